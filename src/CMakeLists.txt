@@ -1,0 +1,34 @@
+# libweft. Every C file in these folders is part of it; a back end lists its own.
+
+add_library(weft_settings INTERFACE)
+target_include_directories(weft_settings INTERFACE ${PROJECT_SOURCE_DIR}/include
+                                                   ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_options(weft_settings INTERFACE -fPIC -fvisibility=hidden)
+
+add_library(weft SHARED)
+add_library(weft_static STATIC)
+
+# Compiles sources once, for both libraries.
+function(weft_add_objects name)
+  add_library(${name} OBJECT ${ARGN})
+  target_link_libraries(${name} PRIVATE weft_settings)
+  target_sources(weft PRIVATE $<TARGET_OBJECTS:${name}>)
+  target_sources(weft_static PRIVATE $<TARGET_OBJECTS:${name}>)
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS base/*.c core/*.c ops/*.c plan/*.c runtime/*.c transform/*.c
+     io/*.c nn/*.c)
+weft_add_objects(weft_engine ${sources})
+
+file(GLOB backends CONFIGURE_DEPENDS backend/*/CMakeLists.txt)
+foreach(backend IN LISTS backends)
+  get_filename_component(folder ${backend} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()
+
+foreach(library weft weft_static)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(${library} PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
+endforeach()
+set_target_properties(weft PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+set_target_properties(weft_static PROPERTIES OUTPUT_NAME weft)

@@ -1,0 +1,86 @@
+// What the engine knows about a primitive: one constant descriptor, defined beside its rules.
+#pragma once
+
+#include <weft/dtype.h>
+#include <weft/error.h>
+
+typedef struct wf_type wf_type;
+
+// How the planner treats a primitive.
+typedef enum wf_role {
+  WF_ROLE_DATA,      // born evaluated
+  WF_ROLE_CONSTANT,  // core/constant.h
+  WF_ROLE_MAP,       // one scalar op per element; inputs broadcast to the node's shape
+  WF_ROLE_VIEW,      // the elements of its one input, in another arrangement
+  WF_ROLE_ASSEMBLE,  // each input is written, in order, to a region of the output
+  WF_ROLE_REDUCE,    // a kernel that reads its one input through a fused program
+  WF_ROLE_KERNEL     // a kernel that reads its inputs from memory
+} wf_role;
+
+// The kernels that a back end may have. core/attributes.h says what each computes.
+typedef enum wf_kernel_id {
+  WF_KERNEL_MAP,
+  WF_KERNEL_REDUCE,
+  WF_KERNEL_ARANGE,
+  WF_KERNEL_RANDOM_BITS,
+  WF_KERNEL_GATHER,
+  WF_KERNEL_SCATTER,
+  WF_KERNEL_MATMUL,
+  WF_KERNEL_CONV,
+  WF_KERNEL_CONV_INPUT_GRAD,
+  WF_KERNEL_CONV_WEIGHT_GRAD,
+  WF_KERNEL_MAX_POOL,
+  WF_KERNEL_MAX_UNPOOL,
+  WF_KERNEL_COUNT
+} wf_kernel_id;
+
+// Where the elements of a window lie in a whole. One step along the window's axis `a` moves
+// `step[a]` along the whole's axis `axis[a]`; a step of 0 repeats. It starts as {0}.
+typedef struct wf_index_map {
+  int axis[WF_MAX_NDIM];
+  int64_t step[WF_MAX_NDIM];
+  // The window's first element, per axis of the whole; NULL for the origin. It points into the
+  // node's attributes, past the bytes that plans depend on.
+  const int64_t *start;
+} wf_index_map;
+
+// What a primitive's `infer` sees. No input has failed.
+typedef struct wf_call {
+  const void *attributes;
+  const wf_array *inputs;
+  int input_count;
+} wf_call;
+
+typedef struct wf_primitive {
+  const char *name;
+  wf_role role;
+  wf_kernel_id kernel;  // for the reduce and kernel roles
+
+  // How many leading bytes of the attributes are the same for every run of a plan. The rest are
+  // read at each run, such as where a slice starts. 0 means all of them.
+  size_t fixed_attribute_size;
+
+  // The kernel works on a row-major copy of input 0, which the planner makes in the output, or
+  // spares when input 0 has no other use.
+  bool updates_first_input;
+
+  // The view is always row-major: the planner copies an input that would not give that.
+  bool dense;
+
+  // Checks the call and gives the result's type, or fails through wf_fail.
+  wf_status (*infer)(const wf_call *call, wf_type *result);
+
+  // A view is a window on its input; an assembled node is the whole, and `input` a window on it.
+  // A view that no index map describes returns false: it has its input's elements in row-major
+  // order, and the planner copies them if strides cannot say so.
+  bool (*index_map)(wf_array node, int input, wf_index_map *map);
+
+  // The cotangent of one float or complex input, given the node's, written in ordinary ops. It has
+  // the input's shape, or one that the input broadcasts to and that the caller then sums; the
+  // caller also casts it to the input's dtype. NULL means zero.
+  wf_array (*vjp)(wf_array node, wf_array cotangent, int input);
+
+  // The same result from other ops, for a back end that has no kernel. Without one, the node is
+  // sent to the CPU and counted as a fallback.
+  wf_array (*decompose)(const wf_call *call);
+} wf_primitive;
