@@ -1,0 +1,98 @@
+// Lowers the steps of a plan to kernel launches, for CUDA and Vulkan alike.
+//
+// Kernels reach memory by device address in both dialects, so a launch has one argument: a block of
+// 64-bit words, one for each slot.
+//
+//   CUDA: the entry point is WF_GPU_ENTRY, and takes the block by value. The source includes
+//   nothing, uses only static shared memory, and must be compiled with --fmad=false.
+//
+//   GLSL: a compute shader for Vulkan 1.2, with the block as the uniform buffer at set 0, binding
+//   0. Addresses come from vkGetBufferDeviceAddress. The device must have bufferDeviceAddress,
+//   shaderInt64, storageBuffer8BitAccess, storageBuffer16BitAccess and basic subgroup shuffles.
+#pragma once
+
+#include "base/arena.h"
+#include "core/backend.h"
+
+#define WF_GPU_ENTRY "wf_kernel"
+
+typedef enum wf_gpu_dialect { WF_GPU_CUDA, WF_GPU_GLSL } wf_gpu_dialect;
+
+// What lowering needs to know about a device.
+typedef struct wf_gpu_target {
+  wf_gpu_dialect dialect;
+  int architecture;          // CUDA's compute capability, such as 90; 0 for GLSL
+  int subgroup_size;         // a power of two; 1 if it may vary, which keeps kernels from shuffling
+  int multiprocessor_count;  // an estimate will do
+  int max_group_size;        // at least 256
+  int max_shared_bytes;      // at least 32768
+  uint32_t max_groups[3];    // at least 65535 each
+  bool has_float64;          // for GLSL, shaderFloat64
+  bool has_int64_atomics;    // for GLSL, shaderBufferInt64Atomics
+} wf_gpu_target;
+
+typedef enum wf_gpu_slot_kind {
+  WF_SLOT_FIXED,      // `value` itself
+  WF_SLOT_ADDRESS,    // wf_run.addresses[value]
+  WF_SLOT_SCALAR,     // wf_run.scalars[value]
+  WF_SLOT_WORKSPACE,  // wf_run.workspace plus `value` bytes
+  WF_SLOT_FAULT       // the device address of the run's wf_fault
+} wf_gpu_slot_kind;
+
+typedef struct wf_gpu_slot {
+  wf_gpu_slot_kind kind;
+  bool written;  // the kernel may write the memory behind it
+  int64_t value;
+} wf_gpu_slot;
+
+// Launches rarely have more than 40 slots, and never more than this.
+enum { WF_GPU_MAX_SLOTS = 1024, WF_GPU_MAX_LAUNCHES = 4 };
+
+typedef struct wf_gpu_launch {
+  const char *name;  // for messages and profiles
+  // The whole program, which is its cache key. It holds no address, no scalar's value and no size
+  // that follows a batch or a sequence, and it fixes the group size.
+  const char *source;
+  size_t source_length;
+  uint32_t groups[3];
+  uint32_t group_size;  // groups are one-dimensional
+  int slot_count;
+  const wf_gpu_slot *slots;
+} wf_gpu_launch;
+
+// Each launch must see what those before it wrote.
+typedef struct wf_gpu_lowering {
+  int launch_count;
+  wf_gpu_launch launches[WF_GPU_MAX_LAUNCHES];
+  size_t workspace_bytes;  // from the start of wf_run.workspace; free again after the last launch
+} wf_gpu_lowering;
+
+// A back end's answers to the questions of the same names in wf_backend.
+bool wf_gpu_has_kernel(const wf_gpu_target *target, const wf_request *request);
+bool wf_gpu_takes_epilogue(const wf_gpu_target *target, const wf_request *request);
+
+// Lowers a step. Sources and slots live in `arena`. Fails if memory runs out, or as unsupported if
+// the step needs something that the target lacks.
+wf_status wf_gpu_lower(const wf_gpu_target *target, const wf_step *step, wf_arena *arena,
+                       wf_gpu_lowering *lowering);
+
+// Lowers only the epilogue of a step, for a kernel from elsewhere that leaves its row-major result
+// `result_offset` bytes into the workspace, a multiple of 16. That is not counted in
+// `workspace_bytes`.
+wf_status wf_gpu_lower_epilogue(const wf_gpu_target *target, const wf_step *step,
+                                size_t result_offset, wf_arena *arena, wf_gpu_lowering *lowering);
+
+// Writes the `slot_count` words of a launch's argument for one run.
+static inline void wf_gpu_fill_slots(const wf_gpu_launch *launch, const wf_run *run,
+                                     uint64_t fault_address, uint64_t *words) {
+  for (int i = 0; i < launch->slot_count; i++) {
+    int64_t value = launch->slots[i].value;
+    switch (launch->slots[i].kind) {
+    case WF_SLOT_FIXED: words[i] = (uint64_t)value; break;
+    case WF_SLOT_ADDRESS: words[i] = (uintptr_t)run->addresses[value]; break;
+    case WF_SLOT_SCALAR: words[i] = run->scalars[value]; break;
+    case WF_SLOT_WORKSPACE: words[i] = (uintptr_t)run->workspace + (uint64_t)value; break;
+    case WF_SLOT_FAULT: words[i] = fault_address; break;
+    }
+  }
+}
