@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Prints the path of a Python environment that holds scripts/requirements/NAME.txt, making it first
+# if it is missing or out of date.
+#
+# Usage: scripts/venv.sh NAME
+set -euo pipefail
+cd "$(dirname "$0")/.."
+requirements=scripts/requirements/${1:?usage: scripts/venv.sh NAME}.txt
+venv=$PWD/.cache/venv/$1
+
+# The copy of the requirements is made last, so an install that was cut short starts again.
+if ! cmp -s "$requirements" "$venv/requirements.txt" || [[ ! -x $venv/bin/python ]]; then
+  {
+    echo "Installing $requirements into $venv"
+    python3 -m venv --clear "$venv"
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "$requirements"
+    cp "$requirements" "$venv/requirements.txt"
+  } >&2
+fi
+echo "$venv"
