@@ -1,0 +1,148 @@
+// The table of loaded kernels, and the parallel build of those that it lacks.
+#include "backend/gpu/kernel_cache.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend/gpu/disk_cache.h"
+#include "base/hash.h"
+#include "base/pool.h"
+
+static wf_status out_of_memory(void) {
+  return wf_fail(WF_MEMORY_ERROR, "[eval] out of memory while building GPU kernels");
+}
+
+static void link_kernel(wf_cached_kernel **buckets, size_t bucket_count, wf_cached_kernel *kernel) {
+  wf_cached_kernel **bucket = &buckets[kernel->hash % bucket_count];
+  kernel->next = *bucket;
+  *bucket = kernel;
+}
+
+static bool grow_table(wf_kernel_cache *cache) {
+  size_t bucket_count = cache->bucket_count ? 2 * cache->bucket_count : 64;
+  wf_cached_kernel **buckets = (wf_cached_kernel **)calloc(bucket_count, sizeof *buckets);
+  if (!buckets) return false;
+  for (size_t i = 0; i < cache->bucket_count; i++) {
+    for (wf_cached_kernel *kernel = cache->buckets[i], *next; kernel; kernel = next) {
+      next = kernel->next;
+      link_kernel(buckets, bucket_count, kernel);
+    }
+  }
+  free((void *)cache->buckets);
+  cache->buckets = buckets;
+  cache->bucket_count = bucket_count;
+  return true;
+}
+
+static wf_cached_kernel *find_or_add(wf_kernel_cache *cache, const char *source) {
+  if (cache->count == cache->bucket_count && !grow_table(cache)) return NULL;
+  size_t length = strlen(source);
+  uint64_t hash = wf_hash(source, length);
+  wf_cached_kernel *kernel = cache->buckets[hash % cache->bucket_count];
+  for (; kernel; kernel = kernel->next) {
+    if (kernel->hash == hash && strcmp(kernel->source, source) == 0) return kernel;
+  }
+  kernel = malloc(sizeof *kernel + length + 1);
+  if (!kernel) return NULL;
+  *kernel = (wf_cached_kernel){.hash = hash};
+  memcpy(kernel->source, source, length + 1);
+  link_kernel(cache->buckets, cache->bucket_count, kernel);
+  cache->count++;
+  return kernel;
+}
+
+wf_cached_kernel *wf_kernel_cache_request(wf_kernel_cache *cache, const char *source) {
+  wf_cached_kernel *kernel = find_or_add(cache, source);
+  if (kernel && (kernel->handle || kernel->pending)) return kernel;
+  if (!kernel || !WF_PUSH(&cache->pending, kernel)) {
+    out_of_memory();
+    return NULL;
+  }
+  kernel->pending = true;
+  return kernel;
+}
+
+// The making of one kernel's binary.
+typedef struct product {
+  wf_text binary;
+  bool from_disk;
+} product;
+
+typedef struct build {
+  const wf_kernel_cache *cache;
+  product *products;
+  // The first failure. Messages are per thread, so a worker's has to be carried to the caller.
+  _Atomic wf_status status;
+  char message[2048];
+} build;
+
+static wf_status compile(const wf_kernel_cache *cache, const char *source, wf_text *binary) {
+  wf_status status = cache->compile(cache->context, source, binary);
+  if (status != WF_OK) return status;
+  if (binary->failed) return out_of_memory();
+  wf_disk_cache_write(cache->identity, source, binary);
+  return WF_OK;
+}
+
+static void produce(void *context, int64_t index, int thread) {
+  (void)thread;
+  build *job = context;
+  if (atomic_load(&job->status) != WF_OK) return;
+  const char *source = job->cache->pending.items[index]->source;
+  product *made = &job->products[index];
+  made->from_disk = wf_disk_cache_read(job->cache->identity, source, &made->binary);
+  if (made->from_disk) return;
+  wf_status status = compile(job->cache, source, &made->binary), none = WF_OK;
+  if (status != WF_OK && atomic_compare_exchange_strong(&job->status, &none, status)) {
+    snprintf(job->message, sizeof job->message, "%s", wf_last_error());
+  }
+}
+
+// A file that is whole but that the driver refuses is replaced.
+static wf_status load(const wf_kernel_cache *cache, wf_cached_kernel *kernel, product *made) {
+  wf_text *binary = &made->binary;
+  void *handle = NULL;
+  wf_status status = cache->load(cache->context, binary->data, binary->length, &handle);
+  if (status == WF_DEVICE_ERROR && made->from_disk) {
+    binary->length = 0;
+    status = compile(cache, kernel->source, binary);
+    if (status == WF_OK) {
+      status = cache->load(cache->context, binary->data, binary->length, &handle);
+    }
+  }
+  if (status == WF_OK) kernel->handle = handle;
+  return status;
+}
+
+wf_status wf_kernel_cache_build(wf_kernel_cache *cache) {
+  size_t count = cache->pending.count;
+  if (count == 0) return WF_OK;
+  build job = {.cache = cache, .products = calloc(count, sizeof(product))};
+  wf_status status = job.products ? WF_OK : out_of_memory();
+  if (job.products) {
+    wf_parallel_for((int64_t)count, produce, &job);
+    if (job.status != WF_OK) status = wf_fail(job.status, "%s", job.message);
+    for (size_t i = 0; i < count; i++) {
+      if (status == WF_OK) status = load(cache, cache->pending.items[i], &job.products[i]);
+      wf_text_free(&job.products[i].binary);
+    }
+    free(job.products);
+  }
+  for (size_t i = 0; i < count; i++) cache->pending.items[i]->pending = false;
+  cache->pending.count = 0;
+  return status;
+}
+
+void wf_kernel_cache_free(wf_kernel_cache *cache) {
+  for (size_t i = 0; i < cache->bucket_count; i++) {
+    for (wf_cached_kernel *kernel = cache->buckets[i], *next; kernel; kernel = next) {
+      next = kernel->next;
+      free(kernel);
+    }
+  }
+  free((void *)cache->buckets);
+  free((void *)cache->pending.items);
+  *cache = (wf_kernel_cache){0};
+}
