@@ -1,0 +1,21 @@
+# The CPU back end. backend.c is compiled once; every other file once for each instruction set.
+
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS *.c)
+list(REMOVE_ITEM kernel_sources ${CMAKE_CURRENT_SOURCE_DIR}/backend.c)
+
+function(weft_add_instruction_set name)
+  string(TOUPPER ${name} upper)
+  weft_add_objects(weft_cpu_${name} ${kernel_sources})
+  target_compile_definitions(weft_cpu_${name} PRIVATE WF_ISA=${name} WF_ISA_${upper})
+  target_compile_options(weft_cpu_${name} PRIVATE ${ARGN})
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  weft_add_instruction_set(baseline)
+  weft_add_instruction_set(avx2 -mavx2 -mfma -mf16c)
+  weft_add_instruction_set(avx512 -mavx2 -mfma -mf16c -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  weft_add_instruction_set(neon)
+else()
+  weft_add_instruction_set(baseline)
+endif()

@@ -1,0 +1,11 @@
+// The table of kernels, for one instruction set.
+#include "backend/cpu/kernel.h"
+
+// A row X(MATMUL, wf_matmul_kernel) names `const wf_cpu_kernel WF_ISA_NAME(wf_matmul_kernel)`.
+#define KERNELS(X)
+
+#define DECLARE(id, name) extern const wf_cpu_kernel WF_ISA_NAME(name);
+#define ENTRY(id, name) [WF_KERNEL_##id] = &WF_ISA_NAME(name),
+
+KERNELS(DECLARE)
+wf_cpu_kernel_table WF_ISA_NAME(wf_cpu_kernels) = {KERNELS(ENTRY)};

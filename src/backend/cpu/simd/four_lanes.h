@@ -1,0 +1,34 @@
+// The part of simd.h's vocabulary that 16-byte instruction sets, which have no masked or gathering
+// loads, write alike.
+#pragma once
+
+WF_INLINE u32v u32v_from_u16(u16v a) { return __builtin_convertvector(a, u32v); }
+WF_INLINE u32v u32v_from_u8(u8v a) { return u32v_from_u16(__builtin_convertvector(a, u16v)); }
+WF_INLINE u16v u32v_to_u16(u32v a) { return __builtin_convertvector(a, u16v); }
+WF_INLINE u8v u32v_to_u8(u32v a) { return __builtin_convertvector(u32v_to_u16(a), u8v); }
+
+// Copies at most 16 bytes without a call.
+WF_INLINE void copy_few_bytes(char *target, const char *source, size_t bytes) {
+  WF_UNROLL for (size_t piece = 16; piece > 0; piece /= 2) {
+    if (bytes & piece) {
+      size_t at = piece == 16 ? 0 : bytes & 15 & ~(2 * piece - 1);
+      memcpy(target + at, source + at, piece);
+    }
+  }
+}
+WF_INLINE u32v load_bytes(const void *source, size_t bytes) {
+  u32v result = {0};
+  copy_few_bytes((char *)&result, source, bytes);
+  return result;
+}
+WF_INLINE void store_bytes(void *target, u32v a, size_t bytes) {
+  copy_few_bytes(target, (const char *)&a, bytes);
+}
+
+WF_INLINE u32v u32v_gather(const void *base, i32v index) {
+  uint32_t words[4];
+  WF_UNROLL for (int i = 0; i < 4; i++) {
+    memcpy(&words[i], (const char *)base + 4 * (ptrdiff_t)index[i], 4);
+  }
+  return (u32v){words[0], words[1], words[2], words[3]};
+}
