@@ -4,12 +4,20 @@
 
 #include <weft/array.h>
 #include <weft/common.h>
+#include <weft/conv.h>
+#include <weft/create.h>
 #include <weft/device.h>
 #include <weft/dtype.h>
 #include <weft/error.h>
 #include <weft/eval.h>
 #include <weft/grad.h>
+#include <weft/index.h>
+#include <weft/math.h>
+#include <weft/matmul.h>
 #include <weft/memory.h>
+#include <weft/random.h>
+#include <weft/reduce.h>
 #include <weft/scope.h>
+#include <weft/shape.h>
 
 #endif
