@@ -1,9 +1,10 @@
 cmake_minimum_required(VERSION 3.21)
-project(weft VERSION 0.1.0 LANGUAGES C)
+project(weft VERSION 0.1.0 LANGUAGES C DESCRIPTION "Arrays and machine learning in C")
 
 option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_EXAMPLES "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_WERROR "Treat warnings as errors" OFF)
+set(WEFT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -21,10 +22,25 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
                     -ffp-contract=off -fno-math-errno $<$<BOOL:${WEFT_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE)
 
+if(WEFT_SANITIZE)
+  add_compile_options(-fsanitize=${WEFT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer
+                      -g1)
+  add_link_options(-fsanitize=${WEFT_SANITIZE})
+endif()
+
 find_package(Threads REQUIRED)
 add_subdirectory(src)
+include(cmake/install.cmake)
+
+# What a user needs, without the tests: the libraries and the examples.
+add_custom_target(weft_programs)
+add_dependencies(weft_programs weft weft_static)
 
 if(WEFT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(WEFT_BUILD_EXAMPLES)
+  add_subdirectory(examples)
 endif()

@@ -1,12 +1,18 @@
 # Each unit/*_test.c is one cmocka program, linked statically so that it can reach internals.
 
-find_package(cmocka CONFIG REQUIRED)
+find_package(cmocka CONFIG QUIET)
+if(cmocka_FOUND)
+  file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
+else()
+  add_test(NAME unit_tests_need_cmocka COMMAND ${CMAKE_COMMAND} -E false)
+  set_tests_properties(unit_tests_need_cmocka PROPERTIES SKIP_RETURN_CODE 1)
+endif()
 
-file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
 foreach(source IN LISTS unit_tests)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(${name} PRIVATE weft_static ${CMOCKA_LIBRARIES} m)
   add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES LABELS unit)
 endforeach()

@@ -1,0 +1,56 @@
+# A thin front to CMake. `make help` lists the targets.
+
+SHELL := bash
+MAKEFLAGS += --no-print-directory
+.NOTPARALLEL:
+
+BUILD ?= build
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
+# Recipes read paths from the environment, where no character in them is special.
+export BUILD PREFIX JOBS
+
+compile = scripts/build.sh "$$BUILD"
+ctest = ctest --test-dir "$$BUILD" --output-on-failure --no-tests=error --parallel "$$JOBS"
+
+.PHONY: all run test test-full bench lint install clean help tests
+
+all: ## Build the libraries and the examples
+	@scripts/setup.sh build
+	@$(compile) weft_programs $(CMAKE_ARGS)
+
+run: all ## Train LeNet-5 on Fashion-MNIST; ARGS="--epochs 1" passes flags
+	@data=$$(scripts/fashion-mnist.sh) && "$$BUILD/bin/lenet" --data "$$data" $(ARGS)
+
+tests:
+	@scripts/setup.sh build test
+	@scripts/fashion-mnist.sh >/dev/null
+	@$(compile) all $(CMAKE_ARGS)
+
+test: tests ## Run the tests; ARGS="-R conv" passes flags to CTest
+	@$(ctest) --label-exclude slow $(ARGS)
+
+test-full: tests ## Run the slow tests too: training to accuracy, and NEON under QEMU
+	@$(ctest) $(ARGS)
+	@scripts/neon.sh
+
+bench: ## Time Weft beside PyTorch; ARGS=--help lists the flags
+	@scripts/setup.sh build
+	@$(compile) weft_bench $(CMAKE_ARGS)
+	@bench/run.sh --bin "$$BUILD/bin" $(ARGS)
+
+lint: ## Check formatting and run the linters; FILES="..." picks files
+	@scripts/setup.sh build test lint
+	@scripts/lint.sh $(FILES)
+
+install: all ## Install headers, libraries and a pkg-config file under PREFIX
+	@cmake --install "$$BUILD" --prefix "$${PREFIX/#\~/$$HOME}"
+
+clean: ## Remove the build folder; data/ and .cache/ stay
+	@if [[ -f $$BUILD/CMakeCache.txt && ! -f $$BUILD/CMakeLists.txt ]]; then rm -r -- "$$BUILD"; fi
+
+help: ## Show this list
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
+	@echo
+	@echo "Missing system packages are installed with apt, unless WEFT_INSTALL_PACKAGES=0."
+	@echo "Variables: BUILD=$$BUILD PREFIX=$$PREFIX JOBS=$$JOBS CMAKE_ARGS"
