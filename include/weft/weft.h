@@ -3,18 +3,24 @@
 #define WEFT_WEFT_H
 
 #include <weft/array.h>
+#include <weft/batches.h>
 #include <weft/common.h>
 #include <weft/conv.h>
 #include <weft/create.h>
 #include <weft/device.h>
+#include <weft/dict.h>
 #include <weft/dtype.h>
 #include <weft/error.h>
 #include <weft/eval.h>
 #include <weft/grad.h>
 #include <weft/index.h>
+#include <weft/io.h>
 #include <weft/math.h>
 #include <weft/matmul.h>
 #include <weft/memory.h>
+#include <weft/nn.h>
+#include <weft/optimizer.h>
+#include <weft/params.h>
 #include <weft/random.h>
 #include <weft/reduce.h>
 #include <weft/scope.h>
