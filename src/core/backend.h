@@ -7,12 +7,14 @@
 
 typedef struct wf_backend wf_backend;
 typedef struct wf_allocator wf_allocator;
+typedef struct wf_timeline wf_timeline;
 
 // An open device. It lives as long as the process.
 typedef struct wf_context {
   const wf_backend *backend;
   wf_device device;
   wf_allocator *allocator;
+  wf_timeline *timeline;
   // Set by the back end's `open`:
   void *state;
   char description[128];

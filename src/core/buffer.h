@@ -3,7 +3,8 @@
 
 #include <stdatomic.h>
 
-#include "core/backend.h"
+#include "core/allocator.h"
+#include "core/lock.h"
 
 typedef struct wf_job wf_job;
 
@@ -15,14 +16,14 @@ typedef struct wf_buffer {
   uint64_t job_stream;       // the stream of all those jobs, or WF_MIXED_STREAMS
   size_t bytes;
   void *host;
-  void *device;
-  wf_context *context;  // whose memory `device` is
-  wf_job *writer;       // the job that computes it, or NULL for data that came from outside
+  wf_block *host_block, *device_block;
+  wf_job *writer;  // the job that computes it, or NULL for data that came from outside
 
   // A caller's memory is never written, and is given back through `release`.
   bool borrowed;
   void (*release)(void *context);
   void *release_context;
+  wf_deferred deferred;
 } wf_buffer;
 
 #define WF_MIXED_STREAMS UINT64_MAX
@@ -41,6 +42,10 @@ void wf_buffer_release(wf_buffer *buffer);
 // Gives the buffer's address in the memory of `context`. If it has no copy there, this waits for
 // its writer and makes one.
 wf_status wf_buffer_locate(wf_buffer *buffer, wf_context *context, void **address);
+
+// Takes a reference for a CPU job on `stream`; the job gives it up, with no lock, when it ends.
+void wf_buffer_begin_job(wf_buffer *buffer, uint64_t stream);
+void wf_buffer_end_job(wf_buffer *buffer);
 
 // Whether a job on `queue` may overwrite a buffer to which one dying node refers.
 bool wf_buffer_is_reusable(const wf_buffer *buffer, wf_queue queue);

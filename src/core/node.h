@@ -26,8 +26,8 @@ struct wf_node {
   // The error array that says why it failed: itself, if it is one. Set at most once.
   _Atomic(wf_array) error;
 
-  // The rest is guarded by the graph lock. Evaluating a node gives it a buffer and, unless a
-  // transform still needs them, drops its inputs.
+  // The rest is guarded by the graph lock (core/lock.h). Evaluating a node gives it a buffer and,
+  // unless a transform still needs them, drops its inputs.
   int input_count;
   wf_array *inputs;
   struct wf_buffer *buffer;
@@ -36,6 +36,7 @@ struct wf_node {
   uint64_t fault_mask;  // the faults of the buffer's writer that spoil this node (core/job.h)
   bool was_fused;       // an eval computed it without storing it
   int32_t visit;        // scratch for graph walks; -1 between them
+  wf_array next_dead;   // while it is being freed
 };
 
 // A dtype and a shape: what a primitive infers from its inputs.
@@ -57,6 +58,11 @@ wf_status wf_make_type(const char *op, wf_dtype dtype, wf_ints shape, wf_type *t
 wf_array wf_apply(const wf_primitive *primitive, const void *attributes, size_t attribute_size,
                   const wf_array *inputs, int input_count);
 
+// The node alone, for the few that wf_apply does not suit: retained, unchecked, and on no queue, so
+// that it is computed wherever it is needed. NULL on failure.
+wf_array wf_new_node(const wf_primitive *primitive, const wf_type *type, const void *attributes,
+                     size_t attribute_size, const wf_array *inputs, int input_count);
+
 // Builds an evaluated row-major node, owned by the current scope. It takes over the caller's
 // reference to `buffer` (core/buffer.h), even on failure.
 wf_array wf_from_buffer(const wf_type *type, struct wf_buffer *buffer, int64_t offset);
@@ -75,10 +81,5 @@ wf_array wf_first_failure(const wf_array *arrays, size_t count);
 // Whether `a` is certain to be row-major once evaluated.
 bool wf_is_known_dense(wf_array a);
 
-// Drops the inputs of a node that has been evaluated. The caller holds the graph lock.
+// Drops the inputs of an evaluated node, unless a transform needs them. Needs the graph lock.
 void wf_cut_inputs(wf_array a);
-
-// One lock guards the evaluated state of all nodes and buffers. Building and releasing arrays
-// does not take it, and neither do CPU kernels while they run.
-void wf_lock_graph(void);
-void wf_unlock_graph(void);

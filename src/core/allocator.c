@@ -1,0 +1,139 @@
+// A device's memory, cached by size.
+#include "core/allocator.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "base/util.h"
+#include "core/error.h"
+
+// Sizes count units, and keep their five leading bits, so rounding up wastes at most a sixteenth.
+enum { UNIT = 256, CLASSES_PER_DOUBLING = 16 };
+
+// A cache this small is never trimmed for being larger than the program's peak.
+static const int64_t SMALL_CACHE = 64 << 20;
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+void wf_lock_allocators(void) { pthread_mutex_lock(&mutex); }
+void wf_unlock_allocators(void) { pthread_mutex_unlock(&mutex); }
+
+static int class_of(size_t bytes) {
+  uint64_t units = bytes ? (bytes - 1) / UNIT : 0;
+  if (units < CLASSES_PER_DOUBLING) return (int)units;
+  int shift = 63 - __builtin_clzll(units / CLASSES_PER_DOUBLING);
+  return shift * CLASSES_PER_DOUBLING + (int)(units >> shift);
+}
+
+static int64_t class_bytes(int size_class) {
+  int shift = size_class < CLASSES_PER_DOUBLING ? 0 : size_class / CLASSES_PER_DOUBLING - 1;
+  return ((int64_t)(size_class - shift * CLASSES_PER_DOUBLING + 1) << shift) * UNIT;
+}
+
+void wf_allocator_init(wf_context *context, wf_allocator *allocator) {
+  context->allocator = allocator;
+  allocator->usage.limit = context->memory_size > 0 ? context->memory_size : INT64_MAX;
+  allocator->usage.cache_limit = allocator->usage.limit / 2;
+}
+
+static wf_block *take_cached(wf_allocator *allocator, int size_class) {
+  wf_block *block = allocator->cached[size_class];
+  if (!block) return NULL;
+  allocator->cached[size_class] = block->next;
+  allocator->usage.cached -= class_bytes(size_class);
+  return block;
+}
+
+static int stalest_class(const wf_allocator *allocator) {
+  int stalest = -1;
+  for (int i = 0; i < WF_SIZE_CLASSES; i++) {
+    if (!allocator->cached[i]) continue;
+    if (stalest < 0 || allocator->last_used[i] < allocator->last_used[stalest]) stalest = i;
+  }
+  return stalest;
+}
+
+void wf_trim_cache(wf_context *context, int64_t bytes) {
+  wf_allocator *allocator = context->allocator;
+  wf_block *evicted = NULL;
+  wf_lock_allocators();
+  for (int stalest = -1; allocator->usage.cached > wf_max64(bytes, 0);) {
+    if (stalest < 0 || !allocator->cached[stalest]) stalest = stalest_class(allocator);
+    wf_block *block = take_cached(allocator, stalest);
+    block->next = evicted;
+    evicted = block;
+  }
+  wf_unlock_allocators();
+  while (evicted) {
+    wf_block *next = evicted->next;
+    context->backend->deallocate(context, evicted->memory, class_bytes(evicted->size_class));
+    free(evicted);
+    evicted = next;
+  }
+}
+
+static wf_block *allocate_fresh(wf_context *context, int size_class, wf_memory_usage usage) {
+  int64_t bytes = class_bytes(size_class);
+  // A loop whose sizes keep changing must not pile up blocks that it will never ask for again.
+  wf_trim_cache(context, wf_min64(usage.limit - usage.active, wf_max64(usage.peak, SMALL_CACHE)));
+  wf_block *block = malloc(sizeof *block);
+  if (!block) {
+    wf_out_of_memory();
+    return NULL;
+  }
+  *block = (wf_block){.context = context, .size_class = size_class};
+  wf_status status = context->backend->allocate(context, bytes, &block->memory);
+  if (status == WF_MEMORY_ERROR && usage.cached) {
+    wf_trim_cache(context, 0);
+    status = context->backend->allocate(context, bytes, &block->memory);
+  }
+  if (!status) return block;
+  free(block);
+  return NULL;
+}
+
+wf_block *wf_allocate(wf_context *context, size_t bytes) {
+  wf_allocator *allocator = context->allocator;
+  int size_class = class_of(wf_min64((int64_t)bytes, INT64_C(1) << 62));
+  int64_t rounded = class_bytes(size_class);
+
+  wf_lock_allocators();
+  wf_memory_usage *usage = &allocator->usage;
+  bool fits = rounded <= usage->limit - usage->active;
+  wf_block *block = fits ? take_cached(allocator, size_class) : NULL;
+  if (fits) usage->active += rounded;
+  if (block) usage->peak = wf_max64(usage->peak, usage->active);
+  wf_memory_usage seen = *usage;
+  wf_unlock_allocators();
+  if (block) return block;
+  if (!fits) {
+    wf_fail(WF_MEMORY_ERROR,
+            "[allocate] out of %s memory: %zu bytes are needed, and %" PRId64
+            " of a limit of %" PRId64 " are in use",
+            context->backend->name, bytes, seen.active, seen.limit);
+    return NULL;
+  }
+
+  block = allocate_fresh(context, size_class, seen);
+  wf_lock_allocators();
+  if (!block) usage->active -= rounded;
+  usage->peak = wf_max64(usage->peak, usage->active);
+  wf_unlock_allocators();
+  return block;
+}
+
+void wf_deallocate(wf_block *block) {
+  if (!block) return;
+  wf_context *context = block->context;
+  wf_allocator *allocator = context->allocator;
+  wf_lock_allocators();
+  block->next = allocator->cached[block->size_class];
+  allocator->cached[block->size_class] = block;
+  allocator->last_used[block->size_class] = ++allocator->clock;
+  allocator->usage.active -= class_bytes(block->size_class);
+  allocator->usage.cached += class_bytes(block->size_class);
+  wf_memory_usage seen = allocator->usage;
+  wf_unlock_allocators();
+  if (seen.cached > seen.cache_limit) wf_trim_cache(context, seen.cache_limit);
+}

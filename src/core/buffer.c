@@ -1,0 +1,135 @@
+// The memory behind evaluated arrays, and its moves between host and device.
+#include "core/buffer.h"
+
+#include <stdlib.h>
+
+#include "core/error.h"
+#include "core/job.h"
+
+static wf_buffer *new_buffer(size_t bytes) {
+  wf_buffer *buffer = malloc(sizeof *buffer);
+  if (buffer) {
+    *buffer = (wf_buffer){.references = 1, .bytes = bytes};
+  } else {
+    wf_out_of_memory();
+  }
+  return buffer;
+}
+
+static void adopt(wf_buffer *buffer, wf_block *block) {
+  if (block->context->device.kind == WF_CPU) {
+    buffer->host_block = block;
+    buffer->host = block->memory;
+  } else {
+    wf_deallocate(buffer->device_block);
+    buffer->device_block = block;
+  }
+}
+
+wf_buffer *wf_buffer_new(wf_context *context, size_t bytes) {
+  wf_buffer *buffer = new_buffer(bytes);
+  wf_block *block = buffer ? wf_allocate(context, bytes) : NULL;
+  if (!block) {
+    free(buffer);
+    return NULL;
+  }
+  adopt(buffer, block);
+  return buffer;
+}
+
+wf_buffer *wf_buffer_borrow(const void *data, size_t bytes, void (*release)(void *),
+                            void *context) {
+  wf_buffer *buffer = new_buffer(bytes);
+  if (!buffer) {
+    if (release) release(context);
+    return NULL;
+  }
+  buffer->host = (void *)data;
+  buffer->borrowed = true;
+  buffer->release = release;
+  buffer->release_context = context;
+  return buffer;
+}
+
+wf_buffer *wf_buffer_retain(wf_buffer *buffer) {
+  atomic_fetch_add_explicit(&buffer->references, 1, memory_order_relaxed);
+  return buffer;
+}
+
+static void give_back(void *borrowed) {
+  wf_buffer *buffer = borrowed;
+  buffer->release(buffer->release_context);
+  free(buffer);
+}
+
+void wf_buffer_release(wf_buffer *buffer) {
+  if (!buffer || atomic_fetch_sub_explicit(&buffer->references, 1, memory_order_acq_rel) != 1)
+    return;
+  wf_deallocate(buffer->host_block);
+  wf_deallocate(buffer->device_block);
+  wf_job_release(buffer->writer);
+  if (buffer->release) {
+    buffer->deferred = (wf_deferred){.function = give_back, .context = buffer};
+    wf_call_unlocked(&buffer->deferred);
+  } else {
+    free(buffer);
+  }
+}
+
+static wf_status copy_to(wf_buffer *buffer, wf_context *context) {
+  if (buffer->writer) wf_job_wait(buffer->writer);
+  wf_block *block = wf_allocate(context, buffer->bytes);
+  if (!block) return wf_last_status();
+  wf_status status = WF_OK;
+  if (buffer->bytes && context->device.kind == WF_CPU) {
+    const wf_block *source = buffer->device_block;
+    status = source->context->backend->download(source->context, block->memory, source->memory,
+                                                buffer->bytes);
+  } else if (buffer->bytes) {
+    status = context->backend->upload(context, block->memory, buffer->host, buffer->bytes);
+  }
+  if (status) {
+    wf_deallocate(block);
+  } else {
+    adopt(buffer, block);
+  }
+  return status;
+}
+
+wf_status wf_buffer_locate(wf_buffer *buffer, wf_context *context, void **address) {
+  bool on_host = context->device.kind == WF_CPU;
+  if (on_host || !buffer->device_block || buffer->device_block->context != context) {
+    wf_status status = buffer->host ? WF_OK : copy_to(buffer, wf_host_context());
+    if (!status && !on_host) status = copy_to(buffer, context);
+    if (status) return status;
+  }
+  *address = on_host ? buffer->host : buffer->device_block->memory;
+  return WF_OK;
+}
+
+void wf_buffer_begin_job(wf_buffer *buffer, uint64_t stream) {
+  bool first = atomic_fetch_add(&buffer->jobs, 1) == 0;
+  buffer->job_stream = first || buffer->job_stream == stream ? stream : WF_MIXED_STREAMS;
+  wf_buffer_retain(buffer);
+}
+
+void wf_buffer_end_job(wf_buffer *buffer) {
+  buffer->jobs--;
+  wf_buffer_release(buffer);
+}
+
+bool wf_buffer_is_reusable(const wf_buffer *buffer, wf_queue queue) {
+  // Read in this order, a job that is just ending can only count as one more owner.
+  size_t references = buffer->references, jobs = buffer->jobs;
+  if (buffer->borrowed || references - jobs != 1) return false;
+  return !jobs || (queue.context->device.kind == WF_CPU && buffer->job_stream == queue.stream);
+}
+
+void wf_buffer_set_writer(wf_buffer *buffer, wf_context *context, wf_job *job) {
+  wf_block **stale = context->device.kind == WF_CPU ? &buffer->device_block : &buffer->host_block;
+  wf_deallocate(*stale);
+  *stale = NULL;
+  if (!buffer->host_block) buffer->host = NULL;
+  wf_job_release(buffer->writer);
+  buffer->writer = wf_job_retain(job);
+}

@@ -1,0 +1,15 @@
+// The running totals behind wf_get_statistics.
+#pragma once
+
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct wf_counters {
+  _Atomic int64_t evals, plans, steps, in_place, fallbacks;
+} wf_counters;
+
+extern wf_counters wf_totals;
+
+// Fills as much of a caller's struct, which begins with its size, as `source` has.
+void wf_copy_result(void *into, const void *source, size_t size);

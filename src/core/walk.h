@@ -1,0 +1,19 @@
+// Putting a graph in order, without recursion.
+#pragma once
+
+#include "base/vector.h"
+#include "core/node.h"
+
+typedef WF_VECTOR(wf_array) wf_node_list;
+
+// Whether a walk goes on to the inputs of `node`.
+typedef bool (*wf_walk_filter)(wf_array node, const void *context);
+
+// Fills the empty `order` with the nodes that `roots` reach, each after the inputs that were walked
+// to, and sets each one's `visit` to its place. The caller holds the graph lock, and calls
+// wf_end_walk before letting go of it, whether or not this fails.
+wf_status wf_walk(const wf_array *roots, size_t count, wf_walk_filter descend, const void *context,
+                  wf_node_list *order);
+
+// Clears the nodes' `visit`. The list stays as it is.
+void wf_end_walk(const wf_node_list *order);
