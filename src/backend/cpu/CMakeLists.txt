@@ -1,5 +1,7 @@
 # The CPU back end. backend.c is compiled once; every other file once for each instruction set.
 
+weft_add_objects(weft_cpu backend.c)
+
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM kernel_sources ${CMAKE_CURRENT_SOURCE_DIR}/backend.c)
 

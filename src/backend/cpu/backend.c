@@ -1,0 +1,192 @@
+// The CPU back end: picks an instruction set, provides memory, and runs a plan's kernels in order.
+#include "core/backend.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "backend/cpu/kernel.h"
+#include "base/pool.h"
+#include "base/processors.h"
+#include "base/util.h"
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+typedef struct instruction_set {
+  const char *name;
+  const wf_cpu_kernel *const *kernels;
+  bool (*is_supported)(void);
+} instruction_set;
+
+static bool always(void) { return true; }
+
+// Each list has the best first.
+#if defined(__x86_64__)
+extern wf_cpu_kernel_table wf_cpu_kernels_avx512, wf_cpu_kernels_avx2, wf_cpu_kernels_baseline;
+
+static bool has_avx2(void) {
+  unsigned eax, ebx, ecx, edx;
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+         __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+}
+
+static bool has_avx512(void) {
+  return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+}
+
+static const instruction_set instruction_sets[] = {{"avx512", wf_cpu_kernels_avx512, has_avx512},
+                                                   {"avx2", wf_cpu_kernels_avx2, has_avx2},
+                                                   {"baseline", wf_cpu_kernels_baseline, always}};
+#elif defined(__aarch64__)
+extern wf_cpu_kernel_table wf_cpu_kernels_neon;
+static const instruction_set instruction_sets[] = {{"neon", wf_cpu_kernels_neon, always}};
+#else
+extern wf_cpu_kernel_table wf_cpu_kernels_baseline;
+static const instruction_set instruction_sets[] = {{"baseline", wf_cpu_kernels_baseline, always}};
+#endif
+
+static wf_status read_settings(const instruction_set **chosen) {
+  if (wf_requested_threads() < 0) {
+    return wf_fail(WF_DEVICE_ERROR,
+                   "[cpu] WEFT_THREADS is \"%s\"; it must be a number from 1 to %d",
+                   getenv("WEFT_THREADS"), WF_MAX_THREADS);
+  }
+  const char *wanted = getenv("WEFT_ISA");
+  char choices[64] = "";
+  for (size_t i = 0; i < WF_COUNT_OF(instruction_sets); i++) {
+    *chosen = &instruction_sets[i];
+    if (!(*chosen)->is_supported()) continue;
+    if (!wanted || !*wanted || strcmp(wanted, (*chosen)->name) == 0) return WF_OK;
+    size_t used = strlen(choices);
+    snprintf(choices + used, sizeof choices - used, "%s%s", used ? ", " : "", (*chosen)->name);
+  }
+  return wf_fail(WF_DEVICE_ERROR, "[cpu] WEFT_ISA is \"%s\", but this processor runs only: %s",
+                 wanted, choices);
+}
+
+static wf_status count_devices(int *count) {
+  const instruction_set *chosen;
+  wf_status status = read_settings(&chosen);
+  *count = status == WF_OK;
+  return status;
+}
+
+static wf_status open_device(wf_context *context) {
+  const instruction_set *chosen = NULL;
+  wf_status status = read_settings(&chosen);
+  if (status != WF_OK) return status;
+  int threads = wf_thread_count();
+  context->state = (void *)chosen;
+  context->memory_size = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  snprintf(context->description, sizeof context->description, "CPU (%s, %d thread%s)", chosen->name,
+           threads, threads == 1 ? "" : "s");
+  return WF_OK;
+}
+
+enum { HUGE_PAGE = 2 << 20 };
+
+static wf_status allocate(wf_context *context, size_t bytes, void **memory) {
+  (void)context;
+  size_t alignment = bytes >= HUGE_PAGE ? HUGE_PAGE : 256;
+  *memory = NULL;
+  if (bytes <= PTRDIFF_MAX - HUGE_PAGE) {
+    int64_t padded = wf_round_up(wf_max64((int64_t)bytes, 1), (int64_t)alignment);
+    *memory = aligned_alloc(alignment, (size_t)padded);
+  }
+  if (!*memory) return wf_fail(WF_MEMORY_ERROR, "[cpu] out of memory for %zu bytes", bytes);
+#ifdef MADV_HUGEPAGE
+  // Huge pages spare page faults and TLB misses. The padding gets none, so it is never resident.
+  if (bytes >= HUGE_PAGE) madvise(*memory, bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+#endif
+  return WF_OK;
+}
+
+static void deallocate(wf_context *context, void *memory, size_t bytes) {
+  (void)context;
+  (void)bytes;
+  free(memory);
+}
+
+static const wf_cpu_kernel *find_kernel(const wf_context *context, wf_kernel_id id) {
+  return ((const instruction_set *)context->state)->kernels[id];
+}
+
+static bool has_kernel(const wf_context *context, const wf_request *request) {
+  return find_kernel(context, request->kernel) != NULL;
+}
+
+static bool takes_epilogue(const wf_context *context, const wf_request *request) {
+  const wf_cpu_kernel *kernel = find_kernel(context, request->kernel);
+  return kernel && kernel->takes_epilogue;
+}
+
+typedef struct command {
+  void (*run)(const void *state, const wf_launch *launch);
+  const void *state;
+} command;
+
+typedef struct command_list {
+  wf_arena arena;
+  size_t count;
+  command commands[];
+} command_list;
+
+static void discard(wf_context *context, void *executable) {
+  (void)context;
+  command_list *list = executable;
+  wf_arena_free(&list->arena);
+  free(list);
+}
+
+static wf_status prepare(wf_context *context, const wf_step *steps, size_t step_count,
+                         void **executable, size_t *workspace_bytes) {
+  command_list *list = calloc(1, sizeof *list + step_count * sizeof(command));
+  if (!list) return wf_cpu_out_of_memory();
+  *workspace_bytes = 0;
+  for (size_t i = 0; i < step_count; i++) {
+    const wf_cpu_kernel *kernel = find_kernel(context, steps[i].kernel);
+    wf_prepared prepared = {0};
+    wf_status status =
+        kernel ? kernel->prepare(&steps[i], &list->arena, &prepared)
+               : wf_fail(WF_UNSUPPORTED_ERROR, "[%s] the CPU has no such kernel", steps[i].name);
+    if (status != WF_OK) {
+      discard(context, list);
+      return status;
+    }
+    list->commands[list->count++] = (command){kernel->run, prepared.state};
+    if (prepared.workspace_bytes > *workspace_bytes) *workspace_bytes = prepared.workspace_bytes;
+  }
+  *executable = list;
+  return WF_OK;
+}
+
+static wf_status launch(wf_context *context, void *executable, const wf_run *run, wf_fault *fault,
+                        void **ticket) {
+  (void)context;
+  (void)ticket;
+  const command_list *list = executable;
+  *fault = (wf_fault){.mask = run->initial_faults};
+  for (size_t i = 0; i < list->count; i++) {
+    const command *next = &list->commands[i];
+    next->run(next->state, &(wf_launch){run, fault, fault->mask != 0});
+  }
+  return WF_OK;
+}
+
+const wf_backend wf_cpu_backend = {
+    .name = "cpu",
+    .count_devices = count_devices,
+    .open = open_device,
+    .allocate = allocate,
+    .deallocate = deallocate,
+    .has_kernel = has_kernel,
+    .takes_epilogue = takes_epilogue,
+    .prepare = prepare,
+    .discard = discard,
+    .launch = launch,
+};
