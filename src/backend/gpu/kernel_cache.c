@@ -104,13 +104,11 @@ static void produce(void *context, int64_t index, int thread) {
 static wf_status load(const wf_kernel_cache *cache, wf_cached_kernel *kernel, product *made) {
   wf_text *binary = &made->binary;
   void *handle = NULL;
-  wf_status status = cache->load(cache->context, binary->data, binary->length, &handle);
+  wf_status status = cache->load(cache->context, kernel->source, binary, &handle);
   if (status == WF_DEVICE_ERROR && made->from_disk) {
     binary->length = 0;
     status = compile(cache, kernel->source, binary);
-    if (status == WF_OK) {
-      status = cache->load(cache->context, binary->data, binary->length, &handle);
-    }
+    if (status == WF_OK) status = cache->load(cache->context, kernel->source, binary, &handle);
   }
   if (status == WF_OK) kernel->handle = handle;
   return status;

@@ -23,7 +23,7 @@ typedef struct wf_kernel_cache {
   // Appends the binary for `source`. Several threads call it at once.
   wf_status (*compile)(void *context, const char *source, wf_text *binary);
   // Loads a binary, on the thread that called wf_kernel_cache_build.
-  wf_status (*load)(void *context, const void *binary, size_t length, void **handle);
+  wf_status (*load)(void *context, const char *source, const wf_text *binary, void **handle);
   void *context;
 
   wf_cached_kernel **buckets;

@@ -1,0 +1,28 @@
+// Large matmuls, through cuBLASLt.
+#pragma once
+
+#include "backend/cuda/device.h"
+#include "backend/cuda/gemm_shape.h"
+
+typedef struct wf_blas_matmul {
+  const wf_step *step;
+  wf_gemm_shape shape;
+  const wf_operand *bias;    // an epilogue that cuBLASLt applies, or NULL
+  const wf_operand *output;  // NULL if the result waits in the workspace for the step's epilogue
+  size_t result_bytes;       // what that takes of the workspace, from its start
+  size_t workspace_bytes;    // the same, with cuBLASLt's own scratch
+
+  wf_lt_operation operation;
+  wf_lt_layout layouts[3];  // of the two inputs and the result
+  wf_lt_algorithm algorithm;
+} wf_blas_matmul;
+
+// Sets `*matmul` to NULL where the portable kernel should run: for a step that is small or has
+// strides that BLAS cannot express, or when cuBLASLt is absent. Fails only for lack of memory.
+wf_status wf_blas_prepare(wf_cuda_device *device, const wf_step *step, wf_blas_matmul **matmul);
+
+// Sets `*queued` if anything reached the queue.
+wf_status wf_blas_run(wf_cuda_device *device, const wf_blas_matmul *matmul, const wf_run *run,
+                      bool *queued);
+
+void wf_blas_free(wf_blas_matmul *matmul);

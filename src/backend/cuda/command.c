@@ -1,0 +1,75 @@
+// Works out which memory a launch touches, and follows its arguments from run to run.
+#include "backend/cuda/command.h"
+
+#include <string.h>
+
+#include "base/util.h"
+
+// Widens an access to hold those of `operands` that start at `address`.
+static void cover(wf_access *access, int64_t address, const wf_operand *operands, int count) {
+  for (const wf_operand *operand = operands; count-- > 0; operand++) {
+    if (operand->address != address) continue;
+    int64_t first = 0, last = 0, size = (int64_t)wf_dtype_size(operand->dtype);
+    for (int axis = 0; axis < operand->ndim; axis++) {
+      int64_t reach = wf_max64(operand->shape[axis] - 1, 0) * operand->strides[axis];
+      *(reach < 0 ? &first : &last) += reach;
+    }
+    access->low = wf_min64(access->low, first * size);
+    access->high = wf_max64(access->high, (last + 1) * size);
+  }
+}
+
+static void cover_program(wf_access *access, int64_t address, const wf_program *program) {
+  if (!program) return;
+  cover(access, address, program->loads, program->load_count);
+  cover(access, address, program->stores, program->store_count);
+}
+
+static void cover_step(wf_access *access, int64_t address, const wf_step *step) {
+  cover(access, address, step->inputs, step->input_count);
+  if (step->kernel != WF_KERNEL_MAP && !step->epilogue) cover(access, address, &step->output, 1);
+  cover_program(access, address, step->program);
+  cover_program(access, address, step->epilogue);
+}
+
+bool wf_command_init(wf_command *command, const wf_gpu_launch *launch, const wf_step *step,
+                     wf_slice workspace, wf_arena *arena) {
+  size_t count = (size_t)launch->slot_count;
+  wf_gpu_slot *slots = wf_arena_copy(arena, launch->slots, count * sizeof *slots);
+  *command = (wf_command){.launch = *launch,
+                          .words = WF_ARENA_NEW(arena, uint64_t, count),
+                          .accesses = WF_ARENA_NEW(arena, wf_access, count)};
+  if (!slots || !command->words || !command->accesses) return false;
+  command->launch.source = NULL;
+  command->launch.slots = slots;
+  for (int i = 0; i < launch->slot_count; i++) {
+    wf_access access = {.slot = i, .written = slots[i].written};
+    switch (slots[i].kind) {
+    case WF_SLOT_FIXED:
+    case WF_SLOT_SCALAR: continue;
+    case WF_SLOT_ADDRESS: cover_step(&access, slots[i].value, step); break;
+    case WF_SLOT_FAULT: access.high = sizeof(wf_fault); break;
+    case WF_SLOT_WORKSPACE:
+      access.low = -slots[i].value;
+      access.high = access.low + (int64_t)workspace.bytes;
+      slots[i].value += (int64_t)workspace.offset;
+      break;
+    }
+    command->accesses[command->access_count++] = access;
+  }
+  return true;
+}
+
+void wf_command_bind(wf_command *command, const wf_run *run, uint64_t fault_address) {
+  uint64_t words[WF_GPU_MAX_SLOTS];
+  size_t bytes = (size_t)command->launch.slot_count * sizeof *words;
+  wf_gpu_fill_slots(&command->launch, run, fault_address, words);
+  command->changed = memcmp(words, command->words, bytes) != 0;
+  command->moved = false;
+  if (!command->changed) return;
+  for (int i = 0; i < command->access_count; i++) {
+    int slot = command->accesses[i].slot;
+    command->moved |= words[slot] != command->words[slot];
+  }
+  memcpy(command->words, words, bytes);
+}

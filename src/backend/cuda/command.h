@@ -1,0 +1,35 @@
+// One launch of a generated kernel, with the arguments of its latest run.
+#pragma once
+
+#include "backend/gpu/gpu.h"
+#include "backend/gpu/kernel_cache.h"
+
+// The bytes from `low` up to `high`, counted from the address in a slot.
+typedef struct wf_access {
+  int slot;
+  bool written;
+  int64_t low, high;
+} wf_access;
+
+typedef struct wf_command {
+  wf_gpu_launch launch;  // without its source
+  const wf_cached_kernel *kernel;
+  uint64_t *words;  // one for each slot
+  int access_count;
+  wf_access *accesses;  // all the memory that it may touch
+
+  // How `words` differs from the run before: at all, and in an address that it accesses.
+  bool changed, moved;
+} wf_command;
+
+// The part of the workspace that a step is given.
+typedef struct wf_slice {
+  size_t offset, bytes;
+} wf_slice;
+
+// Copies a launch of `step` into `arena`, with no kernel yet. False if memory ran out.
+bool wf_command_init(wf_command *command, const wf_gpu_launch *launch, const wf_step *step,
+                     wf_slice workspace, wf_arena *arena);
+
+// Sets the words for a run, and notes what changed.
+void wf_command_bind(wf_command *command, const wf_run *run, uint64_t fault_address);

@@ -1,0 +1,208 @@
+// Turns steps into segments, each a call to cuBLASLt and the generated kernels up to the next one.
+//
+// A segment's kernels are replayed as a graph. cuBLASLt's calls stay outside: their nodes could not
+// be patched when an address moves, and the matmuls that it gets last longer than a call takes.
+#include "backend/cuda/executable.h"
+
+#include <stdlib.h>
+
+#include "backend/cuda/blas.h"
+#include "backend/cuda/replay.h"
+#include "base/util.h"
+
+// Instantiating costs several direct launches a node, and longer plans are seldom run often.
+enum { MAX_REPLAYED_COMMANDS = 4096 };
+
+// Steps take the workspace in turn up to this size, so that sharing it does not order them.
+enum { WORKSPACE_RING_BYTES = 8 << 20 };
+
+typedef struct segment {
+  wf_blas_matmul *matmul;  // NULL in the first
+  size_t first_command, command_count;
+  wf_replay replay;
+} segment;
+
+struct wf_cuda_executable {
+  wf_arena arena;
+  WF_VECTOR(wf_command) commands;
+  WF_VECTOR(segment) segments;
+  size_t workspace_bytes, workspace_cursor;
+  bool reads_fault, raises_fault;
+  wf_gpu_slot *ticket_slot;  // in the command that reports the fault, if it can raise one
+};
+
+// report_fault.cu, embedded by the build.
+static const char report_fault_source[] = {
+#include "report_fault.inc"
+    0};
+
+static wf_status out_of_memory(void) {
+  return wf_fail(WF_MEMORY_ERROR, "[cuda] out of memory while preparing a plan");
+}
+
+static wf_status add_command(wf_cuda_device *device, wf_cuda_executable *executable,
+                             const wf_gpu_launch *launch, const wf_step *step, wf_slice workspace) {
+  wf_command command;
+  if (!wf_command_init(&command, launch, step, workspace, &executable->arena))
+    return out_of_memory();
+  command.kernel = wf_cuda_request_kernel(&device->compiler, launch);
+  if (!command.kernel || !WF_PUSH(&executable->commands, command)) return out_of_memory();
+  executable->segments.items[executable->segments.count - 1].command_count++;
+  for (int i = 0; i < launch->slot_count; i++) {
+    if (launch->slots[i].kind != WF_SLOT_FAULT) continue;
+    executable->reads_fault = true;
+    executable->raises_fault |= launch->slots[i].written;
+  }
+  return WF_OK;
+}
+
+// Takes over `matmul`.
+static wf_status add_segment(wf_cuda_executable *executable, wf_blas_matmul *matmul) {
+  segment next = {.matmul = matmul, .first_command = executable->commands.count};
+  if (WF_PUSH(&executable->segments, next)) return WF_OK;
+  wf_blas_free(matmul);
+  return out_of_memory();
+}
+
+static wf_slice take_workspace(wf_cuda_executable *executable, size_t bytes) {
+  bytes = (size_t)wf_round_up((int64_t)bytes, 256);
+  if (bytes == 0) return (wf_slice){0};
+  if (executable->workspace_cursor + bytes > WORKSPACE_RING_BYTES) executable->workspace_cursor = 0;
+  wf_slice slice = {executable->workspace_cursor, bytes};
+  executable->workspace_cursor += bytes;
+  if (executable->workspace_bytes < executable->workspace_cursor) {
+    executable->workspace_bytes = executable->workspace_cursor;
+  }
+  return slice;
+}
+
+static wf_status add_step(wf_cuda_device *device, wf_cuda_executable *executable,
+                          const wf_step *step, wf_arena *scratch) {
+  wf_blas_matmul *matmul = NULL;
+  wf_status status =
+      step->kernel == WF_KERNEL_MATMUL ? wf_blas_prepare(device, step, &matmul) : WF_OK;
+  if (status == WF_OK && matmul) status = add_segment(executable, matmul);
+  if (status != WF_OK) return status;
+
+  wf_gpu_lowering lowering = {0};
+  if (!matmul) {
+    status = wf_gpu_lower(&device->target, step, scratch, &lowering);
+  } else {
+    if (!matmul->output)
+      status = wf_gpu_lower_epilogue(&device->target, step, 0, scratch, &lowering);
+    lowering.workspace_bytes = matmul->workspace_bytes;
+    executable->workspace_cursor = 0;
+  }
+  wf_slice workspace = take_workspace(executable, lowering.workspace_bytes);
+  for (int i = 0; i < lowering.launch_count && status == WF_OK; i++) {
+    status = add_command(device, executable, &lowering.launches[i], step, workspace);
+  }
+  return status;
+}
+
+static wf_status add_fault_report(wf_cuda_device *device, wf_cuda_executable *executable) {
+  static const wf_gpu_slot slots[] = {{.kind = WF_SLOT_FAULT, .written = true},
+                                      {.kind = WF_SLOT_FIXED}};
+  const wf_gpu_launch launch = {.name = "report_fault",
+                                .source = report_fault_source,
+                                .source_length = sizeof report_fault_source - 1,
+                                .groups = {1, 1, 1},
+                                .group_size = 1,
+                                .slot_count = WF_COUNT_OF(slots),
+                                .slots = slots};
+  wf_status status = add_command(device, executable, &launch, NULL, (wf_slice){0});
+  if (status != WF_OK) return status;
+  const wf_command *report = &executable->commands.items[executable->commands.count - 1];
+  executable->ticket_slot = (wf_gpu_slot *)&report->launch.slots[1];  // the arena's copy
+  return WF_OK;
+}
+
+static wf_status lower(wf_cuda_device *device, wf_cuda_executable *executable, const wf_step *steps,
+                       size_t step_count) {
+  wf_status status = add_segment(executable, NULL);
+  for (size_t i = 0; i < step_count && status == WF_OK; i++) {
+    wf_arena scratch = {0};
+    status = add_step(device, executable, &steps[i], &scratch);
+    wf_arena_free(&scratch);
+  }
+  if (status == WF_OK && executable->raises_fault) status = add_fault_report(device, executable);
+  if (executable->commands.count > MAX_REPLAYED_COMMANDS) {
+    for (size_t i = 0; i < executable->segments.count; i++) {
+      executable->segments.items[i].replay.mode = WF_REPLAY_DIRECT;
+    }
+  }
+  return status;
+}
+
+wf_status wf_cuda_prepare(wf_cuda_device *device, const wf_step *steps, size_t step_count,
+                          wf_cuda_executable **executable, size_t *workspace_bytes) {
+  wf_cuda_executable *made = calloc(1, sizeof *made);
+  if (!made) return out_of_memory();
+  wf_status status = lower(device, made, steps, step_count);
+  if (status == WF_OK) status = wf_kernel_cache_build(&device->compiler.cache);
+  if (status != WF_OK) {
+    wf_cuda_discard(made);
+    return status;
+  }
+  *executable = made;
+  *workspace_bytes = made->workspace_bytes;
+  return WF_OK;
+}
+
+// Queues nothing in the usual case, where the record is zero and should be.
+static unsigned set_fault(wf_cuda_device *device, uint32_t mask) {
+  unsigned result = 0;
+  if (!device->fault_is_zero) {
+    result = wf_cu.fill_words(device->fault, 0, sizeof(wf_fault) / sizeof mask, device->queue);
+  }
+  if (!result && mask) result = wf_cu.fill_words(device->fault, mask, 1, device->queue);
+  device->fault_is_zero = false;
+  return result;
+}
+
+static wf_status run_segment(wf_cuda_device *device, wf_cuda_executable *executable, segment *part,
+                             const wf_run *run, bool *queued) {
+  wf_status status = part->matmul ? wf_blas_run(device, part->matmul, run, queued) : WF_OK;
+  if (status != WF_OK || part->command_count == 0) return status;
+  wf_command *commands = executable->commands.items + part->first_command;
+  for (size_t i = 0; i < part->command_count; i++)
+    wf_command_bind(&commands[i], run, device->fault);
+  return wf_cuda_check(
+      wf_replay_run(&part->replay, commands, part->command_count, device->queue, queued),
+      "launch a kernel");
+}
+
+wf_status wf_cuda_launch(wf_cuda_device *device, wf_cuda_executable *executable, const wf_run *run,
+                         wf_ticket *ticket) {
+  ticket->fault = (wf_fault){.mask = run->initial_faults};
+  if (executable->ticket_slot) executable->ticket_slot->value = (intptr_t)&ticket->fault;
+  wf_status status = WF_OK;
+  if (executable->reads_fault) {
+    status = wf_cuda_check(set_fault(device, run->initial_faults), "reset the fault record");
+  }
+  bool queued = false;
+  for (size_t i = 0; i < executable->segments.count && status == WF_OK; i++) {
+    status = run_segment(device, executable, &executable->segments.items[i], run, &queued);
+  }
+  if (status == WF_OK) {
+    status = wf_cuda_check(wf_cu.event_record(ticket->ended, device->queue), "record an event");
+  }
+  if (status == WF_OK && executable->reads_fault) {
+    device->fault_is_zero = executable->raises_fault || run->initial_faults == 0;
+  }
+  if (status == WF_OK || !queued) return status;
+  // The ticket is about to be reused, and a memory error would promise that nothing ran.
+  wf_cu.stream_wait(device->queue);
+  return wf_fail(WF_DEVICE_ERROR, "%s", wf_last_error());
+}
+
+void wf_cuda_discard(wf_cuda_executable *executable) {
+  for (size_t i = 0; i < executable->segments.count; i++) {
+    wf_blas_free(executable->segments.items[i].matmul);
+    wf_replay_reset(&executable->segments.items[i].replay);
+  }
+  free(executable->segments.items);
+  free(executable->commands.items);
+  wf_arena_free(&executable->arena);
+  free(executable);
+}

@@ -1,0 +1,16 @@
+// A plan made ready for one GPU. The caller has made the GPU's context current.
+#pragma once
+
+#include "backend/cuda/device.h"
+
+typedef struct wf_cuda_executable wf_cuda_executable;
+
+// Lowers the steps and builds the kernels that are missing.
+wf_status wf_cuda_prepare(wf_cuda_device *device, const wf_step *steps, size_t step_count,
+                          wf_cuda_executable **executable, size_t *workspace_bytes);
+
+// Queues a run that reports to `ticket`.
+wf_status wf_cuda_launch(wf_cuda_device *device, wf_cuda_executable *executable, const wf_run *run,
+                         wf_ticket *ticket);
+
+void wf_cuda_discard(wf_cuda_executable *executable);

@@ -1,0 +1,24 @@
+// Which commands of a graph must wait for which, so that the rest may run side by side.
+//
+// Two commands keep their order if one writes bytes that the other touches. Addresses change from
+// run to run, so the order is checked again whenever one moves, and it only ever tightens.
+#pragma once
+
+#include "backend/cuda/command.h"
+
+enum { WF_ORDER_MAX_COMMANDS = 256 };
+
+typedef struct wf_command_set {
+  uint64_t bits[WF_ORDER_MAX_COMMANDS / 64];
+} wf_command_set;
+
+// Starts as {0}, in which nothing waits.
+typedef struct wf_order {
+  wf_command_set earlier[WF_ORDER_MAX_COMMANDS];  // all that a command waits for, directly or not
+} wf_order;
+
+// Adds what the commands that have moved now need. Returns whether that was anything.
+bool wf_order_tighten(wf_order *order, const wf_command *commands, int count);
+
+// Lists the fewest commands that `command` must be told to wait for, and returns how many.
+int wf_order_parents(const wf_order *order, int command, int parents[WF_ORDER_MAX_COMMANDS]);
