@@ -43,4 +43,5 @@ endif()
 
 if(WEFT_BUILD_EXAMPLES)
   add_subdirectory(examples)
+  add_subdirectory(bench)
 endif()

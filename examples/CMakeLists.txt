@@ -5,4 +5,14 @@ foreach(source IN LISTS examples)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE weft)
+  add_dependencies(weft_programs ${name})
 endforeach()
+
+if(WEFT_BUILD_TESTS)
+  foreach(dtype float32 bfloat16)
+    add_test(NAME lenet_learns_in_${dtype}
+             COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-accuracy.sh 0.85 $<TARGET_FILE:lenet>
+                     --epochs 5 --dtype ${dtype})
+    set_tests_properties(lenet_learns_in_${dtype} PROPERTIES LABELS slow RUN_SERIAL ON)
+  endforeach()
+endif()

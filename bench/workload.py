@@ -1,0 +1,38 @@
+"""What PyTorch's side of a row provides, and the ways in which PyTorch may run it."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import torch
+from tensor_files import Tensors
+
+
+@dataclass(frozen=True)
+class Variant:
+    compiled: bool = False  # by torch.compile
+    graph: bool = False  # captured by hand as a CUDA graph
+    channels_last: bool = False
+    fused: bool = False  # the optimizer's fused form, not its foreach form
+
+    @property
+    def is_eager(self) -> bool:
+        return not (self.compiled or self.graph)
+
+    @property
+    def name(self) -> str:
+        flags = [flag for flag, on in asdict(self).items() if on]
+        return "+".join(["eager", *flags] if self.is_eager else flags)
+
+    def compile(self, function: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
+        return torch.compile(function, dynamic=False) if self.compiled else function
+
+
+@dataclass
+class Workload:
+    step: Callable[..., torch.Tensor]  # from one batch to the row's output
+    batches: list[tuple[torch.Tensor, ...]]  # steps take these in turn
+    mode: Callable[[], contextlib.AbstractContextManager[Any]] = torch.inference_mode
+    reset: Callable[[], None] = lambda: None  # undoes all steps, in place
+    state: Callable[[], Tensors] = dict  # the inputs that steps have changed, in Weft's layout
