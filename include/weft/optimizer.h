@@ -62,7 +62,7 @@ WF_API wf_status wf_optimizer_update(wf_optimizer *optimizer, wf_params *params,
                                      const wf_dict *gradients);
 
 // Starts one eval of the parameters, the optimizer's state and `count` other arrays, as
-// wf_async_eval does. If it cannot start, the updates that were waiting for it are undone.
+// wf_async_eval does. If it cannot start, the latest update is undone.
 // Memory is reused only if the gradients and the scope that built the update are gone by now.
 WF_API wf_status wf_optimizer_commit(wf_optimizer *optimizer, wf_params *params,
                                      const wf_array *others, size_t count);

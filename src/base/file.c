@@ -1,0 +1,179 @@
+// Reading whole files, and replacing them safely.
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+// A file smaller than this is copied, so that nothing done to it later can reach its arrays.
+enum { SMALLEST_MAPPING = 1 << 22, LARGEST_TRANSFER = 1 << 30 };
+
+static wf_status system_error(void) {
+  return wf_fail(errno == ENOMEM ? WF_MEMORY_ERROR : WF_IO_ERROR, "%s", strerror(errno));
+}
+
+static wf_status read_all(int descriptor, uint8_t *bytes, size_t size) {
+  for (size_t done = 0; done < size;) {
+    size_t wanted = size - done < LARGEST_TRANSFER ? size - done : LARGEST_TRANSFER;
+    ssize_t count = read(descriptor, bytes + done, wanted);
+    if (count < 0 && errno != EINTR) return system_error();
+    if (count == 0) return wf_fail(WF_IO_ERROR, "the file shrank while it was being read");
+    if (count > 0) done += (size_t)count;
+  }
+  return WF_OK;
+}
+
+static wf_status fill_source(wf_source *source, int descriptor) {
+  struct stat info;
+  if (fstat(descriptor, &info) != 0) return system_error();
+  if (S_ISDIR(info.st_mode)) return wf_fail(WF_IO_ERROR, "it is a folder, not a file");
+  if (!S_ISREG(info.st_mode)) return wf_fail(WF_IO_ERROR, "it is not a regular file");
+  source->size = (size_t)info.st_size;
+  if (source->size >= SMALLEST_MAPPING) {
+    void *mapping = mmap(NULL, source->size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    // Some file systems cannot map, and are read instead.
+    source->is_mapped = mapping != MAP_FAILED;
+    if (source->is_mapped) {
+      source->bytes = mapping;
+      return WF_OK;
+    }
+  }
+  uint8_t *copy = malloc(source->size ? source->size : 1);
+  source->bytes = copy;
+  return copy ? read_all(descriptor, copy, source->size)
+              : wf_fail(WF_MEMORY_ERROR, "out of memory");
+}
+
+wf_source *wf_source_open(const char *path) {
+  wf_source *source = calloc(1, sizeof *source);
+  if (!source) {
+    wf_fail(WF_MEMORY_ERROR, "out of memory");
+    return NULL;
+  }
+  atomic_init(&source->references, 1);
+  // Without O_NONBLOCK, opening a pipe would wait for a writer.
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  wf_status status = descriptor < 0 ? system_error() : fill_source(source, descriptor);
+  if (descriptor >= 0) close(descriptor);
+  if (!status) return source;
+  wf_source_release(source);
+  return NULL;
+}
+
+wf_source *wf_source_retain(wf_source *source) {
+  atomic_fetch_add(&source->references, 1);
+  return source;
+}
+
+void wf_source_release(void *source) {
+  wf_source *s = source;
+  if (!s || atomic_fetch_sub(&s->references, 1) > 1) return;
+  if (s->is_mapped) {
+    munmap((void *)s->bytes, s->size);
+  } else {
+    free((void *)s->bytes);
+  }
+  free(s);
+}
+
+const char *wf_source_impostor(const wf_source *source) {
+  static const char web_page[] = "an HTML page, perhaps from a failed download";
+  static const struct {
+    const char *start, *description;
+  } impostors[] = {
+      {"version https://git-lfs", "a Git LFS pointer; `git lfs pull` fetches the real file"},
+      {"<!doctype html", web_page},
+      {"<html", web_page},
+      {"<?xml", "an XML page, perhaps from a failed download"},
+      {"PK\3\4", "a zip archive, such as a PyTorch checkpoint or an npz file"},
+      {"GGUF", "a GGUF file"},
+      {"\223NUMPY", "an npy file"},
+  };
+  if (!source->size) return "empty";
+  const char *text = (const char *)source->bytes, *end = text + source->size;
+  if (source->size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0) text += 3;
+  while (text < end && *text && strchr(" \t\r\n", *text)) text++;
+  for (size_t i = 0; i < sizeof impostors / sizeof *impostors; i++) {
+    size_t length = strlen(impostors[i].start);
+    if ((size_t)(end - text) >= length && strncasecmp(text, impostors[i].start, length) == 0) {
+      return impostors[i].description;
+    }
+  }
+  return NULL;
+}
+
+static wf_status write_all(void *descriptor, const void *bytes, size_t size) {
+  for (size_t done = 0; done < size;) {
+    size_t wanted = size - done < LARGEST_TRANSFER ? size - done : LARGEST_TRANSFER;
+    ssize_t count = write(*(const int *)descriptor, (const char *)bytes + done, wanted);
+    if (count < 0 && errno != EINTR) return system_error();
+    if (count > 0) done += (size_t)count;
+  }
+  return WF_OK;
+}
+
+static wf_status produce_and_close(int descriptor, bool flush, wf_producer produce,
+                                   const void *context) {
+  wf_status status = produce(&(wf_sink){write_all, &descriptor}, context);
+  if (!status && flush && fsync(descriptor) != 0) status = system_error();
+  if (close(descriptor) != 0 && !status) status = system_error();
+  return status;
+}
+
+// Creates a file with a name of its own in the folder that is the first `length` bytes of `path`.
+static int create_beside(const char *path, int length, mode_t mode, char temporary[PATH_MAX]) {
+  static atomic_uint serial;
+  for (;;) {
+    if (snprintf(temporary, PATH_MAX, "%.*s.weft-%ld-%u.tmp", length, path, (long)getpid(),
+                 atomic_fetch_add(&serial, 1)) >= PATH_MAX) {
+      errno = ENAMETOOLONG;
+      return -1;
+    }
+    int descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (descriptor >= 0 || errno != EEXIST) return descriptor;
+  }
+}
+
+// Makes a rename last through a power cut. The file is whole either way, so this may fail.
+static void flush_folder(const char *path, int length) {
+  char folder[PATH_MAX];
+  snprintf(folder, sizeof folder, "%.*s.", length, path);
+  int descriptor = open(folder, O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  fsync(descriptor);
+  close(descriptor);
+}
+
+wf_status wf_replace_file(const char *path, wf_producer produce, const void *context) {
+  struct stat old;
+  bool exists = stat(path, &old) == 0;
+  if (exists && !S_ISREG(old.st_mode)) {
+    int descriptor = open(path, O_WRONLY | O_CLOEXEC);
+    return descriptor < 0 ? system_error() : produce_and_close(descriptor, false, produce, context);
+  }
+  char resolved[PATH_MAX], temporary[PATH_MAX];
+  if (exists && (access(path, W_OK) != 0 || !realpath(path, resolved))) return system_error();
+  if (exists) path = resolved;
+
+  const char *slash = strrchr(path, '/');
+  int folder_length = slash ? (int)(slash - path) + 1 : 0;
+  mode_t mode = exists ? old.st_mode & 0777 : 0666;
+  int descriptor = create_beside(path, folder_length, mode, temporary);
+  if (descriptor < 0) return system_error();
+  if (exists) fchmod(descriptor, mode);  // the umask may have taken some away
+  wf_status status = produce_and_close(descriptor, true, produce, context);
+  if (!status && rename(temporary, path) != 0) status = system_error();
+  if (status) {
+    unlink(temporary);
+    return status;
+  }
+  flush_folder(path, folder_length);
+  return WF_OK;
+}
