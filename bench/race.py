@@ -18,6 +18,8 @@ from workload import Variant
 
 CHECK_STEPS = 3  # momentum takes part from the second
 WEFT = "weft"
+# By default glibc hands large blocks back to the system, and PyTorch pays page faults in each step.
+PEER_ENVIRONMENT = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
 
 
 @dataclass(frozen=True)
@@ -88,12 +90,12 @@ class Race:
         self.inputs = row.make_inputs(getattr(torch, dtype))
         tensor_files.save(folder / "inputs.safetensors", self.inputs)
 
-        def start(program: list[str]) -> Contestant:
+        def start(program: list[str], tuning: dict[str, str]) -> Contestant:
             command = [*program, row.name, settings.device, str(folder)]
-            return stack.enter_context(Contestant(command, settings.environment()))
+            return stack.enter_context(Contestant(command, settings.environment() | tuning))
 
         peer = [sys.executable, str(Path(__file__).with_name("torch_contestant.py"))]
-        self.entries = [Entry(WEFT, start([str(settings.program)]))]
+        self.entries = [Entry(WEFT, start([str(settings.program)], {}))]
         # Variants share a process unless they need different compiled code.
         processes: dict[tuple[bool, bool], Contestant] = {}
         for variant in row.variants(settings.device):
@@ -101,7 +103,7 @@ class Race:
                 continue
             key = (variant.compiled, variant.compiled and variant.channels_last)
             if key not in processes:
-                processes[key] = start(peer)
+                processes[key] = start(peer, PEER_ENVIRONMENT)
             self.entries.append(Entry(variant.name, processes[key], variant))
 
     def compilers(self) -> list[list[Entry]]:
