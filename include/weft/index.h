@@ -21,8 +21,8 @@ WF_API wf_array wf_take_along_axis(wf_array a, wf_array indices, int axis);
 
 // `a`, with out[.., indices[.., j, ..], ..] = values[.., j, ..]. `indices` has a's rank and
 // broadcasts with it off `axis`; `values` is broadcast to the result of that and cast to a's dtype.
-// Of several values for one place, any one wins. Where nothing else holds `a`, its memory is
-// reused.
+// Of several values for one place, any one wins, and each gets its gradient. Where nothing else
+// holds `a`, its memory is reused.
 WF_API wf_array wf_put_along_axis(wf_array a, wf_array indices, wf_array values, int axis);
 
 // The same, adding every value to what is at its place.

@@ -26,6 +26,7 @@ typedef struct wf_random_options {
 WF_API wf_array wf_random_bits(wf_ints shape, const wf_random_options *options);
 
 // Real floats (default: float32), uniform in [low, high). The bounds broadcast to `shape`.
+// A number in [0, 1) is scaled and shifted in that dtype, so rounding can reach `high`.
 WF_API wf_array wf_random_uniform(wf_array low, wf_array high, wf_ints shape,
                                   const wf_random_options *options);
 

@@ -14,7 +14,7 @@ typedef struct wf_reduce_options {
 } wf_reduce_options;
 
 // The sum and the product, which are 0 and 1 over no elements. Bool and signed integers under 32
-// bits give int32, and unsigned ones uint32; other dtypes stay. prod refuses complex64.
+// bits give int32, and unsigned ones uint32; other dtypes stay.
 WF_API wf_array wf_sum(wf_array a, const wf_reduce_options *options);
 WF_API wf_array wf_prod(wf_array a, const wf_reduce_options *options);
 

@@ -1,0 +1,125 @@
+// Convolution and its two adjoints. They are the three partial derivatives of the one trilinear
+// form <conv(x, w), y>, so the gradient of each is made of the other two.
+#include <inttypes.h>
+
+#include "ops/window.h"
+
+static const wf_primitive conv, input_grad, weight_grad;
+
+static wf_array apply(const wf_primitive *primitive, const wf_conv_attributes *attributes,
+                      wf_array first, wf_array second) {
+  const wf_array inputs[] = {wf_contiguous(first), wf_contiguous(second)};
+  return wf_apply(primitive, attributes, sizeof *attributes, inputs, 2);
+}
+
+static int64_t channels(wf_array a) { return a->shape[a->ndim - 1]; }
+
+static wf_status infer_conv(const wf_call *call, wf_type *result) {
+  const wf_conv_attributes *how = call->attributes;
+  wf_array x = call->inputs[0], w = call->inputs[1];
+  *result = wf_window_type(x->dtype, &how->window, x->shape[0], how->window.output, w->shape[0]);
+  return WF_OK;
+}
+
+static wf_array conv_vjp(wf_array node, wf_array dy, int input) {
+  wf_array x = node->inputs[0], w = node->inputs[1];
+  return input == 0 ? apply(&input_grad, node->attributes, dy, w)
+                    : apply(&weight_grad, node->attributes, x, dy);
+}
+
+static const wf_primitive conv = {.name = "conv",
+                                  .role = WF_ROLE_KERNEL,
+                                  .kernel = WF_KERNEL_CONV,
+                                  .infer = infer_conv,
+                                  .vjp = conv_vjp};
+
+static wf_status infer_input_grad(const wf_call *call, wf_type *result) {
+  const wf_conv_attributes *how = call->attributes;
+  wf_array y = call->inputs[0], w = call->inputs[1];
+  *result = wf_window_type(y->dtype, &how->window, y->shape[0], how->window.input,
+                           channels(w) * how->groups);
+  return WF_OK;
+}
+
+static wf_array input_grad_vjp(wf_array node, wf_array dx, int input) {
+  wf_array y = node->inputs[0], w = node->inputs[1];
+  return input == 0 ? apply(&conv, node->attributes, dx, w)
+                    : apply(&weight_grad, node->attributes, dx, y);
+}
+
+static const wf_primitive input_grad = {.name = "conv_input_grad",
+                                        .role = WF_ROLE_KERNEL,
+                                        .kernel = WF_KERNEL_CONV_INPUT_GRAD,
+                                        .infer = infer_input_grad,
+                                        .vjp = input_grad_vjp};
+
+static wf_status infer_weight_grad(const wf_call *call, wf_type *result) {
+  const wf_conv_attributes *how = call->attributes;
+  wf_array x = call->inputs[0], y = call->inputs[1];
+  *result = wf_window_type(x->dtype, &how->window, channels(y), how->window.size,
+                           channels(x) / how->groups);
+  return WF_OK;
+}
+
+static wf_array weight_grad_vjp(wf_array node, wf_array dw, int input) {
+  wf_array x = node->inputs[0], y = node->inputs[1];
+  return input == 0 ? apply(&input_grad, node->attributes, y, dw)
+                    : apply(&conv, node->attributes, x, dw);
+}
+
+static const wf_primitive weight_grad = {.name = "conv_weight_grad",
+                                         .role = WF_ROLE_KERNEL,
+                                         .kernel = WF_KERNEL_CONV_WEIGHT_GRAD,
+                                         .infer = infer_weight_grad,
+                                         .vjp = weight_grad_vjp};
+
+static wf_status check_channels(const char *op, wf_array x, wf_array weight, int64_t groups) {
+  if (groups < 1 || channels(x) % groups || weight->shape[0] % groups) {
+    return wf_fail(WF_VALUE_ERROR,
+                   "[%s] %" PRId64 " groups do not divide %" PRId64 " input and %" PRId64
+                   " output channels",
+                   op, groups, channels(x), weight->shape[0]);
+  }
+  if (channels(x) / groups == channels(weight)) return WF_OK;
+  return wf_fail(WF_VALUE_ERROR,
+                 "[%s] input %s and weight %s: %" PRId64 " != %" PRId64
+                 " channels%s (the last axis)",
+                 op, WF_INTS_TEXT(wf_shape(x)), WF_INTS_TEXT(wf_shape(weight)),
+                 channels(x) / groups, channels(weight), groups > 1 ? " per group" : "");
+}
+
+static wf_array convolve(const char *op, int rank, wf_array x, wf_array weight,
+                         const wf_conv_options *options) {
+  WF_PROPAGATE(x, weight);
+  wf_conv_options given;
+  wf_copy_options(&given, sizeof given, options);
+  wf_dtype dtype = wf_promote_types(x->dtype, weight->dtype);
+  if (!wf_dtype_is_float(dtype)) return wf_refuse_dtype(op, "real floats", dtype);
+  if (weight->ndim != rank + 2) {
+    return wf_error_array(WF_VALUE_ERROR, "[%s] the weight needs %d axes, but has shape %s", op,
+                          rank + 2, WF_INTS_TEXT(wf_shape(weight)));
+  }
+  wf_window_request request = {.rank = rank,
+                               .size.each = {weight->shape + 1, (size_t)rank},
+                               .stride = {given.stride, given.strides},
+                               .padding = {given.padding, given.paddings},
+                               .dilation = {given.dilation, given.dilations}};
+  wf_conv_attributes how = {.groups = given.groups ? given.groups : 1};
+  if (wf_make_window(op, x, &request, &how.window) || check_channels(op, x, weight, how.groups)) {
+    return wf_last_error_array();
+  }
+  WF_SCOPE;
+  return wf_escape(apply(&conv, &how, wf_convert(op, x, dtype), wf_convert(op, weight, dtype)));
+}
+
+wf_array(wf_conv1d)(wf_array x, wf_array weight, const wf_conv_options *options) {
+  return convolve("conv1d", 1, x, weight, options);
+}
+
+wf_array(wf_conv2d)(wf_array x, wf_array weight, const wf_conv_options *options) {
+  return convolve("conv2d", 2, x, weight, options);
+}
+
+wf_array(wf_conv3d)(wf_array x, wf_array weight, const wf_conv_options *options) {
+  return convolve("conv3d", 3, x, weight, options);
+}

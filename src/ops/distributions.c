@@ -1,0 +1,149 @@
+// Distributions, as maps over random words.
+#include <math.h>
+
+#include "ops/random.h"
+
+// The greatest float below 1.
+static double below_one(wf_dtype dtype) {
+  switch (dtype) {
+  case WF_BFLOAT16: return 1 - 0x1p-8;
+  case WF_FLOAT16: return 1 - 0x1p-11;
+  case WF_FLOAT32: return 1 - 0x1p-24;
+  default: return 1 - 0x1p-53;
+  }
+}
+
+// 64 random bits for each element, in the low halves of two uint64 arrays.
+typedef struct word_pair {
+  wf_array high, low;
+} word_pair;
+
+// The high words are those of a 32-bit draw, so that a wider draw only refines it.
+static word_pair draw_pair(const char *op, wf_array key, wf_ints shape) {
+  wf_array second_key = wf_random_words(op, key, WF_SHAPE(2));
+  return (word_pair){wf_astype(wf_random_words(op, key, shape), WF_UINT64),
+                     wf_astype(wf_random_words(op, second_key, shape), WF_UINT64)};
+}
+
+// Uniform in [0, 1).
+static wf_array unit_uniform(const char *op, wf_array key, wf_ints shape, wf_dtype dtype) {
+  if (dtype == WF_FLOAT64) {
+    word_pair words = draw_pair(op, key, shape);
+    wf_array bits = wf_bitwise_or(wf_left_shift(words.high, 21), wf_right_shift(words.low, 11));
+    return wf_mul(wf_astype(bits, dtype), 0x1p-53);
+  }
+  // In float32, dividing by 2^32 - 1 is multiplying by 2^-32.
+  wf_array fraction = wf_mul(wf_random_words(op, key, shape), 0x1p-32);
+  return wf_astype(wf_minimum(fraction, below_one(dtype)), dtype);
+}
+
+// Fails unless `shape` is one, and `parameter` is real and broadcasts to it.
+static wf_status check_parameter(const char *op, wf_array parameter, wf_ints shape) {
+  if (parameter->dtype == WF_COMPLEX64) {
+    return wf_fail(WF_TYPE_ERROR, "[%s] takes real numbers, not complex64", op);
+  }
+  wf_type type;
+  wf_status status = wf_make_type(op, parameter->dtype, shape, &type);
+  return status ? status : wf_check_broadcast(op, parameter, shape);
+}
+
+wf_array(wf_random_uniform)(wf_array low, wf_array high, wf_ints shape,
+                            const wf_random_options *options) {
+  const char *op = "random_uniform";
+  WF_PROPAGATE(low, high);
+  wf_random_options given;
+  wf_copy_options(&given, sizeof given, options);
+  wf_dtype dtype = given.dtype ? given.dtype : WF_FLOAT32;
+  if (!wf_dtype_is_float(dtype)) return wf_refuse_dtype(op, "a real float dtype", dtype);
+  if (check_parameter(op, low, shape) || check_parameter(op, high, shape)) {
+    return wf_last_error_array();
+  }
+  WF_SCOPE;
+  wf_array fraction = unit_uniform(op, wf_key_or_next(op, given.key), shape, dtype);
+  low = wf_astype(low, dtype);
+  return wf_escape(wf_add(wf_mul(wf_sub(wf_astype(high, dtype), low), fraction), low));
+}
+
+// erfinv of a uniform number in (-1, 1): normal, with variance 1/2.
+static wf_array inverse_erf_draw(wf_array key, wf_ints shape, wf_dtype dtype) {
+  wf_array fraction = unit_uniform("random_normal", key, shape, dtype);
+  return wf_erfinv(wf_sub(wf_mul(fraction, 2.0), below_one(dtype)));
+}
+
+static wf_array complex_normal(wf_array key, const wf_type *type, double loc, double scale) {
+  int64_t count;
+  if (wf_checked_size("random_normal", type, &count)) return wf_last_error_array();
+  wf_array pairs = wf_mul(inverse_erf_draw(key, WF_SHAPE(count, 2), WF_FLOAT32), scale);
+  wf_array z = wf_make_complex(wf_add(wf_narrow(pairs, 1, 0, 1), loc), wf_narrow(pairs, 1, 1, 1));
+  return wf_reshape(z, wf_type_shape(type));
+}
+
+wf_array(wf_random_normal)(wf_ints shape, const wf_normal_options *options) {
+  const char *op = "random_normal";
+  wf_normal_options given;
+  wf_copy_options(&given, sizeof given, options);
+  wf_dtype dtype = given.dtype ? given.dtype : WF_FLOAT32;
+  if (!wf_is_inexact(dtype)) return wf_refuse_dtype(op, "a float dtype or complex64", dtype);
+  wf_type type;
+  if (wf_make_type(op, dtype, shape, &type)) return wf_last_error_array();
+  double scale = given.scale.is_set ? given.scale.value : 1;
+  WF_SCOPE;
+  wf_array key = wf_key_or_next(op, given.key);
+  if (dtype == WF_COMPLEX64) return wf_escape(complex_normal(key, &type, given.loc, scale));
+  wf_array x = wf_mul(inverse_erf_draw(key, shape, wf_wide_dtype(dtype)), M_SQRT2 * scale);
+  return wf_escape(wf_astype(given.loc != 0 ? wf_add(x, given.loc) : x, dtype));
+}
+
+wf_array(wf_random_bernoulli)(wf_array p, const wf_bernoulli_options *options) {
+  const char *op = "random_bernoulli";
+  WF_PROPAGATE(p);
+  wf_bernoulli_options given;
+  wf_copy_options(&given, sizeof given, options);
+  if (!wf_dtype_is_float(p->dtype)) return wf_refuse_dtype(op, "a real float", p->dtype);
+  wf_ints shape = given.shape.items ? given.shape : wf_shape(p);
+  if (check_parameter(op, p, shape)) return wf_last_error_array();
+  WF_SCOPE;
+  wf_array key = wf_key_or_next(op, given.key);
+  return wf_escape(wf_less(unit_uniform(op, key, shape, wf_wide_dtype(p->dtype)), p));
+}
+
+// floor(width * fraction / 2^64), by long multiplication in 32-bit digits.
+static wf_array scale_fraction(word_pair fraction, wf_array width) {
+  wf_array high = wf_right_shift(width, 32), low = wf_bitwise_and(width, UINT32_MAX);
+  wf_array carry = wf_right_shift(wf_mul(fraction.low, low), 32);
+  wf_array first = wf_add(wf_mul(fraction.high, low), carry);
+  wf_array second = wf_add(wf_mul(fraction.low, high), wf_bitwise_and(first, UINT32_MAX));
+  return wf_add(wf_mul(fraction.high, high),
+                wf_add(wf_right_shift(first, 32), wf_right_shift(second, 32)));
+}
+
+// Fails if `bound` is a C integer that, less `margin`, is outside an integer `dtype` under 64 bits.
+static wf_status check_bound(wf_array bound, int margin, wf_dtype dtype) {
+  if (!bound->weak || !wf_dtype_is_integer(bound->dtype) || wf_dtype_size(dtype) == 8) return WF_OK;
+  int64_t value = ((const wf_constant_attributes *)bound->attributes)->number.integer;
+  WF_SCOPE;
+  wf_array reached = wf_weak_int(value > 0 ? value - margin : value);
+  return wf_check(wf_convert("random_randint", reached, dtype));
+}
+
+wf_array(wf_random_randint)(wf_array low, wf_array high, wf_ints shape,
+                            const wf_random_options *options) {
+  const char *op = "random_randint";
+  WF_PROPAGATE(low, high);
+  wf_random_options given;
+  wf_copy_options(&given, sizeof given, options);
+  wf_dtype dtype = given.dtype ? given.dtype : WF_INT32;
+  if (dtype != WF_BOOL && !wf_dtype_is_integer(dtype)) {
+    return wf_refuse_dtype(op, "an integer dtype or bool", dtype);
+  }
+  if (check_parameter(op, low, shape) || check_parameter(op, high, shape) ||
+      check_bound(low, 0, dtype) || check_bound(high, 1, dtype)) {
+    return wf_last_error_array();
+  }
+  WF_SCOPE;
+  wf_dtype work = dtype == WF_UINT64 ? WF_UINT64 : WF_INT64;
+  low = wf_convert(op, low, work);
+  wf_array width = wf_astype(wf_sub(wf_maximum(wf_convert(op, high, work), low), low), WF_UINT64);
+  wf_array offset = scale_fraction(draw_pair(op, wf_key_or_next(op, given.key), shape), width);
+  return wf_escape(wf_astype(wf_add(low, wf_astype(offset, work)), dtype));
+}

@@ -1,0 +1,117 @@
+// The map primitive, which carries any scalar op, and the promotion of its operands.
+#include "ops/map.h"
+
+#include <string.h>
+
+// A conversion also says what it gives. Only the axes in use are stored in a node.
+typedef struct conversion {
+  wf_map_attributes map;
+  int32_t dtype;
+  wf_shape_attributes to;
+} conversion;
+
+static wf_dtype result_dtype(wf_scalar_op op, const wf_array *operands) {
+  switch (op) {
+  case WF_OP_WHERE: return operands[1]->dtype;
+  case WF_OP_COMPLEX: return WF_COMPLEX64;
+  case WF_OP_REAL:
+  case WF_OP_IMAG: return WF_FLOAT32;
+  default: return wf_scalar_ops[op].rule == WF_RULE_COMPARE ? WF_BOOL : operands[0]->dtype;
+  }
+}
+
+static wf_status infer(const wf_call *call, wf_type *result) {
+  wf_scalar_op op = (wf_scalar_op)((const wf_map_attributes *)call->attributes)->op;
+  if (wf_scalar_ops[op].rule == WF_RULE_CONVERT) {
+    const conversion *attributes = call->attributes;
+    result->dtype = (wf_dtype)attributes->dtype;
+    result->ndim = (int)attributes->to.ndim;
+    memcpy(result->shape, attributes->to.shape, (size_t)result->ndim * sizeof(int64_t));
+    return WF_OK;
+  }
+  *result = wf_type_of(call->inputs[0]);
+  result->dtype = result_dtype(op, call->inputs);
+  for (int i = 1; i < call->input_count; i++) {
+    wf_status status = wf_broadcast_into(wf_scalar_ops[op].name, result, wf_shape(call->inputs[i]));
+    if (status) return status;
+  }
+  return WF_OK;
+}
+
+static wf_array vjp(wf_array node, wf_array cotangent, int input) {
+  static wf_array (*const slopes[WF_OP_COUNT])(wf_point) = {
+#define WF_SCALAR_OP(id, name, ...) wf_##name##_slope,
+#include "core/scalar_ops.def"
+#undef WF_SCALAR_OP
+  };
+  int op = ((const wf_map_attributes *)node->attributes)->op;
+  wf_point p = {.a = node->inputs[0], .y = node, .input = input, .d = cotangent};
+  if (node->input_count > 1) p.b = node->inputs[1];
+  if (node->input_count > 2) p.c = node->inputs[2];
+
+  // These slopes take several ops, which in 16 bits would each round, and could overflow.
+  bool is_formula = wf_scalar_ops[op].rule == WF_RULE_FLOAT || op == WF_OP_POWER;
+  if (is_formula && wf_dtype_size(node->dtype) == 2) {
+    p.a = wf_as_wide_float(p.a);
+    p.b = p.b ? wf_as_wide_float(p.b) : NULL;
+    p.y = wf_as_wide_float(p.y);
+    p.d = wf_as_wide_float(p.d);
+  }
+  return slopes[op](p);
+}
+
+static const wf_primitive map_primitive = {
+    .name = "map", .role = WF_ROLE_MAP, .kernel = WF_KERNEL_MAP, .infer = infer, .vjp = vjp};
+
+wf_array wf_map(wf_scalar_op op, const wf_array *operands) {
+  wf_map_attributes attributes = {.op = (int32_t)op};
+  return wf_apply(&map_primitive, &attributes, sizeof attributes, operands,
+                  wf_scalar_ops[op].arity);
+}
+
+wf_array wf_convert_map(wf_scalar_op op, wf_array a, const wf_type *type) {
+  conversion attributes = {.map.op = (int32_t)op, .dtype = type->dtype, .to.ndim = type->ndim};
+  size_t shape_bytes = (size_t)type->ndim * sizeof(int64_t);
+  memcpy(attributes.to.shape, type->shape, shape_bytes);
+  return wf_apply(&map_primitive, &attributes, offsetof(conversion, to.shape) + shape_bytes, &a, 1);
+}
+
+// Whether back ends run `op` on `dtype`.
+static bool is_native(wf_scalar_op op, wf_dtype dtype) {
+  switch (wf_scalar_ops[op].rule) {
+  case WF_RULE_FLOAT: return wf_dtype_is_float(dtype);
+  case WF_RULE_INTEGER: return dtype == WF_BOOL || wf_dtype_is_integer(dtype);
+  default: return dtype != WF_COMPLEX64;
+  }
+}
+
+wf_array wf_map_in(wf_dtype dtype, wf_scalar_op op, const wf_array *operands) {
+  const wf_scalar_info *info = &wf_scalar_ops[op];
+  wf_array failure = wf_broadcast_failure(info->name, operands, (size_t)info->arity);
+  if (failure) return failure;
+  if (info->rule == WF_RULE_INTEGER && !is_native(op, dtype)) {
+    return wf_refuse_dtype(info->name, "integers or bool", dtype);
+  }
+  WF_SCOPE;
+  wf_array converted[3] = {0};
+  for (int i = 0; i < info->arity; i++) converted[i] = wf_convert(info->name, operands[i], dtype);
+  return wf_escape(dtype == WF_COMPLEX64 ? wf_complex_map(op, converted) : wf_map(op, converted));
+}
+
+static wf_array promote_and_map(wf_scalar_op op, const wf_array *operands, size_t count) {
+  wf_array failure = wf_first_failure(operands, count);
+  if (failure) return failure;
+  wf_dtype dtype = wf_common_dtype(operands, count);
+  if (wf_scalar_ops[op].rule == WF_RULE_FLOAT) dtype = wf_inexact_dtype(dtype);
+  return wf_map_in(dtype, op, operands);
+}
+
+wf_array wf_unary(wf_scalar_op op, wf_array a) {
+  return a && is_native(op, a->dtype) ? wf_map(op, &a) : promote_and_map(op, &a, 1);
+}
+
+wf_array wf_binary(wf_scalar_op op, wf_array a, wf_array b) {
+  const wf_array operands[] = {a, b};
+  bool is_plain = a && b && a->dtype == b->dtype && is_native(op, a->dtype);
+  return is_plain ? wf_map(op, operands) : promote_and_map(op, operands, 2);
+}

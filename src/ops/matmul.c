@@ -1,0 +1,84 @@
+// The matmul primitive, and the promotion and broadcasting that lead to it.
+#include <inttypes.h>
+
+#include "ops/ops.h"
+
+static wf_array multiply(wf_array a, wf_array b);
+
+static wf_status infer(const wf_call *call, wf_type *result) {
+  *result = wf_type_of(call->inputs[0]);
+  result->shape[result->ndim - 1] = call->inputs[1]->shape[result->ndim - 1];
+  return WF_OK;
+}
+
+static wf_array vjp(wf_array node, wf_array cotangent, int input) {
+  wf_array other = wf_swapaxes(node->inputs[1 - input], -1, -2);
+  return input == 0 ? multiply(cotangent, other) : multiply(other, cotangent);
+}
+
+static const wf_primitive matmul_primitive = {.name = "matmul",
+                                              .role = WF_ROLE_KERNEL,
+                                              .kernel = WF_KERNEL_MATMUL,
+                                              .infer = infer,
+                                              .vjp = vjp};
+
+// For matrices of one dtype and one batch shape.
+static wf_array multiply(wf_array a, wf_array b) {
+  if (a->dtype != WF_COMPLEX64) return wf_apply(&matmul_primitive, NULL, 0, (wf_array[]){a, b}, 2);
+  wf_array a_re = wf_real(a), a_im = wf_imag(a), b_re = wf_real(b), b_im = wf_imag(b);
+  return wf_make_complex(wf_sub(multiply(a_re, b_re), multiply(a_im, b_im)),
+                         wf_add(multiply(a_re, b_im), multiply(a_im, b_re)));
+}
+
+// Checks that the operands fit, and gives the shape that their leading axes broadcast to.
+static wf_status find_batch(wf_array a, wf_array b, wf_type *batch) {
+  *batch = wf_type_of(a);
+  batch->ndim = a->ndim > 2 ? a->ndim - 2 : 0;
+  if (a->ndim == 0 || b->ndim == 0) {
+    return wf_fail(WF_VALUE_ERROR, "[matmul] shapes %s and %s: each needs at least one axis",
+                   WF_INTS_TEXT(wf_shape(a)), WF_INTS_TEXT(wf_shape(b)));
+  }
+  int64_t columns = a->shape[a->ndim - 1], rows = b->shape[b->ndim > 1 ? b->ndim - 2 : 0];
+  if (columns != rows) {
+    return wf_fail(WF_VALUE_ERROR, "[matmul] shapes %s and %s: %" PRId64 " != %" PRId64,
+                   WF_INTS_TEXT(wf_shape(a)), WF_INTS_TEXT(wf_shape(b)), columns, rows);
+  }
+  if (b->ndim > 2 && wf_broadcast_into("matmul", batch, (wf_ints){b->shape, (size_t)b->ndim - 2})) {
+    return wf_fail(WF_VALUE_ERROR, "[matmul] shapes %s and %s: the leading axes do not broadcast",
+                   WF_INTS_TEXT(wf_shape(a)), WF_INTS_TEXT(wf_shape(b)));
+  }
+  return WF_OK;
+}
+
+static wf_array broadcast_batch(wf_array matrices, wf_type batch, int64_t rows, int64_t columns) {
+  batch.shape[batch.ndim++] = rows;
+  batch.shape[batch.ndim++] = columns;
+  return wf_broadcast_for("matmul", matrices, wf_type_shape(&batch));
+}
+
+wf_array wf_matmul(wf_array a, wf_array b) {
+  WF_PROPAGATE(a, b);
+  wf_type batch;
+  if (find_batch(a, b, &batch)) return wf_last_error_array();
+  wf_dtype dtype = wf_promote_types(a->dtype, b->dtype);
+  if (!wf_is_inexact(dtype)) return wf_refuse_dtype("matmul", "floats or complex64", dtype);
+
+  int64_t rows = a->ndim > 1 ? a->shape[a->ndim - 2] : 1, depth = a->shape[a->ndim - 1];
+  int64_t columns = b->ndim > 1 ? b->shape[b->ndim - 1] : 1;
+  wf_type result = batch;
+  if (a->ndim > 1) result.shape[result.ndim++] = rows;
+  if (b->ndim > 1) result.shape[result.ndim++] = columns;
+
+  WF_SCOPE;
+  wf_array left = wf_convert("matmul", a, dtype), right = wf_convert("matmul", b, dtype);
+  if (b->ndim <= 2) {
+    // One tall product is faster than a batch, and b's gradient then needs no sum over it.
+    for (int axis = 0; axis < batch.ndim; axis++) rows *= batch.shape[axis];
+    left = wf_reshape(left, WF_SHAPE(rows, depth));
+    right = wf_reshape(right, WF_SHAPE(depth, columns));
+  } else {
+    left = broadcast_batch(left, batch, rows, depth);
+    right = broadcast_batch(right, batch, depth, columns);
+  }
+  return wf_escape(wf_reshape(multiply(left, right), wf_type_shape(&result)));
+}

@@ -1,0 +1,65 @@
+// Helpers for checking and converting operands.
+#include "ops/ops.h"
+
+#include <string.h>
+
+wf_array wf_unchanged(wf_array a) {
+  return a->weak ? wf_astype(a, a->dtype) : wf_autorelease(wf_retain(a));
+}
+
+wf_array wf_convert(const char *op, wf_array a, wf_dtype dtype) {
+  if (a->dtype == dtype) return a;
+  return a->weak ? wf_settle_weak(op, a, dtype) : wf_astype(a, dtype);
+}
+
+wf_array wf_refuse_dtype(const char *op, const char *wanted, wf_dtype dtype) {
+  return wf_error_array(WF_TYPE_ERROR, "[%s] takes %s, not %s", op, wanted, wf_dtype_name(dtype));
+}
+
+wf_array wf_broadcast_failure(const char *op, const wf_array *arrays, size_t count) {
+  wf_array failure = wf_first_failure(arrays, count);
+  if (failure) return failure;
+  wf_type type = wf_type_of(arrays[0]);
+  for (size_t i = 1; i < count; i++) {
+    if (wf_broadcast_into(op, &type, wf_shape(arrays[i]))) return wf_last_error_array();
+  }
+  return NULL;
+}
+
+wf_dtype wf_wide_dtype(wf_dtype dtype) {
+  switch (dtype) {
+  case WF_BOOL:
+  case WF_INT8:
+  case WF_INT16: return WF_INT32;
+  case WF_UINT8:
+  case WF_UINT16: return WF_UINT32;
+  case WF_FLOAT16:
+  case WF_BFLOAT16: return WF_FLOAT32;
+  default: return dtype;
+  }
+}
+
+wf_array wf_as_wide_float(wf_array a) {
+  return wf_astype(a, wf_wide_dtype(wf_inexact_dtype(a->dtype)));
+}
+
+wf_array wf_apply_with_shape(const wf_primitive *primitive, wf_array a, wf_ints shape) {
+  wf_shape_attributes attributes = {.ndim = (int64_t)shape.count};
+  for (size_t i = 0; i < shape.count; i++) attributes.shape[i] = shape.items[i];
+  return wf_apply(primitive, &attributes, (1 + shape.count) * sizeof(int64_t), &a, 1);
+}
+
+wf_status wf_infer_given_shape(const wf_call *call, wf_type *result) {
+  const wf_shape_attributes *attributes = call->attributes;
+  result->dtype = call->inputs[0]->dtype;
+  result->ndim = (int)attributes->ndim;
+  memcpy(result->shape, attributes->shape, (size_t)result->ndim * sizeof(int64_t));
+  return WF_OK;
+}
+
+void wf_identity_map(int ndim, wf_index_map *map) {
+  for (int axis = 0; axis < ndim; axis++) {
+    map->axis[axis] = axis;
+    map->step[axis] = 1;
+  }
+}

@@ -1,0 +1,72 @@
+// What every file of ops uses: the public ops, and helpers for checking and converting operands.
+//
+// An op checks its arguments first. If it then builds more than one node, it opens a scope and
+// returns through wf_escape, since a node that the caller's scope holds cannot give up its memory.
+// Any op may run out of memory, so code looks into an array only after WF_PROPAGATE.
+#pragma once
+
+#include <weft/weft.h>
+
+#include "core/attributes.h"
+#include "core/constant.h"
+#include "core/shape.h"
+
+// `a` as the result of an op that has nothing to do: owned by the current scope, and not weak.
+wf_array wf_unchanged(wf_array a);
+
+// `a` as an operand of `dtype`, which may be `a` itself. Unlike wf_astype, it refuses a weak
+// integer that does not fit.
+wf_array wf_convert(const char *op, wf_array a, wf_dtype dtype);
+
+// The type error for a dtype that `op` does not take; `wanted` says what it does take.
+wf_array wf_refuse_dtype(const char *op, const char *wanted, wf_dtype dtype);
+
+// As wf_first_failure, and an error too if the arrays do not broadcast together.
+wf_array wf_broadcast_failure(const char *op, const wf_array *arrays, size_t count);
+
+#define WF_CHECK_OPERANDS(op, ...)                                          \
+  do {                                                                      \
+    wf_array wf_failure = wf_broadcast_failure(op, WF_ARRAYS(__VA_ARGS__)); \
+    if (wf_failure) return wf_failure;                                      \
+  } while (0)
+
+// Fails unless `a` broadcasts to exactly `shape`.
+wf_status wf_check_broadcast(const char *op, wf_array a, wf_ints shape);
+
+// wf_broadcast_to, with messages that begin with `op`.
+wf_array wf_broadcast_for(const char *op, wf_array a, wf_ints shape);
+
+static inline wf_array wf_zero(wf_dtype dtype) { return wf_integer_constant(0, dtype); }
+
+static inline bool wf_is_inexact(wf_dtype dtype) {
+  return wf_dtype_is_float(dtype) || dtype == WF_COMPLEX64;
+}
+
+// The dtype of a mean or an exponential of `dtype`.
+static inline wf_dtype wf_inexact_dtype(wf_dtype dtype) {
+  return wf_is_inexact(dtype) ? dtype : WF_FLOAT32;
+}
+
+// The dtype of at least 32 bits in which `dtype` is accumulated.
+wf_dtype wf_wide_dtype(wf_dtype dtype);
+
+// `a` in the inexact dtype of at least 32 bits that a composite op computes in.
+wf_array wf_as_wide_float(wf_array a);
+
+// Attributes that are a shape. Only the axes in use are stored in a node.
+typedef struct wf_shape_attributes {
+  int64_t ndim;
+  int64_t shape[WF_MAX_NDIM];
+} wf_shape_attributes;
+
+// Applies a primitive with such attributes to `a`; `shape` has been checked.
+wf_array wf_apply_with_shape(const wf_primitive *primitive, wf_array a, wf_ints shape);
+
+// Its `infer`: that shape, in the dtype of the input.
+wf_status wf_infer_given_shape(const wf_call *call, wf_type *result);
+
+// Makes `map` step along the same axes as the whole.
+void wf_identity_map(int ndim, wf_index_map *map);
+
+// 0, 1, ... count - 1, as int32 or int64.
+wf_array wf_iota(int64_t count, wf_dtype dtype);

@@ -1,0 +1,104 @@
+// Max pooling and its adjoint. Both find the maxima again from x, so no indices are stored.
+#include <inttypes.h>
+
+#include "base/util.h"
+#include "ops/window.h"
+
+static const wf_primitive max_pool, max_unpool;
+
+// `values` may be NULL, for pooling x itself.
+static wf_array apply(const wf_primitive *primitive, const wf_window *window, wf_array x,
+                      wf_array values) {
+  const wf_array inputs[] = {wf_contiguous(x), values ? wf_contiguous(values) : NULL};
+  return wf_apply(primitive, window, sizeof *window, inputs, values ? 2 : 1);
+}
+
+static wf_status infer_pool(const wf_call *call, wf_type *result) {
+  const wf_window *window = call->attributes;
+  wf_array x = call->inputs[0];
+  *result = wf_window_type(x->dtype, window, x->shape[0], window->output, x->shape[x->ndim - 1]);
+  return WF_OK;
+}
+
+// The values come from the last input. Where x only chooses places, it has no gradient.
+static wf_array pool_vjp(wf_array node, wf_array cotangent, int input) {
+  if (input != node->input_count - 1) return NULL;
+  return apply(&max_unpool, node->attributes, node->inputs[0], cotangent);
+}
+
+static const wf_primitive max_pool = {.name = "max_pool",
+                                      .role = WF_ROLE_KERNEL,
+                                      .kernel = WF_KERNEL_MAX_POOL,
+                                      .infer = infer_pool,
+                                      .vjp = pool_vjp};
+
+static wf_status infer_unpool(const wf_call *call, wf_type *result) {
+  *result = wf_type_of(call->inputs[0]);
+  return WF_OK;
+}
+
+static wf_array unpool_vjp(wf_array node, wf_array cotangent, int input) {
+  return input == 1 ? apply(&max_pool, node->attributes, node->inputs[0], cotangent) : NULL;
+}
+
+static const wf_primitive max_unpool = {.name = "max_unpool",
+                                        .role = WF_ROLE_KERNEL,
+                                        .kernel = WF_KERNEL_MAX_UNPOOL,
+                                        .infer = infer_unpool,
+                                        .vjp = unpool_vjp};
+
+// Whether the window at output `place` has a tap inside the input, along one axis.
+static bool meets_input(const wf_window *window, int axis, int64_t place) {
+  int64_t start = place * window->stride[axis] - window->pad_low[axis];
+  int64_t tap = start < 0 ? wf_ceil_div(-start, window->dilation[axis]) : 0;
+  return tap < window->size[axis] && start + tap * window->dilation[axis] < window->input[axis];
+}
+
+static bool every_window_meets_input(const wf_window *window, int axis) {
+  int64_t last = window->output[axis] - 1, length = window->input[axis];
+  if (!meets_input(window, axis, 0) || !meets_input(window, axis, last)) return false;
+  if (window->dilation[axis] <= length) return true;
+  // Taps this far apart can straddle the input. Their offsets cycle, and only `length` of them hit.
+  for (int64_t place = 1; place <= wf_min64(last, length); place++) {
+    if (!meets_input(window, axis, place)) return false;
+  }
+  return true;
+}
+
+static wf_array pool(const char *op, int rank, wf_array x, const wf_pool_options *options) {
+  WF_PROPAGATE(x);
+  wf_pool_options given;
+  wf_copy_options(&given, sizeof given, options);
+  if (x->dtype == WF_COMPLEX64) return wf_refuse_dtype(op, "real numbers", x->dtype);
+  if (!given.window && !given.windows.items) {
+    return wf_error_array(WF_VALUE_ERROR, "[%s] needs .window or .windows", op);
+  }
+  wf_window_request request = {.rank = rank,
+                               .size = {given.window, given.windows},
+                               .stride = {given.stride, given.strides},
+                               .padding = {given.padding, given.paddings},
+                               .dilation = {given.dilation, given.dilations},
+                               .tiles = true};
+  wf_window window;
+  if (wf_make_window(op, x, &request, &window)) return wf_last_error_array();
+  for (int axis = 0; axis < rank; axis++) {
+    if (every_window_meets_input(&window, axis)) continue;
+    return wf_error_array(WF_VALUE_ERROR,
+                          "[%s] padding %" PRId64 " leaves a window outside axis %d of input %s",
+                          op, window.pad_low[axis], 1 + axis, WF_INTS_TEXT(wf_shape(x)));
+  }
+  WF_SCOPE;
+  return wf_escape(apply(&max_pool, &window, x, NULL));
+}
+
+wf_array(wf_max_pool1d)(wf_array x, const wf_pool_options *options) {
+  return pool("max_pool1d", 1, x, options);
+}
+
+wf_array(wf_max_pool2d)(wf_array x, const wf_pool_options *options) {
+  return pool("max_pool2d", 2, x, options);
+}
+
+wf_array(wf_max_pool3d)(wf_array x, const wf_pool_options *options) {
+  return pool("max_pool3d", 3, x, options);
+}

@@ -1,0 +1,67 @@
+// Turning the options of a convolution or a pooling into a checked wf_window.
+#include "ops/window.h"
+
+#include <inttypes.h>
+
+// Reads one option into `values`, which hold its default. The cap keeps products of two in range.
+static wf_status read_option(const char *op, const char *name, wf_per_axis given, int rank,
+                             int least, int64_t *values) {
+  if (given.all && given.each.items) {
+    return wf_fail(WF_VALUE_ERROR, "[%s] .%s and .%ss are both set", op, name, name);
+  }
+  if (given.each.items && given.each.count != (size_t)rank) {
+    return wf_fail(WF_VALUE_ERROR, "[%s] .%ss needs %d values, not %zu", op, name, rank,
+                   given.each.count);
+  }
+  for (int axis = 0; axis < rank; axis++) {
+    if (given.all) values[axis] = given.all;
+    if (given.each.items) values[axis] = given.each.items[axis];
+    if (values[axis] < least || values[axis] > INT32_MAX) {
+      return wf_fail(WF_VALUE_ERROR, "[%s] the %s must be from %d to 2^31 - 1, not %" PRId64, op,
+                     name, least, values[axis]);
+    }
+  }
+  return WF_OK;
+}
+
+wf_status wf_make_window(const char *op, wf_array x, const wf_window_request *request,
+                         wf_window *window) {
+  static const char *const layouts[] = {"(N,L,C)", "(N,H,W,C)", "(N,D,H,W,C)"};
+  int rank = request->rank;
+  *window = (wf_window){.rank = rank};
+  if (x->ndim != rank + 2) {
+    return wf_fail(WF_VALUE_ERROR, "[%s] the input must be %s, not %s", op, layouts[rank - 1],
+                   WF_INTS_TEXT(wf_shape(x)));
+  }
+  if (read_option(op, "window", request->size, rank, 1, window->size)) return WF_VALUE_ERROR;
+  for (int axis = 0; axis < rank; axis++) {
+    window->stride[axis] = request->tiles ? window->size[axis] : 1;
+    window->dilation[axis] = 1;
+  }
+  if (read_option(op, "stride", request->stride, rank, 1, window->stride) ||
+      read_option(op, "padding", request->padding, rank, 0, window->pad_low) ||
+      read_option(op, "dilation", request->dilation, rank, 1, window->dilation)) {
+    return WF_VALUE_ERROR;
+  }
+  for (int axis = 0; axis < rank; axis++) {
+    window->input[axis] = x->shape[1 + axis];
+    int64_t padded = window->input[axis] + 2 * window->pad_low[axis];
+    int64_t span = window->dilation[axis] * (window->size[axis] - 1) + 1;
+    if (span > padded) {
+      return wf_fail(WF_VALUE_ERROR,
+                     "[%s] the window spans %" PRId64 ", but axis %d of input %s has %" PRId64
+                     " with its padding",
+                     op, span, 1 + axis, WF_INTS_TEXT(wf_shape(x)), padded);
+    }
+    window->output[axis] = (padded - span) / window->stride[axis] + 1;
+  }
+  return WF_OK;
+}
+
+wf_type wf_window_type(wf_dtype dtype, const wf_window *window, int64_t outer,
+                       const int64_t *spatial, int64_t inner) {
+  wf_type type = {dtype, (int)window->rank + 2, {outer}};
+  for (int axis = 0; axis < window->rank; axis++) type.shape[1 + axis] = spatial[axis];
+  type.shape[type.ndim - 1] = inner;
+  return type;
+}

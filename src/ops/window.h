@@ -1,0 +1,24 @@
+// Turning the options of a convolution or a pooling into a checked wf_window.
+#pragma once
+
+#include "ops/ops.h"
+
+// An option as the caller gave it: one number for every axis, or a list. Zero and NULL are unset.
+typedef struct wf_per_axis {
+  int64_t all;
+  wf_ints each;
+} wf_per_axis;
+
+typedef struct wf_window_request {
+  int rank;
+  wf_per_axis size, stride, padding, dilation;
+  bool tiles;  // the default stride is the size, not 1
+} wf_window_request;
+
+// The window that slides over x (N, spatial..., C). `op` begins the message of any failure.
+wf_status wf_make_window(const char *op, wf_array x, const wf_window_request *request,
+                         wf_window *window);
+
+// The type (outer, spatial..., inner), with as many spatial axes as `window` has.
+wf_type wf_window_type(wf_dtype dtype, const wf_window *window, int64_t outer,
+                       const int64_t *spatial, int64_t inner);
