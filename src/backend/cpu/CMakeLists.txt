@@ -5,11 +5,18 @@ weft_add_objects(weft_cpu backend.c)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM kernel_sources ${CMAKE_CURRENT_SOURCE_DIR}/backend.c)
 
+# These compute in float32, and are compiled again to compute in float64.
+file(GLOB real_sources CONFIGURE_DEPENDS dense/real/*.c)
+
 function(weft_add_instruction_set name)
   string(TOUPPER ${name} upper)
   weft_add_objects(weft_cpu_${name} ${kernel_sources})
-  target_compile_definitions(weft_cpu_${name} PRIVATE WF_ISA=${name} WF_ISA_${upper})
-  target_compile_options(weft_cpu_${name} PRIVATE ${ARGN})
+  weft_add_objects(weft_cpu_${name}_f64 ${real_sources})
+  target_compile_definitions(weft_cpu_${name}_f64 PRIVATE WF_REAL_IS_DOUBLE)
+  foreach(objects weft_cpu_${name} weft_cpu_${name}_f64)
+    target_compile_definitions(${objects} PRIVATE WF_ISA=${name} WF_ISA_${upper})
+    target_compile_options(${objects} PRIVATE ${ARGN})
+  endforeach()
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")

@@ -2,7 +2,13 @@
 #include "backend/cpu/kernel.h"
 
 // A row X(MATMUL, wf_matmul_kernel) names `const wf_cpu_kernel WF_ISA_NAME(wf_matmul_kernel)`.
-#define KERNELS(X)
+#define KERNELS(X)                     \
+  X(MATMUL, wf_dense_kernel)           \
+  X(CONV, wf_dense_kernel)             \
+  X(CONV_INPUT_GRAD, wf_dense_kernel)  \
+  X(CONV_WEIGHT_GRAD, wf_dense_kernel) \
+  X(MAX_POOL, wf_dense_kernel)         \
+  X(MAX_UNPOOL, wf_dense_kernel)
 
 #define DECLARE(id, name) extern const wf_cpu_kernel WF_ISA_NAME(name);
 #define ENTRY(id, name) [WF_KERNEL_##id] = &WF_ISA_NAME(name),

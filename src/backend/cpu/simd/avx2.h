@@ -55,3 +55,10 @@ WF_INLINE void store_bytes(void *target, u32v a, size_t bytes) {
 WF_INLINE u32v u32v_gather(const void *base, i32v index) {
   return (u32v)_mm256_i32gather_epi32(base, (__m256i)index, 4);
 }
+
+WF_INLINE u32v u32v_permute(u32v a, i32v index) {
+  return (u32v)_mm256_permutevar8x32_epi32((__m256i)a, (__m256i)index);
+}
+WF_INLINE void u32v_store_where(void *target, i32v mask, u32v a) {
+  _mm256_maskstore_ps(target, (__m256i)mask, (__m256)a);
+}

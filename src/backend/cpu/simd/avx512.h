@@ -41,3 +41,10 @@ WF_INLINE void store_bytes(void *target, u32v a, size_t bytes) {
 WF_INLINE u32v u32v_gather(const void *base, i32v index) {
   return (u32v)_mm512_i32gather_epi32((__m512i)index, base, 4);
 }
+
+WF_INLINE u32v u32v_permute(u32v a, i32v index) {
+  return (u32v)_mm512_permutexvar_epi32((__m512i)index, (__m512i)a);
+}
+WF_INLINE void u32v_store_where(void *target, i32v mask, u32v a) {
+  _mm512_mask_storeu_epi32(target, _mm512_movepi32_mask((__m512i)mask), (__m512i)a);
+}

@@ -1,0 +1,275 @@
+// Batched matrix products. A task owns a block of one result and all of its depth, so threads never
+// wait for each other, and the bits do not depend on how many there are.
+#include <math.h>
+
+#include "backend/cpu/dense/real/matvec.h"
+#include "backend/cpu/epilogue.h"
+
+enum {
+  MOST_BLOCK_ROWS = 43 * STRIP_ROWS,
+  // A matrix this small stays in the L1 or L2 cache whatever its strides.
+  CACHED_ELEMENTS = 16384,
+  FETCH_WORK = 12  // for an element of A
+};
+
+typedef struct matmul {
+  const wf_operand *a_operand, *b_operand;
+  const wf_epilogue *epilogue;
+  wf_matrix a, b;  // with no elements yet
+  int batch_ndim;
+  int64_t batch_shape[WF_MAX_NDIM], a_strides[WF_MAX_NDIM], b_strides[WF_MAX_NDIM];
+
+  bool is_matvec;
+  bool is_flipped;  // the result is a column, computed as the row B^T A^T
+  bool packs_a, packs_b;
+  int64_t block_rows, block_columns, block_depth;
+  int64_t row_blocks, column_blocks, blocks, blocks_per_task, tasks;
+
+  int64_t strip_stride;  // of a packed strip of A
+  const int64_t *a_rows, *a_columns, *output_rows, *block_offsets;
+  wf_scratch packed_a, packed_b, results;
+} matmul;
+
+// Where a block's results go.
+typedef struct target {
+  real *elements;
+  int64_t stride;
+  const int64_t *rows;
+} target;
+
+static bool is_column_major(const wf_matrix *matrix) {
+  return matrix->row_stride == 1 && matrix->column_stride != 1;
+}
+
+// A strip keeps the order that it has in memory, since the micro-kernel reads either.
+static const real *fetch_strip(const matmul *plan, wf_matrix strip, real *packed) {
+  if (!plan->packs_a) return strip.elements;
+  if (is_column_major(&plan->a)) strip = wf_transposed(strip);
+  wf_pack(packed, plan->strip_stride, &strip);
+  return packed;
+}
+
+static void multiply_block(const matmul *plan, const wf_matrix *a, const wf_matrix *b, target c,
+                           real *packed_a, real *packed_b) {
+  // Unpacked, B still needs a copy of a last panel that ends inside a vector.
+  int64_t first_packed = plan->packs_b             ? 0
+                         : b->columns % REAL_LANES ? b->columns - b->columns % PANEL_WIDTH
+                                                   : b->columns;
+  wf_product product = {.a_rows = plan->a_rows, .a_columns = plan->a_columns, .c_rows = c.rows};
+  for (int64_t k = 0; k < b->rows; k += plan->block_depth) {
+    wf_matrix panels = wf_submatrix(*b, k, first_packed, plan->block_depth, b->columns);
+    if (panels.columns > 0) wf_pack_panels(packed_b, &panels);
+    product.depth = panels.rows;
+    product.accumulate = k > 0;
+    for (int64_t i = 0; i < a->rows; i += STRIP_ROWS) {
+      wf_matrix strip = wf_submatrix(*a, i, k, STRIP_ROWS, product.depth);
+      product.rows = strip.rows;
+      product.a = fetch_strip(plan, strip, packed_a);
+      for (int64_t j = 0; j < b->columns; j += PANEL_WIDTH) {
+        product.columns = wf_min64(PANEL_WIDTH, b->columns - j);
+        product.b = j >= first_packed ? packed_b + (j - first_packed) * product.depth
+                                      : (const real *)b->elements + k * b->row_stride + j;
+        product.b_stride = j >= first_packed ? padded(product.columns) : b->row_stride;
+        product.c = c.elements + i * c.stride + j;
+        wf_multiply(&product);
+      }
+    }
+  }
+}
+
+static void locate(const matmul *plan, const wf_launch *launch, int64_t batch, wf_matrix *a,
+                   wf_matrix *b) {
+  int64_t a_offset = 0, b_offset = 0;
+  for (int axis = plan->batch_ndim - 1; axis >= 0; axis--) {
+    a_offset += batch % plan->batch_shape[axis] * plan->a_strides[axis];
+    b_offset += batch % plan->batch_shape[axis] * plan->b_strides[axis];
+    batch /= plan->batch_shape[axis];
+  }
+  *a = plan->a;
+  *b = plan->b;
+  a->elements = element_at(a->dtype, wf_address_of(launch, plan->a_operand), a_offset);
+  b->elements = element_at(b->dtype, wf_address_of(launch, plan->b_operand), b_offset);
+}
+
+static void run_block(const matmul *plan, const wf_launch *launch, int64_t index, int thread) {
+  int64_t column = index % plan->column_blocks * plan->block_columns;
+  int64_t row = index / plan->column_blocks % plan->row_blocks * plan->block_rows;
+  int64_t batch = index / plan->column_blocks / plan->row_blocks;
+  wf_matrix a, b;
+  locate(plan, launch, batch, &a, &b);
+  a = wf_submatrix(a, row, 0, plan->block_rows, a.columns);
+  b = wf_submatrix(b, 0, column, b.rows, plan->block_columns);
+
+  real *results = wf_scratch_at(launch, plan->results, thread);
+  real *packed_a = wf_scratch_at(launch, plan->packed_a, thread);
+  wf_block block = {results,  plan->block_columns, batch * plan->a.rows + row, column, a.rows,
+                    b.columns};
+  if (plan->is_matvec) {
+    wf_matvec(results, block.stride, &a, &b, packed_a);
+    if (plan->is_flipped) {
+      block = (wf_block){results, 1, batch * plan->b.columns + column, 0, b.columns, 1};
+    }
+  } else {
+    real *output = wf_epilogue_bypass(plan->epilogue, launch);
+    target c = {results, block.stride, plan->block_offsets};
+    if (output) {
+      int64_t stride = plan->b.columns;
+      c = (target){output + block.row * stride + column, stride, plan->output_rows};
+    }
+    multiply_block(plan, &a, &b, c, packed_a, wf_scratch_at(launch, plan->packed_b, thread));
+    if (output) return;
+  }
+  wf_epilogue_apply(plan->epilogue, launch, &block);
+}
+
+static void run_task(void *context, int64_t task, int thread) {
+  const wf_job *job = context;
+  const matmul *plan = job->state;
+  int64_t first = task * plan->blocks_per_task;
+  for (int64_t i = first; i < wf_min64(first + plan->blocks_per_task, plan->blocks); i++) {
+    run_block(plan, job->launch, i, thread);
+  }
+}
+
+static void run(const void *state, const wf_launch *launch) {
+  const matmul *plan = state;
+  wf_run_tasks(plan, launch, plan->tasks, run_task);
+}
+
+static wf_matrix matrix_of(const wf_operand *operand) {
+  const int64_t *shape = operand->shape + operand->ndim - 2;
+  const int64_t *strides = operand->strides + operand->ndim - 2;
+  // An axis of length 1 takes the stride that suits every kernel.
+  return (wf_matrix){NULL,
+                     operand->dtype,
+                     shape[0],
+                     shape[1],
+                     shape[0] == 1 ? 1 : strides[0],
+                     shape[1] == 1 ? 1 : strides[1]};
+}
+
+// Reads the operands' shapes, and returns the number of products.
+static int64_t describe(matmul *plan, const wf_operand *a, const wf_operand *b) {
+  plan->a_operand = a;
+  plan->b_operand = b;
+  plan->a = matrix_of(a);
+  plan->b = matrix_of(b);
+  size_t bytes = (size_t)(a->ndim - 2) * sizeof(int64_t);
+  memcpy(plan->batch_shape, a->shape, bytes);
+  memcpy(plan->a_strides, a->strides, bytes);
+  memcpy(plan->b_strides, b->strides, bytes);
+  int64_t *const strides[] = {plan->a_strides, plan->b_strides};
+  plan->batch_ndim = wf_collapse_axes(a->ndim - 2, plan->batch_shape, strides, 2, NULL);
+
+  // Products that share B, and whose rows of A follow on, are one taller product.
+  int last = plan->batch_ndim - 1;
+  if (last >= 0 && plan->b_strides[last] == 0 &&
+      (plan->a.rows == 1 || plan->a_strides[last] == plan->a.rows * plan->a.row_stride)) {
+    if (plan->a.rows == 1) plan->a.row_stride = plan->a_strides[last];
+    plan->a.rows *= plan->batch_shape[last];
+    plan->batch_ndim--;
+  }
+  int64_t count = 1;
+  for (int axis = 0; axis < plan->batch_ndim; axis++) count *= plan->batch_shape[axis];
+  return count;
+}
+
+static bool has_unit_stride(const wf_matrix *matrix) {
+  return matrix->row_stride == 1 || matrix->column_stride == 1;
+}
+
+static void flip(matmul *plan) {
+  matmul old = *plan;
+  plan->is_flipped = true;
+  plan->a_operand = old.b_operand;
+  plan->b_operand = old.a_operand;
+  plan->a = wf_transposed(old.b);
+  plan->b = wf_transposed(old.a);
+  memcpy(plan->a_strides, old.b_strides, sizeof old.b_strides);
+  memcpy(plan->b_strides, old.a_strides, sizeof old.a_strides);
+}
+
+// Cuts the results into the blocks with which the busiest thread ends soonest.
+static void choose_blocks(matmul *plan, int64_t batch) {
+  int64_t m = plan->a.rows, n = plan->b.columns, threads = wf_thread_count();
+  int64_t fewest = wf_ceil_div(m, MOST_BLOCK_ROWS);
+  double least_time = INFINITY;
+  for (int64_t panels = BLOCK_PANELS; panels > 0; panels--) {
+    int64_t columns = wf_min64(wf_even_part(n, panels * PANEL_WIDTH, PANEL_WIDTH), n);
+    for (int64_t parts = fewest; parts < fewest + threads; parts++) {
+      int64_t rows = wf_min64(wf_round_up(wf_ceil_div(m, parts), 6), m);
+      int64_t blocks = batch * wf_ceil_div(m, rows) * wf_ceil_div(n, columns);
+      double work = (double)(rows * padded(columns) + rows * FETCH_WORK + columns * WF_PACK_WORK);
+      double time = (double)wf_ceil_div(blocks, threads) * work * (double)plan->b.rows;
+      if (blocks > batch) time += WF_TASK_WORK;
+      if (time >= least_time) continue;
+      least_time = time;
+      plan->block_rows = rows;
+      plan->block_columns = columns;
+    }
+  }
+}
+
+static bool plan_packing(matmul *plan, wf_arena *arena, wf_prepared *prepared) {
+  const wf_matrix *a = &plan->a, *b = &plan->b;
+  int64_t depth = plan->block_depth = wf_even_part(b->rows, BLOCK_DEPTH, 1);
+  plan->packs_a =
+      a->dtype != WF_REAL || (a->column_stride != 1 && a->rows * a->columns > CACHED_ELEMENTS);
+  plan->packs_b = b->dtype != WF_REAL || b->column_stride != 1 ||
+                  b->rows * b->columns > CACHED_ELEMENTS || plan->block_rows > 2 * STRIP_ROWS;
+
+  int64_t row_step = a->row_stride, column_step = a->column_stride;
+  if (plan->packs_a) {
+    plan->strip_stride = padded(is_column_major(a) ? STRIP_ROWS : depth);
+    row_step = is_column_major(a) ? 1 : plan->strip_stride;
+    column_step = is_column_major(a) ? plan->strip_stride : 1;
+    plan->packed_a = wf_reserve_per_thread(prepared, plan->tasks,
+                                           padded(STRIP_ROWS) * padded(depth) * REAL_BYTES);
+  }
+  plan->packed_b = wf_reserve_per_thread(prepared, plan->tasks,
+                                         depth * padded(plan->block_columns) * REAL_BYTES);
+  plan->a_rows = wf_multiples(arena, STRIP_ROWS, row_step);
+  plan->a_columns = wf_multiples(arena, depth, column_step);
+  plan->output_rows = wf_multiples(arena, STRIP_ROWS, b->columns);
+  plan->block_offsets = wf_multiples(arena, STRIP_ROWS, plan->block_columns);
+  return plan->a_rows && plan->a_columns && plan->output_rows && plan->block_offsets;
+}
+
+static wf_status prepare(const wf_step *step, wf_arena *arena, wf_prepared *prepared) {
+  matmul *plan = WF_ARENA_NEW(arena, matmul, 1);
+  if (!plan) return wf_cpu_out_of_memory();
+  prepared->state = plan;
+  int64_t batch = describe(plan, &step->inputs[0], &step->inputs[1]);
+  int64_t row_length = plan->b.columns;
+  if (row_length == 1 && plan->a.rows > 1 && has_unit_stride(&plan->a)) flip(plan);
+  int64_t m = plan->a.rows, n = plan->b.columns, k = plan->b.rows;
+  int64_t wanted =
+      wf_tasks_for((double)batch * (double)(m + WF_PACK_WORK) * (double)(padded(n) * k));
+
+  plan->is_matvec = m <= MATVEC_ROWS && has_unit_stride(&plan->b);
+  if (plan->is_matvec) {
+    int64_t parts = wf_ceil_div(wf_min64(wanted, wf_thread_count()), batch);
+    plan->block_rows = m;
+    plan->block_columns =
+        wf_even_part(n, wf_min64(wf_ceil_div(n, parts), MATVEC_COLUMNS), REAL_LANES);
+  } else {
+    choose_blocks(plan, batch);
+  }
+  plan->row_blocks = wf_ceil_div(m, plan->block_rows);
+  plan->column_blocks = wf_ceil_div(n, plan->block_columns);
+  plan->blocks = batch * plan->row_blocks * plan->column_blocks;
+  plan->blocks_per_task = wf_max64(plan->blocks / wanted, 1);
+  plan->tasks = wf_ceil_div(plan->blocks, plan->blocks_per_task);
+
+  plan->results = wf_reserve_per_thread(prepared, plan->tasks,
+                                        plan->block_rows * plan->block_columns * REAL_BYTES);
+  if (plan->is_matvec) {
+    plan->packed_a = wf_reserve_per_thread(prepared, plan->tasks,
+                                           m * (plan->block_columns + MATVEC_DEPTH) * REAL_BYTES);
+  } else if (!plan_packing(plan, arena, prepared)) {
+    return wf_cpu_out_of_memory();
+  }
+  return wf_epilogue_prepare(step, WF_REAL, row_length, arena, &plan->epilogue);
+}
+
+const wf_cpu_kernel WF_REAL_NAME(wf_matmul) = {prepare, run, true};
