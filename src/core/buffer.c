@@ -110,7 +110,6 @@ wf_status wf_buffer_locate(wf_buffer *buffer, wf_context *context, void **addres
 void wf_buffer_begin_job(wf_buffer *buffer, uint64_t stream) {
   bool first = atomic_fetch_add(&buffer->jobs, 1) == 0;
   buffer->job_stream = first || buffer->job_stream == stream ? stream : WF_MIXED_STREAMS;
-  wf_buffer_retain(buffer);
 }
 
 void wf_buffer_end_job(wf_buffer *buffer) {

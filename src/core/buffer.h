@@ -43,7 +43,8 @@ void wf_buffer_release(wf_buffer *buffer);
 // its writer and makes one.
 wf_status wf_buffer_locate(wf_buffer *buffer, wf_context *context, void **address);
 
-// Takes a reference for a CPU job on `stream`; the job gives it up, with no lock, when it ends.
+// Passes the caller's reference to a CPU job on `stream`, which gives it up, with no lock, at its
+// end.
 void wf_buffer_begin_job(wf_buffer *buffer, uint64_t stream);
 void wf_buffer_end_job(wf_buffer *buffer);
 

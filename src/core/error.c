@@ -8,8 +8,6 @@
 
 #include "core/node.h"
 
-enum { MESSAGE_SIZE = 2048 };
-
 // The attributes of an error array.
 typedef struct failure {
   wf_status kind;
@@ -29,18 +27,20 @@ struct wf_node wf_out_of_memory_node =
     PERMANENT_ERROR(wf_out_of_memory_node, WF_MEMORY_ERROR, "out of memory");
 static struct wf_node null_node = PERMANENT_ERROR(null_node, WF_VALUE_ERROR, "an array is NULL");
 
-static _Thread_local wf_status last_kind;
-static _Thread_local char last_message[MESSAGE_SIZE];
+static _Thread_local wf_saved_failure latest;
 
-wf_status wf_last_status(void) { return last_kind; }
-const char *wf_last_error(void) { return last_message; }
+void wf_save_failure(wf_saved_failure *saved) { *saved = latest; }
+void wf_restore_failure(const wf_saved_failure *saved) { latest = *saved; }
+
+wf_status wf_last_status(void) { return latest.kind; }
+const char *wf_last_error(void) { return latest.message; }
 
 static WF_PRINTF(2, 0) wf_status record(wf_status kind, const char *format, va_list arguments) {
-  char message[MESSAGE_SIZE];  // apart from last_message, which the arguments may point into
+  char message[WF_MESSAGE_SIZE];  // apart from latest.message, which the arguments may point into
   if (vsnprintf(message, sizeof message, format, arguments) < 0) message[0] = '\0';
-  memcpy(last_message, message, strlen(message) + 1);
-  last_kind = kind == WF_OK ? WF_VALUE_ERROR : kind;
-  return last_kind;
+  memcpy(latest.message, message, strlen(message) + 1);
+  latest.kind = kind == WF_OK ? WF_VALUE_ERROR : kind;
+  return latest.kind;
 }
 
 wf_status wf_fail(wf_status kind, const char *format, ...) {
@@ -71,8 +71,8 @@ wf_array wf_new_error(wf_status kind, const char *message) {
 }
 
 wf_array wf_last_error_array(void) {
-  if (last_kind == WF_OK) wf_fail(WF_VALUE_ERROR, "[last_error_array] nothing has failed");
-  return wf_autorelease(wf_new_error(last_kind, last_message));
+  if (latest.kind == WF_OK) wf_fail(WF_VALUE_ERROR, "[last_error_array] nothing has failed");
+  return wf_autorelease(wf_new_error(latest.kind, latest.message));
 }
 
 wf_array wf_error_array(wf_status kind, const char *format, ...) {

@@ -23,7 +23,7 @@ void wf_timeline_init(wf_context *context, wf_timeline *timeline) {
 static bool is_on_cpu(const wf_job *job) { return job->queue.context->device.kind == WF_CPU; }
 
 wf_job *wf_job_new(wf_queue queue, size_t source_capacity) {
-  wf_job *job = malloc(sizeof *job + source_capacity * sizeof(wf_source));
+  wf_job *job = malloc(sizeof *job + source_capacity * sizeof(wf_job_source));
   if (job) {
     *job = (wf_job){.references = 1, .queue = queue};
   } else {
@@ -60,14 +60,14 @@ uint64_t wf_job_follow(wf_job *job, wf_job *source, uint64_t mask) {
     index++;
   }
   if (index == job->source_count) {
-    job->sources[job->source_count++] = (wf_source){wf_job_retain(source), mask};
+    job->sources[job->source_count++] = (wf_job_source){wf_job_retain(source), mask};
   }
   return mask ? input_fault(index) : 0;
 }
 
 bool wf_job_has_spoiled_input(wf_job *job) {
   for (size_t i = 0; i < job->source_count; i++) {
-    const wf_source *source = &job->sources[i];
+    const wf_job_source *source = &job->sources[i];
     if (!source->mask) continue;
     wf_job_wait(source->job);
     if (source->job->faults & source->mask) return true;

@@ -19,10 +19,10 @@ enum { WF_STEP_FAULTS = 31, WF_INPUT_FAULTS = 31 };
 typedef struct wf_job wf_job;
 
 // The job that writes one of a job's inputs, and the faults of it that spoil that input.
-typedef struct wf_source {
+typedef struct wf_job_source {
   wf_job *job;
   uint64_t mask;
-} wf_source;
+} wf_job_source;
 
 struct wf_job {
   atomic_size_t references;
@@ -42,7 +42,7 @@ struct wf_job {
   bool for_worker;
 
   size_t source_count;
-  wf_source sources[];
+  wf_job_source sources[];
 };
 
 // A device's jobs that have not ended, oldest first.

@@ -1,0 +1,74 @@
+// Making a plan: the order in which nodes run, and the passes over them.
+#include <stdlib.h>
+
+#include "core/error.h"
+#include "core/statistics.h"
+#include "plan/draft.h"
+
+// While the schedule is sorted, an item's position holds its round.
+static int compare_items(const void *left, const void *right) {
+  const wf_planned *a = *(wf_planned *const *)left, *b = *(wf_planned *const *)right;
+  if (a->position != b->position) return a->position < b->position ? -1 : 1;
+  if (a->node->sequence != b->node->sequence) return a->node->sequence < b->node->sequence ? -1 : 1;
+  return a < b ? -1 : a > b;
+}
+
+// Nodes run in the order that the program built them, which keeps lifetimes as short as its author
+// would expect. Commits wait for an odd round of their own: by then every fault has been raised,
+// and the old state has been read for the last time, so it can be overwritten.
+static void schedule(wf_draft *draft) {
+  for (int i = 0; i < draft->count; i++) {
+    wf_array node = draft->graph->order.items[i];
+    wf_planned *item = draft->schedule[i] = &draft->items[i];
+    *item = (wf_planned){.node = node, .flags = draft->graph->flags[i], .slot = -1, .scalar = -1};
+    if (item->flags & WF_NODE_LEAF) continue;
+    for (int j = 0; j < node->input_count; j++) {
+      int round = wf_planned_of(draft, node->inputs[j])->position;
+      if (round + round % 2 > item->position) item->position = round + round % 2;
+    }
+    item->position += wf_is_map_of(node, WF_OP_COMMIT);
+  }
+  qsort(draft->schedule, draft->count, sizeof(wf_planned *), compare_items);
+  for (int i = 0; i < draft->count; i++) draft->schedule[i]->position = i;
+}
+
+static wf_status run_passes(wf_draft *draft) {
+  static void (*const passes[])(wf_draft *) = {schedule, wf_lay_out, wf_fuse, wf_emit, wf_place};
+  draft->items = WF_SCRATCH(draft, wf_planned, draft->count);
+  draft->schedule = WF_SCRATCH(draft, wf_planned *, draft->count);
+  for (size_t i = 0; i < sizeof passes / sizeof *passes && !draft->failed; i++) passes[i](draft);
+  if (draft->failed) return wf_out_of_memory();
+  wf_explain(draft);
+  return WF_OK;
+}
+
+wf_status wf_build_plan(const wf_graph *graph, wf_plan **made) {
+  wf_plan *plan = calloc(1, sizeof *plan);
+  if (!plan) return wf_out_of_memory();
+  plan->references = 1;
+  plan->context = graph->queue.context;
+  wf_draft draft = {.graph = graph, .plan = plan, .count = (int)graph->order.count};
+  wf_status status = run_passes(&draft);
+  wf_arena_free(&draft.scratch);
+  free(draft.addresses.items);
+  void *executable = NULL;
+  if (!status && plan->step_count) {
+    status = plan->context->backend->prepare(plan->context, plan->steps, plan->step_count,
+                                             &executable, &plan->workspace_bytes);
+  }
+  if (status) {
+    wf_plan_release(plan);
+    return status;
+  }
+  plan->executable = executable;
+  wf_totals.plans++;
+  *made = plan;
+  return WF_OK;
+}
+
+void wf_plan_release(wf_plan *plan) {
+  if (!plan || atomic_fetch_sub_explicit(&plan->references, 1, memory_order_acq_rel) != 1) return;
+  if (plan->executable) plan->context->backend->discard(plan->context, plan->executable);
+  wf_arena_free(&plan->memory);
+  free(plan);
+}

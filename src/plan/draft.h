@@ -1,0 +1,141 @@
+// A plan in the making, and the passes that fill it in, in the order that they run.
+#pragma once
+
+#include <limits.h>
+
+#include "plan/plan.h"
+
+typedef struct wf_planned wf_planned;
+typedef struct wf_group wf_group;
+
+// Where a node's elements lie in the slot of its base.
+typedef struct wf_layout {
+  int64_t *strides;
+  const wf_term *terms;
+} wf_layout;
+
+// The way from a node's indices to those of the group that computes it: a list of views and
+// broadcasts, innermost first. NULL means that they are the same.
+typedef struct wf_path {
+  wf_array from, to;  // `to` is a view of `from`, or a map that broadcasts it
+  const struct wf_path *next;
+} wf_path;
+
+typedef enum wf_access {
+  WF_ACCESS_INLINE,  // by a program, which could compute the node itself
+  WF_ACCESS_LOAD,    // by a program, from memory or as a scalar
+  WF_ACCESS_MEMORY   // by a kernel or by the caller, from memory
+} wf_access;
+
+// One reading of a node, directly or through views.
+typedef struct wf_use {
+  wf_access access;
+  wf_group *group;  // NULL for the caller
+  const wf_path *path;
+  struct wf_use *next;
+} wf_use;
+
+// Nodes that one step computes together. A group runs at the position of its last node.
+struct wf_group {
+  wf_group *merged_into;
+  wf_group *owner;  // for a part, the group whose step or steps it belongs to
+  int position;
+  int first_use;  // the earliest position at which another group reads what it stores
+  wf_ints shape;
+
+  wf_planned *kernel;  // the node that is not a map, if there is one; the members are its epilogue
+  wf_planned *members, *last_member;
+
+  bool open;     // it may take further stores, and a kernel
+  bool commits;  // it tests the run's faults, so nothing in it may raise one
+  bool checks;
+  int ops, loads, scalars, stores;  // upper bounds, for the caps on a program
+};
+
+// What the passes learn about one node.
+struct wf_planned {
+  wf_array node;
+  uint8_t flags;
+  int position;  // in the schedule
+
+  wf_planned
+      *base;  // whose slot holds its elements: itself, unless it is a view that does not copy
+  wf_layout layout;
+  bool copies;  // a view that strides cannot express
+
+  wf_use *uses;
+  wf_group *group;
+  const wf_path *path;
+  // Programs that feed a node which is not a map: the input of a reduction or of a view that
+  // copies, each input of an assembled node, or the first input of a kernel that updates it.
+  wf_group *parts;
+  int part_count;
+  wf_planned *next_member;
+  bool stored;
+  bool survives;       // it can still be reached after the eval
+  const char *reason;  // why it was not fused into the group that reads it
+
+  int slot;
+  int scalar;       // for a constant, its place in wf_run.scalars
+  int instruction;  // its place in its group's program
+};
+
+typedef struct wf_draft {
+  const wf_graph *graph;
+  wf_plan *plan;
+  wf_arena scratch;
+  bool failed;  // out of memory; a pass may stop early
+  int count;
+  wf_planned *items;      // in the graph's order
+  wf_planned **schedule;  // in the order of running
+  WF_VECTOR(wf_address) addresses;
+  wf_planned **step_items;  // for each step, the node that it is named after
+} wf_draft;
+
+static inline wf_planned *wf_planned_of(const wf_draft *draft, wf_array node) {
+  return &draft->items[node->visit];
+}
+
+// Zeroed memory from `arena`; NULL, and the draft marked as failed, if there is none.
+static inline void *wf_draft_alloc(wf_draft *draft, wf_arena *arena, size_t bytes) {
+  void *memory = wf_arena_alloc(arena, bytes);
+  if (!memory) draft->failed = true;
+  return memory;
+}
+#define WF_SCRATCH(draft, type, count) \
+  ((type *)wf_draft_alloc(draft, &(draft)->scratch, sizeof(type) * (count)))
+#define WF_KEEP(draft, type, count) \
+  ((type *)wf_draft_alloc(draft, &(draft)->plan->memory, sizeof(type) * (count)))
+
+// layout.c: gives every node a base and a layout, as if all that are not views were stored.
+void wf_lay_out(wf_draft *draft);
+
+// Whether strides on a view's input can follow it, so that the input may be fused through it.
+bool wf_view_is_transparent(wf_array view);
+
+// The path of `input` as `reader` sees it, when `reader` has `path`.
+const wf_path *wf_extend_path(wf_draft *draft, wf_array input, wf_array reader,
+                              const wf_path *path);
+bool wf_same_path(const wf_path *a, const wf_path *b);
+
+// A layout of the node at the start of `path`, as the group at its end sees it.
+wf_layout wf_follow_path(wf_draft *draft, wf_layout layout, const wf_path *path);
+
+// Where the part that carries `input` of `item` is written in that item's slot.
+wf_layout wf_part_layout(wf_draft *draft, const wf_planned *item, int input);
+
+// fuse.c: decides which nodes are stored, and which are computed together.
+void wf_fuse(wf_draft *draft);
+wf_group *wf_final_group(wf_group *group);
+
+// emit.c: writes the plan's slots, steps and results.
+void wf_emit(wf_draft *draft);
+
+// place.c: lets results take over dying inputs, and packs the rest into the arena.
+void wf_place(wf_draft *draft);
+
+// explain.c: prints the plan to standard error if WEFT_EXPLAIN asks for it.
+void wf_explain(const wf_draft *draft);
+
+// build.c: runs the passes and has the back end prepare the steps.
+wf_status wf_build_plan(const wf_graph *graph, wf_plan **plan);
