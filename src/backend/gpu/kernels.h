@@ -1,0 +1,29 @@
+// The function that lowers each kernel, and what they offer one another.
+#pragma once
+
+#include "backend/gpu/printer.h"
+
+wf_status wf_gpu_lower_map(wf_gpu_job *job);
+wf_status wf_gpu_lower_reduce(wf_gpu_job *job);
+wf_status wf_gpu_lower_arange(wf_gpu_job *job);
+wf_status wf_gpu_lower_random_bits(wf_gpu_job *job);
+wf_status wf_gpu_lower_gather(wf_gpu_job *job);
+wf_status wf_gpu_lower_scatter(wf_gpu_job *job);
+wf_status wf_gpu_lower_matmul(wf_gpu_job *job);
+wf_status wf_gpu_lower_conv(wf_gpu_job *job);  // and its gradients
+wf_status wf_gpu_lower_pool(wf_gpu_job *job);  // and its adjoint
+
+// Adds the second pass of a sum: the workspace holds `part_count` arrays of `dtype` with the
+// output's shape, whose total is the step's result.
+wf_status wf_gpu_sum_parts(wf_gpu_job *job, wf_dtype dtype, int64_t part_count);
+
+// The work of product.kernel.
+typedef struct wf_gpu_product {
+  int64_t batch_count, rows, columns, depth;
+  bool left_runs_deep, right_runs_deep;  // neighbours in memory are neighbours along the depth
+  bool batch_in_columns;  // the output is (rows, batch, columns), not (batch, rows, columns)
+  int column_axis;        // the output's first axis after the rows
+} wf_gpu_product;
+
+// Ends a builder that has the element type and the two factor functions.
+wf_status wf_gpu_add_product(wf_gpu_builder *builder, const wf_gpu_product *product);

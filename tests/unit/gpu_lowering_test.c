@@ -1,0 +1,312 @@
+// Lowers a broad sample of steps without a GPU: checks what their sources may depend on, and
+// compiles each with NVRTC. The conformance table checks what the kernels compute.
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+#include <string.h>
+
+#include "backend/cuda/compiler.h"
+#include "backend/gpu/gpu.h"
+#include "base/util.h"
+#include "core/shape.h"
+
+static const wf_gpu_target hopper = {.dialect = WF_GPU_CUDA,
+                                     .architecture = 90,
+                                     .subgroup_size = 32,
+                                     .multiprocessor_count = 132,
+                                     .max_group_size = 1024,
+                                     .max_shared_bytes = 49152,
+                                     .max_groups = {INT32_MAX, 65535, 65535}};
+
+static wf_arena arena;
+
+#define COPY(type, ...) \
+  ((type *)wf_arena_copy(&arena, (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__})))
+#define ARRAY(dtype, ...) \
+  dense(dtype, WF_COUNT_OF(((int64_t[]){__VA_ARGS__})), COPY(int64_t, __VA_ARGS__))
+
+static wf_operand dense(wf_dtype dtype, int ndim, const int64_t *shape) {
+  int64_t *strides = WF_ARENA_NEW(&arena, int64_t, ndim);
+  wf_dense_strides(ndim, shape, strides);
+  return (wf_operand){dtype, ndim, shape, strides, .alignment = 16};
+}
+
+static wf_operand strided(wf_operand operand, const int64_t *strides) {
+  operand.strides = strides;
+  return operand;
+}
+
+// A program that stores the last of `instructions`, or with no `dtype` stores nothing.
+static wf_program *program_of(wf_operand load, wf_dtype dtype, const wf_instruction *instructions,
+                              int count) {
+  return COPY(wf_program, {.ndim = load.ndim,
+                           .shape = load.shape,
+                           .instruction_count = count,
+                           .load_count = 1,
+                           .scalar_count = 1,
+                           .store_count = dtype != WF_NO_DTYPE,
+                           .instructions = instructions,
+                           .loads = COPY(wf_operand, load),
+                           .scalars = COPY(int, 0),
+                           .stores = COPY(wf_operand, dense(dtype, load.ndim, load.shape)),
+                           .stored = COPY(uint8_t, count - 1)});
+}
+
+static wf_step scale(wf_operand x) {
+  const wf_instruction *code = COPY(wf_instruction, {WF_OP_LOAD, x.dtype, {0}},
+                                    {WF_OP_SCALAR, x.dtype, {0}}, {WF_OP_MUL, x.dtype, {0, 1}});
+  return (wf_step){WF_KERNEL_MAP, "scale", .program = program_of(x, x.dtype, code, 3)};
+}
+
+static bool takes(wf_type_rule rule, wf_dtype dtype) {
+  if (rule == WF_RULE_FLOAT || rule == WF_RULE_INTEGER) {
+    return wf_dtype_is_float(dtype) == (rule == WF_RULE_FLOAT);
+  }
+  return rule == WF_RULE_NUMBER || rule == WF_RULE_COMPARE;
+}
+
+// Each op that takes the dtype, and a cast to each dtype. Nothing uses the values, so the compiler
+// checks them all and spends no time on their code.
+static wf_step every_op(wf_dtype dtype) {
+  wf_instruction *code = WF_ARENA_NEW(&arena, wf_instruction, WF_MAX_INSTRUCTIONS);
+  int count = 0;
+  code[count++] = (wf_instruction){WF_OP_LOAD, dtype, {0}};
+  for (int op = 0; op < WF_OP_COUNT; op++) {
+    wf_type_rule rule = wf_scalar_ops[op].rule;
+    if (!takes(rule, dtype)) continue;
+    code[count++] = (wf_instruction){op, rule == WF_RULE_COMPARE ? WF_BOOL : dtype, {0}};
+  }
+  for (wf_dtype to = WF_BOOL; to < WF_COMPLEX64; to++) {
+    code[count++] = (wf_instruction){WF_OP_CAST, to, {0}};
+  }
+  code[count++] = (wf_instruction){WF_OP_COMMIT, dtype, {0}};
+  return (wf_step){WF_KERNEL_MAP, "ops",
+                   .program = program_of(ARRAY(dtype, 9), dtype, code, count)};
+}
+
+static wf_step special_ops(void) {
+  const wf_instruction *code =
+      COPY(wf_instruction, {WF_OP_LOAD, WF_COMPLEX64, {0}}, {WF_OP_REAL, WF_FLOAT32, {0}},
+           {WF_OP_IMAG, WF_FLOAT32, {0}}, {WF_OP_COMPLEX, WF_COMPLEX64, {2, 1}},
+           {WF_OP_BITCAST, WF_INT64, {3}}, {WF_OP_SCALAR, WF_INT64, {0}},
+           {WF_OP_CHECK_INDEX, WF_INT64, {4, 5}}, {WF_OP_LESS, WF_BOOL, {1, 2}},
+           {WF_OP_WHERE, WF_INT64, {7, 6, 5}});
+  return (wf_step){WF_KERNEL_MAP, "special",
+                   .program = program_of(ARRAY(WF_COMPLEX64, 1 << 20), WF_INT64, code, 9)};
+}
+
+static wf_step reduce(wf_reduce_op op, wf_operand x, uint32_t axes) {
+  int64_t count = 1;
+  for (int axis = 0; axis < x.ndim; axis++) count *= axes >> axis & 1 ? 1 : x.shape[axis];
+  const wf_instruction *code = COPY(wf_instruction, {WF_OP_LOAD, x.dtype, {0}});
+  return (wf_step){WF_KERNEL_REDUCE, "reduce", COPY(wf_reduce_attributes, {op, axes, 0}),
+                   .output = ARRAY(op >= WF_REDUCE_ARGMAX ? WF_UINT32 : x.dtype, count),
+                   .program = program_of(x, WF_NO_DTYPE, code, 1)};
+}
+
+static wf_step kernel(wf_kernel_id id, const void *attributes, wf_operand output, int input_count,
+                      const wf_operand *inputs) {
+  return (wf_step){id, "kernel", attributes, input_count, inputs, .output = output};
+}
+
+static wf_step with_bias_and_relu(wf_step step) {
+  wf_dtype dtype = step.output.dtype;
+  int64_t *strides = WF_ARENA_NEW(&arena, int64_t, step.output.ndim);
+  strides[step.output.ndim - 1] = 1;
+  const wf_instruction *code =
+      COPY(wf_instruction, {WF_OP_RESULT, dtype, {0}}, {WF_OP_LOAD, dtype, {0}},
+           {WF_OP_ADD, dtype, {0, 1}}, {WF_OP_RELU, dtype, {2}});
+  step.epilogue = program_of(strided(step.output, strides), dtype, code, 4);
+  return step;
+}
+
+static wf_step matmul(wf_dtype dtype, int64_t batch, int64_t m, int64_t k, int64_t n) {
+  return with_bias_and_relu(
+      kernel(WF_KERNEL_MATMUL, NULL, ARRAY(dtype, batch, m, n), 2,
+             COPY(wf_operand, ARRAY(dtype, batch, m, k), ARRAY(dtype, batch, k, n))));
+}
+
+static wf_window square_window(int64_t side, int64_t size, int64_t stride, int64_t pad) {
+  int64_t output = (side + 2 * pad - size) / stride + 1;
+  return (wf_window){2,          {size, size}, {stride, stride}, {1, 1},
+                     {pad, pad}, {side, side}, {output, output}};
+}
+
+static wf_step conv(wf_kernel_id id, wf_window window, int64_t batch, int64_t channels,
+                    int64_t features, int64_t groups) {
+  wf_operand x = ARRAY(WF_FLOAT32, batch, window.input[0], window.input[1], channels);
+  wf_operand w = ARRAY(WF_FLOAT32, features, window.size[0], window.size[1], channels / groups);
+  wf_operand y = ARRAY(WF_FLOAT32, batch, window.output[0], window.output[1], features);
+  const wf_conv_attributes *attributes = COPY(wf_conv_attributes, {window, groups});
+  if (id == WF_KERNEL_CONV_INPUT_GRAD) return kernel(id, attributes, x, 2, COPY(wf_operand, y, w));
+  if (id == WF_KERNEL_CONV_WEIGHT_GRAD) return kernel(id, attributes, w, 2, COPY(wf_operand, x, y));
+  return with_bias_and_relu(kernel(id, attributes, y, 2, COPY(wf_operand, x, w)));
+}
+
+static wf_step pool(wf_kernel_id id, wf_dtype dtype, wf_window window, int input_count) {
+  wf_operand x = ARRAY(dtype, 100, window.input[0], window.input[1], 6);
+  wf_operand y = ARRAY(dtype, 100, window.output[0], window.output[1], 6);
+  bool unpools = id == WF_KERNEL_MAX_UNPOOL;
+  return kernel(id, COPY(wf_window, window), unpools ? x : y, input_count,
+                COPY(wf_operand, x, unpools ? y : x));
+}
+
+static wf_step scatter(wf_scatter_op op, wf_dtype dtype) {
+  return kernel(WF_KERNEL_SCATTER, COPY(wf_scatter_attributes, {1, op}), ARRAY(dtype, 5, 9), 3,
+                COPY(wf_operand, ARRAY(dtype, 5, 9), ARRAY(WF_INT64, 5, 3), ARRAY(dtype, 5, 3)));
+}
+
+static void visit_generated(void (*visit)(wf_step)) {
+  for (wf_dtype dtype = WF_BOOL; dtype < WF_COMPLEX64; dtype++) visit(every_op(dtype));
+  visit(special_ops());
+  visit(scale(ARRAY(WF_BFLOAT16, 1 << 24)));
+  visit(scale(ARRAY(WF_UINT8, (INT64_C(1) << 32) + 1)));
+  visit(scale(strided(ARRAY(WF_FLOAT32, 7, 5, 3), COPY(int64_t, -1, 0, 7))));
+  visit(scale(strided(ARRAY(WF_FLOAT32, 8192, 8192), COPY(int64_t, 1, 8192))));
+  visit(scale(strided(ARRAY(WF_INT64, 3, 40, 50), COPY(int64_t, 2000, 1, 40))));
+  visit(reduce(WF_REDUCE_SUM, ARRAY(WF_FLOAT32, 8192, 8192), 1));
+  visit(with_bias_and_relu(reduce(WF_REDUCE_MAX, ARRAY(WF_FLOAT32, 100, 10), 2)));
+  visit(reduce(WF_REDUCE_PROD, ARRAY(WF_INT64, 4, 5, 6, 7), 5));
+  visit(reduce(WF_REDUCE_ARGMIN, ARRAY(WF_UINT32, INT64_C(1) << 31), 1));
+  visit(reduce(WF_REDUCE_SUM, ARRAY(WF_FLOAT64, 3, 0), 2));
+}
+
+static void visit_portable(void (*visit)(wf_step)) {
+  visit(kernel(WF_KERNEL_ARANGE, NULL, ARRAY(WF_INT64, 10), 0, NULL));
+  visit(kernel(WF_KERNEL_RANDOM_BITS, NULL, ARRAY(WF_UINT32, 3, 5), 1,
+               COPY(wf_operand, ARRAY(WF_UINT32, 3, 2))));
+  visit(kernel(WF_KERNEL_GATHER, COPY(wf_gather_attributes, {0}), ARRAY(WF_FLOAT16, 4, 8), 2,
+               COPY(wf_operand, ARRAY(WF_FLOAT16, 9, 8), ARRAY(WF_INT64, 4, 1))));
+  visit(scatter(WF_SCATTER_ASSIGN, WF_BOOL));
+  visit(scatter(WF_SCATTER_ADD, WF_FLOAT32));
+  visit(scatter(WF_SCATTER_ADD, WF_INT32));
+  visit(scatter(WF_SCATTER_MAX, WF_INT64));
+  visit(matmul(WF_FLOAT32, 1, 100, 256, 128));
+  visit(matmul(WF_BFLOAT16, 1, 4, 100000, 5));
+  visit(matmul(WF_FLOAT16, 3, 40000, 64, 40000));
+  visit(matmul(WF_FLOAT64, 1, 1000, 256, 128));
+  visit(conv(WF_KERNEL_CONV, square_window(28, 5, 1, 0), 1000, 1, 6, 1));
+  visit(conv(WF_KERNEL_CONV, square_window(12, 5, 1, 0), 100, 6, 16, 1));
+  visit(conv(WF_KERNEL_CONV, square_window(56, 3, 1, 1), 8, 32, 32, 32));
+  visit(conv(WF_KERNEL_CONV_INPUT_GRAD, square_window(12, 5, 1, 0), 100, 6, 16, 1));
+  visit(conv(WF_KERNEL_CONV_INPUT_GRAD, square_window(56, 3, 2, 1), 8, 128, 128, 2));
+  visit(conv(WF_KERNEL_CONV_WEIGHT_GRAD, square_window(28, 5, 1, 0), 100, 1, 6, 1));
+  visit(pool(WF_KERNEL_MAX_POOL, WF_INT8, square_window(24, 2, 2, 0), 1));
+  visit(pool(WF_KERNEL_MAX_POOL, WF_FLOAT32, square_window(24, 3, 2, 1), 2));
+  visit(pool(WF_KERNEL_MAX_UNPOOL, WF_FLOAT32, square_window(24, 2, 2, 0), 2));
+  visit(pool(WF_KERNEL_MAX_UNPOOL, WF_BFLOAT16, square_window(24, 3, 2, 1), 2));
+}
+
+static wf_gpu_lowering lower(const wf_gpu_target *target, wf_step step) {
+  wf_gpu_lowering lowering;
+  if (wf_gpu_lower(target, &step, &arena, &lowering) != WF_OK) fail_msg("%s", wf_last_error());
+  assert_true(lowering.launch_count > 0);
+  return lowering;
+}
+
+static void compile_launches(const wf_gpu_lowering *lowering) {
+  wf_cuda_compiler compiler;
+  assert_int_equal(wf_cuda_compiler_init(&compiler, hopper.architecture), WF_OK);
+  for (int i = 0; i < lowering->launch_count; i++) {
+    wf_text binary = {0};
+    wf_status status = compiler.cache.compile(&compiler, lowering->launches[i].source, &binary);
+    wf_text_free(&binary);
+    if (status != WF_OK) fail_msg("%s", wf_last_error());
+  }
+}
+
+static void compile_step(wf_step step) {
+  wf_gpu_lowering lowering = lower(&hopper, step);
+  compile_launches(&lowering);
+}
+
+static void generated_kernels_compile_with_nvrtc(void **state) {
+  (void)state;
+  if (wf_cuda_find_compiler() != WF_OK) skip();
+  visit_generated(compile_step);
+}
+
+static void portable_kernels_compile_with_nvrtc(void **state) {
+  (void)state;
+  if (wf_cuda_find_compiler() != WF_OK) skip();
+  visit_portable(compile_step);
+}
+
+static void an_epilogue_alone_compiles_with_nvrtc(void **state) {
+  (void)state;
+  if (wf_cuda_find_compiler() != WF_OK) skip();
+  wf_step step = matmul(WF_BFLOAT16, 1, 4096, 4096, 4096);
+  wf_gpu_lowering lowering;
+  assert_int_equal(wf_gpu_lower_epilogue(&hopper, &step, 0, &arena, &lowering), WF_OK);
+  assert_int_equal(lowering.launch_count, 1);
+  compile_launches(&lowering);
+}
+
+static void assert_same_kernels(wf_step a, wf_step b) {
+  wf_gpu_lowering first = lower(&hopper, a), second = lower(&hopper, b);
+  assert_int_equal(first.launch_count, second.launch_count);
+  for (int i = 0; i < first.launch_count; i++) {
+    assert_string_equal(first.launches[i].source, second.launches[i].source);
+  }
+}
+
+static void a_growing_batch_reuses_its_kernels(void **state) {
+  (void)state;
+  wf_window window = square_window(12, 5, 1, 0);
+  for (int64_t batch = 101; batch < 108; batch++) {
+    assert_same_kernels(scale(ARRAY(WF_FLOAT32, 100, 3)), scale(ARRAY(WF_FLOAT32, batch, 3)));
+    assert_same_kernels(reduce(WF_REDUCE_SUM, ARRAY(WF_FLOAT32, 8, 100), 2),
+                        reduce(WF_REDUCE_SUM, ARRAY(WF_FLOAT32, 8, batch), 2));
+    assert_same_kernels(matmul(WF_FLOAT32, 1, 100, 100, 84),
+                        matmul(WF_FLOAT32, 1, batch, batch, 84));
+    for (wf_kernel_id id = WF_KERNEL_CONV; id <= WF_KERNEL_CONV_WEIGHT_GRAD; id++) {
+      assert_same_kernels(conv(id, window, 100, 6, 16, 1), conv(id, window, batch, 6, 16, 1));
+    }
+  }
+}
+
+static void long_sums_with_few_outputs_fill_the_device(void **state) {
+  (void)state;
+  const wf_step steps[] = {
+      reduce(WF_REDUCE_SUM, ARRAY(WF_FLOAT32, 1 << 24), 1), matmul(WF_FLOAT32, 1, 4, 100000, 5),
+      conv(WF_KERNEL_CONV_WEIGHT_GRAD, square_window(28, 5, 1, 0), 100, 1, 6, 1)};
+  for (size_t i = 0; i < WF_COUNT_OF(steps); i++) {
+    wf_gpu_lowering lowering = lower(&hopper, steps[i]);
+    assert_int_equal(lowering.launch_count, 2);
+    assert_true(lowering.launches[0].groups[0] >= (uint32_t)hopper.multiprocessor_count);
+    assert_true(lowering.workspace_bytes > 0);
+  }
+}
+
+static void vulkan_grids_fold_to_fit_their_limit(void **state) {
+  (void)state;
+  wf_gpu_target target = hopper;
+  target.dialect = WF_GPU_GLSL;
+  target.max_groups[0] = 65535;
+  int64_t count = INT64_C(1) << 30;
+  wf_gpu_launch launch =
+      lower(&target, kernel(WF_KERNEL_ARANGE, NULL, ARRAY(WF_INT32, count), 0, NULL)).launches[0];
+  assert_true(launch.groups[0] <= 65535 && launch.groups[1] <= 65535);
+  assert_true((int64_t)launch.groups[0] * launch.groups[1] * launch.group_size >= count);
+}
+
+static int free_samples(void **state) {
+  (void)state;
+  wf_arena_free(&arena);
+  return 0;
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(generated_kernels_compile_with_nvrtc),
+      cmocka_unit_test(portable_kernels_compile_with_nvrtc),
+      cmocka_unit_test(an_epilogue_alone_compiles_with_nvrtc),
+      cmocka_unit_test(a_growing_batch_reuses_its_kernels),
+      cmocka_unit_test(long_sums_with_few_outputs_fill_the_device),
+      cmocka_unit_test(vulkan_grids_fold_to_fit_their_limit),
+  };
+  return cmocka_run_group_tests(tests, NULL, free_samples);
+}
