@@ -30,7 +30,7 @@ static void accesses_cover_reversed_views_and_the_steps_workspace(void **state) 
   wf_arena arena = {0};
   wf_command command;
   assert_true(wf_command_init(&command, &(wf_gpu_launch){.slot_count = 4, .slots = slots}, &step,
-                              (wf_slice){512, 256}, &arena));
+                              (wf_workspace_part){512, 256}, &arena));
   const int64_t expected[][3] = {{0, -80, 28}, {2, 0, 5}, {3, -16, 240}};
   assert_int_equal(command.access_count, 3);
   for (int i = 0; i < 3; i++) {

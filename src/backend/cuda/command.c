@@ -33,7 +33,7 @@ static void cover_step(wf_access *access, int64_t address, const wf_step *step) 
 }
 
 bool wf_command_init(wf_command *command, const wf_gpu_launch *launch, const wf_step *step,
-                     wf_slice workspace, wf_arena *arena) {
+                     wf_workspace_part workspace, wf_arena *arena) {
   size_t count = (size_t)launch->slot_count;
   wf_gpu_slot *slots = wf_arena_copy(arena, launch->slots, count * sizeof *slots);
   *command = (wf_command){.launch = *launch,

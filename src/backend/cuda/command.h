@@ -23,13 +23,13 @@ typedef struct wf_command {
 } wf_command;
 
 // The part of the workspace that a step is given.
-typedef struct wf_slice {
+typedef struct wf_workspace_part {
   size_t offset, bytes;
-} wf_slice;
+} wf_workspace_part;
 
 // Copies a launch of `step` into `arena`, with no kernel yet. False if memory ran out.
 bool wf_command_init(wf_command *command, const wf_gpu_launch *launch, const wf_step *step,
-                     wf_slice workspace, wf_arena *arena);
+                     wf_workspace_part workspace, wf_arena *arena);
 
 // Sets the words for a run, and notes what changed.
 void wf_command_bind(wf_command *command, const wf_run *run, uint64_t fault_address);

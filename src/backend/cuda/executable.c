@@ -41,7 +41,8 @@ static wf_status out_of_memory(void) {
 }
 
 static wf_status add_command(wf_cuda_device *device, wf_cuda_executable *executable,
-                             const wf_gpu_launch *launch, const wf_step *step, wf_slice workspace) {
+                             const wf_gpu_launch *launch, const wf_step *step,
+                             wf_workspace_part workspace) {
   wf_command command;
   if (!wf_command_init(&command, launch, step, workspace, &executable->arena))
     return out_of_memory();
@@ -64,16 +65,16 @@ static wf_status add_segment(wf_cuda_executable *executable, wf_blas_matmul *mat
   return out_of_memory();
 }
 
-static wf_slice take_workspace(wf_cuda_executable *executable, size_t bytes) {
+static wf_workspace_part take_workspace(wf_cuda_executable *executable, size_t bytes) {
   bytes = (size_t)wf_round_up((int64_t)bytes, 256);
-  if (bytes == 0) return (wf_slice){0};
+  if (bytes == 0) return (wf_workspace_part){0};
   if (executable->workspace_cursor + bytes > WORKSPACE_RING_BYTES) executable->workspace_cursor = 0;
-  wf_slice slice = {executable->workspace_cursor, bytes};
+  wf_workspace_part part = {executable->workspace_cursor, bytes};
   executable->workspace_cursor += bytes;
   if (executable->workspace_bytes < executable->workspace_cursor) {
     executable->workspace_bytes = executable->workspace_cursor;
   }
-  return slice;
+  return part;
 }
 
 static wf_status add_step(wf_cuda_device *device, wf_cuda_executable *executable,
@@ -93,7 +94,7 @@ static wf_status add_step(wf_cuda_device *device, wf_cuda_executable *executable
     lowering.workspace_bytes = matmul->workspace_bytes;
     executable->workspace_cursor = 0;
   }
-  wf_slice workspace = take_workspace(executable, lowering.workspace_bytes);
+  wf_workspace_part workspace = take_workspace(executable, lowering.workspace_bytes);
   for (int i = 0; i < lowering.launch_count && status == WF_OK; i++) {
     status = add_command(device, executable, &lowering.launches[i], step, workspace);
   }
@@ -110,7 +111,7 @@ static wf_status add_fault_report(wf_cuda_device *device, wf_cuda_executable *ex
                                 .group_size = 1,
                                 .slot_count = WF_COUNT_OF(slots),
                                 .slots = slots};
-  wf_status status = add_command(device, executable, &launch, NULL, (wf_slice){0});
+  wf_status status = add_command(device, executable, &launch, NULL, (wf_workspace_part){0});
   if (status != WF_OK) return status;
   const wf_command *report = &executable->commands.items[executable->commands.count - 1];
   executable->ticket_slot = (wf_gpu_slot *)&report->launch.slots[1];  // the arena's copy
