@@ -197,6 +197,7 @@ wf_status wf_gpu_add_launch(wf_gpu_builder *builder, const char *file, int64_t g
   wf_gpu_constant(builder, "GROUP_SIZE", group_size);
   wf_gpu_constant(builder, "WIDE", builder->job->wide);
   wf_gpu_constant(builder, "IN_PLACE", builder->in_place);
+  wf_gpu_constant(builder, "WANTS_REGISTERS", builder->wants_registers);
   // As a whole word, the last parameter makes the block as long as its slots.
   wf_gpu_parameter(builder, "i64", (wf_gpu_slot){.value = group_count}, "group_count");
   wf_status status = group_count > 0 ? add_launch(builder, file, group_count, group_size) : WF_OK;

@@ -59,6 +59,7 @@ wf_status wf_gpu_add_product(wf_gpu_builder *builder, const wf_gpu_product *prod
   int64_t all_rows = product->rows * (product->batch_in_columns ? 1 : product->batch_count);
   int64_t all_columns = product->columns * (product->batch_in_columns ? product->batch_count : 1);
 
+  builder->wants_registers = true;
   wf_gpu_constant(builder, "TILE_ROWS", tile.rows);
   wf_gpu_constant(builder, "TILE_COLUMNS", tile.columns);
   wf_gpu_constant(builder, "TILE_DEPTH", tile.depth);

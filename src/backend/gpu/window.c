@@ -69,6 +69,7 @@ static wf_status add_direct(wf_gpu_builder *builder, const convolution *conv, in
   int64_t blocks = conv->groups * (conv->target_channels / block);
   bool is_short = conv->line * block <= 256;
   int pixels = is_short && wf_gpu_is_filled(builder->job, conv->pixels * blocks / 2) ? 2 : 1;
+  builder->wants_registers = true;
   wf_gpu_constant(builder, "BLOCK", block);
   wf_gpu_constant(builder, "LANES", wf_max64(lanes, 1));
   wf_gpu_constant(builder, "PIXELS", pixels);
