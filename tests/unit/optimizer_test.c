@@ -1,0 +1,187 @@
+// Optimizers against PyTorch in float64, and what a training step promises.
+#include "support/expect.h"
+
+static wf_array wave_loss(wf_params *params, const wf_array *batch, void *context) {
+  (void)context;
+  return wf_sum(wf_sin(wf_mul(wf_params_get(params, "w"), batch[0])));
+}
+
+// Six steps on sum(sin(w * step)) from w = [1, -2, 0.5], with the learning rate halved after three.
+static void expect_path(wf_optimizer *optimizer, wf_dtype dtype, const double expected[3]) {
+  wf_params *params = wf_params_new();
+  expect_ok(wf_params_set(params, "w", ARRAY(dtype, WF_SHAPE(3), 1, -2, 0.5)));
+  for (int step = 1; step <= 6; step++) {
+    if (step == 4) expect_ok(wf_optimizer_set_learning_rate(optimizer, 0.05));
+    wf_array frequency = wf_scalar(step, dtype);
+    expect_ok(wf_check(wf_train_step(wave_loss, params, optimizer, &frequency, 1, NULL)));
+  }
+  expect_values(wf_params_get(params, "w"), dtype == WF_FLOAT64 ? 1e-11 : 1e-5, expected, 3);
+  assert_true(wf_item(wf_optimizer_steps(optimizer)) == 6);
+  wf_optimizer_free(optimizer);
+  wf_params_free(params);
+}
+
+static void each_optimizer_follows_pytorch(void **state) {
+  (void)state;
+  for (wf_dtype dtype = WF_FLOAT32; dtype <= WF_FLOAT64; dtype++) {
+    expect_path(wf_sgd(0.1), dtype, (double[]){0.700850420299, -1.604796119603, -0.213557954461});
+    expect_path(wf_sgd(0.1, .momentum = 0.9), dtype,
+                (double[]){0.780240243333, -1.624138806887, -0.374705955654});
+    expect_path(wf_sgd(0.1, .momentum = 0.8, .weight_decay = 0.05, .nesterov = true), dtype,
+                (double[]){0.725428460943, -0.964358003174, -0.372225538945});
+    expect_path(wf_adam(0.1), dtype, (double[]){1.009287210667, -1.812904144947, 0.057576833170});
+    expect_path(wf_adam(0.1, .beta1 = WF_FLOAT(0), .beta2 = WF_FLOAT(0.9), .epsilon = 1e-2,
+                        .weight_decay = 0.3),
+                dtype, (double[]){0.952524404433, -1.771447739826, -0.067338464102});
+  }
+}
+
+static void adam_counts_only_the_steps_that_a_parameter_took(void **state) {
+  (void)state;
+  wf_params *params = wf_params_new();
+  wf_optimizer *adam = wf_adam(0.1);
+  wf_dict *gradients = wf_dict_new();
+  expect_ok(wf_params_set(params, "a", wf_scalar(1, WF_FLOAT32)));
+  expect_ok(wf_params_set(params, "b", wf_scalar(1, WF_FLOAT32)));
+  for (int step = 1; step <= 6; step++) {
+    wf_array gradient = wf_scalar(step, WF_FLOAT32);
+    expect_ok(wf_dict_set(gradients, "a", gradient));
+    if (step == 3 || step == 4 || step == 6) expect_ok(wf_dict_set(gradients, "b", gradient));
+    expect_ok(wf_optimizer_update(adam, params, gradients));
+    wf_dict_clear(gradients);
+    expect_ok(wf_optimizer_commit(adam, params, NULL, 0));
+  }
+  // The second gradient is refused after the first has been staged.
+  expect_ok(wf_dict_set(gradients, "a", wf_scalar(1, WF_FLOAT32)));
+  expect_ok(wf_dict_set(gradients, "b", wf_ones(WF_SHAPE(2), WF_FLOAT32)));
+  expect_status(wf_optimizer_update(adam, params, gradients), WF_VALUE_ERROR, "'b' has shape ()");
+
+  expect_values(wf_params_get(params, "a"), 1e-6, NUMBERS(0.41727368));
+  expect_values(wf_params_get(params, "b"), 1e-6, NUMBERS(0.70184487));
+  wf_dict_free(gradients);
+  wf_optimizer_free(adam);
+  wf_params_free(params);
+}
+
+static void bad_settings_are_refused(void **state) {
+  (void)state;
+  assert_null(wf_sgd(NAN));
+  expect_last_error(WF_VALUE_ERROR, "learning rate");
+  assert_null(wf_sgd(0.1, .nesterov = true));
+  expect_last_error(WF_VALUE_ERROR, "needs momentum");
+  assert_null(wf_adam(0.1, .beta2 = WF_FLOAT(1)));
+  expect_last_error(WF_VALUE_ERROR, "beta2");
+  expect_failure(wf_train_step(wave_loss, NULL, NULL, NULL, 0, NULL), WF_VALUE_ERROR, "NULL");
+}
+
+typedef struct trainer {
+  wf_params *params;
+  wf_optimizer *optimizer;
+  int calls;
+} trainer;
+
+static trainer new_trainer(void) { return (trainer){wf_params_new(), wf_adam(0.05), 0}; }
+
+static void free_trainer(trainer *t) {
+  wf_optimizer_free(t->optimizer);
+  wf_params_free(t->params);
+}
+
+static wf_array classifier_loss(wf_params *params, const wf_array *batch, void *context) {
+  ((trainer *)context)->calls++;
+  wf_array hidden = wf_tanh(wf_nn_linear(params, "hidden", batch[0], .features = 64));
+  return wf_mean(wf_cross_entropy(wf_nn_linear(params, "out", hidden, .features = 3), batch[1]));
+}
+
+// Takes a step and waits for it.
+static wf_array step_on(trainer *t, wf_array x, wf_array labels) {
+  wf_array loss = wf_train_step(classifier_loss, t->params, t->optimizer, WF_ARRAYS(x, labels), t);
+  WF_EVAL(loss);
+  return loss;
+}
+
+static wf_array inputs(wf_dtype dtype) { return ARRAY(dtype, WF_SHAPE(3, 2), 1, 0, 0, 1, -1, -1); }
+static wf_array labels(double last) { return ARRAY(WF_INT32, WF_SHAPE(3), 0, 1, last); }
+
+static double good_step(trainer *t, wf_dtype dtype) {
+  WF_SCOPE;
+  wf_array loss = step_on(t, inputs(dtype), labels(2));
+  expect_ok(wf_check(loss));
+  return wf_item(loss);
+}
+
+static void the_first_step_finds_and_trains_the_parameters(void **state) {
+  (void)state;
+  trainer t = new_trainer();
+  double first = good_step(&t, WF_BFLOAT16), last = good_step(&t, WF_BFLOAT16);
+  assert_true(last < first);
+  for (int step = 2; step < 30; step++) last = good_step(&t, WF_BFLOAT16);
+  assert_true(last < 0.01);
+  assert_int_equal(t.calls, 31);
+  expect_type(wf_params_get(t.params, "out.weight"), WF_FLOAT32, "(3,64)");
+  free_trainer(&t);
+}
+
+static void later_steps_plan_nothing_and_update_in_place(void **state) {
+  (void)state;
+  trainer t = new_trainer();
+  for (int step = 0; step < 3; step++) good_step(&t, WF_FLOAT32);
+  wf_statistics before = {.size = sizeof before}, after = before;
+  wf_get_statistics(&before);
+  expect_ok(wf_optimizer_set_learning_rate(t.optimizer, 0.001));
+  good_step(&t, WF_FLOAT32);
+  wf_get_statistics(&after);
+  assert_int_equal(after.plans, before.plans);
+  assert_int_equal(after.evals, before.evals + 1);
+  assert_true(after.in_place - before.in_place >= 12);  // four parameters, with two moments each
+  free_trainer(&t);
+}
+
+static void fail_by_shape(trainer *t) {
+  expect_failure(step_on(t, wf_ones(WF_SHAPE(4, 7), WF_FLOAT32), labels(2)), WF_VALUE_ERROR, "(");
+}
+
+static void fail_by_label(trainer *t) {
+  assert_int_equal(wf_error_kind(step_on(t, inputs(WF_FLOAT32), labels(3))), WF_INDEX_ERROR);
+}
+
+static void fail_by_memory(trainer *t) {
+  wf_device device = wf_default_stream().device;
+  wf_memory_usage usage = {.size = sizeof usage};
+  expect_ok(wf_get_memory_usage(device, &usage));
+  expect_ok(wf_set_memory_limit(device, usage.active + (8 << 20)));
+  wf_array loss =
+      step_on(t, wf_ones(WF_SHAPE(1 << 20, 2), WF_FLOAT32), wf_zeros(WF_SHAPE(1 << 20), WF_INT32));
+  expect_ok(wf_set_memory_limit(device, usage.limit));
+  assert_int_equal(wf_error_kind(loss), WF_MEMORY_ERROR);
+}
+
+// A run with failures before every step, the first included, keeps level with a run without.
+static void a_failed_step_changes_nothing(void **state) {
+  (void)state;
+  void (*const failures[])(trainer *) = {fail_by_shape, fail_by_label, fail_by_memory};
+  for (size_t i = 0; i < 3; i++) {
+    trainer lucky = new_trainer(), unlucky = new_trainer();
+    for (int step = 0; step < 4; step++) {
+      WF_SCOPE;
+      failures[i](&unlucky);
+      failures[i](&unlucky);
+      assert_true(good_step(&unlucky, WF_FLOAT32) == good_step(&lucky, WF_FLOAT32));
+    }
+    assert_true(wf_item(wf_optimizer_steps(unlucky.optimizer)) == 4);
+    free_trainer(&lucky);
+    free_trainer(&unlucky);
+  }
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(each_optimizer_follows_pytorch),
+      cmocka_unit_test(adam_counts_only_the_steps_that_a_parameter_took),
+      cmocka_unit_test(bad_settings_are_refused),
+      cmocka_unit_test(the_first_step_finds_and_trains_the_parameters),
+      cmocka_unit_test(later_steps_plan_nothing_and_update_in_place),
+      cmocka_unit_test(a_failed_step_changes_nothing),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
