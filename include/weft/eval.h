@@ -22,6 +22,10 @@ WF_API bool wf_is_ready(wf_array a);
 // If this call fails, as it does when `next` is an error array, `*state` is unchanged.
 WF_API wf_status wf_update(wf_array *state, wf_array next);
 
+// If `*state` came from wf_update and no eval has started on it, puts back the array that it
+// replaced and returns true: the way out when that eval cannot start. Allocates nothing.
+WF_API bool wf_undo_update(wf_array *state);
+
 // Turns fusion on or off for later evals, and returns the earlier setting. It starts on, unless
 // WEFT_FUSION=0. Fusing maps changes no bit of any result; this is for measuring and testing.
 WF_API bool wf_set_fusion(bool enabled);

@@ -254,10 +254,7 @@ static wf_status evaluate_all(const wf_optimizer *optimizer, const wf_params *pa
     const wf_dict *dict = holder_of(optimizer, params, holder);
     for (size_t i = 0; i < wf_dict_count(dict); i++) arrays[count++] = wf_dict_at(dict, i);
   }
-  // An eval would pass over an error array, and commit the rest behind a failure.
-  wf_status status = WF_OK;
-  for (size_t i = 0; i < count && !status; i++) status = wf_check(arrays[i]);
-  if (!status) status = evaluate(arrays, count);
+  wf_status status = evaluate(arrays, count);
   free(arrays);
   return status;
 }
@@ -265,6 +262,13 @@ static wf_status evaluate_all(const wf_optimizer *optimizer, const wf_params *pa
 static wf_status commit(wf_optimizer *optimizer, wf_params *params, const wf_array *others,
                         size_t count, evaluator evaluate) {
   wf_status status = evaluate_all(optimizer, params, others, count, evaluate);
+  if (status) {
+    // Left lazy, a step that is too large for memory would sink every later one with it.
+    for (size_t i = 0; i < optimizer->change_count; i++) {
+      wf_undo_update(&optimizer->changes[i].value);
+    }
+    publish_changes(optimizer, params);
+  }
   forget_changes(optimizer);
   return status;
 }

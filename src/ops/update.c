@@ -24,4 +24,21 @@ wf_status wf_update(wf_array *state, wf_array next) {
   return WF_OK;
 }
 
+static bool is_commit(wf_array a) {
+  return a->primitive->role == WF_ROLE_MAP &&
+         ((const wf_map_attributes *)a->attributes)->op == WF_OP_COMMIT;
+}
+
+bool wf_undo_update(wf_array *state) {
+  if (!state || !*state || !is_commit(*state)) return false;
+  wf_array pending = *state;
+  wf_lock_graph();
+  wf_array old = pending->buffer ? NULL : wf_retain(pending->inputs[1]);
+  wf_unlock_graph();
+  if (!old) return false;
+  *state = old;
+  wf_release(pending);
+  return true;
+}
+
 wf_array wf_commit_slope(wf_point p) { return p.input == 0 ? p.d : NULL; }
