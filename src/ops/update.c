@@ -1,4 +1,5 @@
 // Replacing a loop's state with its next value, unless the eval that computes it fails.
+#include "core/lock.h"
 #include "ops/map.h"
 
 wf_status wf_update(wf_array *state, wf_array next) {
