@@ -17,3 +17,5 @@ foreach(source IN LISTS unit_tests)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES LABELS unit SKIP_RETURN_CODE 77)
 endforeach()
+
+add_subdirectory(conformance)

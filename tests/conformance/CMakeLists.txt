@@ -1,0 +1,31 @@
+# The conformance table. Every C file here is part of it, so a new file of rows needs no entry.
+
+file(GLOB sources CONFIGURE_DEPENDS *.c reference/*.c programs/*.c)
+file(GLOB rows CONFIGURE_DEPENDS rows/*.c)
+add_executable(conformance ${sources} ${rows})
+target_include_directories(conformance PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(conformance PRIVATE weft_static m)
+
+# A row's functions have fixed signatures, and a row leaves out what it does not need.
+set_source_files_properties(${rows} PROPERTIES
+                            COMPILE_OPTIONS "-Wno-unused-parameter;-Wno-missing-field-initializers")
+
+set(WEFT_CONFORMANCE_FLAGS "" CACHE STRING "Arguments for the conformance tests, such as --quick")
+
+function(add_conformance_test name environment)
+  add_test(NAME conformance_${name} COMMAND conformance ${WEFT_CONFORMANCE_FLAGS})
+  set_tests_properties(conformance_${name} PROPERTIES ENVIRONMENT "${environment}"
+                       SKIP_RETURN_CODE 77 LABELS conformance)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(instruction_sets neon)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(instruction_sets baseline avx2 avx512)
+else()
+  set(instruction_sets baseline)
+endif()
+foreach(isa IN LISTS instruction_sets)
+  add_conformance_test(${isa} "WEFT_DEVICE=cpu;WEFT_ISA=${isa}")
+endforeach()
+add_conformance_test(cuda "WEFT_DEVICE=cuda")

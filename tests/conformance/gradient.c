@@ -1,0 +1,184 @@
+// Checks a row's vjp against finite differences of its reference, taken in double.
+//
+// With fixed weights w on the outputs y, the first order compares vjp(w) with the gradient of
+// sum(w y). The second differentiates <vjp(w y), u> for a fixed direction u, and compares that with
+// the mixed differences of sum(w y^2) / 2; the square makes even a linear op's rule be
+// differentiated. Few inputs are probed one element at a time, and many along random signs, where
+// the error's mean square estimates its squared norm.
+#include <math.h>
+
+#include "harness.h"
+
+enum { MAX_SINGLE_PROBES = 48, RANDOM_PROBES = 6, ATTEMPTS = 20 };
+
+// Differences in double are good to about 1e-10 at the first order and 1e-7 at the second, so these
+// bounds stand in for float64's 1e-12.
+static const double FIRST_STEP = 0x1p-18, FIRST_BOUND = 1e-8;
+static const double SECOND_STEP = 0x1p-14, SECOND_BOUND = 1e-5;
+
+// Six random probes overstate a norm by this factor less than once in 10^9.
+static const double ESTIMATE_MARGIN = 3;
+
+typedef struct problem {
+  const test_case *test;
+  form form;
+  inputs x;
+  int output_count;
+  bool varies[MAX_INPUTS];
+  int64_t variable_count;
+  tensor weights[MAX_OUTPUTS], direction[MAX_INPUTS];
+} problem;
+
+static tensor random_like(tensor t, double low, double high) {
+  tensor out = zeros(t.dtype, t.shape);
+  for (int64_t i = 0; is_float(t.dtype) && i < t.size; i++)
+    out.at[i] = fit(number(random_between(low, high)), t.dtype);
+  return out;
+}
+
+static void draw_problem(problem *p) {
+  const row *r = p->test->row;
+  draw_inputs(&p->x, r, &p->form, ORDINARY);
+  call_reference(r, p->x.host, p->weights, &p->form);
+  for (int i = 0; i < p->output_count; i++) p->weights[i] = random_like(p->weights[i], -0.5, 1.5);
+  p->variable_count = 0;
+  for (int i = 0; i < p->x.count; i++) {
+    p->varies[i] = is_float(p->x.host[i].dtype) && !p->form.is_number[i];
+    p->direction[i] = random_like(p->x.host[i], -1, 1);
+    if (p->varies[i]) p->variable_count += p->x.host[i].size;
+  }
+}
+
+// The library's side.
+
+static void forward(const wf_array *x, wf_array *y, void *context) {
+  problem *p = context;
+  call_row(p->test->row, x, y, &p->form);
+}
+
+static void pull_back(problem *p, const wf_array *x, const wf_array *scales, wf_array *gradients) {
+  wf_array cotangents[MAX_OUTPUTS], y[MAX_OUTPUTS];
+  for (int i = 0; i < p->output_count; i++) {
+    cotangents[i] = to_array(p->weights[i]);
+    if (scales) cotangents[i] = wf_mul(cotangents[i], scales[i]);
+  }
+  wf_vjp(forward, p, x, p->x.count, cotangents, p->output_count, y, gradients);
+}
+
+static wf_array slope_along_direction(const wf_array *x, void *context) {
+  problem *p = context;
+  wf_array y[MAX_OUTPUTS], gradients[MAX_INPUTS], slope = wf_scalar(0, p->form.dtype);
+  forward(x, y, p);
+  pull_back(p, x, y, gradients);
+  for (int i = 0; i < p->x.count; i++)
+    if (p->varies[i])
+      slope = wf_add(slope, wf_sum(wf_mul(gradients[i], to_array(p->direction[i]))));
+  return slope;
+}
+
+static bool compute_gradients(problem *p, tensor *got) {
+  wf_array x[MAX_INPUTS], gradients[MAX_INPUTS];
+  wf_scope scope = wf_scope_open();
+  make_arrays(&p->x, &p->form, p->test->is_lazy, x);
+  if (p->test->check == VJP)
+    pull_back(p, x, NULL, gradients);
+  else
+    wf_value_and_grad(slope_along_direction, p, x, p->x.count, gradients);
+  for (int i = 0; i < p->x.count; i++) wf_escape(gradients[i]);
+  wf_scope_close(&scope);
+  wf_eval(gradients, p->x.count);  // reading a gradient reports its failure
+  for (int i = 0; i < p->x.count; i++)
+    if (p->varies[i] &&
+        !read_result("a gradient", gradients[i], p->x.host[i].dtype, p->x.host[i].shape, &got[i]))
+      return false;
+  return true;
+}
+
+// The reference's side.
+
+// The weighted sum at x + a probe + b direction.
+static long double objective(problem *p, const tensor *probe, double a, double b) {
+  size_t mark = memory_mark();
+  tensor x[MAX_INPUTS], y[MAX_OUTPUTS];
+  set_rounding(false);
+  for (int i = 0; i < p->x.count; i++) {
+    x[i] = rounded(p->x.host[i]);
+    for (int64_t j = 0; p->varies[i] && j < x[i].size; j++)
+      x[i].at[j].real += a * probe[i].at[j].real + b * p->direction[i].at[j].real;
+  }
+  call_reference(p->test->row, x, y, &p->form);
+  set_rounding(true);
+  long double total = 0;
+  for (int i = 0; i < p->output_count; i++) {
+    for (int64_t j = 0; is_float(y[i].dtype) && j < y[i].size; j++) {
+      long double value = y[i].at[j].real;
+      total += p->weights[i].at[j].real * (p->test->check == VJP ? value : value * value / 2);
+    }
+  }
+  free_since(mark);
+  return total;
+}
+
+static double difference(problem *p, const tensor *probe, double scale) {
+  double h = scale * (p->test->check == VJP ? FIRST_STEP : SECOND_STEP);
+  if (p->test->check == VJP)
+    return (double)(objective(p, probe, h, 0) - objective(p, probe, -h, 0)) / (2 * h);
+  long double above = objective(p, probe, h, h) - objective(p, probe, -h, h);
+  long double below = objective(p, probe, h, -h) - objective(p, probe, -h, -h);
+  return (double)(above - below) / (4 * h * h);
+}
+
+// Sets `probe` to variable `which` alone, or to random signs if that is negative, and returns its
+// product with `gradients`.
+static double make_probe(const problem *p, int64_t which, const tensor *gradients, tensor *probe) {
+  double product = 0;
+  int64_t variable = 0;
+  for (int i = 0; i < p->x.count; i++) {
+    probe[i] = zeros(WF_FLOAT64, p->x.host[i].shape);
+    for (int64_t j = 0; p->varies[i] && j < probe[i].size; j++, variable++) {
+      if (which >= 0 && variable != which) continue;
+      probe[i].at[j].real = which >= 0 || random_below(2) ? 1 : -1;
+      product += probe[i].at[j].real * gradients[i].at[j].real;
+    }
+  }
+  return product;
+}
+
+// Returns false if the point is too near a kink to judge, which shows as differences that change
+// with their step. That is decided by the reference alone.
+static bool judge(problem *p, const tensor *got) {
+  bool is_single = p->variable_count <= MAX_SINGLE_PROBES;
+  int64_t probe_count = is_single ? p->variable_count : RANDOM_PROBES;
+  double errors = 0, slopes = 0, doubts = 0, worst = -1, worst_got = 0, worst_want = 0;
+  for (int64_t k = 0; k < probe_count; k++) {
+    size_t mark = memory_mark();
+    tensor probe[MAX_INPUTS];
+    double slope = make_probe(p, is_single ? k : -1, got, probe), want = difference(p, probe, 1);
+    if (p->test->row->gradient == KINKED) doubts += pow(difference(p, probe, 0.5) - want, 2);
+    errors += pow(slope - want, 2);
+    slopes += want * want;
+    if (!(fabs(slope - want) <= worst))
+      worst = fabs(slope - want), worst_got = slope, worst_want = want;
+    free_since(mark);
+  }
+  double finest = p->test->check == VJP ? FIRST_BOUND : SECOND_BOUND;
+  if (sqrt(doubts) > finest * sqrt(slopes)) return false;
+  double bound = fmax(finest, norm_bound(p->form.dtype)) * (is_single ? 1 : ESTIMATE_MARGIN);
+  if (!(sqrt(errors) <= bound * sqrt(slopes)))
+    fail("the slope along %s is %.9g, not %.9g (relative norm %.3g > %g)",
+         is_single ? "an element" : "random signs", worst_got, worst_want, sqrt(errors / slopes),
+         bound);
+  return true;
+}
+
+void check_gradient(const test_case *c) {
+  problem p = {.test = c, .output_count = output_count_of(c->row)};
+  parse_form(c->form, c->dtype, &p.form);
+  choose_layouts(&p.x, &p.form, c->layout);
+  for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+    tensor got[MAX_INPUTS];
+    draw_problem(&p);
+    if (!compute_gradients(&p, got) || judge(&p, got)) return;
+  }
+  fail("none of %d points is away from every kink", ATTEMPTS);
+}

@@ -1,0 +1,156 @@
+// References for matmul, convolution and pooling.
+#include "reference.h"
+
+// Adds a (rows, depth) times b (depth, columns) to `out`.
+static void multiply(const element *a, const element *b, element *out, int64_t rows, int64_t depth,
+                     int64_t columns, bool is_complex) {
+  for (int64_t i = 0; i < rows; i++) {
+    element *line = out + i * columns;
+    for (int64_t k = 0; k < depth; k++) {
+      element left = a[i * depth + k];
+      const element *right = b + k * columns;
+      if (is_complex)
+        for (int64_t j = 0; j < columns; j++)
+          line[j] = element_add(line[j], element_mul(left, right[j]));
+      else
+        for (int64_t j = 0; j < columns; j++) line[j].real += left.real * right[j].real;
+    }
+  }
+}
+
+static dims with_matrix(dims batch, int64_t rows, int64_t columns) {
+  batch.at[batch.count++] = rows;
+  batch.at[batch.count++] = columns;
+  return batch;
+}
+
+tensor ref_matmul(tensor a, tensor b) {
+  bool is_row = a.shape.count == 1, is_column = b.shape.count == 1;
+  if (is_row) a.shape = DIMS(1, a.size);
+  if (is_column) b.shape = DIMS(b.size, 1);
+  dims left = a.shape, right = b.shape;
+  left.count -= 2;
+  right.count -= 2;
+  int64_t rows = left.at[left.count], depth = right.at[right.count];
+  int64_t columns = right.at[right.count + 1];
+  dims batch = broadcast_shapes(left, right), shape = batch;
+  if (!is_row) shape.at[shape.count++] = rows;
+  if (!is_column) shape.at[shape.count++] = columns;
+
+  tensor out = zeros(promoted(a.dtype, b.dtype), shape);
+  a = ref_broadcast(a, with_matrix(batch, rows, depth));
+  b = ref_broadcast(b, with_matrix(batch, depth, columns));
+  for (int64_t i = 0; i < size_of(batch); i++)
+    multiply(a.at + i * rows * depth, b.at + i * depth * columns, out.at + i * rows * columns, rows,
+             depth, columns, out.dtype == WF_COMPLEX64);
+  return out;
+}
+
+// Where a window's taps fall. Pixels count over the batch and the spatial axes together.
+typedef struct sliding {
+  dims output;  // (N, result..., channels)
+  int64_t pixel_count, tap_count;
+  int64_t *sources;  // for each output pixel and tap, an input pixel, or -1 in the padding
+} sliding;
+
+static sliding slide(dims input, dims window, int64_t channels, bool is_pool, form *f) {
+  dims pixels = input, stride = window, padding = window, dilation = window;
+  pixels.count--;
+  for (int i = 0; i < window.count; i++) {
+    stride.at[i] = option_at(f, "stride", i, is_pool ? window.at[i] : 1);
+    padding.at[i] = option_at(f, "padding", i, 0);
+    dilation.at[i] = option_at(f, "dilation", i, 1);
+    int64_t reach = dilation.at[i] * (window.at[i] - 1) + 1;
+    pixels.at[i + 1] = (input.at[i + 1] + 2 * padding.at[i] - reach) / stride.at[i] + 1;
+  }
+  sliding s = {pixels, size_of(pixels), size_of(window), NULL};
+  s.output.at[s.output.count++] = channels;
+  s.sources = allocate(s.pixel_count * s.tap_count, sizeof *s.sources);
+  FOR_EACH_INDEX(at, pixel, pixels) {
+    dims tap = {.count = window.count};
+    for (int64_t k = 0; k < s.tap_count; k++, next_index(&tap, &window)) {
+      int64_t source = at.at[0];
+      for (int i = 0; i < window.count && source >= 0; i++) {
+        int64_t place = at.at[i + 1] * stride.at[i] + tap.at[i] * dilation.at[i] - padding.at[i];
+        source = place < 0 || place >= input.at[i + 1] ? -1 : source * input.at[i + 1] + place;
+      }
+      s.sources[pixel * s.tap_count + k] = source;
+    }
+  }
+  return s;
+}
+
+static int64_t channels_of(tensor t) { return t.shape.at[t.shape.count - 1]; }
+
+static sliding slide_weight(tensor x, tensor weight, form *f) {
+  dims window = dims_of((wf_ints){weight.shape.at + 1, (size_t)weight.shape.count - 2});
+  return slide(x.shape, window, weight.shape.at[0], false, f);
+}
+
+// Visits every product of the convolution. With `gradients` it reads y and adds to them; without,
+// it adds to y.
+static void convolve(tensor x, tensor weight, tensor y, const sliding *s, int64_t groups,
+                     tensor *gradients) {
+  int64_t outputs = channels_of(y), group_inputs = channels_of(weight);
+  for (int64_t i = 0; i < s->pixel_count * s->tap_count; i++) {
+    int64_t pixel = i / s->tap_count, tap = i % s->tap_count;
+    for (int64_t o = 0; s->sources[i] >= 0 && o < outputs; o++) {
+      int64_t group = groups == 1 ? 0 : o / (outputs / groups);
+      int64_t from = s->sources[i] * channels_of(x) + group * group_inputs;
+      int64_t by = (o * s->tap_count + tap) * group_inputs;
+      double result = y.at[pixel * outputs + o].real;
+      for (int64_t c = 0; !gradients && c < group_inputs; c++)
+        result += x.at[from + c].real * weight.at[by + c].real;
+      for (int64_t c = 0; gradients && c < group_inputs; c++) {
+        gradients[0].at[from + c].real += result * weight.at[by + c].real;
+        gradients[1].at[by + c].real += result * x.at[from + c].real;
+      }
+      y.at[pixel * outputs + o].real = result;
+    }
+  }
+}
+
+tensor ref_conv(tensor x, tensor weight, form *f) {
+  sliding s = slide_weight(x, weight, f);
+  tensor y = zeros(promoted(x.dtype, weight.dtype), s.output);
+  convolve(x, weight, y, &s, option(f, "groups", 1), NULL);
+  return y;
+}
+
+void ref_conv_gradients(tensor x, tensor weight, tensor cotangent, form *f, tensor gradients[2]) {
+  sliding s = slide_weight(x, weight, f);
+  gradients[0] = zeros(x.dtype, x.shape);
+  gradients[1] = zeros(weight.dtype, weight.shape);
+  convolve(x, weight, cotangent, &s, option(f, "groups", 1), gradients);
+}
+
+// For each result, the place in x of its window's first maximum.
+static tensor pick_maxima(tensor x, form *f) {
+  dims window = {.count = x.shape.count - 2};
+  for (int i = 0; i < window.count; i++) window.at[i] = option_at(f, "window", i, 0);
+  int64_t channels = channels_of(x);
+  sliding s = slide(x.shape, window, channels, true, f);
+  tensor places = zeros(WF_INT64, s.output);
+  for (int64_t i = 0; i < places.size; i++) {
+    int64_t best = -1, *sources = s.sources + i / channels * s.tap_count;
+    for (int64_t k = 0; k < s.tap_count; k++) {
+      int64_t place = sources[k] * channels + i % channels;
+      if (sources[k] < 0 || (best >= 0 && element_is_nan(x.at[best]))) continue;
+      if (best < 0 || element_is_nan(x.at[place]) || element_less(x.at[best], x.at[place], x.dtype))
+        best = place;
+    }
+    places.at[i].integer = best;
+  }
+  return places;
+}
+
+tensor ref_max_pool(tensor x, form *f) {
+  return ref_take(ref_reshape(x, DIMS(x.size)), pick_maxima(x, f), 0);
+}
+
+tensor ref_max_unpool(tensor x, tensor cotangent, form *f) {
+  tensor places = pick_maxima(x, f), out = zeros(x.dtype, x.shape);
+  for (int64_t i = 0; i < places.size; i++)
+    out.at[places.at[i].integer].real += cotangent.at[i].real;
+  return out;
+}
