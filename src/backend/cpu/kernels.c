@@ -3,6 +3,12 @@
 
 // A row X(MATMUL, wf_matmul_kernel) names `const wf_cpu_kernel WF_ISA_NAME(wf_matmul_kernel)`.
 #define KERNELS(X)                     \
+  X(MAP, wf_map_kernel)                \
+  X(REDUCE, wf_reduce_kernel)          \
+  X(ARANGE, wf_generate_kernel)        \
+  X(RANDOM_BITS, wf_generate_kernel)   \
+  X(GATHER, wf_gather_kernel)          \
+  X(SCATTER, wf_scatter_kernel)        \
   X(MATMUL, wf_dense_kernel)           \
   X(CONV, wf_dense_kernel)             \
   X(CONV_INPUT_GRAD, wf_dense_kernel)  \

@@ -1,0 +1,255 @@
+// Vector loops that reduce rows and columns. Each is written once, and inlined for every op and
+// dtype; lanes travel as u32v whatever they hold.
+#include "backend/cpu/fold.h"
+
+#include <math.h>
+
+#include "backend/cpu/lanes.h"
+
+// How many vectors are summed side by side, to hide the latency of an add.
+enum { STRANDS = 4 };
+
+typedef struct rule {
+  wf_reduce_op op;
+  wf_dtype dtype;
+} rule;
+
+WF_INLINE int64_t size_of(wf_dtype dtype) {
+  return dtype == WF_FLOAT64 || dtype == WF_INT64 || dtype == WF_UINT64 ? 8 : 4;
+}
+
+// Where a > b.
+WF_INLINE i32v exceeds(wf_dtype dtype, u32v a, u32v b) {
+  switch (dtype) {
+  case WF_FLOAT32: return (f32v)a > (f32v)b;
+  case WF_FLOAT64: return (i32v)((f64v)a > (f64v)b);
+  case WF_INT32: return (i32v)a > (i32v)b;
+  case WF_INT64: return (i32v)((i64v)a > (i64v)b);
+  case WF_UINT32: return a > b;
+  default: return (i32v)((u64v)a > (u64v)b);
+  }
+}
+
+WF_INLINE u32v extreme(rule r, u32v a, u32v b) {
+  if (r.dtype == WF_FLOAT32) {
+    f32v x = (f32v)a, y = (f32v)b;
+    return (u32v)f32v_select(x != x, x,
+                             r.op == WF_REDUCE_MAX ? f32v_larger(x, y) : f32v_smaller(x, y));
+  }
+  i32v takes_b = r.op == WF_REDUCE_MAX ? exceeds(r.dtype, b, a) : exceeds(r.dtype, a, b);
+  if (r.dtype == WF_FLOAT64) takes_b |= (i32v)((f64v)b != (f64v)b);
+  return (u32v)i32v_select(takes_b, (i32v)b, (i32v)a);
+}
+
+WF_INLINE u32v combine(rule r, u32v a, u32v b) {
+  if (r.op == WF_REDUCE_MAX || r.op == WF_REDUCE_MIN) return extreme(r, a, b);
+  bool adds = r.op == WF_REDUCE_SUM;
+  switch (r.dtype) {
+  case WF_FLOAT32: return (u32v)(adds ? (f32v)a + (f32v)b : (f32v)a * (f32v)b);
+  case WF_FLOAT64: return (u32v)(adds ? (f64v)a + (f64v)b : (f64v)a * (f64v)b);
+  case WF_UINT32: return adds ? a + b : a * b;
+  default: return (u32v)(adds ? (u64v)a + (u64v)b : (u64v)a * (u64v)b);
+  }
+}
+
+WF_INLINE u32v identity(rule r) {
+  if (r.op == WF_REDUCE_SUM) return (u32v){0};
+  bool is_product = r.op == WF_REDUCE_PROD, is_max = r.op == WF_REDUCE_MAX;
+  switch (r.dtype) {
+  case WF_FLOAT32: return (u32v)f32v_splat(is_product ? 1 : is_max ? -INFINITY : INFINITY);
+  case WF_FLOAT64: return (u32v)f64v_splat(is_product ? 1 : is_max ? -INFINITY : INFINITY);
+  case WF_INT32: return (u32v)i32v_splat(is_max ? INT32_MIN : INT32_MAX);
+  case WF_INT64: return (u32v)i64v_splat(is_max ? INT64_MIN : INT64_MAX);
+  case WF_UINT32: return (u32v)i32v_splat(is_product ? 1 : is_max ? 0 : -1);
+  default: return (u32v)i64v_splat(is_product ? 1 : is_max ? 0 : -1);
+  }
+}
+
+// At most one vector, padded with the identity.
+WF_INLINE u32v load_some(rule r, const char *source, int64_t bytes) {
+  u32v loaded = load_bytes(source, (size_t)bytes & ~(size_t)3);
+  if (r.op == WF_REDUCE_SUM) return loaded;
+  return loaded | (identity(r) & (u32v)(i32v_iota() >= (int32_t)bytes / 4));
+}
+
+WF_INLINE void deliver(rule r, char *results, u32v value, int64_t bytes, bool accumulate) {
+  size_t words = (size_t)bytes & ~(size_t)3;
+  if (accumulate) value = combine(r, load_bytes(results, words), value);
+  store_bytes(results, value, words);
+}
+
+// Every lane becomes the fold of them all.
+WF_INLINE u32v fold_lanes(rule r, u32v a) {
+  if (WF_LANES > 8) a = combine(r, a, u32v_swap(a, 8));
+  if (WF_LANES > 4) a = combine(r, a, u32v_swap(a, 4));
+  a = combine(r, a, u32v_swap(a, 2));
+  return size_of(r.dtype) == 4 ? combine(r, a, u32v_swap(a, 1)) : a;
+}
+
+WF_INLINE u32v fold_line(rule r, const char *values, int64_t bytes) {
+  enum { STEP = STRANDS * WF_SIMD_BYTES };
+  u32v total = identity(r);
+  int64_t at = 0;
+  if (bytes >= STEP) {
+    u32v strands[STRANDS] = {total, total, total, total};
+    for (; at + STEP <= bytes; at += STEP) {
+      WF_UNROLL for (int64_t i = 0; i < STRANDS; i++) {
+        strands[i] = combine(r, strands[i], u32v_load(values + at + i * WF_SIMD_BYTES));
+      }
+    }
+    total = combine(r, combine(r, strands[0], strands[1]), combine(r, strands[2], strands[3]));
+  }
+  for (; at + WF_SIMD_BYTES <= bytes; at += WF_SIMD_BYTES) {
+    total = combine(r, total, u32v_load(values + at));
+  }
+  if (at < bytes) total = combine(r, total, load_some(r, values + at, bytes - at));
+  return fold_lanes(r, total);
+}
+
+// `vectors` whole vectors of columns. `stride` is in bytes.
+WF_INLINE void fold_strip(rule r, char *results, const char *values, int64_t rows, int64_t stride,
+                          int vectors, bool accumulate) {
+  u32v totals[STRANDS] = {identity(r), identity(r), identity(r), identity(r)};
+  for (int64_t row = 0; row < rows; row++) {
+    WF_UNROLL for (int64_t i = 0; i < vectors; i++) {
+      totals[i] = combine(r, totals[i], u32v_load(values + row * stride + i * WF_SIMD_BYTES));
+    }
+  }
+  WF_UNROLL for (int64_t i = 0; i < vectors; i++) {
+    char *target = results + i * WF_SIMD_BYTES;
+    u32v_store(target, accumulate ? combine(r, u32v_load(target), totals[i]) : totals[i]);
+  }
+}
+
+WF_INLINE void fold_columns(rule r, char *results, const char *values, int64_t rows, int64_t stride,
+                            int64_t bytes, bool accumulate) {
+  enum { STEP = STRANDS * WF_SIMD_BYTES };
+  int64_t at = 0;
+  for (; at + STEP <= bytes; at += STEP) {
+    fold_strip(r, results + at, values + at, rows, stride, STRANDS, accumulate);
+  }
+  for (; at + WF_SIMD_BYTES <= bytes; at += WF_SIMD_BYTES) {
+    fold_strip(r, results + at, values + at, rows, stride, 1, accumulate);
+  }
+  if (at == bytes) return;
+  u32v total = identity(r);
+  for (int64_t row = 0; row < rows; row++) {
+    total = combine(r, total, load_some(r, values + row * stride + at, bytes - at));
+  }
+  deliver(r, results + at, total, bytes - at, accumulate);
+}
+
+// Packed rows of a few columns are folded as fewer and wider rows, which fill whole vectors, and
+// then what that leaves. Returns false if the matrices do not call for it.
+static bool fold_widened(wf_fold *fold, int64_t size, char *results, const wf_matrices *m,
+                         bool accumulate) {
+  enum { STEP = STRANDS * WF_SIMD_BYTES };
+  int64_t bytes = m->width * size, factor = 1;
+  if (m->stride != m->width || bytes >= STEP) return false;
+  while (bytes * factor % WF_SIMD_BYTES != 0 || bytes * factor < STEP) factor *= 2;
+  if (m->rows < 4 * factor) return false;
+  int64_t wide_rows = m->rows / factor, wide = m->width * factor;
+  for (int64_t i = 0; i < m->count; i++) {
+    _Alignas(WF_SIMD_BYTES) char totals[STEP * WF_LANES];
+    const char *values = m->values + i * m->rows * bytes;
+    fold(totals, &(wf_matrices){values, 1, wide_rows, wide, wide}, false);
+    int64_t left = m->rows % factor * m->width;
+    if (left)
+      fold(totals, &(wf_matrices){values + wide_rows * wide * size, 1, 1, left, left}, true);
+    fold(results + i * bytes, &(wf_matrices){totals, 1, factor, m->width, m->width}, accumulate);
+  }
+  return true;
+}
+
+WF_INLINE void fold_matrices(rule r, wf_fold *self, char *results, const wf_matrices *matrices,
+                             bool accumulate) {
+  wf_matrices m = *matrices;
+  int64_t size = size_of(r.dtype), stride = m.stride * size, bytes = m.width * size;
+  if (m.stride == 1) {
+    for (int64_t i = 0; i < m.count; i++) {
+      u32v total = fold_line(r, m.values + i * m.rows * size, m.rows * size), before = {0};
+      if (accumulate) {
+        memcpy(&before, results + i * size, (size_t)size);
+        total = combine(r, before, total);
+      }
+      memcpy(results + i * size, &total, (size_t)size);
+    }
+  } else if (!fold_widened(self, size, results, matrices, accumulate)) {
+    for (int64_t i = 0; i < m.count; i++) {
+      fold_columns(r, results + i * bytes, m.values + i * m.rows * stride, m.rows, stride, bytes,
+                   accumulate);
+    }
+  }
+}
+
+// Signed sums and products wrap as unsigned ones do.
+// clang-format off
+#define FOLDS(X)                                                    \
+  X(SUM, FLOAT32) X(PROD, FLOAT32) X(MAX, FLOAT32) X(MIN, FLOAT32)  \
+  X(SUM, FLOAT64) X(PROD, FLOAT64) X(MAX, FLOAT64) X(MIN, FLOAT64)  \
+  X(SUM, UINT32)  X(PROD, UINT32)  X(MAX, UINT32)  X(MIN, UINT32)   \
+  X(SUM, UINT64)  X(PROD, UINT64)  X(MAX, UINT64)  X(MIN, UINT64)   \
+                                   X(MAX, INT32)   X(MIN, INT32)    \
+                                   X(MAX, INT64)   X(MIN, INT64)
+// clang-format on
+
+#define DEFINE(op, dtype)                                                                        \
+  static void fold_##op##_##dtype(char *results, const wf_matrices *matrices, bool accumulate) { \
+    fold_matrices((rule){WF_REDUCE_##op, WF_##dtype}, fold_##op##_##dtype, results, matrices,    \
+                  accumulate);                                                                   \
+  }
+#define ENTRY(op, dtype) [WF_REDUCE_##op][WF_##dtype] = fold_##op##_##dtype,
+
+FOLDS(DEFINE)
+
+wf_fold *wf_fold_for(wf_reduce_op op, wf_dtype dtype) {
+  static wf_fold *const folds[WF_REDUCE_MIN + 1][WF_COMPLEX64 + 1] = {FOLDS(ENTRY)};
+  if (op == WF_REDUCE_ARGMAX) op = WF_REDUCE_MAX;
+  if (op == WF_REDUCE_ARGMIN) op = WF_REDUCE_MIN;
+  if (op <= WF_REDUCE_PROD && dtype == WF_INT32) dtype = WF_UINT32;
+  if (op <= WF_REDUCE_PROD && dtype == WF_INT64) dtype = WF_UINT64;
+  return folds[op][dtype];
+}
+
+// A number that is greater for a better element: NaN is the best, and the two zeros are equal.
+WF_INLINE uint64_t merit(wf_dtype dtype, bool is_max, const char *element) {
+  uint64_t bits = 0, sign = UINT64_C(1) << (8 * size_of(dtype) - 1), magnitude;
+  memcpy(&bits, element, (size_t)size_of(dtype));
+  if (dtype == WF_INT32 || dtype == WF_INT64) bits ^= sign;
+  if (dtype == WF_FLOAT32 || dtype == WF_FLOAT64) {
+    magnitude = bits & ~sign;
+    if (magnitude > (dtype == WF_FLOAT32 ? 0x7f800000 : 0x7ff0000000000000)) return UINT64_MAX;
+    bits = bits & sign ? sign - magnitude : sign + magnitude;
+  }
+  return is_max ? bits : ~bits;
+}
+
+WF_INLINE void locate(wf_dtype dtype, bool is_max, wf_matrices m, const char *best,
+                      int64_t first_row, wf_leaders leaders) {
+  int64_t size = size_of(dtype);
+  for (int64_t i = 0, at = 0; i < m.count; i++) {
+    for (int64_t column = 0; column < m.width; column++, at++) {
+      uint64_t wanted = merit(dtype, is_max, best + at * size);
+      if (first_row > 0 && wanted <= merit(dtype, is_max, leaders.values + at * size)) continue;
+      const char *values = m.values + (i * m.rows * m.stride + column) * size;
+      int64_t row = 0;
+      while (row < m.rows - 1 && merit(dtype, is_max, values + row * m.stride * size) != wanted)
+        row++;
+      memcpy(leaders.values + at * size, best + at * size, (size_t)size);
+      leaders.rows[at] = (uint32_t)(first_row + row);
+    }
+  }
+}
+
+void wf_locate_best(wf_reduce_op op, wf_dtype dtype, const wf_matrices *matrices, const char *best,
+                    int64_t first_row, wf_leaders leaders) {
+  bool is_max = op == WF_REDUCE_ARGMAX;
+  switch (dtype) {
+  case WF_FLOAT32: locate(WF_FLOAT32, is_max, *matrices, best, first_row, leaders); break;
+  case WF_FLOAT64: locate(WF_FLOAT64, is_max, *matrices, best, first_row, leaders); break;
+  case WF_INT32: locate(WF_INT32, is_max, *matrices, best, first_row, leaders); break;
+  case WF_INT64: locate(WF_INT64, is_max, *matrices, best, first_row, leaders); break;
+  case WF_UINT32: locate(WF_UINT32, is_max, *matrices, best, first_row, leaders); break;
+  default: locate(WF_UINT64, is_max, *matrices, best, first_row, leaders);
+  }
+}

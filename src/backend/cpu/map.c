@@ -1,0 +1,268 @@
+// The map kernel: chooses the order in which to visit the elements, and shares them among threads.
+//
+// Elements are visited in the order of the first store's memory. If a load runs across that order,
+// they are visited in blocks instead, and each block of the load is transposed into the workspace.
+#include <stdlib.h>
+
+#include "backend/cpu/pipeline/pipeline.h"
+#include "backend/cpu/tasks.h"
+#include "backend/cpu/transpose.h"
+
+enum { BLOCK_ELEMENTS = 4096, BLOCK_COLUMNS = 128, LEAST_TRANSPOSED = 64 };
+
+// Blocks span two axes: the columns are the innermost, and the rows are where the crossing loads
+// are contiguous.
+typedef struct blocking {
+  int ndim;  // of the grid of blocks; the rows and columns are its last two axes
+  int axes[WF_MAX_NDIM];
+  int64_t grid[WF_MAX_NDIM];
+  int64_t rows, columns;
+  uint32_t crossing;     // bit i is load i
+  size_t scratch_bytes;  // for each thread
+} blocking;
+
+typedef struct map {
+  const wf_program *program;
+  wf_pipeline pipeline;
+  int64_t count, per_task;  // of elements, or of blocks
+  wf_task task;
+  bool is_copy;
+  blocking blocks;
+} map;
+
+typedef struct map_run {
+  const map *map;
+  const wf_launch *launch;
+} map_run;
+
+static void run_range(void *context, int64_t task, int thread) {
+  (void)thread;
+  const map_run *run = context;
+  const map *self = run->map;
+  int64_t start = task * self->per_task;
+  wf_frame_run(WF_FRAME(&self->pipeline, run->launch), start,
+               wf_min64(self->per_task, self->count - start));
+}
+
+static void copy_range(void *context, int64_t task, int thread) {
+  (void)thread;
+  const map_run *run = context;
+  const map *self = run->map;
+  const char *source = wf_address_of(run->launch, self->program->loads);
+  char *target = wf_address_of(run->launch, self->program->stores);
+  int64_t start = task * self->per_task, size = self->pipeline.ports->layout.element_size;
+  size_t bytes = (size_t)(wf_min64(self->per_task, self->count - start) * size);
+  if (target != source) memcpy(target + start * size, source + start * size, bytes);
+}
+
+static const wf_operand *operand_of_port(const wf_program *program, int port) {
+  return port < program->load_count ? &program->loads[port]
+                                    : &program->stores[port - program->load_count];
+}
+
+// One block: where it starts in each port, and its size.
+typedef struct block {
+  char *origins[WF_MAX_PORTS];
+  int64_t rows, columns;
+} block;
+
+static void locate_block(const map_run *run, int64_t index, block *found) {
+  const wf_program *program = run->map->program;
+  const blocking *blocks = &run->map->blocks;
+  int last = blocks->ndim - 1;
+  int64_t first[WF_MAX_NDIM] = {0};
+  for (int i = last; i >= 0; i--) {
+    first[i] = index % blocks->grid[i];
+    index /= blocks->grid[i];
+  }
+  first[last - 1] *= blocks->rows;
+  first[last] *= blocks->columns;
+  found->rows = wf_min64(blocks->rows, program->shape[blocks->axes[last - 1]] - first[last - 1]);
+  found->columns = wf_min64(blocks->columns, program->shape[blocks->axes[last]] - first[last]);
+  for (int port = 0; port < run->map->pipeline.port_count; port++) {
+    const wf_operand *operand = operand_of_port(program, port);
+    int64_t offset = 0;
+    for (int i = 0; i <= last; i++) offset += first[i] * operand->strides[blocks->axes[i]];
+    found->origins[port] = (char *)wf_address_of(run->launch, operand) +
+                           offset * (int64_t)wf_dtype_size(operand->dtype);
+  }
+}
+
+// `target_stride` is in elements.
+static void transpose_load(const map *self, const block *at, int load, char *target,
+                           int64_t target_stride) {
+  const wf_operand *operand = &self->program->loads[load];
+  int size = (int)wf_dtype_size(operand->dtype);
+  int64_t stride = operand->strides[self->blocks.axes[self->blocks.ndim - 1]];
+  wf_transpose_block(target, target_stride * size, at->origins[load], stride * size, at->rows,
+                     at->columns, size);
+}
+
+static void run_block(const map *self, wf_frame *frame, const block *at, char *scratch) {
+  const blocking *blocks = &self->blocks;
+  for (int port = 0; port < self->pipeline.port_count; port++) {
+    if (port < self->program->load_count && blocks->crossing >> port & 1) {
+      transpose_load(self, at, port, scratch, blocks->columns);
+      wf_frame_move(frame, port, scratch);
+      scratch += BLOCK_ELEMENTS * wf_dtype_size(self->program->loads[port].dtype);
+    } else {
+      wf_frame_move(frame, port, at->origins[port]);
+    }
+  }
+  if (at->columns == blocks->columns) {
+    wf_frame_run(frame, 0, at->rows * at->columns);
+    return;
+  }
+  for (int64_t row = 0; row < at->rows; row++) {
+    wf_frame_run(frame, row * blocks->columns, at->columns);
+  }
+}
+
+static void run_blocks(void *context, int64_t task, int thread) {
+  const map_run *run = context;
+  const map *self = run->map;
+  const blocking *blocks = &self->blocks;
+  wf_frame *frame = WF_FRAME(&self->pipeline, run->launch);
+  int64_t end = wf_min64((task + 1) * self->per_task, self->count);
+  for (int64_t index = task * self->per_task; index < end; index++) {
+    block at;
+    locate_block(run, index, &at);
+    if (self->is_copy) {
+      int64_t stride = self->program->stores->strides[blocks->axes[blocks->ndim - 2]];
+      transpose_load(self, &at, 0, at.origins[1], stride);
+    } else {
+      char *workspace = run->launch->run->workspace;
+      run_block(self, frame, &at, workspace + (size_t)thread * blocks->scratch_bytes);
+    }
+  }
+}
+
+// The axes longer than 1, from the first store's greatest stride to its least.
+static wf_walk walk_in_store_order(const wf_program *program) {
+  wf_walk walk = {0};
+  const int64_t *strides = program->stores->strides;
+  for (int axis = 0; axis < program->ndim; axis++) {
+    if (program->shape[axis] == 1) continue;
+    int at = walk.ndim++;
+    for (; at > 0 && llabs(strides[walk.axes[at - 1]]) < llabs(strides[axis]); at--) {
+      walk.axes[at] = walk.axes[at - 1];
+    }
+    walk.axes[at] = axis;
+  }
+  for (int i = 0; i < walk.ndim; i++) walk.shape[i] = program->shape[walk.axes[i]];
+  return walk;
+}
+
+// The loads that are contiguous along `walk`'s axis `across`, and scattered along its last.
+static uint32_t crossing_loads(const wf_program *program, const wf_walk *walk, int across) {
+  int last = walk->ndim - 1;
+  if (walk->shape[across] * walk->shape[last] < LEAST_TRANSPOSED) return 0;
+  uint32_t crossing = 0;
+  for (int i = 0; i < program->load_count; i++) {
+    const int64_t *strides = program->loads[i].strides;
+    if (strides[walk->axes[across]] == 1 && llabs(strides[walk->axes[last]]) > 1) {
+      crossing |= 1U << i;
+    }
+  }
+  return crossing;
+}
+
+static void lay_out_blocks(const wf_walk *walk, int across, blocking *blocks) {
+  int last = walk->ndim - 1;
+  int64_t rows = walk->shape[across], columns = walk->shape[last];
+  int64_t widest = wf_max64(BLOCK_COLUMNS, BLOCK_ELEMENTS / rows / BLOCK_COLUMNS * BLOCK_COLUMNS);
+  blocks->columns = wf_min64(columns, widest);
+  blocks->rows = wf_min64(rows, BLOCK_ELEMENTS / blocks->columns);
+  for (int i = 0; i < last; i++) {
+    if (i == across) continue;
+    blocks->axes[blocks->ndim] = walk->axes[i];
+    blocks->grid[blocks->ndim++] = walk->shape[i];
+  }
+  blocks->axes[blocks->ndim] = walk->axes[across];
+  blocks->grid[blocks->ndim++] = wf_ceil_div(rows, blocks->rows);
+  blocks->axes[blocks->ndim] = walk->axes[last];
+  blocks->grid[blocks->ndim++] = wf_ceil_div(columns, blocks->columns);
+}
+
+// The pipeline covers one block, and reads the crossing loads from packed copies.
+static wf_status prepare_blocks(const wf_step *step, wf_arena *arena, map *self) {
+  blocking *blocks = &self->blocks;
+  int row_axis = blocks->axes[blocks->ndim - 2], column_axis = blocks->axes[blocks->ndim - 1];
+  int64_t packed[WF_MAX_NDIM] = {0};
+  packed[row_axis] = blocks->columns;
+  packed[column_axis] = 1;
+  wf_program program = *self->program;
+  wf_operand loads[WF_MAX_LOADS];
+  self->is_copy &= program.stores->strides[column_axis] == 1;
+  for (int i = 0; i < program.load_count; i++) {
+    loads[i] = program.loads[i];
+    if (!(blocks->crossing >> i & 1) || self->is_copy) continue;
+    loads[i].strides = packed;
+    blocks->scratch_bytes += BLOCK_ELEMENTS * wf_dtype_size(loads[i].dtype);
+  }
+  program.loads = loads;
+  wf_walk walk = {2, {row_axis, column_axis}, {blocks->rows, blocks->columns}};
+  wf_status status =
+      wf_pipeline_prepare(&program, &walk, WF_NO_DTYPE, step->fault_bit, arena, &self->pipeline);
+  self->pipeline.prefetches = false;
+  self->count = 1;
+  for (int i = 0; i < blocks->ndim; i++) self->count *= blocks->grid[i];
+  int64_t block_cost = blocks->rows * blocks->columns * (self->pipeline.stages.cost + 2);
+  self->per_task = wf_items_per_task(self->count, block_cost);
+  self->task = run_blocks;
+  return status;
+}
+
+static wf_status prepare_range(const wf_step *step, const wf_walk *walk, wf_arena *arena,
+                               map *self) {
+  wf_pipeline *pipeline = &self->pipeline;
+  wf_status status =
+      wf_pipeline_prepare(self->program, walk, WF_NO_DTYPE, step->fault_bit, arena, pipeline);
+  if (status != WF_OK) return status;
+  self->count = 1;
+  for (int i = 0; i < walk->ndim; i++) self->count *= walk->shape[i];
+  self->per_task = wf_round_up(wf_items_per_task(self->count, pipeline->stages.cost), WF_TILE);
+  self->is_copy = self->is_copy && wf_layout_is_contiguous(&pipeline->ports[0].layout) &&
+                  wf_layout_is_contiguous(&pipeline->ports[1].layout);
+  self->task = self->is_copy ? copy_range : run_range;
+  return WF_OK;
+}
+
+static bool only_copies(const wf_program *program) {
+  for (int i = 1; i < program->instruction_count; i++) {
+    const wf_instruction *next = &program->instructions[i];
+    if (next->op != WF_OP_CAST || next->dtype != program->instructions->dtype) return false;
+  }
+  return program->instructions->op == WF_OP_LOAD && program->load_count == 1 &&
+         program->store_count == 1;
+}
+
+static wf_status prepare_map(const wf_step *step, wf_arena *arena, wf_prepared *prepared) {
+  map *self = WF_ARENA_NEW(arena, map, 1);
+  if (!self) return wf_cpu_out_of_memory();
+  prepared->state = self;
+  self->program = step->program;
+  self->is_copy = only_copies(self->program);
+  wf_walk walk = walk_in_store_order(self->program);
+  for (int across = walk.ndim - 2; across >= 0; across--) {
+    self->blocks.crossing = crossing_loads(self->program, &walk, across);
+    if (!self->blocks.crossing) continue;
+    lay_out_blocks(&walk, across, &self->blocks);
+    wf_status status = prepare_blocks(step, arena, self);
+    prepared->workspace_bytes = self->blocks.scratch_bytes * (size_t)wf_thread_count();
+    return status;
+  }
+  return prepare_range(step, &walk, arena, self);
+}
+
+static void run_map(const void *state, const wf_launch *launch) {
+  const map *self = state;
+  map_run run = {self, launch};
+  if (self->count > self->per_task) {
+    wf_parallel_for(wf_ceil_div(self->count, self->per_task), self->task, &run);
+  } else if (self->count > 0) {
+    self->task(&run, 0, 0);
+  }
+}
+
+const wf_cpu_kernel WF_ISA_NAME(wf_map_kernel) = {.prepare = prepare_map, .run = run_map};
