@@ -1,0 +1,205 @@
+// What the planner promises beside right values: fusion, reuse of plans and of memory.
+#include "unit/testing.h"
+
+// The number of steps that evaluating the arrays takes.
+#define STEPS(...) steps_for(WF_ARRAYS(__VA_ARGS__))
+static int64_t steps_for(const wf_array *arrays, size_t count) {
+  int64_t before = statistics().steps;
+  assert_ok(wf_eval(arrays, count));
+  return statistics().steps - before;
+}
+
+static wf_array matrix(void) {
+  return evaluated(wf_reshape(FLOATS(1, 2, 3, 4, 5, 6), WF_SHAPE(2, 3)));
+}
+
+TEST(maps_fuse_though_their_handles_are_held) {
+  wf_array x = FLOATS(1, 2, 3), doubled = wf_mul(x, 2), y = wf_sub(wf_square(doubled), x);
+  assert_int_equal(STEPS(y), 1);
+  assert_values(y, 3, 14, 33);
+  assert_false(wf_is_ready(doubled));
+  assert_values(doubled, 2, 4, 6);
+}
+
+TEST(fusion_can_be_turned_off) {
+  wf_array x = FLOATS(1, 2, 3), y = wf_sub(wf_square(wf_mul(x, 2)), x);
+  assert_true(wf_set_fusion(false));
+  int64_t steps = STEPS(y);
+  assert_false(wf_set_fusion(true));
+  assert_true(steps >= 3);
+  assert_values(y, 3, 14, 33);
+}
+
+TEST(maps_fuse_through_views) {
+  wf_array y = wf_add(wf_narrow(wf_transpose(wf_mul(matrix(), 10)), 0, 1, 2), 1);
+  assert_int_equal(STEPS(y), 1);
+  assert_values(y, 21, 51, 31, 61);
+}
+
+TEST(maps_fuse_into_and_out_of_a_reduction) {
+  wf_array y = wf_add(wf_sum(wf_square(matrix()), .axes = WF_AXES(1)), 1);
+  assert_int_equal(STEPS(y), 1);
+  assert_values(y, 15, 78);
+}
+
+TEST(bias_and_relu_are_a_matmuls_epilogue) {
+  wf_array a = matrix(), y = wf_relu(wf_add(wf_matmul(a, wf_transpose(a)), FLOATS(-20, 0)));
+  assert_int_equal(STEPS(y), 1);
+  assert_values(y, 0, 32, 12, 77);
+}
+
+TEST(results_that_share_work_are_one_step) {
+  wf_array shared = wf_add(FLOATS(1, 2), 1), a = wf_mul(shared, 2), b = wf_mul(shared, 3);
+  assert_int_equal(STEPS(a, b), 1);
+  assert_values(a, 4, 6);
+  assert_values(b, 6, 9);
+}
+
+TEST(views_share_their_buffer) {
+  wf_array a = matrix(), t = wf_transpose(a), row = wf_narrow(a, 0, 1, 1);
+  wf_array flat = wf_reshape(a, WF_SHAPE(6)), wide = wf_broadcast_to(a, WF_SHAPE(4, 2, 3));
+  assert_int_equal(STEPS(t, row, flat, wide), 0);
+  const float *data = wf_data(a, WF_FLOAT32);
+  wf_ints strides;
+  assert_ptr_equal(wf_strided_data(t, &strides), data);
+  assert_true(strides.items[0] == 1 && strides.items[1] == 3);
+  assert_ptr_equal(wf_data(row, WF_FLOAT32), data + 3);
+  assert_ptr_equal(wf_data(flat, WF_FLOAT32), data);
+  assert_ptr_equal(wf_strided_data(wide, &strides), data);
+  assert_int_equal(strides.items[0], 0);
+}
+
+TEST(a_reshape_that_strides_cannot_express_copies) {
+  wf_array flat = wf_reshape(wf_transpose(matrix()), WF_SHAPE(6));
+  assert_int_equal(STEPS(flat), 1);
+  assert_values(flat, 1, 4, 2, 5, 3, 6);
+}
+
+TEST(scalars_and_slice_starts_do_not_change_the_plan) {
+  wf_array x = evaluated(wf_arange(0, 4096, 1, WF_FLOAT32));
+  int64_t plans = statistics().plans;
+  for (int64_t i = 0; i < 100; i++) {
+    WF_SCOPE;
+    wf_array y = wf_mul(wf_narrow(x, 0, 16 * i, 2), (double)i);
+    assert_true(wf_item(wf_sum(y)) == (double)((32 * i + 1) * i));
+  }
+  assert_int_equal(statistics().plans - plans, 1);
+}
+
+// Replaces the retained `*state` with `next`, outside of whose scope it is then evaluated.
+static void replace(wf_array *state, wf_array next) {
+  wf_retain(next);
+  wf_release(*state);
+  *state = next;
+}
+
+TEST(an_input_with_no_other_holder_is_overwritten) {
+  wf_array state = NULL;
+  int64_t in_place = statistics().in_place;
+  for (int i = 0; i <= 10; i++) {
+    wf_scope scope = wf_scope_open();
+    replace(&state, state ? wf_add(state, 1) : FLOATS(0, 5));
+    wf_scope_close(&scope);
+    assert_ok(WF_EVAL(state));
+  }
+  assert_int_equal(statistics().in_place - in_place, 10);
+  assert_values(wf_autorelease(state), 10, 15);
+}
+
+TEST(an_input_that_a_view_or_a_lazy_node_can_see_is_not_overwritten) {
+  for (int lazy = 0; lazy < 2; lazy++) {
+    wf_scope scope = wf_scope_open();
+    wf_array x = FLOATS(1, 2);
+    wf_array witness =
+        wf_escape(lazy ? wf_neg(wf_neg(x)) : evaluated(wf_reshape(x, WF_SHAPE(2, 1))));
+    wf_array y = wf_escape(wf_add(x, 10));
+    wf_scope_close(&scope);
+    assert_values(y, 11, 12);
+    assert_values(witness, 1, 2);
+  }
+}
+
+TEST(a_cache_that_grows_by_slice_updates_is_never_copied) {
+  enum { CAPACITY = 64, WIDTH = 16 };
+  wf_array cache = NULL;
+  int64_t in_place = statistics().in_place;
+  for (int64_t position = 0; position < CAPACITY; position++) {
+    WF_SCOPE;
+    wf_scope inner = wf_scope_open();
+    wf_array old = cache ? cache : wf_zeros(WF_SHAPE(CAPACITY, WIDTH), WF_FLOAT32);
+    wf_array key = wf_full(WF_SHAPE(1, WIDTH), (double)position, WF_FLOAT32);
+    replace(&cache, wf_narrow_update(old, key, 0, position));
+    wf_array total = wf_escape(wf_sum(wf_narrow(cache, 0, 0, position + 1)));
+    wf_scope_close(&inner);
+    assert_int_equal(STEPS(total), position ? 2 : 3);
+    assert_true(wf_item(total) == (double)(WIDTH * position * (position + 1)) / 2);
+  }
+  assert_int_equal(statistics().in_place - in_place, CAPACITY - 1);
+  wf_release(cache);
+}
+
+TEST(a_held_chain_that_is_never_asked_for_does_not_grow) {
+  wf_array state = wf_retain(FLOATS(0));
+  int64_t plans = statistics().plans;
+  for (int i = 1; i <= 300; i++) {
+    WF_SCOPE;
+    replace(&state, wf_add(state, 1));
+    assert_true(wf_item(wf_mul(state, 2)) == 2 * i);
+  }
+  assert_true(statistics().plans - plans <= 4);
+  wf_release(state);
+}
+
+TEST(temporaries_share_the_arena) {
+  enum { SIDE = 256, BYTES = SIDE * SIDE * 4 };
+  wf_array half = evaluated(wf_full(WF_SHAPE(SIDE, SIDE), 1.0 / SIDE, WF_FLOAT32)), peaks[2];
+  int64_t used[2];
+  for (int i = 0; i < 2; i++) {
+    wf_scope scope = wf_scope_open();
+    wf_array x = half;
+    for (int layer = 0; layer < (i ? 40 : 4); layer++) x = wf_matmul(x, half);
+    peaks[i] = wf_escape(wf_max(x));
+    wf_scope_close(&scope);
+    wf_memory_usage usage = {.size = sizeof usage};
+    assert_ok(wf_reset_peak_memory(wf_default_stream().device));
+    assert_true(wf_item(peaks[i]) == 1.0 / SIDE);
+    assert_ok(wf_get_memory_usage(wf_default_stream().device, &usage));
+    used[i] = usage.peak - usage.active;
+  }
+  assert_true(used[0] >= BYTES && used[1] <= used[0] + BYTES);
+}
+
+static wf_array chain(const wf_array *inputs, void *length) {
+  wf_array y = inputs[0];
+  for (int i = 0; i < *(int *)length; i++) y = i % 2 ? wf_add(y, 1) : wf_neg(y);
+  return y;
+}
+
+TEST(a_gradient_goes_through_a_million_ops) {
+  int length = 1000000;
+  wf_array x = wf_scalar(3, WF_FLOAT32), gradient;
+  wf_array value = wf_value_and_grad(chain, &length, &x, 1, &gradient);
+  assert_ok(WF_EVAL(value, gradient));
+  assert_true(wf_item(value) == 3 && wf_item(gradient) == 1);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(maps_fuse_though_their_handles_are_held),
+      cmocka_unit_test(fusion_can_be_turned_off),
+      cmocka_unit_test(maps_fuse_through_views),
+      cmocka_unit_test(maps_fuse_into_and_out_of_a_reduction),
+      cmocka_unit_test(bias_and_relu_are_a_matmuls_epilogue),
+      cmocka_unit_test(results_that_share_work_are_one_step),
+      cmocka_unit_test(views_share_their_buffer),
+      cmocka_unit_test(a_reshape_that_strides_cannot_express_copies),
+      cmocka_unit_test(scalars_and_slice_starts_do_not_change_the_plan),
+      cmocka_unit_test(an_input_with_no_other_holder_is_overwritten),
+      cmocka_unit_test(an_input_that_a_view_or_a_lazy_node_can_see_is_not_overwritten),
+      cmocka_unit_test(a_cache_that_grows_by_slice_updates_is_never_copied),
+      cmocka_unit_test(a_held_chain_that_is_never_asked_for_does_not_grow),
+      cmocka_unit_test(temporaries_share_the_arena),
+      cmocka_unit_test(a_gradient_goes_through_a_million_ops),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
