@@ -3,6 +3,7 @@
 find_package(cmocka CONFIG QUIET)
 if(cmocka_FOUND)
   file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
+  add_subdirectory(faults)
 else()
   add_test(NAME unit_tests_need_cmocka COMMAND ${CMAKE_COMMAND} -E false)
   set_tests_properties(unit_tests_need_cmocka PROPERTIES SKIP_RETURN_CODE 1)
