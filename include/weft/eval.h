@@ -6,7 +6,7 @@
 
 // Computes `arrays` together, fused and planned as one program, and waits for them. Returns the
 // first failure. One found while running, such as a bad index, turns the arrays that depend on it
-// into error arrays. One found before, such as a lack of memory, leaves them lazy and whole.
+// into error arrays. One found before, such as a lack of memory, leaves every array lazy and whole.
 WF_API wf_status wf_eval(const wf_array *arrays, size_t count);
 
 // Starts the same work and returns. A failure found while running is reported by the next call
@@ -17,8 +17,8 @@ WF_API wf_status wf_async_eval(const wf_array *arrays, size_t count);
 WF_API bool wf_is_ready(wf_array a);
 
 // Replaces the retained array in `*state` with `next`, which has its shape and dtype. Where nothing
-// else holds the old array, its memory is reused. If the eval of the new `*state` fails, before or
-// while it runs, every state that it was given keeps its old value, so a loop survives a bad batch.
+// else holds the old array, its memory is reused. If the eval that computes `next` meets a failure
+// while running, every state that it updates keeps its old value, so a loop survives a bad batch.
 // If this call fails, as it does when `next` is an error array, `*state` is unchanged.
 WF_API wf_status wf_update(wf_array *state, wf_array next);
 

@@ -5,7 +5,6 @@
 
 #include "core/buffer.h"
 #include "core/error.h"
-#include "core/trace.h"
 #include "runtime/devices.h"
 #include "runtime/launch.h"
 
@@ -151,20 +150,6 @@ static wf_status start_in_stages(waypoint_list waypoints, bool in_background, st
   return status;
 }
 
-// Makes an update that could not start give its old state instead. It drops the graph of the new
-// value, so that neither the failure nor its memory carries over into the next step.
-static void abandon_update(wf_array a) {
-  if (a->buffer || !wf_is_map_of(a, WF_OP_COMMIT) || wf_trace_is_active(a->trace)) return;
-  wf_array next = a->inputs[0], old = a->inputs[1], source = old;
-  if (!old->buffer && wf_is_map_of(old, WF_OP_COMMIT) && old->inputs[0] == old->inputs[1]) {
-    source = old->inputs[1];  // so failures in a row make no chain
-  }
-  a->inputs[0] = wf_retain(source);
-  a->inputs[1] = wf_retain(source);
-  wf_release(next);
-  wf_release(old);
-}
-
 // Starts `arrays`, and gives the last job that this took, retained, or NULL.
 static wf_status start_all(const wf_array *arrays, size_t count, bool in_background, wf_job **job) {
   for (size_t i = 0; i < count; i++) {
@@ -175,10 +160,6 @@ static wf_status start_all(const wf_array *arrays, size_t count, bool in_backgro
   wf_status status = start(arrays, count, in_background, &outcome);
   if (outcome.waypoints.items) status = start_in_stages(outcome.waypoints, in_background, &outcome);
   *job = outcome.job;
-  if (!status) return WF_OK;
-  wf_lock_graph();
-  for (size_t i = 0; i < count; i++) abandon_update(arrays[i]);
-  wf_unlock_graph();
   return status;
 }
 
