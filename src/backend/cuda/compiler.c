@@ -79,10 +79,12 @@ static wf_status explain_failure(wf_nvrtc_program program, unsigned result) {
 
 static wf_status compile(void *context, const char *source, wf_text *binary) {
   const wf_cuda_compiler *compiler = context;
-  const char *options[] = {compiler->target_option, EXACT_MATH, "--disable-warnings"};
+  const char *options[] = {compiler->target_option, EXACT_MATH, "--disable-warnings", "--no-cache"};
+  // From version 13 at the latest, NVRTC has a disk cache of its own, which would repeat ours.
+  int option_count = (int)WF_COUNT_OF(options) - (nvrtc_major < 13);
   wf_nvrtc_program program = NULL;
   unsigned result = nvrtc.create(&program, source, "weft.cu", 0, NULL, NULL);
-  if (!result) result = nvrtc.compile(program, WF_COUNT_OF(options), options);
+  if (!result) result = nvrtc.compile(program, option_count, options);
   wf_status status = result ? explain_failure(program, result) : WF_OK;
   if (status == WF_OK) {
     bool fetched = compiler->emits_ptx ? fetch(program, nvrtc.ptx_size, nvrtc.ptx, binary)

@@ -1,0 +1,122 @@
+#!/usr/bin/env bash
+# Checks the CUDA back end on a machine with an NVIDIA GPU, using programs that `make test` built.
+#
+# Usage: scripts/gpu-check.sh [--bin FOLDER] [--data FOLDER] [--logs FOLDER] [STAGE...]
+#
+#   tests      the conformance table, and the back end's own tests
+#   sanitizer  a sample of both under compute-sanitizer's memcheck and racecheck
+#   train      LeNet-5 to a test accuracy of 0.85, in float32 and bfloat16
+#   profile    the time of each kernel in LeNet-5's training step, by Nsight Compute
+#   bench      the benchmarks, beside PyTorch
+#
+# With no stage, all run. Each leaves a log, and one that fails does not stop the rest.
+# JOBS processes share the table. A program that runs for LIMIT seconds is stopped, and fails.
+set -uo pipefail
+root=$(dirname "$0")/..
+bin=$root/build/bin logs=$root/build/gpu-check data=
+jobs=${JOBS:-$(nproc)} limit=${LIMIT:-1800}
+all_stages=(tests sanitizer train profile bench)
+export WEFT_DEVICE=cuda
+
+usage() {
+  sed -n '4,13s/^# \?//p' "$0" >&2
+  exit 2
+}
+
+limited() {
+  timeout --kill-after 5 "$limit" "$@" || {
+    echo "FAIL with status $?: $*"
+    return 1
+  }
+}
+
+# Starts a program in the background. `collect` waits for all and prints their output in order.
+started=()
+start() {
+  limited "$@" >"$logs/part.${#started[@]}" 2>&1 &
+  started+=($!)
+}
+
+collect() {
+  local status=0 part
+  for part in "${!started[@]}"; do
+    wait "${started[part]}" || status=1
+    cat "$logs/part.$part"
+    rm "$logs/part.$part"
+  done
+  started=()
+  return $status
+}
+
+start_shards() {
+  local count=$1 shard
+  for ((shard = 0; shard < count; shard++)); do start "${@:2}" --shard "$shard/$count"; done
+}
+
+stage_tests() {
+  start "$bin/cuda_test"
+  WEFT_THREADS=2 start_shards "$jobs" "$bin/conformance"
+  collect
+}
+
+stage_sanitizer() {
+  local sanitizer=(compute-sanitizer --error-exitcode 1 --print-limit 5) shards=$(((jobs + 1) / 2))
+  start "${sanitizer[@]}" "$bin/cuda_test" 'runs_in_flight*'
+  start "${sanitizer[@]}" "$bin/cuda_test" 'large_matmuls*'
+  WEFT_THREADS=2 start_shards $shards "${sanitizer[@]}" "$bin/conformance" --quick
+  WEFT_THREADS=2 start_shards $shards "${sanitizer[@]}" --tool racecheck "$bin/conformance" --quick
+  collect
+}
+
+find_data() { [[ $data ]] || data=$("$root/scripts/fashion-mnist.sh"); }
+
+stage_train() {
+  find_data || return
+  local status=0 dtype
+  for dtype in float32 bfloat16; do
+    limited "$bin/lenet" --data "$data" --dtype $dtype |
+      awk '{ print } END { exit !($1 $2 == "testaccuracy" && $3 >= 0.85) }' || status=1
+  done
+  return $status
+}
+
+# The window holds a few steps, well past the ones that set the parameters up.
+stage_profile() {
+  find_data || return
+  limited ncu --clock-control none --cache-control none --metrics gpu__time_duration.sum \
+    --launch-skip 500 --launch-count 120 --kill yes --csv \
+    "$bin/lenet" --data "$data" --epochs 1 |
+    awk -F '","' '/^"[0-9]/ { gsub(/[",]/, "", $NF); count++
+                              printf "%8.2f us  %-32s %s x %s\n", $NF / 1000, $5, $9, $8 }
+                  !/^"/ { print }
+                  END { exit !count }'
+}
+
+stage_bench() { limited "$root/bench/run.sh" --bin "$bin" --device cuda; }
+
+stages=()
+while (($#)); do
+  case $1 in
+  --bin | --data | --logs)
+    (($# > 1)) || usage
+    printf -v "${1#--}" %s "$2"
+    shift
+    ;;
+  *)
+    declare -F "stage_$1" >/dev/null || usage
+    stages+=("$1")
+    ;;
+  esac
+  shift
+done
+((${#stages[@]})) || stages=("${all_stages[@]}")
+[[ $jobs =~ ^[1-9][0-9]*$ ]] || usage
+mkdir -p "$logs" || exit
+
+failures=0
+for stage in "${stages[@]}"; do
+  SECONDS=0 verdict=passed
+  "stage_$stage" >"$logs/$stage.log" 2>&1 || verdict=FAILED failures=$((failures + 1))
+  echo "$stage $verdict in $SECONDS s; see $logs/$stage.log"
+done
+((failures == 0))
