@@ -134,7 +134,7 @@ typedef struct wf_softmax_options {
 } wf_softmax_options;
 
 // exp(a) / sum(exp(a)) and its logarithm, without overflow, in a's shape. Bool and integers give
-// float32; 16-bit floats are computed in float32 and rounded once.
+// float32; 16-bit floats are computed in float32 and rounded once. Takes complex64.
 WF_API wf_array wf_softmax(wf_array a, const wf_softmax_options *options);
 WF_API wf_array wf_log_softmax(wf_array a, const wf_softmax_options *options);
 

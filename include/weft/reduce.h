@@ -30,7 +30,7 @@ WF_API wf_array wf_min(wf_array a, const wf_reduce_options *options);
 WF_API wf_array wf_all(wf_array a, const wf_reduce_options *options);
 WF_API wf_array wf_any(wf_array a, const wf_reduce_options *options);
 
-// log(sum(exp(a))) of real numbers, without overflow. Bool and integers give float32.
+// log(sum(exp(a))), without overflow. Bool and integers give float32.
 WF_API wf_array wf_logsumexp(wf_array a, const wf_reduce_options *options);
 
 typedef struct wf_arg_reduce_options {

@@ -10,7 +10,7 @@ static wf_array convert(wf_scalar_op op, wf_array a, wf_dtype dtype) {
 wf_array wf_astype(wf_array a, wf_dtype dtype) {
   WF_PROPAGATE(a);
   if (!wf_dtype_size(dtype)) {
-    return wf_error_array(WF_TYPE_ERROR, "[astype] %d is not a dtype", (int)dtype);
+    return wf_error_array(WF_TYPE_ERROR, "[astype] %d is no dtype", (int)dtype);
   }
   if (a->weak) return wf_constant(((const wf_constant_attributes *)a->attributes)->number, dtype);
   if (a->dtype == dtype) return wf_unchanged(a);

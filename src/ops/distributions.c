@@ -1,4 +1,5 @@
 // Distributions, as maps over random words.
+#include <inttypes.h>
 #include <math.h>
 
 #include "ops/random.h"
@@ -117,13 +118,16 @@ static wf_array scale_fraction(word_pair fraction, wf_array width) {
                 wf_add(wf_right_shift(first, 32), wf_right_shift(second, 32)));
 }
 
-// Fails if `bound` is a C integer that, less `margin`, is outside an integer `dtype` under 64 bits.
+// Fails if `bound` is a C integer that, less `margin`, is outside a `dtype` of under 64 bits.
 static wf_status check_bound(wf_array bound, int margin, wf_dtype dtype) {
   if (!bound->weak || !wf_dtype_is_integer(bound->dtype) || wf_dtype_size(dtype) == 8) return WF_OK;
   int64_t value = ((const wf_constant_attributes *)bound->attributes)->number.integer;
-  WF_SCOPE;
-  wf_array reached = wf_weak_int(value > 0 ? value - margin : value);
-  return wf_check(wf_convert("random_randint", reached, dtype));
+  if (value > 0) value -= margin;
+  wf_bits bits = wf_number_bits((wf_number){WF_INT64, .integer = value}, dtype);
+  if (wf_load_number(&bits, dtype).integer == value) return WF_OK;
+  return wf_fail(WF_VALUE_ERROR,
+                 "[random_randint] the range reaches %" PRId64 ", which does not fit in %s", value,
+                 wf_dtype_name(dtype));
 }
 
 wf_array(wf_random_randint)(wf_array low, wf_array high, wf_ints shape,

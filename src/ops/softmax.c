@@ -4,7 +4,6 @@
 // An error array if `op` cannot take these arguments; otherwise NULL.
 static wf_array find_failure(const char *op, wf_array a, wf_ints axes) {
   WF_PROPAGATE(a);
-  if (a->dtype == WF_COMPLEX64) return wf_refuse_dtype(op, "real numbers", a->dtype);
   uint32_t mask;
   return wf_resolve_axes(op, axes, a->ndim, &mask) ? wf_last_error_array() : NULL;
 }
@@ -12,7 +11,7 @@ static wf_array find_failure(const char *op, wf_array a, wf_ints axes) {
 // No result depends on the shift, so its gradient would be work that cancels.
 static wf_array shift_of(wf_array x, wf_ints axes) {
   if (wf_size(x) == 0) return wf_zero(WF_FLOAT32);
-  return wf_stop_gradient(wf_max(x, .axes = axes, .keepdims = true));
+  return wf_stop_gradient(wf_max(wf_real(x), .axes = axes, .keepdims = true));
 }
 
 static wf_array normalize(const char *op, bool in_logs, wf_array a,
