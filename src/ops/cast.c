@@ -37,7 +37,7 @@ wf_array(wf_make_complex)(wf_array real, wf_array imag) {
   if (real->dtype == WF_COMPLEX64 || imag->dtype == WF_COMPLEX64) {
     return wf_refuse_dtype("make_complex", "real numbers", WF_COMPLEX64);
   }
-  return wf_map_in(WF_FLOAT32, WF_OP_COMPLEX, (wf_array[]){real, imag});
+  return wf_map_in(WF_FLOAT32, WF_OP_COMPLEX, real, imag);
 }
 
 wf_array wf_make_complex_slope(wf_point p) { return exchange_part(p.d, p.input == 1); }

@@ -85,9 +85,8 @@ WF_NO_SLOPE(bitwise_xor);
 
 static wf_array shift(wf_scalar_op op, wf_array a, wf_array b) {
   WF_PROPAGATE(a, b);
-  const wf_array operands[] = {a, b};
-  wf_dtype dtype = wf_common_dtype(operands, 2);
-  return wf_map_in(dtype == WF_BOOL ? WF_UINT8 : dtype, op, operands);
+  wf_dtype dtype = wf_common_dtype(WF_ARRAYS(a, b));
+  return wf_map_in(dtype == WF_BOOL ? WF_UINT8 : dtype, op, a, b);
 }
 
 wf_array(wf_left_shift)(wf_array a, wf_array b) { return shift(WF_OP_LEFT_SHIFT, a, b); }

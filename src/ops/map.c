@@ -85,33 +85,31 @@ static bool is_native(wf_scalar_op op, wf_dtype dtype) {
   }
 }
 
-wf_array wf_map_in(wf_dtype dtype, wf_scalar_op op, const wf_array *operands) {
+wf_array wf_map_in(wf_dtype dtype, wf_scalar_op op, wf_array a, wf_array b) {
   const wf_scalar_info *info = &wf_scalar_ops[op];
-  wf_array failure = wf_broadcast_failure(info->name, operands, (size_t)info->arity);
-  if (failure) return failure;
+  if (b) WF_CHECK_OPERANDS(info->name, a, b);
   if (info->rule == WF_RULE_INTEGER && !is_native(op, dtype)) {
     return wf_refuse_dtype(info->name, "integers or bool", dtype);
   }
   WF_SCOPE;
-  wf_array converted[3] = {0};
-  for (int i = 0; i < info->arity; i++) converted[i] = wf_convert(info->name, operands[i], dtype);
-  return wf_escape(dtype == WF_COMPLEX64 ? wf_complex_map(op, converted) : wf_map(op, converted));
+  const wf_array operands[] = {wf_convert(info->name, a, dtype),
+                               b ? wf_convert(info->name, b, dtype) : NULL};
+  return wf_escape(dtype == WF_COMPLEX64 ? wf_complex_map(op, operands) : wf_map(op, operands));
 }
 
-static wf_array promote_and_map(wf_scalar_op op, const wf_array *operands, size_t count) {
-  wf_array failure = wf_first_failure(operands, count);
-  if (failure) return failure;
-  wf_dtype dtype = wf_common_dtype(operands, count);
-  if (wf_scalar_ops[op].rule == WF_RULE_FLOAT) dtype = wf_inexact_dtype(dtype);
-  return wf_map_in(dtype, op, operands);
+static wf_dtype operand_dtype(wf_scalar_op op, wf_dtype given) {
+  return wf_scalar_ops[op].rule == WF_RULE_FLOAT ? wf_inexact_dtype(given) : given;
 }
 
 wf_array wf_unary(wf_scalar_op op, wf_array a) {
-  return a && is_native(op, a->dtype) ? wf_map(op, &a) : promote_and_map(op, &a, 1);
+  if (a && is_native(op, a->dtype)) return wf_map(op, &a);
+  WF_PROPAGATE(a);
+  return wf_map_in(operand_dtype(op, a->dtype), op, a, NULL);
 }
 
 wf_array wf_binary(wf_scalar_op op, wf_array a, wf_array b) {
   const wf_array operands[] = {a, b};
-  bool is_plain = a && b && a->dtype == b->dtype && is_native(op, a->dtype);
-  return is_plain ? wf_map(op, operands) : promote_and_map(op, operands, 2);
+  if (a && b && a->dtype == b->dtype && is_native(op, a->dtype)) return wf_map(op, operands);
+  WF_PROPAGATE(a, b);
+  return wf_map_in(operand_dtype(op, wf_common_dtype(operands, 2)), op, a, b);
 }

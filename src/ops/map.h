@@ -14,8 +14,8 @@ wf_array wf_convert_map(wf_scalar_op op, wf_array a, const wf_type *type);
 wf_array wf_unary(wf_scalar_op op, wf_array a);
 wf_array wf_binary(wf_scalar_op op, wf_array a, wf_array b);
 
-// The same for operands that go to a dtype of the caller's choice.
-wf_array wf_map_in(wf_dtype dtype, wf_scalar_op op, const wf_array *operands);
+// The same for operands that go to a dtype of the caller's choice. `b` is NULL for a unary op.
+wf_array wf_map_in(wf_dtype dtype, wf_scalar_op op, wf_array a, wf_array b);
 
 // The bits of `a` as another dtype of its size; neither is bool.
 wf_array wf_bitcast(wf_array a, wf_dtype dtype);
