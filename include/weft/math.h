@@ -58,7 +58,8 @@ typedef struct wf_round_options {
 WF_API wf_array wf_round(wf_array a, const wf_round_options *options);
 
 // Functions of floats and complex64, with the branch cuts of C's <complex.h>. Bool and integers
-// give float32. rsqrt is 1 / sqrt(a), expm1 is exp(a) - 1 and log1p is log(1 + a).
+// give float32. Where a complex argument has an infinite part, the result may be NaN. rsqrt is 1 /
+// sqrt(a), expm1 is exp(a) - 1 and log1p is log(1 + a).
 WF_API wf_array wf_sqrt(wf_array a);
 WF_API wf_array wf_rsqrt(wf_array a);
 WF_API wf_array wf_exp(wf_array a);

@@ -18,6 +18,7 @@ static wf_array join(parts z) { return wf_make_complex(z.re, z.im); }
 static parts swap(parts z) { return (parts){z.im, z.re}; }
 static parts scale(parts z, double by) { return (parts){wf_mul(z.re, by), wf_mul(z.im, by)}; }
 
+static wf_array largest_part(parts z) { return wf_maximum(wf_abs(z.re), wf_abs(z.im)); }
 static wf_array sign_bit(wf_array x) { return wf_less(wf_bitcast(x, WF_INT32), 0); }
 static wf_array negate_if(wf_array mask, wf_array x) { return wf_where(mask, wf_neg(x), x); }
 static wf_array one_if_zero(wf_array x) { return wf_where(wf_equal(x, 0.0), 1.0, x); }
@@ -54,8 +55,12 @@ static parts multiply(parts a, parts b) {
                  wf_add(wf_mul(a.re, b.im), wf_mul(a.im, b.re))};
 }
 
-// Smith's method.
+// Smith's method, whose sums can reach twice the largest part.
 static parts divide(parts a, parts b) {
+  wf_array is_huge = wf_greater(wf_maximum(largest_part(a), largest_part(b)), FLT_MAX / 2);
+  wf_array by = wf_where(is_huge, 0.5, 1.0);
+  a = (parts){wf_mul(a.re, by), wf_mul(a.im, by)};
+  b = (parts){wf_mul(b.re, by), wf_mul(b.im, by)};
   ranking r = rank_parts(b);
   wf_array u = wf_where(r.real_is_major, a.re, a.im), v = wf_where(r.real_is_major, a.im, a.re);
   wf_array divisor = wf_add(r.major, wf_mul(r.minor, r.ratio));
@@ -64,7 +69,7 @@ static parts divide(parts a, parts b) {
 }
 
 static parts direction(parts z) {
-  wf_array major = one_if_zero(wf_abs(rank_parts(z).major));
+  wf_array major = one_if_zero(largest_part(z));
   z = (parts){wf_div(z.re, major), wf_div(z.im, major)};
   wf_array length = one_if_zero(magnitude(z));
   return (parts){wf_div(z.re, length), wf_div(z.im, length)};
@@ -74,7 +79,7 @@ static parts nearest(parts z) { return (parts){wf_round(z.re), wf_round(z.im)}; 
 
 static parts square_root(parts z) {
   // Scaling keeps |x| + |z| from overflowing, and from losing the bits of subnormal parts.
-  wf_array is_large = wf_greater(wf_abs(rank_parts(z).major), 1.0);
+  wf_array is_large = wf_greater(largest_part(z), 1.0);
   wf_array in = wf_where(is_large, 0.25, 0x1p24), out = wf_where(is_large, 2.0, 0x1p-12);
   wf_array is_left = wf_less(z.re, 0.0), is_below = sign_bit(z.im), is_steep = wf_isinf(z.im);
   parts w = {wf_mul(negate_if(is_left, z.re), in), wf_mul(z.im, in)};
@@ -112,7 +117,7 @@ static parts logarithm10(parts z) { return scale(logarithm(z), M_LOG10E); }
 
 // Near 0, |1 + z|^2 - 1 is formed without adding the 1.
 static parts logarithm_of_one_plus(parts z) {
-  wf_array is_small = wf_less(wf_maximum(wf_abs(z.re), wf_abs(z.im)), 0.5);
+  wf_array is_small = wf_less(largest_part(z), 0.5);
   wf_array x = wf_where(is_small, z.re, 0.0), y = wf_where(is_small, z.im, 0.0);
   wf_array near = wf_mul(0.5, wf_log1p(wf_add(wf_mul(x, wf_add(2.0, x)), wf_square(y))));
   parts far = logarithm(one_plus(z));
