@@ -8,6 +8,7 @@ enum {
   MOST_CHUNKS = 32,
   CHUNK_PIXELS = 384,      // the fewest that repay adding up another copy of the sums
   PANEL_ELEMENTS = 16384,  // of y, in a box
+  CACHED_ELEMENTS = 6144,  // of y, in one product: they stay in the L1 cache
   COPY_ELEMENTS = 65536,   // of x, roughly
   FINISH_ROWS = 256
 };
@@ -58,10 +59,14 @@ static void add_box(const gradient *plan, const wf_box *box, const wf_matrix *y,
   }
   wf_product wide = product;
   wide.rows = band.count;
-  wide.depth = rows * wide_pixels;
   wide.columns = y->columns * widening;
-  wide.a_columns = patches->wide_pixels;
-  if (wide.depth > 0) plan->sizes.multiply(&wide);
+  int64_t depth = rows * wide_pixels;
+  for (int64_t done = 0; done < depth; done += wide.depth) {
+    wide.depth = wf_even_part(depth - done, CACHED_ELEMENTS / plan->stride, 1);
+    wide.a_columns = patches->wide_pixels + done;
+    wide.b = packed + done * plan->stride;
+    plan->sizes.multiply(&wide);
+  }
 
   product.rows = wf_min64(band.count, plan->sizes.depth - band.first);
   product.depth = rows;

@@ -6,7 +6,8 @@
 #include "backend/cpu/epilogue.h"
 
 enum {
-  MOST_BLOCK_ROWS = 43 * STRIP_ROWS,
+  BAND_ROWS = 4 * STRIP_ROWS,  // of A, packed at once if A needs it
+  MOST_BLOCK_ROWS = 11 * BAND_ROWS,
   // A matrix this small stays in the L1 or L2 cache whatever its strides.
   CACHED_ELEMENTS = 16384,
   FETCH_WORK = 12  // for an element of A
@@ -25,7 +26,7 @@ typedef struct matmul {
   int64_t block_rows, block_columns, block_depth;
   int64_t row_blocks, column_blocks, blocks, blocks_per_task, tasks;
 
-  int64_t strip_stride;  // of a packed strip of A
+  int64_t band_stride;  // of a packed band of A
   const int64_t *a_rows, *a_columns, *output_rows, *block_offsets;
   wf_scratch packed_a, packed_b, results;
 } matmul;
@@ -37,42 +38,48 @@ typedef struct target {
   const int64_t *rows;
 } target;
 
-static bool is_column_major(const wf_matrix *matrix) {
-  return matrix->row_stride == 1 && matrix->column_stride != 1;
-}
-
-// A strip keeps the order that it has in memory, since the micro-kernel reads either.
-static const real *fetch_strip(const matmul *plan, wf_matrix strip, real *packed) {
-  if (!plan->packs_a) return strip.elements;
-  if (is_column_major(&plan->a)) strip = wf_transposed(strip);
-  wf_pack(packed, plan->strip_stride, &strip);
-  return packed;
+// Multiplies a band of A's rows by a block of B, whose columns from `first_packed` on are packed.
+static void multiply_band(wf_product band, const wf_matrix *b, int64_t first_packed,
+                          int64_t c_stride) {
+  for (int64_t i = 0; i < band.rows; i += STRIP_ROWS) {
+    wf_product product = band;
+    product.rows = wf_min64(STRIP_ROWS, band.rows - i);
+    product.a_rows += i;
+    for (int64_t j = 0; j < b->columns; j += PANEL_WIDTH) {
+      bool packed = j >= first_packed;
+      product.columns = wf_min64(PANEL_WIDTH, b->columns - j);
+      product.b = packed ? band.b + (j - first_packed) * b->rows : (const real *)b->elements + j;
+      product.b_stride = packed ? padded(product.columns) : b->row_stride;
+      product.c = band.c + i * c_stride + j;
+      wf_multiply(&product);
+    }
+  }
 }
 
 static void multiply_block(const matmul *plan, const wf_matrix *a, const wf_matrix *b, target c,
                            real *packed_a, real *packed_b) {
   // Unpacked, B still needs a copy of a last panel that ends inside a vector.
-  int64_t first_packed = plan->packs_b             ? 0
-                         : b->columns % REAL_LANES ? b->columns - b->columns % PANEL_WIDTH
-                                                   : b->columns;
-  wf_product product = {.a_rows = plan->a_rows, .a_columns = plan->a_columns, .c_rows = c.rows};
+  int64_t first_packed = b->columns - (b->columns % REAL_LANES ? b->columns % PANEL_WIDTH : 0);
+  if (plan->packs_b) first_packed = 0;
   for (int64_t k = 0; k < b->rows; k += plan->block_depth) {
-    wf_matrix panels = wf_submatrix(*b, k, first_packed, plan->block_depth, b->columns);
-    if (panels.columns > 0) wf_pack_panels(packed_b, &panels);
-    product.depth = panels.rows;
-    product.accumulate = k > 0;
-    for (int64_t i = 0; i < a->rows; i += STRIP_ROWS) {
-      wf_matrix strip = wf_submatrix(*a, i, k, STRIP_ROWS, product.depth);
-      product.rows = strip.rows;
-      product.a = fetch_strip(plan, strip, packed_a);
-      for (int64_t j = 0; j < b->columns; j += PANEL_WIDTH) {
-        product.columns = wf_min64(PANEL_WIDTH, b->columns - j);
-        product.b = j >= first_packed ? packed_b + (j - first_packed) * product.depth
-                                      : (const real *)b->elements + k * b->row_stride + j;
-        product.b_stride = j >= first_packed ? padded(product.columns) : b->row_stride;
-        product.c = c.elements + i * c.stride + j;
-        wf_multiply(&product);
-      }
+    wf_matrix layer = wf_submatrix(*b, k, 0, plan->block_depth, b->columns);
+    if (first_packed < b->columns) {
+      wf_matrix panels = wf_submatrix(layer, 0, first_packed, layer.rows, layer.columns);
+      wf_pack_panels(packed_b, &panels);
+    }
+    for (int64_t i = 0; i < a->rows; i += BAND_ROWS) {
+      wf_matrix band = wf_submatrix(*a, i, k, BAND_ROWS, layer.rows);
+      if (plan->packs_a) wf_pack(packed_a, plan->band_stride, &band);
+      wf_product product = {.rows = band.rows,
+                            .depth = layer.rows,
+                            .a = plan->packs_a ? packed_a : band.elements,
+                            .a_rows = plan->a_rows,
+                            .a_columns = plan->a_columns,
+                            .b = packed_b,
+                            .c = c.elements + i * c.stride,
+                            .c_rows = c.rows,
+                            .accumulate = k > 0};
+      multiply_band(product, &layer, first_packed, c.stride);
     }
   }
 }
@@ -218,18 +225,16 @@ static bool plan_packing(matmul *plan, wf_arena *arena, wf_prepared *prepared) {
   plan->packs_b = b->dtype != WF_REAL || b->column_stride != 1 ||
                   b->rows * b->columns > CACHED_ELEMENTS || plan->block_rows > 2 * STRIP_ROWS;
 
-  int64_t row_step = a->row_stride, column_step = a->column_stride;
   if (plan->packs_a) {
-    plan->strip_stride = padded(is_column_major(a) ? STRIP_ROWS : depth);
-    row_step = is_column_major(a) ? 1 : plan->strip_stride;
-    column_step = is_column_major(a) ? plan->strip_stride : 1;
-    plan->packed_a = wf_reserve_per_thread(prepared, plan->tasks,
-                                           padded(STRIP_ROWS) * padded(depth) * REAL_BYTES);
+    // An odd number of vectors, so that the rows do not compete for the same sets of the cache.
+    plan->band_stride = padded(depth) | REAL_LANES;
+    plan->packed_a =
+        wf_reserve_per_thread(prepared, plan->tasks, BAND_ROWS * plan->band_stride * REAL_BYTES);
   }
   plan->packed_b = wf_reserve_per_thread(prepared, plan->tasks,
                                          depth * padded(plan->block_columns) * REAL_BYTES);
-  plan->a_rows = wf_multiples(arena, STRIP_ROWS, row_step);
-  plan->a_columns = wf_multiples(arena, depth, column_step);
+  plan->a_rows = wf_multiples(arena, BAND_ROWS, plan->packs_a ? plan->band_stride : a->row_stride);
+  plan->a_columns = wf_multiples(arena, depth, plan->packs_a ? 1 : a->column_stride);
   plan->output_rows = wf_multiples(arena, STRIP_ROWS, b->columns);
   plan->block_offsets = wf_multiples(arena, STRIP_ROWS, plan->block_columns);
   return plan->a_rows && plan->a_columns && plan->output_rows && plan->block_offsets;

@@ -53,7 +53,7 @@ static double pixel_time(const wf_conv_sizes *conv, int64_t widening) {
   const wf_axis *width = &conv->axes[WF_WIDTH];
   int64_t depth = conv->depth / width->size * (width->size + (widening - 1) * width->stride);
   int64_t vectors = padded(widening * conv->outputs) / REAL_LANES;
-  return (double)(depth + TILE_OVERHEAD) * (vectors == 1 ? 1.25 : (double)vectors);
+  return (double)(depth + TILE_OVERHEAD) * (vectors == 1 ? 1.75 : (double)vectors);
 }
 
 static int64_t choose_widening(const wf_conv_sizes *conv, int64_t pixels) {

@@ -8,7 +8,8 @@
 #include "backend/cpu/epilogue.h"
 
 enum {
-  BOX_ELEMENTS = 4096,
+  BOX_ELEMENTS = 2048,
+  ADJOINT_BOX_ELEMENTS = 8192,
   OVERLAPPING_BOX_ELEMENTS = 65536,  // windows that straddle boxes are searched once for each
   TAP_WORK = 8,
   WORDS_PER_LANE = sizeof(real) / 4
@@ -29,8 +30,13 @@ typedef struct pooling {
 
   wf_boxes boxes;
   int64_t boxes_per_task, tasks;
-  wf_scratch results, taps, owned;
+  wf_scratch results, taps, owned, sites;
 } pooling;
+
+// One vector of windows: its offsets from the region's first, and how many elements of y it has.
+typedef struct site {
+  int64_t x, y, lanes;
+} site;
 
 // Windows with the same taps.
 typedef struct region {
@@ -44,110 +50,110 @@ typedef struct region {
   // Each tap's offset from the first, and the numbers of those that lie in the adjoint's box.
   int64_t tap_count, owned_count;
   int64_t *taps, *owned;
+  site *sites;
+  int64_t site_count, listed_counts[WF_PIXEL_AXES];
 } region;
+
+// What the loop over sites is specialised for. It is passed by value, so that the compiler can fold
+// the constants in it and keep the rest in registers.
+typedef struct search {
+  wf_dtype dtype;
+  bool near_end;  // a whole vector is quicker to load than a part, and only the end forbids it
+  bool overlaps;
+  int64_t tap_count, owned_count;
+  const int64_t *taps, *owned;
+  const void *x, *values;
+  int64_t x_left, y_left;  // elements from the region's first to the end of the array
+} search;
 
 // Whether `value` is picked over an earlier `best`: it is greater, or the first NaN.
 WF_INLINE maskv beats(realv value, realv best) { return ~(value <= best) & (best == best); }
 
-// A whole vector is quicker to load than a part, and only the array's end forbids it.
-WF_INLINE realv load_tap(wf_dtype dtype, const region *r, const void *array, int64_t offset,
-                         int64_t tap, bool near_end) {
-  offset += r->taps[tap];
-  return load_some_as_real(dtype, array, offset, near_end ? r->pool->x_size - offset : REAL_LANES);
+WF_INLINE realv load(search s, const void *array, int64_t offset, int64_t left) {
+  return load_some_as_real(s.dtype, array, offset, s.near_end ? left - offset : REAL_LANES);
 }
 
-WF_INLINE void pool_vector(wf_dtype dtype, const region *r, int64_t x, int64_t y, int64_t lanes,
-                           bool near_end) {
-  realv best = load_tap(dtype, r, r->x, x, 0, near_end), picked;
-  if (r->values) {
-    picked = load_tap(dtype, r, r->values, x, 0, near_end);
-    for (int64_t tap = 1; tap < r->tap_count; tap++) {
-      realv value = load_tap(dtype, r, r->x, x, tap, near_end);
-      maskv wins = beats(value, best);
-      best = realv_select(wins, value, best);
-      picked = realv_select(wins, load_tap(dtype, r, r->values, x, tap, near_end), picked);
-    }
-  } else {
-    for (int64_t tap = 1; tap < r->tap_count; tap++) {
-      realv value = load_tap(dtype, r, r->x, x, tap, near_end);
-      best = realv_select(beats(value, best), value, best);
-    }
-    picked = best;
-  }
-  if (r->pool->windows_per_vector > 1) {
-    picked = (realv)u32v_permute((u32v)picked, i32v_load(r->pool->compact));
-  }
-  store_some(r->results + (y - r->result_offset), picked, lanes);
-}
-
-WF_INLINE void unpool_vector(wf_dtype dtype, const region *r, int64_t x, int64_t y, int64_t lanes,
-                             bool near_end) {
-  const pooling *pool = r->pool;
-  realv best = load_tap(dtype, r, r->x, x, 0, near_end);
-  i32v winner = {0};
-  for (int64_t tap = 1; tap < r->tap_count; tap++) {
-    realv value = load_tap(dtype, r, r->x, x, tap, near_end);
+// The greatest of each lane's taps. Sets `*winner` to its number, and `*picked` to that of
+// `values`.
+WF_INLINE realv find_greatest(search s, int64_t x, i32v *winner, realv *picked) {
+  realv best = load(s, s.x, x, s.x_left);
+  if (winner) *winner = (i32v){0};
+  if (picked) *picked = load(s, s.values, x, s.x_left);
+  _Pragma("GCC unroll 3") for (int64_t tap = 1; tap < s.tap_count; tap++) {
+    realv value = load(s, s.x, x + s.taps[tap], s.x_left);
     maskv wins = beats(value, best);
     best = realv_select(wins, value, best);
-    winner = i32v_select((i32v)wins, i32v_splat((int32_t)tap), winner);
+    if (winner) *winner = i32v_select((i32v)wins, i32v_splat((int32_t)tap), *winner);
+    if (picked) *picked = realv_select(wins, load(s, s.values, x + s.taps[tap], s.x_left), *picked);
   }
-  winner |= i32v_load(pool->y_lane) >= (int32_t)lanes;
+  return best;
+}
 
-  realv share = load_some_as_real(dtype, r->values, y, pool->y_size - y);
-  if (pool->windows_per_vector > 1)
-    share = (realv)u32v_permute((u32v)share, i32v_load(pool->spread));
-  for (int64_t i = 0; i < r->owned_count; i++) {
-    int64_t tap = r->owned[i];
-    real *target = r->results + (x + r->taps[tap] - r->result_offset);
-    realv sum = pool->overlaps ? realv_load(target) + share : share;
-    u32v_store_where(target, winner == (int32_t)tap, (u32v)sum);
+WF_INLINE void pool_sites(search s, const region *r, const site *first, const site *end) {
+  real *results = r->results + (r->y_offset - r->result_offset);
+  i32v compact = i32v_load(r->pool->compact);
+  for (const site *at = first; at < end; at++) {
+    realv picked;
+    if (s.values) {
+      find_greatest(s, at->x, NULL, &picked);
+    } else {
+      picked = find_greatest(s, at->x, NULL, NULL);
+    }
+    store_some(results + at->y, (realv)u32v_permute((u32v)picked, compact), at->lanes);
   }
 }
 
-WF_INLINE void visit_row(wf_dtype dtype, const region *r, int64_t x, int64_t y, bool is_adjoint,
-                         bool near_end) {
+WF_INLINE void unpool_sites(search s, const region *r, const site *first, const site *end) {
+  real *results = r->results;
+  int64_t shift = r->x_offset - r->result_offset;
+  i32v spread = i32v_load(r->pool->spread), y_lane = i32v_load(r->pool->y_lane);
+  for (const site *at = first; at < end; at++) {
+    i32v winner;
+    find_greatest(s, at->x, &winner, NULL);
+    winner |= y_lane >= (int32_t)at->lanes;
+    realv share = (realv)u32v_permute((u32v)load(s, s.values, at->y, s.y_left), spread);
+    int64_t x = at->x + shift;
+    _Pragma("GCC unroll 4") for (int64_t i = 0; i < s.owned_count; i++) {
+      real *target = results + (x + s.taps[s.owned[i]]);
+      realv sum = s.overlaps ? realv_load(target) + share : share;
+      u32v_store_where(target, winner == (int32_t)s.owned[i], (u32v)sum);
+    }
+  }
+}
+
+WF_INLINE search search_of(wf_dtype dtype, const region *r, bool near_end) {
   const pooling *pool = r->pool;
-  int64_t channels = pool->channels, together = pool->windows_per_vector;
-  int64_t x_step = together * pool->axes[WF_WIDTH].stride * channels;
-  for (int64_t left = r->counts[WF_WIDTH]; left > 0; left -= together) {
-    int64_t lanes = wf_min64(left, together) * channels;
-    for (int64_t c = 0; c < lanes; c += REAL_LANES) {
-      int64_t count = wf_min64(lanes - c, REAL_LANES);
-      is_adjoint ? unpool_vector(dtype, r, x + c, y + c, count, near_end)
-                 : pool_vector(dtype, r, x + c, y + c, count, near_end);
-    }
-    x += x_step;
-    y += lanes;
-  }
+  int64_t value_offset = pool->is_adjoint ? r->y_offset : r->x_offset;
+  return (search){.dtype = dtype,
+                  .near_end = near_end,
+                  .overlaps = pool->overlaps,
+                  .tap_count = r->tap_count,
+                  .owned_count = r->owned_count,
+                  .taps = r->taps,
+                  .owned = r->owned,
+                  .x = element_at(dtype, r->x, r->x_offset),
+                  .values = r->values ? element_at(dtype, r->values, value_offset) : NULL,
+                  .x_left = pool->x_size - r->x_offset,
+                  .y_left = pool->y_size - r->y_offset};
 }
 
-static __attribute__((noinline)) void visit_last_row(const region *r, int64_t x, int64_t y) {
-  visit_row(r->pool->x->dtype, r, x, y, r->pool->is_adjoint, true);
+WF_INLINE void visit_sites(search s, const region *r, const site *first, const site *end) {
+  r->pool->is_adjoint ? unpool_sites(s, r, first, end) : pool_sites(s, r, first, end);
 }
 
-WF_INLINE void visit_rows(wf_dtype dtype, const region *shared, bool is_adjoint) {
-  // Copies that no store can reach let the compiler keep their fields in registers.
-  const pooling pool = *shared->pool;
-  region r = *shared;
-  r.pool = &pool;
-  int64_t x_steps[WF_PIXEL_AXES];
-  for (int a = 0; a < WF_PIXEL_AXES; a++) {
-    x_steps[a] = r.counts[a] > 1 ? pool.x_steps[a] * pool.axes[a].stride : 0;
+WF_INLINE void visit_inner_sites(wf_dtype dtype, const region *r, const site *end) {
+  search s = search_of(dtype, r, false);
+  // Separate windows of four taps are the commonest by far, and too short to repay a loop.
+  if (s.tap_count != 4 || (r->pool->is_adjoint && (s.overlaps || s.owned_count != 4))) {
+    visit_sites(s, r, r->sites, end);
+    return;
   }
-  int64_t reach = (r.counts[WF_WIDTH] - 1) * x_steps[WF_WIDTH] + r.taps[r.tap_count - 1] +
-                  pool.channels + REAL_LANES;
-  for (int64_t n = 0; n < r.counts[WF_BATCH]; n++) {
-    for (int64_t d = 0; d < r.counts[WF_DEPTH]; d++) {
-      int64_t x = r.x_offset + n * x_steps[WF_BATCH] + d * x_steps[WF_DEPTH];
-      int64_t y = r.y_offset + n * pool.y_steps[WF_BATCH] + d * pool.y_steps[WF_DEPTH];
-      for (int64_t h = 0; h < r.counts[WF_HEIGHT]; h++) {
-        x + reach > pool.x_size ? visit_last_row(shared, x, y)
-                                : visit_row(dtype, &r, x, y, is_adjoint, false);
-        x += x_steps[WF_HEIGHT];
-        y += pool.y_steps[WF_HEIGHT];
-      }
-    }
-  }
+  const int64_t taps[] = {0, r->taps[1], r->taps[2], r->taps[3]}, owned[] = {0, 1, 2, 3};
+  s.tap_count = s.owned_count = 4;
+  s.taps = taps;
+  s.owned = owned;
+  s.overlaps = false;
+  visit_sites(s, r, r->sites, end);
 }
 
 static void list_taps(region *r) {
@@ -170,13 +176,50 @@ static void list_taps(region *r) {
   for (int64_t i = 0; i < r->owned_count; i++) r->owned[i] += first;
 }
 
+static site *list_row(const pooling *pool, site *next, int64_t x, int64_t y, int64_t count) {
+  int64_t together = pool->windows_per_vector, step = pool->axes[WF_WIDTH].stride;
+  for (int64_t w = 0; w < count; w += together) {
+    int64_t lanes = wf_min64(count - w, together) * pool->channels;
+    for (int64_t c = 0; c < lanes; c += REAL_LANES) {
+      *next++ = (site){x + w * step * pool->channels + c, y + w * pool->channels + c,
+                       wf_min64(lanes - c, REAL_LANES)};
+    }
+  }
+  return next;
+}
+
+// Lists the sites unless the region before had the same.
+static void list_sites(region *r) {
+  if (memcmp(r->counts, r->listed_counts, sizeof r->counts) == 0) return;
+  memcpy(r->listed_counts, r->counts, sizeof r->counts);
+  const wf_axis *axes = r->pool->axes;
+  const int64_t *x_steps = r->pool->x_steps, *y_steps = r->pool->y_steps;
+  site *next = r->sites;
+  for (int64_t n = 0; n < r->counts[WF_BATCH]; n++) {
+    for (int64_t d = 0; d < r->counts[WF_DEPTH]; d++) {
+      int64_t x = n * x_steps[WF_BATCH] + d * axes[WF_DEPTH].stride * x_steps[WF_DEPTH];
+      int64_t y = n * y_steps[WF_BATCH] + d * y_steps[WF_DEPTH];
+      for (int64_t h = 0; h < r->counts[WF_HEIGHT]; h++) {
+        next = list_row(r->pool, next, x + h * axes[WF_HEIGHT].stride * x_steps[WF_HEIGHT],
+                        y + h * y_steps[WF_HEIGHT], r->counts[WF_WIDTH]);
+      }
+    }
+  }
+  r->site_count = next - r->sites;
+}
+
 static __attribute__((noinline)) void visit_region(region *r) {
   list_taps(r);
-  if (r->pool->is_adjoint) {
-    FOR_STORED_DTYPE(r->pool->x->dtype, visit_rows, r, true);
-  } else {
-    FOR_STORED_DTYPE(r->pool->x->dtype, visit_rows, r, false);
+  list_sites(r);
+  search last = search_of(r->pool->x->dtype, r, true);
+  int64_t x_limit = last.x_left - r->taps[r->tap_count - 1] - REAL_LANES;
+  const site *end = r->sites + r->site_count, *inner_end = end;
+  while (inner_end > r->sites &&
+         (inner_end[-1].x > x_limit || inner_end[-1].y > last.y_left - REAL_LANES)) {
+    inner_end--;
   }
+  FOR_STORED_DTYPE(last.dtype, visit_inner_sites, r, inner_end);
+  visit_sites(last, r, inner_end, end);
 }
 
 // Cuts the windows along axis `a` and those after it into regions: one for all that lie wholly
@@ -218,7 +261,8 @@ static void run_task(void *context, int64_t task, int thread) {
               .values = pool->values ? wf_address_of(launch, pool->values) : NULL,
               .results = wf_scratch_at(launch, pool->results, thread),
               .taps = wf_scratch_at(launch, pool->taps, thread),
-              .owned = wf_scratch_at(launch, pool->owned, thread)};
+              .owned = wf_scratch_at(launch, pool->owned, thread),
+              .sites = wf_scratch_at(launch, pool->sites, thread)};
   int64_t first = task * pool->boxes_per_task;
   for (int64_t i = first; i < wf_min64(first + pool->boxes_per_task, pool->boxes.count); i++) {
     wf_box box = wf_box_at(&pool->boxes, i);
@@ -277,7 +321,8 @@ static wf_status prepare(const wf_step *step, wf_arena *arena, wf_prepared *prep
   }
   assign_lanes(pool);
 
-  int64_t elements = pool->is_adjoint && pool->overlaps ? OVERLAPPING_BOX_ELEMENTS : BOX_ELEMENTS;
+  int64_t elements = BOX_ELEMENTS;
+  if (pool->is_adjoint) elements = pool->overlaps ? OVERLAPPING_BOX_ELEMENTS : ADJOINT_BOX_ELEMENTS;
   int64_t pixels = elements / pool->channels;
   if (pool->is_adjoint) {
     // A box is at least as long as a window on the outermost axis where that has several taps.
@@ -295,6 +340,8 @@ static wf_status prepare(const wf_step *step, wf_arena *arena, wf_prepared *prep
                                         pool->boxes.pixels * pool->channels * REAL_BYTES);
   pool->taps = wf_reserve_per_thread(prepared, pool->tasks, taps * (int64_t)sizeof(int64_t));
   pool->owned = wf_reserve_per_thread(prepared, pool->tasks, taps * (int64_t)sizeof(int64_t));
+  int64_t sites = pool->boxes.pixels * wf_ceil_div(pool->channels, REAL_LANES);
+  pool->sites = wf_reserve_per_thread(prepared, pool->tasks, sites * (int64_t)sizeof(site));
   return wf_epilogue_prepare(step, WF_REAL, pool->channels, arena, &pool->epilogue);
 }
 

@@ -21,11 +21,16 @@ WF_INLINE void store_row(real *c, const realv *sums, int vectors, int64_t last_l
 WF_INLINE void multiply_tile(const wf_product *product, int64_t row, int vectors, bool lanewise) {
   const int rows = tile_rows(vectors);
   // A tile that hangs over the end repeats the last row, and does not store the repeats.
-  const int64_t live_rows = product->rows - row;
+  const int64_t live_rows = product->rows - row, *a_rows = product->a_rows + row;
+  int64_t repeated[MOST_ROWS];
+  if (__builtin_expect(live_rows < rows, 0)) {
+    for (int i = 0; i < rows; i++) repeated[i] = a_rows[wf_min64(i, live_rows - 1)];
+    a_rows = repeated;
+  }
   const real *a[MOST_ROWS];
   realv sums[MOST_ROWS][PANEL_VECTORS];
   WF_UNROLL for (int i = 0; i < rows; i++) {
-    a[i] = product->a + product->a_rows[row + wf_min64(i, live_rows - 1)];
+    a[i] = product->a + a_rows[i];
     // Left to itself the compiler keeps base and offset apart, and adds them at every step.
     __asm__("" : "+r"(a[i]));
     WF_UNROLL for (int v = 0; v < vectors; v++) sums[i][v] = (realv){0};
