@@ -29,7 +29,7 @@ static wf_array small_integers(wf_ints shape, wf_dtype dtype) {
   static uint64_t state = 1;
   size_t count = 1;
   for (size_t i = 0; i < shape.count; i++) count *= (size_t)shape.items[i];
-  int8_t *values = malloc(count);
+  int8_t *values = calloc(count, 1);
   for (size_t i = 0; i < count; i++) {
     state = state * 6364136223846793005U + 1442695040888963407U;
     values[i] = (int8_t)((int)(state >> 33) % 7 - 3);
@@ -37,6 +37,7 @@ static wf_array small_integers(wf_ints shape, wf_dtype dtype) {
   wf_array array = wf_astype(wf_from_data(values, count, WF_INT8, shape), dtype);
   free(values);
   assert_ok(WF_EVAL(array));
+  assert_true(count < 100 || wf_item(wf_max(array)) == 3);
   return array;
 }
 
