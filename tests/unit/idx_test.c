@@ -1,5 +1,5 @@
 // IDX files, plain and compressed. The gzip bytes come from Python's gzip.compress.
-#include "support/scratch.h"
+#include "unit/scratch.h"
 
 #define BYTES(...) ((const uint8_t[]){__VA_ARGS__}), sizeof((const uint8_t[]){__VA_ARGS__})
 
@@ -26,8 +26,7 @@ static void expect_example(wf_array a) {
   expect_values(a, 0, NUMBERS(1, 2, 3, 4, 5, 255));
 }
 
-static void every_element_type_is_read_as_big_endian(void **state) {
-  (void)state;
+TEST(every_element_type_is_read_as_big_endian) {
   expect_example(load(plain, sizeof plain));
   expect_same(load(BYTES(0, 0, 9, 0, 0xfe)), wf_scalar(-2, WF_INT8));
   expect_same(load(BYTES(0, 0, 11, 1, 0, 0, 0, 2, 1, 2, 0xff, 0xfe)),
@@ -38,8 +37,7 @@ static void every_element_type_is_read_as_big_endian(void **state) {
   expect_type(load(BYTES(0, 0, 8, 1, 0, 0, 0, 0)), WF_UINT8, "(0)");
 }
 
-static void gzip_is_known_by_its_content(void **state) {
-  (void)state;
+TEST(gzip_is_known_by_its_content) {
   expect_example(load(packed, sizeof packed));
   expect_example(load(packed_in_two_members, sizeof packed_in_two_members));
   put_bytes("images.gz", "w", plain, sizeof plain);
@@ -47,8 +45,7 @@ static void gzip_is_known_by_its_content(void **state) {
   expect_example(wf_load_idx("images"));
 }
 
-static void a_file_cut_anywhere_is_refused(void **state) {
-  (void)state;
+TEST(a_file_cut_anywhere_is_refused) {
   for (size_t size = 1; size < sizeof plain; size++) {
     expect_failure(load(plain, size), WF_IO_ERROR, "100%s: the file is cut short");
   }
@@ -57,8 +54,7 @@ static void a_file_cut_anywhere_is_refused(void **state) {
   }
 }
 
-static void a_false_header_or_checksum_is_refused(void **state) {
-  (void)state;
+TEST(a_false_header_or_checksum_is_refused) {
   expect_failure(load(packed_boast, sizeof packed_boast), WF_IO_ERROR, "and 100 are there");
   expect_failure(load(BYTES(0, 0, 14, 2, 255, 255, 255, 255, 255, 255, 255, 255)), WF_IO_ERROR,
                  "impossible shape");
@@ -70,8 +66,7 @@ static void a_false_header_or_checksum_is_refused(void **state) {
   expect_failure(load(damaged, sizeof damaged), WF_IO_ERROR, "damaged");
 }
 
-static void what_is_there_instead_is_named(void **state) {
-  (void)state;
+TEST(what_is_there_instead_is_named) {
   expect_failure(wf_load_idx("absent"), WF_IO_ERROR, "absent: No such file");
   expect_failure(wf_load_idx("."), WF_IO_ERROR, "folder");
   expect_failure(load("", 0), WF_IO_ERROR, "empty");

@@ -1,7 +1,7 @@
 // The JSON parser, and quoting.
 #include "base/json.h"
 
-#include "support/expect.h"
+#include "unit/expect.h"
 
 static wf_arena arena;
 
@@ -22,14 +22,13 @@ static wf_status try_parse(const char *text, size_t length, wf_json *value) {
 
 static wf_json parse(const char *text) {
   wf_json value;
-  expect_ok(try_parse(text, strlen(text), &value));
+  assert_ok(try_parse(text, strlen(text), &value));
   return value;
 }
 
 static const char document[] = "{\"a\": [1, -2.5e1, true, null, {}],\r\n\t\"\\u0062\": \"é\\n\"}";
 
-static void containers_keep_their_order_and_kinds(void **state) {
-  (void)state;
+TEST(containers_keep_their_order_and_kinds) {
   wf_json root = parse(document);
   assert_int_equal(root.count, 2);
   assert_string_equal(wf_json_get(&root, "b")->string, "é\n");
@@ -45,16 +44,14 @@ static void containers_keep_their_order_and_kinds(void **state) {
   assert_int_equal(wf_json_get(&root, "k")->integer, 2);
 }
 
-static void integers_are_exact_to_64_bits(void **state) {
-  (void)state;
+TEST(integers_are_exact_to_64_bits) {
   assert_true(parse("9223372036854775807").integer == INT64_MAX);
   assert_true(parse("-9223372036854775808").integer == INT64_MIN);
   wf_json top = parse("18446744073709551615");
   assert_true(top.kind == WF_JSON_UNSIGNED && top.unsigned_integer == UINT64_MAX);
 }
 
-static void other_numbers_round_to_the_nearest_double(void **state) {
-  (void)state;
+TEST(other_numbers_round_to_the_nearest_double) {
   const struct {
     const char *text;
     double value;
@@ -72,15 +69,13 @@ static void other_numbers_round_to_the_nearest_double(void **state) {
   }
 }
 
-static void escapes_become_utf8(void **state) {
-  (void)state;
+TEST(escapes_become_utf8) {
   assert_string_equal(parse("\"\\u00E9\\u20ac\\ud83e\\uddf5\\/\\\\\\\"\"").string,
                       "é€🧵/\\\"");
   assert_int_equal(parse("\"a\\u0000b\"").count, 3);
 }
 
-static void what_is_not_json_is_refused(void **state) {
-  (void)state;
+TEST(what_is_not_json_is_refused) {
   // clang-format off
   const char *const texts[] = {
       "[1,]", "[,1]", "[1 2]", "{\"a\":1,}", "{a:1}", "{\"a\" 1}", "1 1", "01", "+1", "- 1", "1.",
@@ -95,21 +90,19 @@ static void what_is_not_json_is_refused(void **state) {
   for (size_t length = 0; length < strlen(document); length++) {
     assert_int_equal(try_parse(document, length, &value), WF_IO_ERROR);
   }
-  expect_status(try_parse("[1,\n 2 3]", 9, &value), WF_IO_ERROR, "line 2, column 4: expected ','");
+  assert_fails(try_parse("[1,\n 2 3]", 9, &value), WF_IO_ERROR, "line 2, column 4: expected ','");
 }
 
-static void depth_is_limited(void **state) {
-  (void)state;
+TEST(depth_is_limited) {
   static char text[100000];
   wf_json value;
   memset(text, '[', sizeof text);
-  expect_status(try_parse(text, sizeof text, &value), WF_IO_ERROR, "nested too deeply");
+  assert_fails(try_parse(text, sizeof text, &value), WF_IO_ERROR, "nested too deeply");
   memset(text + WF_JSON_MAX_DEPTH, ']', WF_JSON_MAX_DEPTH);
-  expect_ok(try_parse(text, 2 * (size_t)WF_JSON_MAX_DEPTH, &value));
+  assert_ok(try_parse(text, 2 * (size_t)WF_JSON_MAX_DEPTH, &value));
 }
 
-static void quoting_escapes_what_it_must(void **state) {
-  (void)state;
+TEST(quoting_escapes_what_it_must) {
   wf_text text = {0};
   const char raw[] = "\"\\/\n\x01\0é";
   assert_true(wf_json_quote(&text, raw, sizeof raw - 1));

@@ -1,5 +1,5 @@
 // Parameters, layers, losses and batches.
-#include "support/scratch.h"
+#include "unit/scratch.h"
 
 static int make_params(void **state) {
   *state = wf_params_new();
@@ -36,8 +36,8 @@ static void first_values_depend_only_on_the_seed_and_the_name(void **state) {
 
 static void linear_multiplies_by_the_transposed_weight(void **state) {
   wf_params *p = *state;
-  expect_ok(wf_params_set(p, "fc.weight", ARRAY(WF_FLOAT32, WF_SHAPE(2, 3), 1, 2, 3, 4, 5, 6)));
-  expect_ok(wf_params_set(p, "fc.bias", ARRAY(WF_FLOAT32, WF_SHAPE(2), 0.5, -1)));
+  assert_ok(wf_params_set(p, "fc.weight", ARRAY(WF_FLOAT32, WF_SHAPE(2, 3), 1, 2, 3, 4, 5, 6)));
+  assert_ok(wf_params_set(p, "fc.bias", ARRAY(WF_FLOAT32, WF_SHAPE(2), 0.5, -1)));
   wf_array x = ARRAY(WF_BFLOAT16, WF_SHAPE(2, 1, 3), 1, 0, -1, 2, 1, 0);
   expect_same(wf_nn_linear(p, "fc", x, .features = 2),
               ARRAY(WF_BFLOAT16, WF_SHAPE(2, 1, 2), -1.5, -3, 4.5, 12));
@@ -73,7 +73,7 @@ static void conv2d_matches_a_plain_loop(void **state) {
 static void a_misused_layer_is_named(void **state) {
   wf_params *p = *state;
   wf_array x = ones(WF_SHAPE(1, 4, 4, 3));
-  expect_ok(wf_check(wf_nn_linear(p, "fc", x, .features = 2)));
+  assert_ok(wf_check(wf_nn_linear(p, "fc", x, .features = 2)));
   expect_failure(wf_nn_linear(p, "fc", ones(WF_SHAPE(5)), .features = 2), WF_VALUE_ERROR,
                  "'fc.weight' has shape (2,3), but its layer needs (2,5)");
   expect_failure(wf_nn_linear(p, "new", x), WF_VALUE_ERROR, "'new' needs .features");
@@ -85,25 +85,25 @@ static void a_misused_layer_is_named(void **state) {
   expect_failure(wf_nn_conv2d(p, "new", ones(WF_SHAPE(4, 4)), .channels = 2, .kernel = 1),
                  WF_VALUE_ERROR, "not (4,4)");
   expect_failure(wf_nn_linear(NULL, "fc", x, .features = 2), WF_VALUE_ERROR, "NULL");
-  expect_status(wf_params_set(p, "fc.bias", x), WF_VALUE_ERROR, "'fc.bias' has shape (2)");
+  assert_fails(wf_params_set(p, "fc.bias", x), WF_VALUE_ERROR, "'fc.bias' has shape (2)");
   assert_int_equal(wf_params_count(p), 2);
 }
 
 static void a_loaded_file_must_hold_the_whole_model(void **state) {
   wf_array saved = weight_of(*state, "a");
-  expect_ok(wf_params_save(*state, "weights"));
+  assert_ok(wf_params_save(*state, "weights"));
 
   wf_params *fresh = wf_params_new(.seed = 5);
-  expect_ok(wf_params_load(fresh, "weights"));
+  assert_ok(wf_params_load(fresh, "weights"));
   expect_same(weight_of(fresh, "a"), saved);
   expect_failure(weight_of(fresh, "b"), WF_VALUE_ERROR, "has no 'b.weight'");
   wf_params_free(fresh);
 
   wf_params *larger = wf_params_new(.seed = 5, .dtype = WF_BFLOAT16);
   wf_array b = weight_of(larger, "b"), a = weight_of(larger, "a");
-  expect_status(wf_params_load(larger, "weights"), WF_VALUE_ERROR, "has no 'b.weight'");
+  assert_fails(wf_params_load(larger, "weights"), WF_VALUE_ERROR, "has no 'b.weight'");
   expect_same(weight_of(larger, "a"), a);
-  expect_ok(wf_params_load(larger, "weights", .partial = true));
+  assert_ok(wf_params_load(larger, "weights", .partial = true));
   expect_same(weight_of(larger, "a"), wf_astype(saved, WF_BFLOAT16));
   expect_same(weight_of(larger, "b"), b);
   wf_params_free(larger);
@@ -113,8 +113,7 @@ static wf_array total_cross_entropy(const wf_array *logits, void *labels) {
   return wf_sum(wf_cross_entropy(*logits, labels));
 }
 
-static void cross_entropy_matches_pytorch(void **state) {
-  (void)state;
+TEST(cross_entropy_matches_pytorch) {
   wf_array logits = ARRAY(WF_FLOAT32, WF_SHAPE(3, 3), 1, 2, 3, 1000, 999, -1000, 0, -INFINITY, 1);
   wf_array labels = ARRAY(WF_UINT8, WF_SHAPE(3), 0, 1, 2), gradient;
   expect_values(wf_cross_entropy(logits, labels), 1e-6,
@@ -129,8 +128,7 @@ static void cross_entropy_matches_pytorch(void **state) {
   expect_values(smoothed, 1e-6, NUMBERS(2.30760596));
 }
 
-static void cross_entropy_refuses_bad_labels(void **state) {
-  (void)state;
+TEST(cross_entropy_refuses_bad_labels) {
   wf_array logits = ones(WF_SHAPE(2, 3));
   const double bad[] = {3, -1, -3, -128};
   for (size_t i = 0; i < 4; i++) {
@@ -148,7 +146,7 @@ static int64_t next_epoch(wf_batches *batches) {
   unsigned seen = 0;
   for (int64_t i = 0; i < wf_batches_per_epoch(batches); i++) {
     wf_array batch[2];
-    expect_ok(wf_batches_next(batches, batch));
+    assert_ok(wf_batches_next(batches, batch));
     expect_same(wf_neg(wf_flatten(batch[1])), batch[0]);
     assert_int_equal(wf_size(batch[0]), i < 2 ? 4 : 2);
     double *numbers = elements_of(batch[0]);
@@ -162,8 +160,7 @@ static int64_t next_epoch(wf_batches *batches) {
   return digits;
 }
 
-static void batches_give_each_example_once_an_epoch(void **state) {
-  (void)state;
+TEST(batches_give_each_example_once_an_epoch) {
   wf_array x = wf_arange(0, 10, 1, WF_INT32), y = wf_reshape(wf_neg(x), WF_SHAPE(10, 1));
   wf_batches *all[] = {wf_batches_new(WF_ARRAYS(x, y), 4),
                        wf_batches_new(WF_ARRAYS(x, y), 4, .drop_last = true),
@@ -181,9 +178,9 @@ static void batches_give_each_example_once_an_epoch(void **state) {
   for (size_t i = 0; i < 5; i++) wf_batches_free(all[i]);
 
   assert_null(wf_batches_new(WF_ARRAYS(x, ones(WF_SHAPE(9))), 4));
-  expect_last_error(WF_VALUE_ERROR, "(10) and (9)");
+  assert_fails(wf_last_status(), WF_VALUE_ERROR, "(10) and (9)");
   assert_null(wf_batches_new(&x, 1, 11, .drop_last = true));
-  expect_last_error(WF_VALUE_ERROR, "no batch");
+  assert_fails(wf_last_status(), WF_VALUE_ERROR, "no batch");
 }
 
 #define WITH_PARAMS(test) cmocka_unit_test_setup_teardown(test, make_params, free_params)

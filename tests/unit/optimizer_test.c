@@ -1,5 +1,5 @@
 // Optimizers against PyTorch in float64, and what a training step promises.
-#include "support/expect.h"
+#include "unit/expect.h"
 
 static wf_array wave_loss(wf_params *params, const wf_array *batch, void *context) {
   (void)context;
@@ -9,11 +9,11 @@ static wf_array wave_loss(wf_params *params, const wf_array *batch, void *contex
 // Six steps on sum(sin(w * step)) from w = [1, -2, 0.5], with the learning rate halved after three.
 static void expect_path(wf_optimizer *optimizer, wf_dtype dtype, const double expected[3]) {
   wf_params *params = wf_params_new();
-  expect_ok(wf_params_set(params, "w", ARRAY(dtype, WF_SHAPE(3), 1, -2, 0.5)));
+  assert_ok(wf_params_set(params, "w", ARRAY(dtype, WF_SHAPE(3), 1, -2, 0.5)));
   for (int step = 1; step <= 6; step++) {
-    if (step == 4) expect_ok(wf_optimizer_set_learning_rate(optimizer, 0.05));
+    if (step == 4) assert_ok(wf_optimizer_set_learning_rate(optimizer, 0.05));
     wf_array frequency = wf_scalar(step, dtype);
-    expect_ok(wf_check(wf_train_step(wave_loss, params, optimizer, &frequency, 1, NULL)));
+    assert_ok(wf_check(wf_train_step(wave_loss, params, optimizer, &frequency, 1, NULL)));
   }
   expect_values(wf_params_get(params, "w"), dtype == WF_FLOAT64 ? 1e-11 : 1e-5, expected, 3);
   assert_true(wf_item(wf_optimizer_steps(optimizer)) == 6);
@@ -21,8 +21,7 @@ static void expect_path(wf_optimizer *optimizer, wf_dtype dtype, const double ex
   wf_params_free(params);
 }
 
-static void each_optimizer_follows_pytorch(void **state) {
-  (void)state;
+TEST(each_optimizer_follows_pytorch) {
   for (wf_dtype dtype = WF_FLOAT32; dtype <= WF_FLOAT64; dtype++) {
     expect_path(wf_sgd(0.1), dtype, (double[]){0.700850420299, -1.604796119603, -0.213557954461});
     expect_path(wf_sgd(0.1, .momentum = 0.9), dtype,
@@ -36,25 +35,24 @@ static void each_optimizer_follows_pytorch(void **state) {
   }
 }
 
-static void adam_counts_only_the_steps_that_a_parameter_took(void **state) {
-  (void)state;
+TEST(adam_counts_only_the_steps_that_a_parameter_took) {
   wf_params *params = wf_params_new();
   wf_optimizer *adam = wf_adam(0.1);
   wf_dict *gradients = wf_dict_new();
-  expect_ok(wf_params_set(params, "a", wf_scalar(1, WF_FLOAT32)));
-  expect_ok(wf_params_set(params, "b", wf_scalar(1, WF_FLOAT32)));
+  assert_ok(wf_params_set(params, "a", wf_scalar(1, WF_FLOAT32)));
+  assert_ok(wf_params_set(params, "b", wf_scalar(1, WF_FLOAT32)));
   for (int step = 1; step <= 6; step++) {
     wf_array gradient = wf_scalar(step, WF_FLOAT32);
-    expect_ok(wf_dict_set(gradients, "a", gradient));
-    if (step == 3 || step == 4 || step == 6) expect_ok(wf_dict_set(gradients, "b", gradient));
-    expect_ok(wf_optimizer_update(adam, params, gradients));
+    assert_ok(wf_dict_set(gradients, "a", gradient));
+    if (step == 3 || step == 4 || step == 6) assert_ok(wf_dict_set(gradients, "b", gradient));
+    assert_ok(wf_optimizer_update(adam, params, gradients));
     wf_dict_clear(gradients);
-    expect_ok(wf_optimizer_commit(adam, params, NULL, 0));
+    assert_ok(wf_optimizer_commit(adam, params, NULL, 0));
   }
   // The second gradient is refused after the first has been staged.
-  expect_ok(wf_dict_set(gradients, "a", wf_scalar(1, WF_FLOAT32)));
-  expect_ok(wf_dict_set(gradients, "b", wf_ones(WF_SHAPE(2), WF_FLOAT32)));
-  expect_status(wf_optimizer_update(adam, params, gradients), WF_VALUE_ERROR, "'b' has shape ()");
+  assert_ok(wf_dict_set(gradients, "a", wf_scalar(1, WF_FLOAT32)));
+  assert_ok(wf_dict_set(gradients, "b", wf_ones(WF_SHAPE(2), WF_FLOAT32)));
+  assert_fails(wf_optimizer_update(adam, params, gradients), WF_VALUE_ERROR, "'b' has shape ()");
 
   expect_values(wf_params_get(params, "a"), 1e-6, NUMBERS(0.41727368));
   expect_values(wf_params_get(params, "b"), 1e-6, NUMBERS(0.70184487));
@@ -63,14 +61,13 @@ static void adam_counts_only_the_steps_that_a_parameter_took(void **state) {
   wf_params_free(params);
 }
 
-static void bad_settings_are_refused(void **state) {
-  (void)state;
+TEST(bad_settings_are_refused) {
   assert_null(wf_sgd(NAN));
-  expect_last_error(WF_VALUE_ERROR, "learning rate");
+  assert_fails(wf_last_status(), WF_VALUE_ERROR, "learning rate");
   assert_null(wf_sgd(0.1, .nesterov = true));
-  expect_last_error(WF_VALUE_ERROR, "needs momentum");
+  assert_fails(wf_last_status(), WF_VALUE_ERROR, "needs momentum");
   assert_null(wf_adam(0.1, .beta2 = WF_FLOAT(1)));
-  expect_last_error(WF_VALUE_ERROR, "beta2");
+  assert_fails(wf_last_status(), WF_VALUE_ERROR, "beta2");
   expect_failure(wf_train_step(wave_loss, NULL, NULL, NULL, 0, NULL), WF_VALUE_ERROR, "NULL");
 }
 
@@ -106,12 +103,11 @@ static wf_array labels(double last) { return ARRAY(WF_INT32, WF_SHAPE(3), 0, 1, 
 static double good_step(trainer *t, wf_dtype dtype) {
   WF_SCOPE;
   wf_array loss = step_on(t, inputs(dtype), labels(2));
-  expect_ok(wf_check(loss));
+  assert_ok(wf_check(loss));
   return wf_item(loss);
 }
 
-static void the_first_step_finds_and_trains_the_parameters(void **state) {
-  (void)state;
+TEST(the_first_step_finds_and_trains_the_parameters) {
   trainer t = new_trainer();
   double first = good_step(&t, WF_BFLOAT16), last = good_step(&t, WF_BFLOAT16);
   assert_true(last < first);
@@ -122,13 +118,12 @@ static void the_first_step_finds_and_trains_the_parameters(void **state) {
   free_trainer(&t);
 }
 
-static void later_steps_plan_nothing_and_update_in_place(void **state) {
-  (void)state;
+TEST(later_steps_plan_nothing_and_update_in_place) {
   trainer t = new_trainer();
   for (int step = 0; step < 3; step++) good_step(&t, WF_FLOAT32);
   wf_statistics before = {.size = sizeof before}, after = before;
   wf_get_statistics(&before);
-  expect_ok(wf_optimizer_set_learning_rate(t.optimizer, 0.001));
+  assert_ok(wf_optimizer_set_learning_rate(t.optimizer, 0.001));
   good_step(&t, WF_FLOAT32);
   wf_get_statistics(&after);
   assert_int_equal(after.plans, before.plans);
@@ -148,17 +143,16 @@ static void fail_by_label(trainer *t) {
 static void fail_by_memory(trainer *t) {
   wf_device device = wf_default_stream().device;
   wf_memory_usage usage = {.size = sizeof usage};
-  expect_ok(wf_get_memory_usage(device, &usage));
-  expect_ok(wf_set_memory_limit(device, usage.active + (8 << 20)));
+  assert_ok(wf_get_memory_usage(device, &usage));
+  assert_ok(wf_set_memory_limit(device, usage.active + (8 << 20)));
   wf_array loss =
       step_on(t, wf_ones(WF_SHAPE(1 << 20, 2), WF_FLOAT32), wf_zeros(WF_SHAPE(1 << 20), WF_INT32));
-  expect_ok(wf_set_memory_limit(device, usage.limit));
+  assert_ok(wf_set_memory_limit(device, usage.limit));
   assert_int_equal(wf_error_kind(loss), WF_MEMORY_ERROR);
 }
 
 // A run with failures before every step, the first included, keeps level with a run without.
-static void a_failed_step_changes_nothing(void **state) {
-  (void)state;
+TEST(a_failed_step_changes_nothing) {
   void (*const failures[])(trainer *) = {fail_by_shape, fail_by_label, fail_by_memory};
   for (size_t i = 0; i < 3; i++) {
     trainer lucky = new_trainer(), unlucky = new_trainer();
@@ -174,6 +168,20 @@ static void a_failed_step_changes_nothing(void **state) {
   }
 }
 
+// On the CPU the bad step reports it, and on a GPU the next one does.
+TEST(a_loop_that_never_reads_its_loss_hears_of_a_bad_label_once) {
+  trainer t = new_trainer();
+  int reports = 0;
+  for (int step = 0; step < 5; step++) {
+    wf_array batch[] = {inputs(WF_FLOAT32), labels(step == 2 ? -1 : 2)};
+    wf_array loss = wf_train_step(classifier_loss, t.params, t.optimizer, batch, 2, &t);
+    reports += wf_error_kind(loss) == WF_INDEX_ERROR;
+  }
+  assert_int_equal(reports, 1);
+  assert_true(wf_item(wf_optimizer_steps(t.optimizer)) == 4);
+  free_trainer(&t);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(each_optimizer_follows_pytorch),
@@ -182,6 +190,7 @@ int main(void) {
       cmocka_unit_test(the_first_step_finds_and_trains_the_parameters),
       cmocka_unit_test(later_steps_plan_nothing_and_update_in_place),
       cmocka_unit_test(a_failed_step_changes_nothing),
+      cmocka_unit_test(a_loop_that_never_reads_its_loss_hears_of_a_bad_label_once),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "support/scratch.h"
+#include "unit/scratch.h"
 
 #define REFERENCE WEFT_TEST_DATA "/reference.safetensors"
 #define TENSOR(name, dtype, shape, offsets) \
@@ -24,12 +24,12 @@ static wf_dict *load(const char *path) {
 
 static void expect_refusal(const char *path, wf_status kind, const char *text) {
   assert_null(wf_load_safetensors(path));
-  expect_last_error(kind, text);
+  assert_fails(wf_last_status(), kind, text);
 }
 
 static wf_status save_one(const char *path, const char *name, wf_array a) {
   wf_dict *arrays = wf_dict_new();
-  expect_ok(wf_dict_set(arrays, name, a));
+  assert_ok(wf_dict_set(arrays, name, a));
   wf_status status = wf_save_safetensors(path, arrays);
   wf_dict_free(arrays);
   return status;
@@ -51,15 +51,14 @@ static size_t count_entries(const char *folder) {
   return count;
 }
 
-static void a_dictionary_keeps_its_order_as_it_changes(void **state) {
-  (void)state;
+TEST(a_dictionary_keeps_its_order_as_it_changes) {
   wf_dict *dict = wf_dict_new();
   char name[16];
   for (int i = 0; i < 100; i++) {
     snprintf(name, sizeof name, "%d", 99 - i);
-    expect_ok(wf_dict_set(dict, name, wf_scalar(i, WF_INT32)));
+    assert_ok(wf_dict_set(dict, name, wf_scalar(i, WF_INT32)));
   }
-  expect_ok(wf_dict_set(dict, "97", wf_scalar(-1, WF_INT32)));
+  assert_ok(wf_dict_set(dict, "97", wf_scalar(-1, WF_INT32)));
   assert_true(wf_dict_remove(dict, "98"));
   assert_false(wf_dict_remove(dict, "98"));
   assert_int_equal(wf_dict_count(dict), 99);
@@ -68,7 +67,7 @@ static void a_dictionary_keeps_its_order_as_it_changes(void **state) {
   assert_true(wf_item(wf_dict_at(dict, 1)) == -1 && wf_item(wf_dict_get(dict, "9")) == 90);
   expect_failure(wf_dict_get(dict, "98"), WF_VALUE_ERROR, "'98'");
   expect_failure(wf_dict_at(dict, 99), WF_INDEX_ERROR, "99");
-  expect_status(wf_dict_set(dict, "9", wf_error_array(WF_TYPE_ERROR, "no")), WF_TYPE_ERROR, "no");
+  assert_fails(wf_dict_set(dict, "9", wf_error_array(WF_TYPE_ERROR, "no")), WF_TYPE_ERROR, "no");
   wf_dict_clear(dict);
   assert_true(wf_dict_find(dict, "9") < 0);
   wf_dict_free(dict);
@@ -94,11 +93,10 @@ static void expect_reference(const wf_dict *arrays) {
   assert_string_equal(wf_dict_get_metadata(arrays, "format"), "pt");
 }
 
-static void every_dtype_loads_and_survives_saving(void **state) {
-  (void)state;
+TEST(every_dtype_loads_and_survives_saving) {
   wf_dict *arrays = load(REFERENCE);
   expect_reference(arrays);
-  expect_ok(wf_save_safetensors("copy", arrays));
+  assert_ok(wf_save_safetensors("copy", arrays));
   wf_dict *copy = load("copy");
   expect_reference(copy);
   for (size_t i = 0; i < wf_dict_count(arrays); i++) {
@@ -108,14 +106,12 @@ static void every_dtype_loads_and_survives_saving(void **state) {
   wf_dict_free(copy);
 }
 
-static void a_view_is_saved_in_row_major_order(void **state) {
-  (void)state;
-  expect_ok(save_one("view", "t", wf_transpose(ARRAY(WF_INT8, WF_SHAPE(2, 2), 1, 2, 3, 4))));
+TEST(a_view_is_saved_in_row_major_order) {
+  assert_ok(save_one("view", "t", wf_transpose(ARRAY(WF_INT8, WF_SHAPE(2, 2), 1, 2, 3, 4))));
   expect_values(load_one("view", "t"), 0, NUMBERS(1, 3, 2, 4));
 }
 
-static void data_may_lie_at_any_alignment(void **state) {
-  (void)state;
+TEST(data_may_lie_at_any_alignment) {
   for (int padding = 0; padding < 8; padding++) {
     char header[200];
     snprintf(header, sizeof header, "{\"__metadata__\":null,%s}%*s",
@@ -125,8 +121,7 @@ static void data_may_lie_at_any_alignment(void **state) {
   }
 }
 
-static void a_bad_header_is_refused_with_its_cause(void **state) {
-  (void)state;
+TEST(a_bad_header_is_refused_with_its_cause) {
   const struct {
     const char *header, *cause;
   } rows[] = {
@@ -156,9 +151,8 @@ static void a_bad_header_is_refused_with_its_cause(void **state) {
   expect_refusal("bad", WF_UNSUPPORTED_ERROR, "dtype F4");
 }
 
-static void a_file_cut_anywhere_is_refused(void **state) {
-  (void)state;
-  expect_ok(save_one("cut", "x", wf_ones(WF_SHAPE(5), WF_FLOAT32)));
+TEST(a_file_cut_anywhere_is_refused) {
+  assert_ok(save_one("cut", "x", wf_ones(WF_SHAPE(5), WF_FLOAT32)));
   struct stat info;
   assert_int_equal(stat("cut", &info), 0);
   for (off_t size = info.st_size - 1; size > 0; size--) {
@@ -167,8 +161,7 @@ static void a_file_cut_anywhere_is_refused(void **state) {
   }
 }
 
-static void what_is_there_instead_is_named(void **state) {
-  (void)state;
+TEST(what_is_there_instead_is_named) {
   expect_refusal("100%s", WF_IO_ERROR, "100%s: No such file");
   expect_refusal(".", WF_IO_ERROR, "neither model.safetensors nor");
   put_text("other", "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n");
@@ -179,8 +172,7 @@ static void what_is_there_instead_is_named(void **state) {
   expect_refusal("other", WF_IO_ERROR, "not a safetensors file");
 }
 
-static void shards_load_as_one_and_stay_in_their_folder(void **state) {
-  (void)state;
+TEST(shards_load_as_one_and_stay_in_their_folder) {
   const char *index = "model/model.safetensors.index.json";
   assert_int_equal(mkdir("model", 0700), 0);
   put_file("model/1", "{" TENSOR("a", "U8", "", "0,1") "," TENSOR("c", "U8", "", "1,2") "}", "\1\3",
@@ -199,25 +191,22 @@ static void shards_load_as_one_and_stay_in_their_folder(void **state) {
   expect_refusal("model", WF_IO_ERROR, "within the folder");
 }
 
-static void a_mapped_file_holds_no_descriptor_and_can_be_saved_over(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(a_mapped_file_holds_no_descriptor_and_can_be_saved_over) {
   wf_array counting = wf_arange(0, 1 << 21, 1, WF_INT32);
-  expect_ok(save_one("large", "x", counting));
+  assert_ok(save_one("large", "x", counting));
   size_t descriptors = count_entries("/dev/fd");
   wf_array mapped = load_one("large", "x");
   assert_int_equal(count_entries("/dev/fd"), descriptors);
-  expect_ok(save_one("large", "a longer name", mapped));
+  assert_ok(save_one("large", "a longer name", mapped));
   expect_same(load_one("large", "a longer name"), counting);
-  expect_ok(save_one("large", "x", wf_scalar(1, WF_INT8)));
+  assert_ok(save_one("large", "x", wf_scalar(1, WF_INT8)));
   expect_same(mapped, counting);
 }
 
-static void a_failed_save_leaves_the_old_file_and_nothing_else(void **state) {
-  (void)state;
+TEST(a_failed_save_leaves_the_old_file_and_nothing_else) {
   wf_array old = wf_scalar(7, WF_INT32), large = wf_ones(WF_SHAPE(4096), WF_FLOAT32);
-  expect_ok(save_one("kept", "x", old));
-  expect_ok(WF_EVAL(large));
+  assert_ok(save_one("kept", "x", old));
+  assert_ok(WF_EVAL(large));
   size_t entries = count_entries(".");
 
   struct rlimit limit;
@@ -226,21 +215,20 @@ static void a_failed_save_leaves_the_old_file_and_nothing_else(void **state) {
   assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1000, limit.rlim_max}), 0);
   wf_status status = save_one("kept", "x", large);
   assert_int_equal(setrlimit(RLIMIT_FSIZE, &limit), 0);
-  expect_status(status, WF_IO_ERROR, "kept: File too large");
+  assert_fails(status, WF_IO_ERROR, "kept: File too large");
 
-  expect_status(save_one("kept", "\xff", old), WF_VALUE_ERROR, "not UTF-8");
-  expect_status(save_one("kept", "__metadata__", old), WF_VALUE_ERROR, "reserved");
-  expect_status(save_one("kept", "x", wf_take(large, 4096)), WF_INDEX_ERROR, "kept");
-  expect_status(save_one("absent/file", "x", old), WF_IO_ERROR, "absent/file: No such file");
+  assert_fails(save_one("kept", "\xff", old), WF_VALUE_ERROR, "not UTF-8");
+  assert_fails(save_one("kept", "__metadata__", old), WF_VALUE_ERROR, "reserved");
+  assert_fails(save_one("kept", "x", wf_take(large, 4096)), WF_INDEX_ERROR, "kept");
+  assert_fails(save_one("absent/file", "x", old), WF_IO_ERROR, "absent/file: No such file");
   expect_same(load_one("kept", "x"), old);
   assert_int_equal(count_entries("."), entries);
 }
 
-static void saving_keeps_a_link_and_permissions(void **state) {
-  (void)state;
+TEST(saving_keeps_a_link_and_permissions) {
   put_text("target", "old");
   assert_true(chmod("target", 0660) == 0 && symlink("target", "link") == 0);
-  expect_ok(save_one("link", "x", wf_scalar(3, WF_INT32)));
+  assert_ok(save_one("link", "x", wf_scalar(3, WF_INT32)));
   assert_true(wf_item(load_one("target", "x")) == 3);
   struct stat info;
   assert_true(stat("target", &info) == 0 && (info.st_mode & 0777) == 0660);

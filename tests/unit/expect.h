@@ -1,16 +1,9 @@
-// cmocka, with checks of arrays and of messages.
+// Checks of arrays within a tolerance, of their types, and of error arrays.
 #pragma once
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-#include <math.h>
 #include <stdlib.h>
-#include <string.h>
-#include <weft/weft.h>
+
+#include "unit/testing.h"
 
 // An array of the numbers that are listed: ARRAY(WF_FLOAT32, WF_SHAPE(2), 1, 2).
 #define NUMBERS(...) \
@@ -18,27 +11,12 @@
 #define ARRAY(dtype, shape, ...) \
   wf_astype(wf_from_data(NUMBERS(__VA_ARGS__), WF_FLOAT64, shape), dtype)
 
-static inline void expect_ok(wf_status status) {
-  if (status) fail_msg("%s", wf_last_error());
-}
-
-// The thread's latest failure is of this kind, and its message holds `text`.
-static inline void expect_last_error(wf_status kind, const char *text) {
-  if (!strstr(wf_last_error(), text)) fail_msg("\"%s\" lacks \"%s\"", wf_last_error(), text);
-  assert_int_equal(wf_last_status(), kind);
-}
-
-static inline void expect_status(wf_status status, wf_status kind, const char *text) {
-  assert_int_equal(status, kind);
-  expect_last_error(kind, text);
-}
-
 static inline void expect_failure(wf_array a, wf_status kind, const char *text) {
-  expect_status(wf_check(a), kind, text);
+  assert_fails(wf_check(a), kind, text);
 }
 
 static inline void expect_type(wf_array a, wf_dtype dtype, const char *shape) {
-  expect_ok(wf_check(a));
+  assert_ok(wf_check(a));
   assert_int_equal(wf_dtype_of(a), dtype);
   assert_string_equal(WF_INTS_TEXT(wf_shape(a)), shape);
 }
@@ -47,7 +25,7 @@ static inline void expect_type(wf_array a, wf_dtype dtype, const char *shape) {
 static inline double *elements_of(wf_array a) {
   double *elements = calloc((size_t)wf_size(a) + 1, sizeof *elements);
   assert_non_null(elements);
-  expect_ok(wf_read(a, elements, (size_t)wf_size(a), WF_FLOAT64));
+  assert_ok(wf_read(a, elements, (size_t)wf_size(a), WF_FLOAT64));
   return elements;
 }
 

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "support/expect.h"
+#include "unit/expect.h"
 
 static inline int enter_scratch(void **state) {
   static char folder[] = "/tmp/weft-test-XXXXXX";

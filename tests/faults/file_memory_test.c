@@ -1,0 +1,78 @@
+// Loading and saving survive the failure of any allocation.
+#include <pthread.h>
+
+#include "faults/allocator.h"
+#include "unit/scratch.h"
+
+// The IDX file of the bytes 1, 2 and 3, compressed.
+static const uint8_t packed[] = {31, 139, 8,   0,   0,   0,  0,  0,   2,   3,  99,
+                                 96, 224, 96,  100, 96,  96, 96, 102, 100, 98, 6,
+                                 0,  139, 229, 189, 164, 11, 0,  0,   0};
+
+static wf_status save_a_shuffled_batch(void) {
+  wf_array data = wf_load_idx("numbers"), batch;
+  wf_batches *batches = wf_batches_new(&data, 1, 3, .shuffle = true);
+  wf_dict *arrays = batches ? wf_dict_new() : NULL;
+  bool failed = !arrays || wf_batches_next(batches, &batch) || wf_dict_set(arrays, "x", batch) ||
+                wf_dict_set_metadata(arrays, "format", "pt") ||
+                wf_save_safetensors("shard", arrays);
+  wf_dict_free(arrays);
+  wf_batches_free(batches);
+  return failed ? wf_last_status() : WF_OK;
+}
+
+static wf_status load_parameters(void) {
+  wf_params *params = wf_params_new();
+  bool failed = !params || wf_params_load(params, "index.json") ||
+                wf_item(wf_sum(wf_params_get(params, "x"))) != 6;
+  wf_params_free(params);
+  return failed ? wf_last_status() : WF_OK;
+}
+
+typedef struct trial {
+  int64_t allocation;
+  bool reached;
+  wf_status status;
+} trial;
+
+// On a thread of its own, so that the thread's scope stack is freed too.
+static void *run_trial(void *argument) {
+  trial *run = argument;
+  fail_allocation(run->allocation, false);
+  run->status = save_a_shuffled_batch();
+  if (!run->status) run->status = load_parameters();
+  run->reached = stop_failing();
+  return NULL;
+}
+
+static trial attempt(int64_t allocation) {
+  trial run = {.allocation = allocation};
+  pthread_t thread;
+  assert_int_equal(pthread_create(&thread, NULL, run_trial, &run), 0);
+  pthread_join(thread, NULL);
+  wf_clear_caches();
+  return run;
+}
+
+TEST(any_allocation_of_a_save_or_a_load_may_fail) {
+  put_bytes("numbers.gz", "w", packed, sizeof packed);
+  put_text("index.json", "{\"metadata\":{\"version\":1.5},\"weight_map\":{\"x\":\"shard\"}}");
+  assert_int_equal(attempt(INT64_MAX).status, WF_OK);
+  int64_t blocks = live_blocks();
+  int errors = 0;
+  for (int allocation = 0;; allocation++) {
+    trial run = attempt(allocation);
+    if (!run.reached) break;
+    errors += run.status != WF_OK;
+    if (run.status && run.status != WF_MEMORY_ERROR) {
+      fail_msg("allocation %d: kind %d", allocation, run.status);
+    }
+    if (live_blocks() != blocks) fail_msg("allocation %d: a leak", allocation);
+  }
+  assert_true(errors > 50);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {cmocka_unit_test(any_allocation_of_a_save_or_a_load_may_fail)};
+  return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
+}
