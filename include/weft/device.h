@@ -7,7 +7,7 @@
 
 #include <weft/error.h>
 
-typedef enum wf_device_kind { WF_NO_DEVICE = 0, WF_CPU, WF_CUDA } wf_device_kind;
+typedef enum wf_device_kind { WF_NO_DEVICE = 0, WF_CPU, WF_CUDA, WF_VULKAN } wf_device_kind;
 
 typedef struct wf_device {
   wf_device_kind kind;
@@ -24,7 +24,8 @@ typedef struct wf_stream {
 // How many devices of a kind can be used; 0 if their driver or libraries are absent.
 WF_API int wf_device_count(wf_device_kind kind);
 
-// Finds the device called "cpu", "cuda" or "cuda:1". If it cannot be used, the message says why.
+// Finds the device called "cpu", "cuda", "vulkan" or, for a second one, "cuda:1". If it cannot be
+// used, the message says why. Vulkan lists real GPUs first, and is used only when asked for.
 WF_API wf_status wf_find_device(const char *name, wf_device *device);
 
 // What the device is, such as "NVIDIA H200" or "CPU (avx512, 8 threads)"; NULL if it is absent.

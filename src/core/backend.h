@@ -81,7 +81,7 @@ struct wf_backend {
   wf_status (*download)(wf_context *context, void *host, const void *device, size_t bytes);
 };
 
-extern const wf_backend wf_cpu_backend, wf_cuda_backend;
+extern const wf_backend wf_cpu_backend, wf_cuda_backend, wf_vulkan_backend;
 
 // The runtime finds the devices, and provides these two to the layers below it.
 

@@ -14,6 +14,7 @@
 static const wf_backend *const backends[] = {
     [WF_CPU] = &wf_cpu_backend,
     [WF_CUDA] = &wf_cuda_backend,
+    [WF_VULKAN] = &wf_vulkan_backend,
 };
 
 typedef struct open_device {
@@ -164,6 +165,6 @@ wf_status wf_find_device(const char *name, wf_device *device) {
     if (!status) *device = found;
     return status;
   }
-  return wf_fail(WF_DEVICE_ERROR, "[device] no device is called \"%s\"; try cpu, cuda or cuda:1",
-                 name);
+  return wf_fail(WF_DEVICE_ERROR,
+                 "[device] no device is called \"%s\"; try cpu, cuda, cuda:1 or vulkan", name);
 }

@@ -1,0 +1,161 @@
+// Checks each physical device against what the kernels need (see gpu/gpu.h).
+#include "backend/vulkan/adapter.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/util.h"
+
+typedef struct feature_chain {
+  VkPhysicalDeviceFeatures2 first;
+  VkPhysicalDeviceVulkan11Features v11;
+  VkPhysicalDeviceVulkan12Features v12;
+} feature_chain;
+
+#define REQUIRED_FEATURES(X)       \
+  X(first.features, shaderInt64)   \
+  X(v11, storageBuffer16BitAccess) \
+  X(v12, storageBuffer8BitAccess)  \
+  X(v12, bufferDeviceAddress)      \
+  X(v12, timelineSemaphore)
+
+static void link_features(feature_chain *chain) {
+  *chain = (feature_chain){
+      .first = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &chain->v11},
+      .v11 = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, .pNext = &chain->v12},
+      .v12 = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES}};
+}
+
+static bool find_queue_family(wf_vulkan_adapter *adapter) {
+  VkQueueFamilyProperties families[16];
+  uint32_t count = WF_COUNT_OF(families);
+  wf_vk.GetPhysicalDeviceQueueFamilyProperties(adapter->handle, &count, families);
+  for (uint32_t i = 0; i < count; i++) {
+    adapter->queue_family = i;
+    if (families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) return true;
+  }
+  return false;
+}
+
+// Names the first thing that the device lacks, or else notes its optional features and gives NULL.
+static const char *find_lack(wf_vulkan_adapter *adapter) {
+  if (adapter->properties.apiVersion < VK_API_VERSION_1_2) return "Vulkan 1.2";
+  feature_chain has;
+  link_features(&has);
+  wf_vk.GetPhysicalDeviceFeatures2(adapter->handle, &has.first);
+#define CHECK(group, name) \
+  if (!has.group.name) return "the feature " #name;
+  REQUIRED_FEATURES(CHECK)
+#undef CHECK
+  const VkPhysicalDeviceLimits *limits = &adapter->properties.limits;
+  if (limits->maxComputeWorkGroupInvocations < 256)
+    return "a maxComputeWorkGroupInvocations of 256";
+  if (limits->maxComputeWorkGroupSize[0] < 256) return "a maxComputeWorkGroupSize of 256";
+  if (limits->maxComputeSharedMemorySize < 32768) return "a maxComputeSharedMemorySize of 32768";
+  if (!find_queue_family(adapter)) return "a compute queue";
+  adapter->target.has_float64 = has.first.features.shaderFloat64;
+  adapter->target.has_int64_atomics = has.v12.shaderBufferInt64Atomics;
+  return NULL;
+}
+
+static VkResult find_extension(VkPhysicalDevice handle, const char *name, bool *found) {
+  uint32_t count = 0;
+  VkResult result = wf_vk.EnumerateDeviceExtensionProperties(handle, NULL, &count, NULL);
+  if (result != VK_SUCCESS || count == 0) return result;
+  VkExtensionProperties *extensions = calloc(count, sizeof *extensions);
+  if (!extensions) return VK_ERROR_OUT_OF_HOST_MEMORY;
+  result = wf_vk.EnumerateDeviceExtensionProperties(handle, NULL, &count, extensions);
+  for (uint32_t i = 0; i < count; i++) *found |= strcmp(extensions[i].extensionName, name) == 0;
+  free(extensions);
+  return result;
+}
+
+static VkResult read_limits(wf_vulkan_adapter *adapter) {
+  bool tells_sizes = false;
+  VkResult result =
+      find_extension(adapter->handle, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, &tells_sizes);
+  VkPhysicalDeviceSubgroupSizeControlPropertiesEXT sizes = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES_EXT};
+  VkPhysicalDeviceVulkan11Properties v11 = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES,
+      .pNext = tells_sizes ? &sizes : NULL};
+  VkPhysicalDeviceProperties2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+                                     .pNext = &v11};
+  wf_vk.GetPhysicalDeviceProperties2(adapter->handle, &all);
+  adapter->max_allocation = v11.maxMemoryAllocationSize;
+
+  // A driver that has several subgroup sizes may run a kernel at another than the one it reports.
+  bool shuffles = tells_sizes && sizes.minSubgroupSize == sizes.maxSubgroupSize &&
+                  (v11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT);
+  const VkPhysicalDeviceLimits *limits = &adapter->properties.limits;
+  wf_gpu_target *target = &adapter->target;
+  target->dialect = WF_GPU_GLSL;
+  target->subgroup_size = shuffles ? (int)v11.subgroupSize : 1;
+  // Vulkan does not tell.
+  target->multiprocessor_count =
+      adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 64 : 8;
+  target->max_group_size =
+      (int)wf_min64(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]);
+  target->max_shared_bytes = (int)limits->maxComputeSharedMemorySize;
+  memcpy(target->max_groups, limits->maxComputeWorkGroupCount, sizeof target->max_groups);
+  return result;
+}
+
+static int rank(const wf_vulkan_adapter *adapter) {
+  switch (adapter->properties.deviceType) {
+  case VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU: return 0;
+  case VK_PHYSICAL_DEVICE_TYPE_CPU: return 2;
+  default: return 1;
+  }
+}
+
+wf_status wf_vulkan_list_adapters(wf_vulkan_adapter *adapters, int *count) {
+  VkPhysicalDevice handles[WF_VULKAN_MAX_ADAPTERS];
+  uint32_t total = WF_VULKAN_MAX_ADAPTERS;
+  *count = 0;
+  VkResult result = wf_vk.EnumeratePhysicalDevices(wf_vk.instance, &total, handles);
+  // The loader calls it a failure to start when no driver has a device.
+  if (result == VK_ERROR_INITIALIZATION_FAILED || (result == VK_SUCCESS && total == 0)) {
+    return wf_fail(WF_DEVICE_ERROR,
+                   "[vulkan] no driver has a device: install your GPU's, or mesa-vulkan-drivers");
+  }
+  if (result < 0) return wf_vulkan_check(result, "list the devices");
+
+  wf_vulkan_adapter adapter = {0};
+  const char *lack = NULL;
+  for (uint32_t i = 0; i < total; i++) {
+    adapter = (wf_vulkan_adapter){.handle = handles[i]};
+    wf_vk.GetPhysicalDeviceProperties(adapter.handle, &adapter.properties);
+    wf_vk.GetPhysicalDeviceMemoryProperties(adapter.handle, &adapter.memory);
+    lack = find_lack(&adapter);
+    if (lack) continue;
+    result = read_limits(&adapter);
+    if (result < 0) return wf_vulkan_check(result, "list a device's extensions");
+    int place = (*count)++;
+    for (; place > 0 && rank(&adapters[place - 1]) > rank(&adapter); place--) {
+      adapters[place] = adapters[place - 1];
+    }
+    adapters[place] = adapter;
+  }
+  if (*count > 0) return WF_OK;
+  return wf_fail(WF_DEVICE_ERROR, "[vulkan] %s lacks %s", adapter.properties.deviceName, lack);
+}
+
+VkResult wf_vulkan_create_device(const wf_vulkan_adapter *adapter, VkDevice *device) {
+  feature_chain wanted;
+  link_features(&wanted);
+#define ENABLE(group, name) wanted.group.name = VK_TRUE;
+  REQUIRED_FEATURES(ENABLE)
+#undef ENABLE
+  wanted.first.features.shaderFloat64 = adapter->target.has_float64;
+  wanted.v12.shaderBufferInt64Atomics = adapter->target.has_int64_atomics;
+  const VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                         .queueFamilyIndex = adapter->queue_family,
+                                         .queueCount = 1,
+                                         .pQueuePriorities = &(float){1}};
+  const VkDeviceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                   .pNext = &wanted.first,
+                                   .queueCreateInfoCount = 1,
+                                   .pQueueCreateInfos = &queue};
+  return wf_vk.CreateDevice(adapter->handle, &info, NULL, device);
+}

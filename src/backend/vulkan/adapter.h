@@ -1,0 +1,23 @@
+// The machine's physical devices: which can run the kernels, and what each offers.
+#pragma once
+
+#include "backend/gpu/gpu.h"
+#include "backend/vulkan/driver.h"
+
+typedef struct wf_vulkan_adapter {
+  VkPhysicalDevice handle;
+  VkPhysicalDeviceProperties properties;
+  VkPhysicalDeviceMemoryProperties memory;
+  VkDeviceSize max_allocation;
+  uint32_t queue_family;
+  wf_gpu_target target;
+} wf_vulkan_adapter;
+
+enum { WF_VULKAN_MAX_ADAPTERS = 32 };
+
+// Lists those that can be used: discrete GPUs, then other hardware, then software. If there is
+// none, it fails and names what one lacks.
+wf_status wf_vulkan_list_adapters(wf_vulkan_adapter *adapters, int *count);
+
+// Makes a logical device with one queue, and with the features that the target promises.
+VkResult wf_vulkan_create_device(const wf_vulkan_adapter *adapter, VkDevice *device);

@@ -1,0 +1,105 @@
+// Finds the devices once, and opens them.
+#include "backend/vulkan/device.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "backend/vulkan/compiler.h"
+#include "base/util.h"
+#include "core/error.h"
+
+static struct {
+  pthread_once_t once;
+  wf_saved_failure failure;  // why there is no device
+  int count;
+  wf_vulkan_adapter adapters[WF_VULKAN_MAX_ADAPTERS];
+} found = {.once = PTHREAD_ONCE_INIT};
+
+static void find_devices(void) {
+  int count = 0;
+  wf_status status = wf_vulkan_start();
+  if (status == WF_OK) status = wf_vulkan_list_adapters(found.adapters, &count);
+  if (status == WF_OK) status = wf_vulkan_find_compiler();
+  if (status == WF_OK) {
+    found.count = count;
+  } else {
+    wf_save_failure(&found.failure);
+  }
+}
+
+wf_status wf_vulkan_count_devices(int *count) {
+  *count = 0;
+  if (wf_vulkan_check_process() != WF_OK) return WF_DEVICE_ERROR;
+  pthread_once(&found.once, find_devices);
+  *count = found.count;
+  return found.count ? WF_OK : wf_fail(found.failure.kind, "%s", found.failure.message);
+}
+
+static VkResult create_layouts(wf_vulkan_device *device) {
+  const VkDescriptorSetLayoutBinding argument = {
+      .descriptorType = VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC,
+      .descriptorCount = 1,
+      .stageFlags = VK_SHADER_STAGE_COMPUTE_BIT};
+  const VkDescriptorSetLayoutCreateInfo set = {
+      .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+      .bindingCount = 1,
+      .pBindings = &argument};
+  VkDescriptorSetLayout set_layout;
+  VkResult result = wf_vk.CreateDescriptorSetLayout(device->handle, &set, NULL, &set_layout);
+  if (result != VK_SUCCESS) return result;
+  device->argument_layout = set_layout;
+
+  const VkPipelineLayoutCreateInfo kernel = {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                                             .setLayoutCount = 1,
+                                             .pSetLayouts = &set_layout};
+  VkPipelineLayout layout;
+  result = wf_vk.CreatePipelineLayout(device->handle, &kernel, NULL, &layout);
+  if (result == VK_SUCCESS) device->kernel_layout = layout;
+  return result;
+}
+
+static wf_status start(wf_vulkan_device *device) {
+  VkResult result = wf_vulkan_create_device(device->adapter, &device->handle);
+  if (result != VK_SUCCESS) return wf_vulkan_check(result, "open the device");
+  result = create_layouts(device);
+  if (result == VK_SUCCESS) result = wf_vulkan_start_queue(device);
+  wf_status status = wf_vulkan_check(result, "open the device");
+  if (status == WF_OK) {
+    status = wf_vulkan_create_buffer(device, WF_VULKAN_ON_DEVICE, sizeof(wf_fault), &device->fault);
+  }
+  if (status == WF_OK) return WF_OK;
+  wf_vk.DestroySemaphore(device->handle, device->queue.timeline, NULL);
+  wf_vk.DestroyPipelineLayout(device->handle, device->kernel_layout, NULL);
+  wf_vk.DestroyDescriptorSetLayout(device->handle, device->argument_layout, NULL);
+  wf_vk.DestroyDevice(device->handle, NULL);
+  return status;
+}
+
+static int64_t largest_local_heap(const VkPhysicalDeviceMemoryProperties *memory) {
+  int64_t size = 0;
+  for (uint32_t i = 0; i < memory->memoryHeapCount; i++) {
+    const VkMemoryHeap *heap = &memory->memoryHeaps[i];
+    if (heap->flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) size = wf_max64(size, (int64_t)heap->size);
+  }
+  return size;
+}
+
+wf_status wf_vulkan_open(wf_context *context) {
+  const wf_vulkan_adapter *adapter = &found.adapters[context->device.index];
+  wf_vulkan_device *device = malloc(sizeof *device);
+  if (!device) return wf_out_of_memory();
+  *device = (wf_vulkan_device){.adapter = adapter,
+                               .memory.lock = PTHREAD_MUTEX_INITIALIZER,
+                               .queue.lock = PTHREAD_MUTEX_INITIALIZER,
+                               .kernels = wf_vulkan_kernel_cache(device)};
+  wf_status status = start(device);
+  if (status != WF_OK) {
+    free(device);
+    return status;
+  }
+  context->state = device;
+  context->memory_size = largest_local_heap(&adapter->memory);
+  snprintf(context->description, sizeof context->description, "%.100s (Vulkan)",
+           adapter->properties.deviceName);
+  return WF_OK;
+}
