@@ -2,13 +2,9 @@
 #include <complex.h>
 #include <float.h>
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <weft/weft.h>
-
-#include <cmocka.h>
 
 #include "base/util.h"
+#include "unit/testing.h"
 
 // Both zeros for the branch cuts, the branch points, and parts whose squares leave float32's range.
 static const float parts[] = {0.0F,    -0.0F,  1,  -1,  0.3F, -0.7F,  1.5F,  -2.5F, 1e-4F,
@@ -93,8 +89,7 @@ static const function functions[] = {
     {"arctanh", wf_arctanh, catanh},
 };
 
-static void functions_hold_on_branch_cuts_and_near_overflow(void **state) {
-  (void)state;
+TEST(functions_hold_on_branch_cuts_and_near_overflow) {
   int wrong = 0;
   for (const function *f = functions; f < functions + WF_COUNT_OF(functions); f++) {
     WF_SCOPE;
@@ -105,8 +100,7 @@ static void functions_hold_on_branch_cuts_and_near_overflow(void **state) {
   assert_int_equal(wrong, 0);
 }
 
-static void division_does_not_overflow_on_the_way(void **state) {
-  (void)state;
+TEST(division_does_not_overflow_on_the_way) {
   for (int shift = 0; shift < COUNT; shift += 23) {
     WF_SCOPE;
     double complex expected[COUNT];
@@ -126,8 +120,7 @@ static double slope_along(const function *f, double complex z, double complex st
   return creal(change) + 2 * cimag(change);
 }
 
-static void gradients_match_differences_even_where_formulas_switch(void **state) {
-  (void)state;
+TEST(gradients_match_differences_even_where_formulas_switch) {
   const float complex points[] = {0.3F + 0.3F * I, -1.5F + 0.7F * I, 0.6F * I, 0.6F, 1 - 2 * I};
   enum { POINTS = WF_COUNT_OF(points) };
   for (const function *f = functions; f < functions + WF_COUNT_OF(functions); f++) {
@@ -151,9 +144,7 @@ static void is(wf_array a, double complex expected) {
   if (!is_close(got, expected, 2e-6)) fail_msg("got (%g, %g)", creal(got), cimag(got));
 }
 
-static void reductions_products_and_order_work_on_the_parts(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(reductions_products_and_order_work_on_the_parts) {
   const float complex v[] = {1 + 2 * I, 3 - I, 3 + I, -2 + 5 * I, -2};
   wf_array z = from_values(v, 5), zero = wf_zeros(WF_SHAPE(), WF_COMPLEX64);
   is(wf_mean(z), (3 + 7 * I) / 5);

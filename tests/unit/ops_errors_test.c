@@ -1,10 +1,5 @@
 // Each op refuses bad arguments with the right kind of error, and a message that names the cause.
-#include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <weft/weft.h>
-
-#include <cmocka.h>
+#include "unit/testing.h"
 
 #define F32(...) wf_zeros(WF_SHAPE(__VA_ARGS__), WF_FLOAT32)
 #define I32(...) wf_zeros(WF_SHAPE(__VA_ARGS__), WF_INT32)
@@ -20,9 +15,7 @@ static void bad_value(wf_array result, const char *text) { refused(result, WF_VA
 static void bad_type(wf_array result, const char *text) { refused(result, WF_TYPE_ERROR, text); }
 static void bad_index(wf_array result, const char *text) { refused(result, WF_INDEX_ERROR, text); }
 
-static void maps_name_the_shapes_and_dtypes(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(maps_name_the_shapes_and_dtypes) {
   bad_value(wf_add(F32(2, 3), F32(4)), "[add] shapes (2,3) and (4) do not broadcast: 3 != 4");
   bad_value(wf_mul(OF(WF_COMPLEX64), F32(4)), "[mul] shapes (2) and (4) do not broadcast: 2 != 4");
   bad_value(wf_greater(F32(2), I32(3)), "[greater] shapes (2) and (3) do not broadcast: 2 != 3");
@@ -36,9 +29,7 @@ static void maps_name_the_shapes_and_dtypes(void **state) {
   bad_type(wf_astype(F32(2), (wf_dtype)99), "[astype] 99 is no dtype");
 }
 
-static void reductions_check_their_axes(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(reductions_check_their_axes) {
   bad_value(wf_sum(F32(2), .axes = WF_AXES(1)), "[sum] axis 1 is out of range for rank 1");
   bad_value(wf_mean(F32(2, 2), .axes = WF_AXES(1, -1)), "[mean] axis 1 is named twice in (1,-1)");
   bad_value(wf_softmax(F32(), .axes = WF_AXES(0)), "[softmax] axis 0 is out of range for rank 0");
@@ -47,9 +38,7 @@ static void reductions_check_their_axes(void **state) {
   bad_value(wf_argmin(F32(5000000000)), "[argmin] uint32 cannot index 5000000000 elements");
 }
 
-static void shape_ops_refuse_what_does_not_fit(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(shape_ops_refuse_what_does_not_fit) {
   wf_array x = F32(2, 3);
   bad_value(wf_reshape(x, WF_SHAPE(4, -1)),
             "[reshape] the 6 elements of shape (2,3) do not make shape (4,-1)");
@@ -76,9 +65,7 @@ static void shape_ops_refuse_what_does_not_fit(void **state) {
   bad_value(wf_stack(NULL, 0, 0), "[stack] takes 1 to 16777216 arrays, not 0");
 }
 
-static void ranks_and_sizes_are_bounded(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(ranks_and_sizes_are_bounded) {
   bad_value(wf_expand_dims(RANK_16, WF_AXES(0)),
             "[expand_dims] the result would have more than 16 axes");
   bad_value(wf_stack(WF_ARRAYS(RANK_16), 0), "[stack] the result would have more than 16 axes");
@@ -97,9 +84,7 @@ static void ranks_and_sizes_are_bounded(void **state) {
             "[random_bits] one key gives 2^32 words, not 5000000000");
 }
 
-static void products_and_windows_name_the_mismatch(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(products_and_windows_name_the_mismatch) {
   bad_value(wf_matmul(F32(2, 3), F32(4, 5)), "[matmul] shapes (2,3) and (4,5): 3 != 4");
   bad_value(wf_matmul(F32(), F32(4)), "[matmul] shapes () and (4): each needs at least one axis");
   bad_value(wf_matmul(F32(2, 1, 1), F32(3, 1, 1)),
@@ -127,9 +112,7 @@ static void products_and_windows_name_the_mismatch(void **state) {
             "[max_pool1d] padding 2 leaves a window outside axis 1 of input (1,1,1)");
 }
 
-static void indices_and_keys_are_checked(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(indices_and_keys_are_checked) {
   bad_type(wf_take(F32(3), F32(1)), "[take] takes integer indices, not float32");
   bad_index(wf_take(F32(0), 0), "[take] an empty axis has nothing to index");
   bad_value(wf_take_along_axis(F32(2, 3), I32(3, 1), 1),
@@ -145,9 +128,7 @@ static void indices_and_keys_are_checked(void **state) {
             "[random_randint] the range reaches 256, which does not fit in uint8");
 }
 
-static void an_index_out_of_range_fails_at_eval(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(an_index_out_of_range_fails_at_eval) {
   wf_array x = F32(5), five = wf_full(WF_SHAPE(1), 5, WF_INT8);
   const wf_array results[] = {wf_take(x, 5),
                               wf_take(x, -6),
@@ -163,9 +144,7 @@ static void an_index_out_of_range_fails_at_eval(void **state) {
   assert_int_equal(WF_EVAL(wf_take(x, -5)), WF_OK);
 }
 
-static void update_keeps_a_state_that_it_cannot_replace(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(update_keeps_a_state_that_it_cannot_replace) {
   wf_array first = F32(2), held = wf_retain(first);
   assert_int_equal(wf_update(&held, F32(3)), WF_VALUE_ERROR);
   assert_string_equal(wf_last_error(),
@@ -177,9 +156,7 @@ static void update_keeps_a_state_that_it_cannot_replace(void **state) {
   wf_release(held);
 }
 
-static void every_op_passes_a_failure_on(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(every_op_passes_a_failure_on) {
   wf_array error = wf_error_array(WF_IO_ERROR, "the cause"), x = F32(2), i = I32(2);
   const wf_array failures[] = {error, NULL};
   for (int which = 0; which < 2; which++) {

@@ -1,10 +1,5 @@
 // What each op's options and defaults do to its shape and values. Expected values are NumPy's.
-#include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <weft/weft.h>
-
-#include <cmocka.h>
+#include "unit/testing.h"
 
 #define F32(...) wf_zeros(WF_SHAPE(__VA_ARGS__), WF_FLOAT32)
 #define I32(...) wf_zeros(WF_SHAPE(__VA_ARGS__), WF_INT32)
@@ -15,21 +10,11 @@ static void has_shape(wf_array a, const char *shape) {
   assert_string_equal(wf_failed(a) ? wf_error(a) : WF_INTS_TEXT(wf_shape(a)), shape);
 }
 
-static void has_values(wf_array a, const double *expected, size_t count) {
-  double values[16];
-  if (wf_read(a, values, count, WF_FLOAT64)) fail_msg("%s", wf_last_error());
-  for (size_t i = 0; i < count; i++) {
-    if (values[i] != expected[i]) fail_msg("element %zu is %g, not %g", i, values[i], expected[i]);
-  }
-}
-
 static wf_array vector(const double *values, size_t count) {
   return wf_from_data(values, count, WF_FLOAT64, WF_SHAPE((int64_t)count));
 }
 
-static void reductions_default_to_all_axes(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(reductions_default_to_all_axes) {
   wf_array x = F32(2, 3, 4);
   has_shape(wf_sum(x), "()");
   has_shape((wf_sum)(x, NULL), "()");
@@ -42,30 +27,24 @@ static void reductions_default_to_all_axes(void **state) {
   has_shape(wf_argmin(x, .axis = WF_INT(0)), "(3,4)");
 }
 
-static void an_older_option_struct_leaves_later_members_unset(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(an_older_option_struct_leaves_later_members_unset) {
   wf_reduce_options older = {offsetof(wf_reduce_options, keepdims), WF_AXES(0), true};
   has_shape((wf_sum)(F32(2, 3), &older), "(3)");
 }
 
-static void empty_reductions_give_their_identity(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(empty_reductions_give_their_identity) {
   wf_array x = F32(2, 0);
-  has_values(wf_sum(x, .axes = WF_AXES(1)), LIST(0, 0));
-  has_values(wf_prod(x), LIST(1));
-  has_values(wf_all(x), LIST(1));
-  has_values(wf_any(x), LIST(0));
-  has_values(wf_logsumexp(x, .axes = WF_AXES(1)), LIST(-INFINITY, -INFINITY));
+  assert_values(wf_sum(x, .axes = WF_AXES(1)), 0, 0);
+  assert_values(wf_prod(x), 1);
+  assert_values(wf_all(x), 1);
+  assert_values(wf_any(x), 0);
+  assert_values(wf_logsumexp(x, .axes = WF_AXES(1)), -INFINITY, -INFINITY);
   assert_true(isnan(wf_item(wf_mean(x))));
   has_shape(wf_max(x, .axes = WF_AXES(0)), "(0)");
   has_shape(wf_softmax(x), "(2,0)");
 }
 
-static void axes_are_merged_added_and_moved(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(axes_are_merged_added_and_moved) {
   wf_array x = F32(2, 1, 3, 4);
   has_shape(wf_reshape(x, WF_SHAPE(-1, 4)), "(6,4)");
   has_shape(wf_reshape(F32(0, 3), WF_SHAPE(3, -1)), "(3,0)");
@@ -87,27 +66,23 @@ static void axes_are_merged_added_and_moved(void **state) {
   has_shape(wf_one_hot(I32(5, 6), 3, WF_NO_DTYPE), "(5,6,3)");
 }
 
-static void slices_follow_python(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(slices_follow_python) {
   wf_array x = vector(LIST(0, 1, 2, 3, 4));
-  has_values(wf_slice(x, .step = WF_INTS(-2)), LIST(4, 2, 0));
-  has_values(wf_slice(x, .start = WF_INTS(-2)), LIST(3, 4));
-  has_values(wf_slice(x, .start = WF_INTS(-99), .stop = WF_INTS(2)), LIST(0, 1));
-  has_values(wf_slice(x, .start = WF_INTS(3), .stop = WF_INTS(0), .step = WF_INTS(-2)), LIST(3, 1));
-  has_values(wf_slice(x, .stop = WF_INTS(INT64_MIN), .step = WF_INTS(INT64_MIN)), LIST(4));
-  has_values(wf_slice(x, .stop = WF_INTS(INT64_MAX), .step = WF_INTS(INT64_MAX)), LIST(0));
+  assert_values(wf_slice(x, .step = WF_INTS(-2)), 4, 2, 0);
+  assert_values(wf_slice(x, .start = WF_INTS(-2)), 3, 4);
+  assert_values(wf_slice(x, .start = WF_INTS(-99), .stop = WF_INTS(2)), 0, 1);
+  assert_values(wf_slice(x, .start = WF_INTS(3), .stop = WF_INTS(0), .step = WF_INTS(-2)), 3, 1);
+  assert_values(wf_slice(x, .stop = WF_INTS(INT64_MIN), .step = WF_INTS(INT64_MIN)), 4);
+  assert_values(wf_slice(x, .stop = WF_INTS(INT64_MAX), .step = WF_INTS(INT64_MAX)), 0);
   has_shape(wf_slice(x, .start = WF_INTS(4), .stop = WF_INTS(2)), "(0)");
   has_shape(wf_slice(F32(4, 5, 6), .stop = WF_INTS(2), .axes = WF_AXES(-2)), "(4,2,6)");
-  has_values(wf_narrow(x, 0, -3, 2), LIST(2, 3));
-  has_values(wf_slice_update(x, 9, .start = WF_INTS(1), .step = WF_INTS(2)), LIST(0, 9, 2, 9, 4));
-  has_values(wf_slice_update(x, x, .step = WF_INTS(-1)), LIST(4, 3, 2, 1, 0));
-  has_values(wf_narrow_update(x, vector(LIST(7, 8)), 0, 2), LIST(0, 1, 7, 8, 4));
+  assert_values(wf_narrow(x, 0, -3, 2), 2, 3);
+  assert_values(wf_slice_update(x, 9, .start = WF_INTS(1), .step = WF_INTS(2)), 0, 9, 2, 9, 4);
+  assert_values(wf_slice_update(x, x, .step = WF_INTS(-1)), 4, 3, 2, 1, 0);
+  assert_values(wf_narrow_update(x, vector(LIST(7, 8)), 0, 2), 0, 1, 7, 8, 4);
 }
 
-static void products_and_windows_have_the_shapes_of_their_formulas(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(products_and_windows_have_the_shapes_of_their_formulas) {
   has_shape(wf_matmul(F32(3), F32(3)), "()");
   has_shape(wf_matmul(F32(5, 2, 3), F32(3)), "(5,2)");
   has_shape(wf_matmul(F32(3), F32(5, 3, 4)), "(5,4)");
@@ -124,19 +99,17 @@ static void products_and_windows_have_the_shapes_of_their_formulas(void **state)
   has_shape(wf_max_pool3d(F32(1, 4, 4, 4, 2), .window = 2, .dilation = 2), "(1,1,1,1,2)");
 }
 
-static void ranges_and_rounding_are_exact(void **state) {
-  (void)state;
-  WF_SCOPE;
-  has_values(wf_arange(1, 2, 0.25, WF_NO_DTYPE), LIST(1, 1.25, 1.5, 1.75));
-  has_values(wf_arange(5, 0, -2, WF_UINT8), LIST(5, 3, 1));
-  has_values(wf_arange(0.5, 5, 1.5, WF_INT32), LIST(0, 2, 4));
-  has_values(wf_sub(wf_arange(0x1p60, 0x1p60 + 256, 100, WF_INT64), 1LL << 60), LIST(0, 100, 200));
+TEST(ranges_and_rounding_are_exact) {
+  assert_values(wf_arange(1, 2, 0.25, WF_NO_DTYPE), 1, 1.25, 1.5, 1.75);
+  assert_values(wf_arange(5, 0, -2, WF_UINT8), 5, 3, 1);
+  assert_values(wf_arange(0.5, 5, 1.5, WF_INT32), 0, 2, 4);
+  assert_values(wf_sub(wf_arange(0x1p60, 0x1p60 + 256, 100, WF_INT64), 1LL << 60), 0, 100, 200);
   has_shape(wf_arange(3, 1, 1, WF_INT32), "(0)");
-  has_values(wf_round(vector(LIST(0.5, 1.5, -2.5))), LIST(0, 2, -2));
-  has_values(wf_round(vector(LIST(1.26, 1e308)), .decimals = 1), LIST(1.3, 1e308));
-  has_values(wf_round(vector(LIST(1250, 1)), .decimals = -400), LIST(0, 0));
-  has_values(wf_round(wf_astype(vector(LIST(15, 25, -15, -26)), WF_INT8), .decimals = -1),
-             LIST(20, 20, -20, -30));
+  assert_values(wf_round(vector(LIST(0.5, 1.5, -2.5))), 0, 2, -2);
+  assert_values(wf_round(vector(LIST(1.26, 1e308)), .decimals = 1), 1.3, 1e308);
+  assert_values(wf_round(vector(LIST(1250, 1)), .decimals = -400), 0, 0);
+  assert_values(wf_round(wf_astype(vector(LIST(15, 25, -15, -26)), WF_INT8), .decimals = -1), 20,
+                20, -20, -30);
 }
 
 static wf_array product(const wf_array *inputs, void *unused) {
@@ -144,15 +117,13 @@ static wf_array product(const wf_array *inputs, void *unused) {
   return wf_prod(inputs[0]);
 }
 
-static void the_gradient_of_a_product_is_exact_at_zeros(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(the_gradient_of_a_product_is_exact_at_zeros) {
   wf_array x = vector(LIST(2, 0, 3, 5, 7)), gradient;
   wf_value_and_grad(product, NULL, &x, 1, &gradient);
-  has_values(gradient, LIST(0, 210, 0, 0, 0));
+  assert_values(gradient, 0, 210, 0, 0, 0);
   x = wf_reshape(vector(LIST(1, 2, 3, 4, 5, 6)), WF_SHAPE(2, 3));
   wf_value_and_grad(product, NULL, &x, 1, &gradient);
-  has_values(gradient, LIST(720, 360, 240, 180, 144, 120));
+  assert_values(gradient, 720, 360, 240, 180, 144, 120);
 }
 
 int main(void) {

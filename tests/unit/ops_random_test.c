@@ -1,10 +1,5 @@
 // Random numbers, against values that were read from MLX 0.32.
-#include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <weft/weft.h>
-
-#include <cmocka.h>
+#include "unit/testing.h"
 
 #define LIST(...) \
   ((const double[]){__VA_ARGS__}), (sizeof((double[]){__VA_ARGS__}) / sizeof(double))
@@ -22,17 +17,13 @@ static void is(wf_array a, const double *expected, size_t count) {
   is_within(0, a, expected, count);
 }
 
-static void keys_split_as_in_mlx(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(keys_split_as_in_mlx) {
   is(wf_random_split(wf_random_key(0), 2), LIST(4146024105, 967050713, 2718843009, 1272950319));
   is(wf_random_split(wf_random_key((7ULL << 32) + 9), 3),
      LIST(1292300866, 1497733052, 533071927, 3767477245, 761891235, 1243716603));
 }
 
-static void narrow_bits_are_the_bytes_of_the_words(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(narrow_bits_are_the_bytes_of_the_words) {
   wf_array key = wf_random_key(0);
   const uint32_t words[] = {4146024105, 967050713, 2718843009, 1272950319};
   wf_array bytes = wf_random_bits(WF_SHAPE(3, 5), .dtype = WF_UINT8, .key = key);
@@ -42,9 +33,7 @@ static void narrow_bits_are_the_bytes_of_the_words(void **state) {
   assert_memory_equal(wf_data(halves, WF_UINT16), words, 14);
 }
 
-static void uniform_has_the_bits_of_mlx(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(uniform_has_the_bits_of_mlx) {
   wf_array key = wf_random_key(0);
   is(wf_random_uniform(0, 1, WF_SHAPE(), .key = key), LIST(0.41845712F));
   is(wf_random_uniform(-2, 3.3, WF_SHAPE(5), .key = key),
@@ -58,9 +47,7 @@ static void uniform_has_the_bits_of_mlx(void **state) {
             LIST(0.41845712));
 }
 
-static void other_distributions_agree_with_mlx(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(other_distributions_agree_with_mlx) {
   wf_array key = wf_random_key(0);
   is_within(1e-6, wf_random_normal(WF_SHAPE(5), .key = key),
             LIST(0.18784416, -1.28334212, -0.27109155, 1.24905992, 0.24447002));
@@ -74,9 +61,7 @@ static void other_distributions_agree_with_mlx(void **state) {
      LIST(0, 1, 0, 0, 0, 0, 0, 1, 0, 1, 1, 0));
 }
 
-static void a_seed_gives_the_sequence_of_mlx(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(a_seed_gives_the_sequence_of_mlx) {
   wf_random_seed(5);
   wf_array first = wf_random_uniform(0, 1, WF_SHAPE(3));
   is(wf_random_uniform(0, 1, WF_SHAPE(3)),
@@ -84,9 +69,7 @@ static void a_seed_gives_the_sequence_of_mlx(void **state) {
   is(first, LIST(0.17823846638202667, 0.9954615831375122, 0.09477576613426208));
 }
 
-static void randint_reaches_every_integer_of_its_range(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(randint_reaches_every_integer_of_its_range) {
   wf_random_seed(1);
   wf_array bytes = wf_random_randint(0, 256, WF_SHAPE(8192), .dtype = WF_UINT8);
   is(wf_all(wf_any(wf_one_hot(bytes, 256, WF_BOOL), .axes = WF_AXES(0))), LIST(1));

@@ -1,0 +1,54 @@
+// Building any op, or its gradient, survives the failure of any allocation.
+#include "faults/allocator.h"
+#include "unit/testing.h"
+
+// Each op takes the last one's result, so that it meets error arrays from within and without.
+static wf_array many_ops(const wf_array *inputs, void *unused) {
+  (void)unused;
+  wf_array x = wf_reshape(inputs[0], WF_SHAPE(2, 3));
+  wf_array index = wf_random_randint(0, 2, WF_SHAPE(2, 1), .dtype = WF_UINT64);
+  x = wf_mul(x, wf_random_uniform(0, 1, WF_SHAPE(3), .dtype = WF_FLOAT64));
+  x = wf_astype(wf_where(wf_random_bernoulli(0.5), x, wf_round(x, .decimals = 1)), WF_FLOAT16);
+  x = wf_scatter_add_axis(wf_put_along_axis(x, index, 1, 1), index, wf_take(x, index), 1);
+  x = wf_add(wf_softmax(wf_clip(wf_power(x, x), 0, 1)), wf_one_hot(wf_argmax(x), 3, WF_BOOL));
+  x = wf_slice_update(x, wf_logsumexp(x), .step = WF_INTS(-2));
+  x = wf_add(x, wf_random_normal(WF_SHAPE(3), .dtype = WF_COMPLEX64));
+  x = wf_matmul(wf_stack(WF_ARRAYS(x, wf_arctanh(x)), 0),
+                wf_expand_dims(wf_transpose(x), WF_AXES(0)));
+  x = wf_abs(wf_add(wf_div(x, wf_prod(x)), wf_sub(wf_max(x), wf_mean(x))));
+  x = wf_max_pool1d(wf_conv1d(x, wf_swapaxes(x, 1, 2), .padding = 1), .window = 2, .stride = 1);
+  x = wf_concatenate(WF_ARRAYS(wf_flatten(x), wf_arange(0, 3, 1, WF_FLOAT32),
+                               wf_random_bits(WF_SHAPE(2), .dtype = WF_UINT8)),
+                     0);
+  return wf_add(wf_prod(x), wf_min(wf_narrow(x, 0, 1, 3)));
+}
+
+static wf_status build(wf_array x) {
+  WF_SCOPE;
+  wf_array gradient;
+  wf_value_and_grad(many_ops, NULL, &x, 1, &gradient);
+  return wf_error_kind(gradient);
+}
+
+TEST(each_failed_allocation_is_a_memory_error_and_leaks_nothing) {
+  wf_array x = FLOATS(1, 2, 3, 4, 5, 6);
+  assert_ok(build(x));
+  wf_clear_caches();
+  int64_t blocks = live_blocks();
+  for (int64_t allocation = 0;; allocation++) {
+    fail_allocation(allocation, false);
+    wf_status status = build(x);
+    if (!stop_failing()) break;
+    // A node that nothing used may fail unseen.
+    if (status) assert_int_equal(status, WF_MEMORY_ERROR);
+    wf_clear_caches();
+    assert_int_equal(live_blocks(), blocks);
+  }
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(each_failed_allocation_is_a_memory_error_and_leaks_nothing),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
