@@ -70,7 +70,7 @@ void wf_buffer_release(wf_buffer *buffer) {
   wf_job_release(buffer->writer);
   if (buffer->release) {
     buffer->deferred = (wf_deferred){.function = give_back, .context = buffer};
-    wf_call_unlocked(&buffer->deferred);
+    wf_call_when_safe(&buffer->deferred);
   } else {
     free(buffer);
   }

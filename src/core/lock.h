@@ -5,12 +5,15 @@
 void wf_lock_graph(void);
 void wf_unlock_graph(void);
 
+// A call into a user's code, which may use the library or take locks of its own. It must not come
+// while the thread holds the graph lock, or owes a job that such a use could wait for.
 typedef struct wf_deferred {
   void (*function)(void *context);
   void *context;
   struct wf_deferred *next;
 } wf_deferred;
 
-// Makes the call now or, if this thread holds the graph lock, once it lets go. It is for calls into
-// a user's code, which may use the library or take locks of its own.
-void wf_call_unlocked(wf_deferred *call);
+// Makes the call now or, between the next two, at the outermost resume. The lock implies them.
+void wf_call_when_safe(wf_deferred *call);
+void wf_defer_calls(void);
+void wf_resume_calls(void);

@@ -121,16 +121,14 @@ static wf_status start_locked(const wf_array *arrays, size_t count, bool in_back
 static wf_status start(const wf_array *arrays, size_t count, bool in_background, started *outcome) {
   wf_job_release(outcome->job);
   *outcome = (started){0};
+  wf_defer_calls();
   wf_lock_graph();
   wf_status status = start_locked(arrays, count, in_background, outcome);
   wf_unlock_graph();
-  if (status || !outcome->job) return status;
-  if (outcome->must_run) {
-    wf_job_run(outcome->job);
-  } else {
-    wf_timeline_drain(outcome->job->queue.context, MAX_JOBS_AHEAD);
-  }
-  return WF_OK;
+  if (outcome->must_run) wf_job_run(outcome->job);
+  wf_resume_calls();
+  if (outcome->job && in_background) wf_timeline_drain(outcome->job->queue.context, MAX_JOBS_AHEAD);
+  return status;
 }
 
 static wf_status start_in_stages(waypoint_list waypoints, bool in_background, started *outcome) {

@@ -118,8 +118,10 @@ static wf_status launch(binding *bound, wf_job *job, wf_fault *fault) {
 static void run_on_cpu(wf_job *job, void *work) {
   wf_fault fault = {0};
   wf_status status = launch(work, job, &fault);
+  wf_defer_calls();
   free_binding(work, wf_buffer_end_job);
   wf_job_end(job, status, &fault);
+  wf_resume_calls();
 }
 
 static bool is_written(const wf_slot *home) {

@@ -60,6 +60,7 @@ TEST(running_out_of_memory_is_an_error_and_the_next_call_works) {
   assert_ok(wf_set_memory_limit(device, usage.limit));
   assert_fails(status, WF_MEMORY_ERROR, "16777216 bytes are needed");
   assert_true(small == 3);
+  assert_true(wf_undo_update(&state));
   assert_values(wf_autorelease(state), 7);
   assert_true(wf_item(wf_sum(large)) == 1 << 22);
   assert_int_equal(WF_EVAL(wf_ones(WF_SHAPE(1 << 30, 1 << 29), WF_FLOAT32)), WF_MEMORY_ERROR);
