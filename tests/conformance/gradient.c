@@ -5,6 +5,7 @@
 // the mixed differences of sum(w y^2) / 2; the square makes even a linear op's rule be
 // differentiated. Few inputs are probed one element at a time, and many along random signs, where
 // the error's mean square estimates its squared norm.
+#include <float.h>
 #include <math.h>
 
 #include "harness.h"
@@ -26,6 +27,7 @@ typedef struct problem {
   int output_count;
   bool varies[MAX_INPUTS];
   int64_t variable_count;
+  double term_norm;  // of the terms of the latest objective
   tensor weights[MAX_OUTPUTS], direction[MAX_INPUTS];
 } problem;
 
@@ -108,14 +110,17 @@ static long double objective(problem *p, const tensor *probe, double a, double b
   }
   call_reference(p->test->row, x, y, &p->form);
   set_rounding(true);
-  long double total = 0;
+  long double total = 0, squares = 0;
   for (int i = 0; i < p->output_count; i++) {
     for (int64_t j = 0; is_float(y[i].dtype) && j < y[i].size; j++) {
       long double value = y[i].at[j].real;
-      total += p->weights[i].at[j].real * (p->test->check == VJP ? value : value * value / 2);
+      value = p->weights[i].at[j].real * (p->test->check == VJP ? value : value * value / 2);
+      total += value;
+      squares += value * value;
     }
   }
   free_since(mark);
+  p->term_norm = sqrt((double)squares);
   return total;
 }
 
@@ -126,6 +131,13 @@ static double difference(problem *p, const tensor *probe, double scale) {
   long double above = objective(p, probe, h, h) - objective(p, probe, -h, h);
   long double below = objective(p, probe, h, -h) - objective(p, probe, -h, -h);
   return (double)(above - below) / (4 * h * h);
+}
+
+// What the reference's own rounding may add to one difference. It matters where the true slope is
+// zero, or small beside the results.
+static double rounding_noise(const problem *p) {
+  double divisor = p->test->check == VJP ? FIRST_STEP : SECOND_STEP * SECOND_STEP;
+  return 4 * DBL_EPSILON * p->term_norm / divisor;
 }
 
 // Sets `probe` to variable `which` alone, or to random signs if that is negative, and returns its
@@ -162,9 +174,10 @@ static bool judge(problem *p, const tensor *got) {
     free_since(mark);
   }
   double finest = p->test->check == VJP ? FIRST_BOUND : SECOND_BOUND;
-  if (sqrt(doubts) > finest * sqrt(slopes)) return false;
+  double noise = rounding_noise(p) * sqrt((double)probe_count);
+  if (sqrt(doubts) > finest * sqrt(slopes) + noise) return false;
   double bound = fmax(finest, norm_bound(p->form.dtype)) * (is_single ? 1 : ESTIMATE_MARGIN);
-  if (!(sqrt(errors) <= bound * sqrt(slopes)))
+  if (!(sqrt(errors) <= bound * sqrt(slopes) + noise))
     fail("the slope along %s is %.9g, not %.9g (relative norm %.3g > %g)",
          is_single ? "an element" : "random signs", worst_got, worst_want, sqrt(errors / slopes),
          bound);

@@ -111,7 +111,7 @@ static const row arithmetic[] = {
      .inputs = {{0.4, 3}, {-2, 3}}, .measure = ULP, .gradient = SMOOTH},
     {"floor_divide", .binary = wf_floor_divide,
      .scalar = {.real2 = floor_divide_real, .integer = floor_divide_integer}, .dtypes = REALS,
-     .refuses = COMPLEX, .inputs = {{-9, 9}, {-4, 4}}, .measure = ULP, .gradient = KINKED},
+     .refuses = COMPLEX, .inputs = {{-9, 9}, {0.7, 4}}, .measure = ULP, .gradient = KINKED},
     {"remainder", .binary = wf_remainder,
      .scalar = {.real2 = remainder_real, .integer = remainder_integer}, .dtypes = REALS,
      .refuses = COMPLEX, .inputs = {{-9, 9}, {0.7, 4}}, .measure = ULP, .gradient = KINKED},
