@@ -132,11 +132,14 @@ static int category(wf_dtype dtype) {
 
 wf_dtype wf_common_dtype(const wf_array *arrays, size_t count) {
   wf_dtype strong = WF_BOOL, weak = WF_BOOL;
+  int weak_category = 0;
   for (size_t i = 0; i < count; i++) {
-    wf_dtype *common = arrays[i]->weak ? &weak : &strong;
-    if (*common != arrays[i]->dtype) *common = wf_promote_types(*common, arrays[i]->dtype);
+    wf_dtype dtype = arrays[i]->dtype, *common = arrays[i]->weak ? &weak : &strong;
+    if (*common != dtype) *common = wf_promote_types(*common, dtype);
+    // Not category(weak): a signed integer and one past INT64_MAX promote to a float.
+    if (arrays[i]->weak && category(dtype) > weak_category) weak_category = category(dtype);
   }
-  return weak != WF_BOOL && category(weak) > category(strong) ? weak : strong;
+  return weak_category > category(strong) ? weak : strong;
 }
 
 wf_array wf_settle_weak(const char *op, wf_array a, wf_dtype dtype) {
