@@ -28,6 +28,7 @@ typedef struct problem {
   bool varies[MAX_INPUTS];
   int64_t variable_count;
   double term_norm;  // of the terms of the latest objective
+  wf_array arrays[MAX_INPUTS];
   tensor weights[MAX_OUTPUTS], direction[MAX_INPUTS];
 } problem;
 
@@ -55,7 +56,10 @@ static void draw_problem(problem *p) {
 
 static void forward(const wf_array *x, wf_array *y, void *context) {
   problem *p = context;
-  call_row(p->test->row, x, y, &p->form);
+  wf_array operands[MAX_INPUTS];
+  // A C number that goes through a transform is no longer weak.
+  for (int i = 0; i < p->x.count; i++) operands[i] = p->form.is_number[i] ? p->arrays[i] : x[i];
+  call_row(p->test->row, operands, y, &p->form);
 }
 
 static void pull_back(problem *p, const wf_array *x, const wf_array *scales, wf_array *gradients) {
@@ -79,7 +83,7 @@ static wf_array slope_along_direction(const wf_array *x, void *context) {
 }
 
 static bool compute_gradients(problem *p, tensor *got) {
-  wf_array x[MAX_INPUTS], gradients[MAX_INPUTS];
+  wf_array *x = p->arrays, gradients[MAX_INPUTS];
   wf_scope scope = wf_scope_open();
   make_arrays(&p->x, &p->form, p->test->is_lazy, x);
   if (p->test->check == VJP)

@@ -127,10 +127,12 @@ static const row reductions[] = {
      .forms = SUM_FORMS, .inputs = {{-0.1, 0.2}}, .measure = NORM, .gradient = SMOOTH},
     {"sum/integers", .call = call_sum, .reference = expected_sum, .dtypes = INTEGRAL,
      .forms = SUM_FORMS},
-    {"prod", .call = call_prod, .reference = expected_prod, .dtypes = FLOATS, .refuses = COMPLEX,
+    {"prod", .call = call_prod, .reference = expected_prod, .dtypes = FLOATS,
      .forms =
          FORMS(SMALL_FORMS, "(3,0) axes=1", "(9001,13) axes=1 large", "(13,9001) axes=0 large"),
      .inputs = {{0.9, 1.1}}, .measure = NORM, .gradient = SMOOTH},
+    {"prod/complex", .call = call_prod, .reference = expected_prod, .dtypes = COMPLEX,
+     .forms = FORMS(SMALL_FORMS, "(3,0) axes=1"), .inputs = {{-1.2, 1.2}}, .measure = NORM},
     {"prod/integers", .call = call_prod, .reference = expected_prod, .dtypes = INTEGRAL,
      .forms = FORMS(SMALL_FORMS, "(3,0) axes=1", "(9001,13) axes=1 large"), .inputs = {{1, 3}}},
     {"mean", .call = call_mean, .reference = expected_mean, .dtypes = ALL_DTYPES,
