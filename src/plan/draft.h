@@ -12,6 +12,7 @@ typedef struct wf_group wf_group;
 typedef struct wf_layout {
   int64_t *strides;
   const wf_term *terms;
+  wf_dtype dtype;  // of what is stored, which a path may lead through casts
 } wf_layout;
 
 // The way from a node's indices to those of the group that computes it: a list of views and

@@ -13,7 +13,7 @@ bool wf_view_is_transparent(wf_array view) {
 }
 
 static wf_layout dense_layout(wf_draft *draft, wf_array node) {
-  wf_layout layout = {WF_SCRATCH(draft, int64_t, node->ndim), NULL};
+  wf_layout layout = {WF_SCRATCH(draft, int64_t, node->ndim), NULL, node->dtype};
   if (layout.strides) wf_dense_strides(node->ndim, node->shape, layout.strides);
   return layout;
 }
@@ -22,7 +22,7 @@ static wf_layout dense_layout(wf_draft *draft, wf_array node) {
 // the two whose attributes hold the start.
 static wf_layout apply_map(wf_draft *draft, wf_layout layout, wf_array whole, wf_array window,
                            wf_array owner, const wf_index_map *map) {
-  wf_layout result = {WF_SCRATCH(draft, int64_t, window->ndim), layout.terms};
+  wf_layout result = {WF_SCRATCH(draft, int64_t, window->ndim), layout.terms, layout.dtype};
   if (draft->failed || window->size == 0) return result;
   for (int axis = 0; axis < window->ndim; axis++) {
     if (window->shape[axis] == 1 || !map->step[axis]) continue;
@@ -33,7 +33,7 @@ static wf_layout apply_map(wf_draft *draft, wf_layout layout, wf_array whole, wf
     wf_term *term = WF_KEEP(draft, wf_term, 1);
     if (!term) break;
     int at = (int)((const char *)&map->start[axis] - (const char *)owner->attributes);
-    int64_t scale = layout.strides[axis] * (int64_t)wf_dtype_size(whole->dtype);
+    int64_t scale = layout.strides[axis] * (int64_t)wf_dtype_size(layout.dtype);
     *term = (wf_term){owner->visit, at, scale, result.terms};
     result.terms = term;
   }
@@ -73,7 +73,8 @@ static void lay_out_view(wf_draft *draft, wf_planned *item) {
   if (index_map_of(view, 0, &map)) {
     item->layout = apply_map(draft, input->layout, input->node, view, view, &map);
   } else {
-    item->layout = (wf_layout){WF_SCRATCH(draft, int64_t, view->ndim), input->layout.terms};
+    item->layout =
+        (wf_layout){WF_SCRATCH(draft, int64_t, view->ndim), input->layout.terms, view->dtype};
     possible =
         !draft->failed && restride(input->node, input->layout.strides, view, item->layout.strides);
   }
@@ -91,7 +92,7 @@ void wf_lay_out(wf_draft *draft) {
     wf_planned *item = &draft->items[i];
     item->base = item;
     if (item->flags & WF_NODE_LEAF) {
-      item->layout.strides = item->node->strides;
+      item->layout = (wf_layout){item->node->strides, NULL, item->node->dtype};
     } else if (item->node->primitive->role == WF_ROLE_VIEW) {
       lay_out_view(draft, item);
     } else {

@@ -79,6 +79,16 @@ static tensor casts(const tensor *x, form *f) {
   return ref_where(ref_less(narrow, coarse), ref_astype(coarse, WF_INT64), narrow);
 }
 
+// The slice's offset counts elements of the input, whose size is not that of the sliced array's.
+static wf_array call_sliced_cast(const wf_array *x, form *f) {
+  return wf_neg(wf_narrow(wf_astype(x[0], WF_FLOAT32), 0, 1 + f->run, 3));
+}
+
+static tensor sliced_cast(const tensor *x, form *f) {
+  slice part = narrowed(x->shape, 0, 1 + f->run, 3);
+  return ref_mul(ref_slice(ref_astype(x[0], WF_FLOAT32), &part), constant(-1, WF_FLOAT32));
+}
+
 // One square array, read in three orders, so that it cannot be overwritten as it is read.
 static wf_array call_mirrors(const wf_array *x, form *f) {
   wf_array product = wf_mul(x[0], x[1]), reversed = wf_slice(product, .step = WF_INTS(-1));
@@ -172,6 +182,8 @@ static const row programs[] = {
     {"fused/casts", .call = call_casts, .reference = casts, .dtypes = REALS,
      .forms = FORMS("(7,67) (7,67)", "(263,257) (257) large"),
      .inputs = {{-300, 300}, {-300, 300}}},
+    {"fused/cast through a slice", .call = call_sliced_cast, .reference = sliced_cast,
+     .dtypes = REALS, .forms = FORMS("(7,19)")},
     {"fused/through views", .call = call_mirrors, .reference = mirrors, .dtypes = NUMBERS,
      .forms = FORMS("(19,19) (19,19)", "(4,4) (4)", "(1,1) number", "(257,257) (257,1) large"),
      .gradient = SMOOTH},
