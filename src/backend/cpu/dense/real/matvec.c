@@ -75,6 +75,16 @@ WF_INLINE void sum_block(wf_dtype dtype, real *c, int64_t stride, const real *ro
   }
 }
 
+// Adds `block` to `total`, and leaves in it what that rounded away, for the next block to start
+// from.
+WF_INLINE void add_compensated(real *total, real *block) {
+  realv before = realv_load(total), added = realv_load(block), after = before + added;
+  realv lost = added - (after - before);
+  __auto_type is_finite = lost * 0 == 0;
+  realv_store(total, after);
+  realv_store(block, (realv)((__typeof__(is_finite))lost & is_finite));
+}
+
 void wf_matvec(real *c, int64_t stride, const wf_matrix *a, const wf_matrix *b, real *scratch) {
   bool dots = b->row_stride == 1 && (b->column_stride != 1 || b->columns == 1);
   int64_t depth = dots ? MATVEC_DEPTH : SUM_DEPTH;
@@ -83,16 +93,16 @@ void wf_matvec(real *c, int64_t stride, const wf_matrix *a, const wf_matrix *b, 
     wf_matrix a_block = wf_submatrix(*a, 0, k, a->rows, depth);
     wf_matrix b_block = wf_submatrix(*b, k, 0, depth, b->columns);
     wf_pack(rows, padded(a_block.columns), &a_block);
-    // Each block is summed from zero, which keeps the rounding errors of a long sum small.
+    // Each block is summed apart, which keeps the rounding errors of a long sum small.
     real *sums = k == 0 ? c : later;
-    memset(sums, 0, (size_t)(a->rows * stride) * sizeof(real));
+    if (k <= depth) memset(sums, 0, (size_t)(a->rows * stride) * sizeof(real));
     if (dots) {
       FOR_STORED_DTYPE(b->dtype, dot_block, sums, stride, rows, a->rows, &b_block);
     } else {
       FOR_STORED_DTYPE(b->dtype, sum_block, sums, stride, rows, a->rows, &b_block);
     }
     for (int64_t j = 0; k > 0 && j < a->rows * stride; j += REAL_LANES) {
-      realv_store(c + j, realv_load(c + j) + realv_load(later + j));
+      add_compensated(c + j, later + j);
     }
   }
 }
