@@ -152,7 +152,11 @@ TEST(reductions_products_and_order_work_on_the_parts) {
   is(wf_max(z), v[2]);
   is(wf_min(z), v[4]);
   is(wf_matmul(z, wf_conjugate(z)), 58);
-  is(wf_logsumexp(z), clog(cexp(v[0]) + cexp(v[1]) + cexp(v[2]) + cexp(v[3]) + cexp(v[4])));
+  double complex total = 0;
+  for (int i = 0; i < 5; i++) total += cexp(v[i]);
+  is(wf_logsumexp(z), clog(total));
+  is(wf_take(wf_softmax(z), 0), cexp(v[0]) / total);
+  is(wf_take(wf_log_softmax(z), 0), v[0] - clog(total));
   is(wf_sum(wf_less(z, wf_weak_complex(3, 0))), 4);
   is(wf_power(wf_take(z, 0), wf_take(z, 1)), cpow(v[0], v[1]));
   is(wf_power(zero, 0), 1);
