@@ -194,6 +194,7 @@ static void visit_portable(void (*visit)(wf_step)) {
   visit(conv(WF_KERNEL_CONV_INPUT_GRAD, square_window(12, 5, 1, 0), 100, 6, 16, 1));
   visit(conv(WF_KERNEL_CONV_INPUT_GRAD, square_window(56, 3, 2, 1), 8, 128, 128, 2));
   visit(conv(WF_KERNEL_CONV_WEIGHT_GRAD, square_window(28, 5, 1, 0), 100, 1, 6, 1));
+  visit(conv(WF_KERNEL_CONV_WEIGHT_GRAD, square_window(56, 3, 1, 1), 8, 32, 32, 32));
   visit(pool(WF_KERNEL_MAX_POOL, WF_INT8, square_window(24, 2, 2, 0), 1));
   visit(pool(WF_KERNEL_MAX_POOL, WF_FLOAT32, square_window(24, 3, 2, 1), 2));
   visit(pool(WF_KERNEL_MAX_UNPOOL, WF_FLOAT32, square_window(24, 2, 2, 0), 2));

@@ -54,9 +54,9 @@ typedef enum wf_gpu_number {
 typedef struct wf_gpu_builder {
   wf_gpu_job *job;
   wf_text constants, parameters, functions;
-  bool in_place;     // it may write memory that it reads
+  bool in_place;         // it may write memory that it reads
   bool wants_registers;  // it has few threads, or much to keep in each
-  uint32_t numbers;  // bit i: it computes in the wf_gpu_number i
+  uint32_t numbers;      // bit i: it computes in the wf_gpu_number i
   int slot_count;
   wf_gpu_slot slots[WF_GPU_MAX_SLOTS];
 } wf_gpu_builder;
@@ -68,7 +68,8 @@ const char *wf_gpu_bits_type(wf_dtype dtype);
 void wf_gpu_constant(wf_gpu_builder *builder, const char *name, int64_t value);
 
 // Names what a kernel needs for its main dtype: the types T and BITS, ELEMENT_SIZE, read_element,
-// write_element, element_lane, from_element, to_element, and LOAD and LOAD_BITS, of (array, offset).
+// write_element, element_lane, from_element, to_element, and LOAD and LOAD_BITS, of (array,
+// offset).
 void wf_gpu_element_type(wf_gpu_builder *builder, wf_dtype dtype);
 
 // Declares a parameter of `type`, which takes the low end of its slot.

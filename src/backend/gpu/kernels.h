@@ -13,6 +13,11 @@ wf_status wf_gpu_lower_matmul(wf_gpu_job *job);
 wf_status wf_gpu_lower_conv(wf_gpu_job *job);  // and its gradients
 wf_status wf_gpu_lower_pool(wf_gpu_job *job);  // and its adjoint
 
+// The dtype in which sums of a float dtype are kept.
+static inline wf_dtype wf_gpu_sum_dtype(wf_dtype dtype) {
+  return dtype == WF_FLOAT64 ? WF_FLOAT64 : WF_FLOAT32;
+}
+
 // Adds the second pass of a sum: the workspace holds `part_count` arrays of `dtype` with the
 // output's shape, whose total is the step's result.
 wf_status wf_gpu_sum_parts(wf_gpu_job *job, wf_dtype dtype, int64_t part_count);

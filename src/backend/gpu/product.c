@@ -76,7 +76,7 @@ wf_status wf_gpu_add_product(wf_gpu_builder *builder, const wf_gpu_product *prod
   wf_gpu_divisor(builder, "row_tiles", wf_ceil_div(product->rows, tile.rows));
   wf_gpu_divisor(builder, "column_tiles", wf_ceil_div(product->columns, tile.columns));
 
-  wf_dtype sum_dtype = job->step->output.dtype == WF_FLOAT64 ? WF_FLOAT64 : WF_FLOAT32;
+  wf_dtype sum_dtype = wf_gpu_sum_dtype(job->step->output.dtype);
   if (part_count > 1) {
     wf_gpu_print_partial_finish(builder, sum_dtype, part_count * all_rows, all_columns);
   } else {

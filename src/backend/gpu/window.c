@@ -78,14 +78,39 @@ static wf_status add_direct(wf_gpu_builder *builder, const convolution *conv, in
   return wf_gpu_add_launch(builder, wf_gpu_conv_direct_text, group_count, DIRECT_GROUP_SIZE);
 }
 
+static bool is_depthwise(const convolution *conv) {
+  return conv->groups > 1 && conv->target_channels <= 2 && conv->depth > 0 &&
+         conv->depth <= MAX_DIRECT_WEIGHTS;
+}
+
+static wf_status add_weight_grad(wf_gpu_builder *builder, const convolution *conv) {
+  wf_gpu_job *job = builder->job;
+  if (!is_depthwise(conv)) {
+    return wf_gpu_add_product(builder, &(wf_gpu_product){.batch_count = conv->groups,
+                                                         .rows = conv->target_channels,
+                                                         .columns = conv->depth,
+                                                         .depth = conv->pixels,
+                                                         .column_axis = 1});
+  }
+  int64_t channels = conv->groups * conv->target_channels, part_pixels = 256;
+  int64_t work = channels * conv->depth * conv->pixels;
+  while (part_pixels > 16 && !wf_gpu_is_filled(job, work / part_pixels)) part_pixels /= 2;
+  int64_t part_count = wf_max64(wf_ceil_div(conv->pixels, part_pixels), 1);
+  wf_dtype dtype = wf_gpu_sum_dtype(job->step->output.dtype);
+  wf_gpu_size(builder, "part_pixels", part_pixels);
+  wf_gpu_size(builder, "pixel_count", conv->pixels);
+  wf_gpu_print_partial_finish(builder, dtype, part_count * channels, conv->depth);
+  wf_status status = wf_gpu_add_flat_launch(builder, wf_gpu_conv_depthwise_text,
+                                            part_count * channels * conv->depth, 1);
+  return status == WF_OK ? wf_gpu_sum_parts(job, dtype, part_count) : status;
+}
+
 // A convolution or its input gradient.
 static wf_status add_sliding(wf_gpu_builder *builder, const convolution *conv) {
   const wf_step *step = builder->job->step;
-  bool is_depthwise = conv->groups > 1 && conv->target_channels <= 2 && conv->depth > 0 &&
-                      conv->depth <= MAX_DIRECT_WEIGHTS;
   int block = choose_block(builder->job, conv), channel_axis = step->output.ndim - 1;
-  if (is_depthwise || block) wf_gpu_print_finish(builder, channel_axis);
-  if (is_depthwise) {
+  if (is_depthwise(conv) || block) wf_gpu_print_finish(builder, channel_axis);
+  if (is_depthwise(conv)) {
     int64_t count = conv->pixels * channels_of(&step->output);
     return wf_gpu_add_flat_launch(builder, wf_gpu_conv_depthwise_text, count, 1);
   }
@@ -125,12 +150,7 @@ wf_status wf_gpu_lower_conv(wf_gpu_job *job) {
   wf_gpu_array(&builder, "other", &step->inputs[1], false);
   include_window(&builder, window);
   wf_gpu_include(&builder, wf_gpu_conv_terms_text);
-  if (!is_weight_grad) return add_sliding(&builder, &conv);
-  return wf_gpu_add_product(&builder, &(wf_gpu_product){.batch_count = conv.groups,
-                                                        .rows = conv.target_channels,
-                                                        .columns = conv.depth,
-                                                        .depth = conv.pixels,
-                                                        .column_axis = 1});
+  return is_weight_grad ? add_weight_grad(&builder, &conv) : add_sliding(&builder, &conv);
 }
 
 wf_status wf_gpu_lower_pool(wf_gpu_job *job) {

@@ -1,0 +1,155 @@
+// Runs work that is large enough for the paths that only a full GPU takes (vectors, large tiles,
+// two passes), and compares each GPU with the CPU. Inputs are small whole numbers, so every sum is
+// exact in any order and the results must be equal.
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+#include <weft/weft.h>
+
+static uint32_t seed;
+
+static wf_array whole_numbers(wf_dtype dtype, wf_ints shape, int low, int high) {
+  size_t count = 1;
+  for (size_t axis = 0; axis < shape.count; axis++) count *= (size_t)shape.items[axis];
+  int32_t *values = malloc(count * sizeof *values);
+  assert_non_null(values);
+  for (size_t i = 0; i < count; i++) {
+    seed = seed * 1664525 + 1013904223;
+    values[i] = low + (int32_t)((seed >> 8) % (uint32_t)(high - low + 1));
+  }
+  wf_array a = wf_astype(wf_from_data(values, count, WF_INT32, shape), dtype);
+  free(values);
+  assert_int_equal(WF_EVAL(a), WF_OK);
+  return a;
+}
+
+#define ARRAY(dtype, ...) whole_numbers(dtype, WF_SHAPE(__VA_ARGS__), -3, 3)
+#define FLOATS(...) ARRAY(WF_FLOAT32, __VA_ARGS__)
+
+static wf_array joined(const wf_array *arrays, size_t count) {
+  wf_array flat[8];
+  assert_int_equal(wf_eval(arrays, count), WF_OK);
+  for (size_t i = 0; i < count; i++) flat[i] = wf_flatten(wf_astype(arrays[i], WF_FLOAT32));
+  return wf_concatenate(flat, count, 0);
+}
+
+static wf_array vector_maps(void) {
+  wf_array x = FLOATS(1100, 512), bytes = ARRAY(WF_INT8, 1100, 512);
+  wf_array longs = ARRAY(WF_INT64, 600000), halves = ARRAY(WF_BFLOAT16, 1100, 512);
+  return joined(WF_ARRAYS(wf_add(wf_mul(x, FLOATS(512)), FLOATS(1100, 1)), wf_mul(bytes, bytes),
+                          wf_less(bytes, x), wf_neg(longs), wf_add(halves, bytes),
+                          wf_relu(FLOATS(600001)), wf_abs(wf_narrow(x, 1, 1, 510))));
+}
+
+static wf_array transposed_maps(void) {
+  wf_array longs = wf_swapaxes(ARRAY(WF_INT64, 3, 70, 45), 1, 2);
+  wf_array shorts = wf_swapaxes(ARRAY(WF_INT16, 3, 70, 45), 1, 2);
+  return joined(WF_ARRAYS(wf_contiguous(wf_transpose(FLOATS(1501, 1499))),
+                          wf_add(wf_mul(longs, shorts), ARRAY(WF_INT64, 45, 70))));
+}
+
+static wf_array long_sums(void) {
+  wf_array x = FLOATS(1200, 1024), odd = FLOATS(57601, 6), cube = FLOATS(40, 33, 1000);
+  return joined(WF_ARRAYS(wf_sum(x), wf_sum(x, .axes = WF_AXES(0)), wf_sum(x, .axes = WF_AXES(1)),
+                          wf_relu(wf_sum(odd, .axes = WF_AXES(0))), wf_sum(odd, .axes = WF_AXES(1)),
+                          wf_sum(cube, .axes = WF_AXES(0, 2)), wf_sum(cube, .axes = WF_AXES(1)),
+                          wf_sum(ARRAY(WF_BFLOAT16, 300, 4096), .axes = WF_AXES(1))));
+}
+
+static wf_array long_searches(void) {
+  wf_array x = whole_numbers(WF_FLOAT32, WF_SHAPE(1200, 1024), -99999, 99999);
+  wf_array ties = ARRAY(WF_INT64, 70001, 3);
+  return joined(WF_ARRAYS(wf_argmax(x), wf_argmin(x, .axis = WF_INT(0)),
+                          wf_argmax(x, .axis = WF_INT(1)), wf_argmin(ties, .axis = WF_INT(0)),
+                          wf_max(x), wf_min(x, .axes = WF_AXES(0))));
+}
+
+static wf_array products(void) {
+  wf_array layer = wf_relu(wf_add(wf_matmul(FLOATS(1000, 256), FLOATS(256, 128)), FLOATS(128)));
+  return joined(WF_ARRAYS(layer, wf_matmul(FLOATS(630, 33), wf_transpose(FLOATS(701, 33))),
+                          wf_matmul(wf_transpose(FLOATS(70, 7001)), FLOATS(70, 10)),
+                          wf_matmul(FLOATS(10, 70), FLOATS(70, 7001)),
+                          wf_neg(wf_matmul(FLOATS(2, 5, 9001), FLOATS(9001, 7)))));
+}
+
+static wf_array gathers(void) {
+  wf_array rows = whole_numbers(WF_INT32, WF_SHAPE(1101), -50, 49);
+  return wf_take(FLOATS(50, 513), rows, .axis = WF_INT(0));
+}
+
+static void convolve(const wf_array *inputs, wf_array *outputs, void *options) {
+  outputs[0] = (wf_conv2d)(inputs[0], inputs[1], options);
+}
+
+static wf_array conv_and_gradients(wf_array x, wf_array weight, const wf_conv_options *options) {
+  wf_array y = (wf_conv2d)(x, weight, options), gradients[2];
+  wf_array cotangent = whole_numbers(WF_FLOAT32, wf_shape(y), -3, 3);
+  assert_int_equal(
+      wf_vjp(convolve, (void *)options, WF_ARRAYS(x, weight), &cotangent, 1, &y, gradients), WF_OK);
+  return joined(WF_ARRAYS(y, gradients[0], gradients[1]));
+}
+
+#define CONV(x, weight, ...) conv_and_gradients(x, weight, WF_OPTIONS(wf_conv_options, __VA_ARGS__))
+
+static wf_array narrow_convolutions(void) {
+  return joined(WF_ARRAYS(CONV(FLOATS(471, 28, 28, 1), FLOATS(6, 5, 5, 1), .stride = 1),
+                          CONV(FLOATS(100, 12, 12, 6), FLOATS(16, 5, 5, 6), .stride = 1),
+                          CONV(FLOATS(2, 15, 15, 12), FLOATS(24, 3, 3, 1), .groups = 12)));
+}
+
+static wf_array wide_convolutions(void) {
+  return joined(
+      WF_ARRAYS(CONV(FLOATS(2, 31, 29, 40), FLOATS(70, 3, 3, 40), .padding = 1),
+                CONV(FLOATS(1, 9, 9, 140), FLOATS(80, 3, 3, 70), .stride = 2, .groups = 2)));
+}
+
+static double *run_on(wf_device device, wf_array (*work)(void), size_t *count) {
+  WF_SCOPE;
+  assert_int_equal(wf_set_default_device(device), WF_OK);
+  seed = 1;
+  wf_array result = work();
+  *count = (size_t)wf_size(result);
+  double *values = malloc(*count * sizeof *values);
+  if (wf_read(result, values, *count, WF_FLOAT64) != WF_OK) fail_msg("%s", wf_last_error());
+  return values;
+}
+
+typedef struct sample {
+  const char *device;
+  wf_array (*work)(void);
+} sample;
+
+static void matches_the_cpu(void **state) {
+  const sample *given = *state;
+  wf_device gpu;
+  if (wf_find_device(given->device, &gpu) != WF_OK) skip();
+  size_t count, expected_count;
+  double *expected = run_on((wf_device){WF_CPU, 0}, given->work, &expected_count);
+  double *actual = run_on(gpu, given->work, &count);
+  assert_int_equal(count, expected_count);
+  for (size_t i = 0; i < count; i++) {
+    if (actual[i] != expected[i]) fail_msg("element %zu is %g, not %g", i, actual[i], expected[i]);
+  }
+  free(expected);
+  free(actual);
+}
+
+#define ON(device, work)                                                                \
+  {                                                                                     \
+#work "_on_" device "_match_the_cpu", matches_the_cpu, .initial_state = &(sample) { \
+      device, work                                                                      \
+    }                                                                                   \
+  }
+#define ON_EACH_GPU(work) ON("cuda", work), ON("vulkan", work)
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      ON_EACH_GPU(vector_maps),         ON_EACH_GPU(transposed_maps),   ON_EACH_GPU(long_sums),
+      ON_EACH_GPU(long_searches),       ON_EACH_GPU(products),          ON_EACH_GPU(gathers),
+      ON_EACH_GPU(narrow_convolutions), ON_EACH_GPU(wide_convolutions),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
