@@ -246,25 +246,28 @@ static void an_epilogue_alone_compiles_with_nvrtc(void **state) {
   compile_launches(&lowering);
 }
 
-static void assert_same_kernels(wf_step a, wf_step b) {
-  wf_gpu_lowering first = lower(&hopper, a), second = lower(&hopper, b);
-  assert_int_equal(first.launch_count, second.launch_count);
-  for (int i = 0; i < first.launch_count; i++) {
-    assert_string_equal(first.launches[i].source, second.launches[i].source);
-  }
+static wf_step growing_step(int kind, int64_t batch) {
+  if (kind == 0) return scale(ARRAY(WF_FLOAT32, batch, 3));
+  if (kind == 1) return reduce(WF_REDUCE_SUM, ARRAY(WF_FLOAT32, 8, batch), 2);
+  if (kind == 2) return matmul(WF_FLOAT32, 1, batch, batch, 84);
+  return conv(WF_KERNEL_CONV + kind - 3, square_window(12, 5, 1, 0), batch, 6, 16, 1);
 }
 
+// Tiles and teams go by powers of two, so a size that doubles may cross a threshold or two.
 static void a_growing_batch_reuses_its_kernels(void **state) {
   (void)state;
-  wf_window window = square_window(12, 5, 1, 0);
-  for (int64_t batch = 101; batch < 108; batch++) {
-    assert_same_kernels(scale(ARRAY(WF_FLOAT32, 100, 3)), scale(ARRAY(WF_FLOAT32, batch, 3)));
-    assert_same_kernels(reduce(WF_REDUCE_SUM, ARRAY(WF_FLOAT32, 8, 100), 2),
-                        reduce(WF_REDUCE_SUM, ARRAY(WF_FLOAT32, 8, batch), 2));
-    assert_same_kernels(matmul(WF_FLOAT32, 1, 100, 100, 84),
-                        matmul(WF_FLOAT32, 1, batch, batch, 84));
-    for (wf_kernel_id id = WF_KERNEL_CONV; id <= WF_KERNEL_CONV_WEIGHT_GRAD; id++) {
-      assert_same_kernels(conv(id, window, 100, 6, 16, 1), conv(id, window, batch, 6, 16, 1));
+  enum { KINDS = 6, MOST_KERNELS = 3 };
+  for (int kind = 0; kind < KINDS; kind++) {
+    const char *seen[MOST_KERNELS] = {0};
+    for (int64_t batch = 100; batch < 200; batch++) {
+      wf_gpu_lowering lowering = lower(&hopper, growing_step(kind, batch));
+      for (int i = 0; i < lowering.launch_count; i++) {
+        const char *source = lowering.launches[i].source;
+        int at = 0;
+        while (at < MOST_KERNELS && seen[at] && strcmp(seen[at], source) != 0) at++;
+        if (at == MOST_KERNELS) fail_msg("step %d has too many kernels", kind);
+        if (at < MOST_KERNELS) seen[at] = source;
+      }
     }
   }
 }

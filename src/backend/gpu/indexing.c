@@ -45,14 +45,12 @@ static void take_out_axis(wf_gpu_builder *builder, int64_t *strides, int axis) {
   strides[axis] = 0;
 }
 
-// Declares the step's inputs, which are the space's operands, and prints their offset functions.
-static void print_inputs(wf_gpu_builder *builder, wf_gpu_space *space, const char *const *names) {
-  wf_gpu_space_deal(space, 1, 0, 0);
-  wf_gpu_declare_space(builder, space);
-  for (int i = 0; i < space->operand_count; i++) {
-    wf_gpu_array(builder, names[i], &builder->job->step->inputs[i], builder->in_place && i == 0);
-    wf_gpu_print_offset_function(builder, space, i, names[i]);
-  }
+// Declares one of the step's inputs, which are the space's operands, and prints its offset
+// function.
+static void print_input(wf_gpu_builder *builder, const wf_gpu_space *space, int input,
+                        const char *name, bool written) {
+  wf_gpu_array(builder, name, &builder->job->step->inputs[input], written);
+  wf_gpu_print_offset_function(builder, space, input, name);
 }
 
 wf_status wf_gpu_lower_gather(wf_gpu_job *job) {
@@ -63,7 +61,10 @@ wf_status wf_gpu_lower_gather(wf_gpu_job *job) {
   wf_gpu_space_init(&space, "gather", step->output.ndim, step->output.shape);
   take_out_axis(&builder, add_broadcast(&space, &step->inputs[0]), attributes->axis);
   add_broadcast(&space, &step->inputs[1]);
-  print_inputs(&builder, &space, (const char *[]){"source", "indices"});
+  wf_gpu_space_deal(&space, 1, 0, 0);
+  wf_gpu_declare_space(&builder, &space);
+  print_input(&builder, &space, 0, "source", false);
+  print_input(&builder, &space, 1, "indices", false);
 
   int64_t count = size_of(&step->output);
   int repeats = wf_gpu_is_filled(job, count / 4) ? 4 : 1;
@@ -83,7 +84,11 @@ wf_status wf_gpu_lower_scatter(wf_gpu_job *job) {
   take_out_axis(&builder, wf_gpu_space_add_dense(&space, target->shape), attributes->axis);
   wf_gpu_space_add(&space, indices->strides);
   wf_gpu_space_add(&space, job->step->inputs[2].strides);
-  print_inputs(&builder, &space, (const char *[]){"target", "indices", "updates"});
+  wf_gpu_space_deal(&space, 1, 0, 0);
+  wf_gpu_declare_space(&builder, &space);
+  print_input(&builder, &space, 0, "target", true);
+  print_input(&builder, &space, 1, "indices", false);
+  print_input(&builder, &space, 2, "updates", false);
 
   wf_dtype dtype = attributes->op == WF_SCATTER_ASSIGN ? bits_of(target->dtype) : target->dtype;
   for (size_t i = 0; i < WF_COUNT_OF(op_names); i++) {
