@@ -13,7 +13,7 @@ set_source_files_properties(${rows} PROPERTIES
 set(WEFT_CONFORMANCE_FLAGS "" CACHE STRING "Arguments for the conformance tests, such as --quick")
 
 function(add_conformance_test name environment)
-  add_test(NAME conformance_${name} COMMAND conformance ${WEFT_CONFORMANCE_FLAGS})
+  add_test(NAME conformance_${name} COMMAND conformance ${WEFT_CONFORMANCE_FLAGS} ${ARGN})
   set_tests_properties(conformance_${name} PROPERTIES ENVIRONMENT "${environment}"
                        SKIP_RETURN_CODE 77 LABELS conformance)
 endfunction()
@@ -29,3 +29,9 @@ foreach(isa IN LISTS instruction_sets)
   add_conformance_test(${isa} "WEFT_DEVICE=cpu;WEFT_ISA=${isa}")
 endforeach()
 add_conformance_test(cuda "WEFT_DEVICE=cuda")
+
+# Without a GPU these run on lavapipe, where compiling the kernels takes most of the time.
+set(vulkan "WEFT_DEVICE=vulkan;WEFT_VULKAN_VALIDATE=1")
+add_conformance_test(vulkan_quick "${vulkan}" --quick)
+add_conformance_test(vulkan "${vulkan}")
+set_tests_properties(conformance_vulkan PROPERTIES LABELS "conformance;slow" TIMEOUT 3600)

@@ -1,35 +1,18 @@
 // The Vulkan back end's memory, queue and failures, on the first device. Kernels are the
 // conformance table's job. Skipped where there is no device.
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdint.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <weft/weft.h>
-
-// After the headers that it needs.
-#include <cmocka.h>
-#include <pthread.h>
 
 #include "core/backend.h"
+#include "testing.h"
 
 static wf_context *context;
 static const wf_backend *const vulkan = &wf_vulkan_backend;
 
-static void assert_ok(wf_status status) {
-  if (status != WF_OK) fail_msg("%s", wf_last_error());
-}
-
-static void assert_failure(wf_status status, wf_status kind, const char *words) {
-  assert_int_equal(status, kind);
-  if (!strstr(wf_last_error(), words)) fail_msg("no \"%s\" in: %s", words, wf_last_error());
-}
-
-static void long_copies_keep_every_byte_at_odd_offsets(void **state) {
-  (void)state;
+TEST(long_copies_keep_every_byte_at_odd_offsets) {
   enum { BYTES = (9 << 20) + 5, OFFSET = 3 };
   uint8_t *sent = malloc(BYTES), *back = calloc(BYTES, 1);
   for (size_t i = 0; i < BYTES; i++) sent[i] = (uint8_t)(i % 251);
@@ -43,8 +26,7 @@ static void long_copies_keep_every_byte_at_odd_offsets(void **state) {
   free(back);
 }
 
-static void addresses_are_aligned_and_outlive_their_neighbours(void **state) {
-  (void)state;
+TEST(addresses_are_aligned_and_outlive_their_neighbours) {
   enum { COUNT = 60, BYTES = 256, LAST = BYTES - sizeof(int) };
   char *blocks[COUNT];
   for (int i = 0; i < COUNT; i++) {
@@ -60,27 +42,25 @@ static void addresses_are_aligned_and_outlive_their_neighbours(void **state) {
   }
 }
 
-static void too_large_an_allocation_is_a_memory_error(void **state) {
-  (void)state;
+TEST(too_large_an_allocation_is_a_memory_error) {
   void *memory = NULL;
-  assert_failure(vulkan->allocate(context, SIZE_MAX / 2, &memory), WF_MEMORY_ERROR, "allocate");
+  assert_fails(vulkan->allocate(context, SIZE_MAX / 2, &memory), WF_MEMORY_ERROR, "allocate");
 }
 
 // Adds (i, 2i) for each i up to 100 without waiting in between, so that memory is reused in flight.
 static void *sum_in_flight(void *result) {
   WF_SCOPE;
   wf_set_default_device(context->device);
-  wf_array total = wf_zeros(WF_INTS(2), WF_INT32);
+  wf_array total = wf_zeros(WF_SHAPE(2), WF_INT32);
   for (int32_t i = 1; i <= 100; i++) {
-    total = wf_add(total, wf_from_data((int32_t[]){i, 2 * i}, 2, WF_INT32, WF_INTS(2)));
+    total = wf_add(total, INTS(i, 2 * i));
     wf_async_eval(&total, 1);
   }
   wf_read(total, result, 2, WF_INT32);
   return NULL;
 }
 
-static void uploads_and_runs_stay_in_order_on_several_threads(void **state) {
-  (void)state;
+TEST(uploads_and_runs_stay_in_order_on_several_threads) {
   enum { THREADS = 3 };
   pthread_t threads[THREADS];
   int32_t totals[THREADS][2] = {0};
@@ -95,23 +75,19 @@ static void uploads_and_runs_stay_in_order_on_several_threads(void **state) {
 }
 
 static wf_array take_from_three(int32_t index) {
-  wf_array values = wf_from_data((float[]){10, 20, 30}, 3, WF_FLOAT32, WF_INTS(3));
-  wf_array taken = wf_take(values, wf_from_data(&index, 1, WF_INT32, WF_INTS(1)));
+  wf_array taken = wf_take(FLOATS(10, 20, 30), INTS(index));
   wf_async_eval(&taken, 1);
   return taken;
 }
 
-static void each_run_has_its_own_fault(void **state) {
-  (void)state;
-  WF_SCOPE;
+TEST(each_run_has_its_own_fault) {
   wf_array first = take_from_three(7), good = take_from_three(1), last = take_from_three(9);
-  assert_failure(WF_EVAL(last), WF_INDEX_ERROR, "index 9 is out of range for an axis of length 3");
-  assert_true(wf_item(good) == 20);
-  assert_failure(WF_EVAL(first), WF_INDEX_ERROR, "index 7 ");
+  assert_fails(WF_EVAL(last), WF_INDEX_ERROR, "index 9 is out of range for an axis of length 3");
+  assert_values(good, 20);
+  assert_fails(WF_EVAL(first), WF_INDEX_ERROR, "index 7 ");
 }
 
-static void a_child_of_fork_gets_a_device_error(void **state) {
-  (void)state;
+TEST(a_child_of_fork_gets_a_device_error) {
   pid_t child = fork();
   if (child == 0) {
     void *memory = NULL;
