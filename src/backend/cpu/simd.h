@@ -35,7 +35,12 @@
 
 #define WF_INLINE static inline __attribute__((always_inline))
 // Unrolls the next loop in full, which keeps an array of vectors in registers.
+#ifdef __clang__
+// Given a count, clang unrolls before inlining has made the bound a constant, and leaves a loop.
+#define WF_UNROLL _Pragma("clang loop unroll(full)")
+#else
 #define WF_UNROLL _Pragma("GCC unroll 32")
+#endif
 
 typedef float f32v __attribute__((vector_size(WF_SIMD_BYTES)));
 typedef int32_t i32v __attribute__((vector_size(WF_SIMD_BYTES)));

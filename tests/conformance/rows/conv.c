@@ -119,6 +119,22 @@ static tensor relu_unpool(const tensor *x, form *f) {
       "(1,5,6,5,4) (4,2,2,3,2) stride=(2,1,2) padding=(1,0,2) dilation=(1,2,1) groups=2", \
       "(2,9,10,11,8) (12,3,3,3,8) padding=1 large"
 
+// Each reaches a path of the CPU's kernels. In order: wide pixels with some left over in each row,
+// with a stride, and in a row that tasks share; one output channel; windows that skip most of the
+// input; several spans of output, input and depthwise channels; few weights and many pixels.
+#define FORMS_OF_PATHS                                                                           \
+  "(2,5,23,2) (3,3,3,2) padding=1", "(1,7,39,1) (5,3,3,1) stride=2", "(1,9001,2) (3,5,2) large", \
+      "(1,6,37,1) (1,3,3,1)", "(1,30,41,3) (4,2,2,3) stride=(7,9) dilation=(2,3) padding=2",     \
+      "(1,5,5,9) (300,2,2,9) large", "(1,5,5,300) (9,2,2,300) padding=1 large",                  \
+      "(1,6,5,300) (300,2,3,1) groups=300 large", "(2,9,9,32) (32,3,3,1) groups=32",             \
+      "(1,61,59,5) (7,3,3,5) padding=1 large"
+
+// Windows that straddle the boxes of the CPU's tasks, apart and overlapping; many to a vector.
+#define POOL_FORMS_OF_PATHS                                                               \
+  "(1,93,95,3) window=2 large", "(1,30011,3) window=3 stride=2 padding=1 large",          \
+      "(1,71,67,21) window=3 stride=1 dilation=2 padding=1 large", "(2,5,67,1) window=2", \
+      "(2,4,35,2) window=(2,3) stride=1", "(1,4,6,32) window=2"
+
 #define POOL_FORMS_2D                                                                   \
   "(2,6,8,3) window=2", "(1,7,9,19) window=3 stride=2 padding=1", "(2,7,5,1) window=2", \
       "(1,8,9,2) window=(3,2) stride=(1,3) dilation=(2,1)", "(2,3,4,5) window=(3,4)",   \
@@ -146,8 +162,9 @@ static const row windows[] = {
      .forms = FORMS(FORMS_2D, "(1,5,5,3) (4,3,3,2) fails=value", "(1,2,2,1) (1,3,3,1) fails=value",
                     "(1,5,5,4) (3,3,3,2) groups=2 fails=value")},
     {"conv3d", CONVOLUTION, .forms = FORMS(FORMS_3D)},
+    {"conv2d/paths", CONVOLUTION, .forms = FORMS(FORMS_OF_PATHS)},
     {"conv2d/gradients", .call_many = call_conv_gradients, .reference_many = conv_gradients,
-     CONV_GRADIENTS, .forms = FORMS(FORMS_2D, FORMS_1D, FORMS_3D)},
+     CONV_GRADIENTS, .forms = FORMS(FORMS_2D, FORMS_1D, FORMS_3D, FORMS_OF_PATHS)},
     {"conv2d/gradients with epilogues", .call_many = call_scaled_gradients,
      .reference_many = scaled_gradients, CONV_GRADIENTS,
      .forms = FORMS("(2,7,8,3) (5,3,2,3)", "(1,9,8,2) (3,1,1,2) stride=2", "(0,5,5,2) (3,2,2,2)",
@@ -164,8 +181,10 @@ static const row windows[] = {
      .forms = FORMS(POOL_FORMS_2D, "(1,4,4,1) fails=value", "(1,4,4,1) window=5 fails=value",
                     "(1,4,4,1) window=2 padding=2 fails=value")},
     {"max_pool3d", POOLING, .forms = FORMS(POOL_FORMS_3D)},
+    {"max_pool2d/paths", POOLING, .forms = FORMS(POOL_FORMS_OF_PATHS)},
     {"max_pool2d/gradient goes to the first maximum", .call = call_unpool, .reference = unpool,
-     .dtypes = FLOATS, .forms = FORMS(POOL_FORMS_2D, POOL_FORMS_1D, POOL_FORMS_3D),
+     .dtypes = FLOATS,
+     .forms = FORMS(POOL_FORMS_2D, POOL_FORMS_1D, POOL_FORMS_3D, POOL_FORMS_OF_PATHS),
      .inputs = {{.has_ties = true}}, .measure = NORM},
     {"max_pool2d/gradient through relu", .call = call_relu_unpool, .reference = relu_unpool,
      .dtypes = FLOATS, .forms = FORMS(POOL_FORMS_2D),
