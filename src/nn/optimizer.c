@@ -142,24 +142,28 @@ static wf_status find_factors(update *u, const char *name, wf_dtype dtype,
                               wf_step_factors *factors) {
   const wf_optimizer *optimizer = u->optimizer;
   wf_dict *missed = optimizer->state[WF_STATE_MISSED];
-  bool is_late = optimizer->updated && wf_dict_find(optimizer->state[0], name) < 0;
+  bool is_late = optimizer->rule->counts_steps && optimizer->updated &&
+                 wf_dict_find(optimizer->state[0], name) < 0;
   if (is_late && wf_dict_set(missed, name, u->steps)) return wf_last_status();
-  if (wf_dict_find(missed, name) >= 0) {
-    wf_array taken = wf_sub(u->steps, wf_dict_get(missed, name));
-    *factors = optimizer->rule->factors(optimizer, wf_astype(wf_add(taken, 1), dtype));
+  bool is_shared = wf_dict_find(missed, name) < 0;
+  if (is_shared && u->factors_dtype == dtype) {
+    *factors = u->factors;
     return WF_OK;
   }
-  if (u->factors_dtype != dtype) {
-    u->factors = optimizer->rule->factors(optimizer, wf_astype(wf_add(u->steps, 1), dtype));
+  wf_array taken = is_shared ? u->steps : wf_sub(u->steps, wf_dict_get(missed, name));
+  wf_array step = wf_astype(wf_add(taken, 1), dtype);
+  if (wf_failed(step)) return wf_check(step);
+  *factors = optimizer->rule->factors(optimizer, step);
+  if (is_shared) {
+    u->factors = *factors;
     u->factors_dtype = dtype;
   }
-  *factors = u->factors;
   return WF_OK;
 }
 
 static wf_status stage_missed(update *u, const wf_dict *gradients) {
   const wf_dict *known = u->optimizer->state[0];
-  if (!u->optimizer->rule->factors || wf_dict_count(known) == wf_dict_count(gradients)) {
+  if (!u->optimizer->rule->counts_steps || wf_dict_count(known) == wf_dict_count(gradients)) {
     return WF_OK;
   }
   wf_status status = WF_OK;
@@ -191,7 +195,7 @@ static wf_status stage_parameter(update *u, const char *name, wf_array gradient)
   if (check_gradient(name, parameter, gradient)) return wf_last_status();
   wf_dtype dtype = wf_promote_types(wf_dtype_of(parameter), WF_FLOAT32);
   wf_step_factors factors = {0};
-  if (rule->factors && find_factors(u, name, dtype, &factors)) return wf_last_status();
+  if (find_factors(u, name, dtype, &factors)) return wf_last_status();
   wf_array moments[WF_MAX_MOMENTS] = {0};
   for (int i = 0; i < rule->moment_count; i++) {
     moments[i] = state_or_zeros(u, WF_STATE_MOMENTS + i, name, wf_shape(parameter), dtype);
@@ -202,7 +206,7 @@ static wf_status stage_parameter(update *u, const char *name, wf_array gradient)
   double decay = optimizer->settings.weight_decay;
   gradient = wf_astype(gradient, dtype);
   if (decay > 0) gradient = wf_add(gradient, wf_mul(wide, decay));
-  wf_array next = wf_sub(wide, rule->descent(optimizer, factors, gradient, moments));
+  wf_array next = wf_sub(wide, rule->descent(optimizer, &factors, gradient, moments));
 
   wf_status status = stage(u, PARAMETERS, name, wf_astype(next, wf_dtype_of(parameter)));
   for (int i = 0; i < rule->moment_count && !status; i++) {

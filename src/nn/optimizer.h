@@ -6,21 +6,24 @@
 
 enum { WF_MAX_MOMENTS = 2 };
 
-// What a rule works out once from the count of steps, for all the parameters that share it.
+// The scalars in a rule's formula. They are made once and shared by all parameters, which keeps
+// an update's graph small. Each rule fills those that it uses.
 typedef struct wf_step_factors {
-  wf_array rate, scale;
+  wf_array rate, scale, epsilon;
+  wf_array keep[WF_MAX_MOMENTS], take[WF_MAX_MOMENTS];  // of a moment, and of what is added to it
 } wf_step_factors;
 
 typedef struct wf_optimizer_rule {
   const char *name;
-  int moment_count;  // arrays of state per parameter, which have its shape and start at zero
+  int moment_count;   // arrays of state per parameter, which have its shape and start at zero
+  bool counts_steps;  // its factors depend on the step; it then has at least one moment
 
-  // May be NULL. `step` is a float scalar: 1 in a parameter's first update.
+  // `step` is a float scalar, 1 in a parameter's first update. The factors have its dtype.
   wf_step_factors (*factors)(const wf_optimizer *optimizer, wf_array step);
 
   // What to subtract from a parameter. Replaces each of `moments` with its next value.
-  wf_array (*descent)(const wf_optimizer *optimizer, wf_step_factors factors, wf_array gradient,
-                      wf_array *moments);
+  wf_array (*descent)(const wf_optimizer *optimizer, const wf_step_factors *factors,
+                      wf_array gradient, wf_array *moments);
 } wf_optimizer_rule;
 
 typedef struct wf_optimizer_settings {

@@ -4,20 +4,26 @@
 
 #include "nn/optimizer.h"
 
-static wf_array sgd_descent(const wf_optimizer *optimizer, wf_step_factors factors,
+static wf_step_factors sgd_factors(const wf_optimizer *optimizer, wf_array step) {
+  const wf_optimizer_settings *s = &optimizer->settings;
+  wf_dtype dtype = wf_dtype_of(step);
+  return (wf_step_factors){.rate = wf_scalar(s->learning_rate, dtype),
+                           .keep = {wf_scalar(s->momentum, dtype)}};
+}
+
+static wf_array sgd_descent(const wf_optimizer *optimizer, const wf_step_factors *f,
                             wf_array gradient, wf_array *moments) {
-  (void)factors;
   const wf_optimizer_settings *s = &optimizer->settings;
   if (s->momentum > 0) {
-    wf_array velocity = moments[0] = wf_add(wf_mul(moments[0], s->momentum), gradient);
-    gradient = s->nesterov ? wf_add(gradient, wf_mul(velocity, s->momentum)) : velocity;
+    wf_array velocity = moments[0] = wf_add(wf_mul(moments[0], f->keep[0]), gradient);
+    gradient = s->nesterov ? wf_add(gradient, wf_mul(velocity, f->keep[0])) : velocity;
   }
-  return wf_mul(gradient, s->learning_rate);
+  return wf_mul(gradient, f->rate);
 }
 
 wf_optimizer *(wf_sgd)(double learning_rate, const wf_sgd_options *options) {
-  static const wf_optimizer_rule plain = {"sgd", .descent = sgd_descent};
-  static const wf_optimizer_rule with_momentum = {"sgd", .moment_count = 1, .descent = sgd_descent};
+  static const wf_optimizer_rule plain = {"sgd", 0, false, sgd_factors, sgd_descent};
+  static const wf_optimizer_rule with_momentum = {"sgd", 1, false, sgd_factors, sgd_descent};
   wf_sgd_options o;
   wf_copy_options(&o, sizeof o, options);
   if (wf_check_setting("sgd", "momentum", o.momentum, INFINITY)) return NULL;
@@ -37,25 +43,26 @@ static wf_array bias_correction(double beta, wf_array step) {
 
 static wf_step_factors adam_factors(const wf_optimizer *optimizer, wf_array step) {
   const wf_optimizer_settings *s = &optimizer->settings;
-  return (wf_step_factors){.rate = wf_div(s->learning_rate, bias_correction(s->beta1, step)),
-                           .scale = wf_rsqrt(bias_correction(s->beta2, step))};
+  wf_dtype dtype = wf_dtype_of(step);
+  return (wf_step_factors){
+      .rate = wf_div(s->learning_rate, bias_correction(s->beta1, step)),
+      .scale = wf_rsqrt(bias_correction(s->beta2, step)),
+      .epsilon = wf_scalar(s->epsilon, dtype),
+      .keep = {wf_scalar(s->beta1, dtype), wf_scalar(s->beta2, dtype)},
+      .take = {wf_scalar(1 - s->beta1, dtype), wf_scalar(1 - s->beta2, dtype)}};
 }
 
-static wf_array moving_average(wf_array average, wf_array value, double beta) {
-  return wf_add(wf_mul(average, beta), wf_mul(value, 1 - beta));
-}
-
-static wf_array adam_descent(const wf_optimizer *optimizer, wf_step_factors factors,
+static wf_array adam_descent(const wf_optimizer *optimizer, const wf_step_factors *f,
                              wf_array gradient, wf_array *moments) {
-  const wf_optimizer_settings *s = &optimizer->settings;
-  wf_array mean = moments[0] = moving_average(moments[0], gradient, s->beta1);
-  wf_array square = moments[1] = moving_average(moments[1], wf_square(gradient), s->beta2);
-  wf_array spread = wf_add(wf_mul(wf_sqrt(square), factors.scale), s->epsilon);
-  return wf_mul(wf_div(mean, spread), factors.rate);
+  (void)optimizer;
+  moments[0] = wf_add(wf_mul(moments[0], f->keep[0]), wf_mul(gradient, f->take[0]));
+  moments[1] = wf_add(wf_mul(moments[1], f->keep[1]), wf_mul(wf_square(gradient), f->take[1]));
+  wf_array spread = wf_add(wf_mul(wf_sqrt(moments[1]), f->scale), f->epsilon);
+  return wf_mul(wf_div(moments[0], spread), f->rate);
 }
 
 wf_optimizer *(wf_adam)(double learning_rate, const wf_adam_options *options) {
-  static const wf_optimizer_rule adam = {"adam", 2, adam_factors, adam_descent};
+  static const wf_optimizer_rule adam = {"adam", 2, true, adam_factors, adam_descent};
   wf_adam_options o;
   wf_copy_options(&o, sizeof o, options);
   wf_optimizer_settings settings = {learning_rate, o.weight_decay,
