@@ -37,6 +37,11 @@ static bool is_large(const wf_gemm_shape *shape) {
   return work * (double)shape->batch >= 0x1p26;
 }
 
+// cuBLASLt sums a few very long dot products in too few blocks to stay within float32's tolerance.
+static bool is_long_dot_product(const wf_gemm_shape *shape, wf_dtype dtype) {
+  return dtype == WF_FLOAT32 && shape->m <= 16 && shape->n <= 16 && shape->k > 65536;
+}
+
 static bool is_row_vector(const wf_operand *operand) {
   for (int axis = 0; axis < operand->ndim; axis++) {
     if (operand->shape[axis] > 1 && operand->strides[axis] != (axis == operand->ndim - 1))
@@ -207,6 +212,7 @@ wf_status wf_blas_prepare(wf_cuda_device *device, const wf_step *step, wf_blas_m
   *matmul = NULL;
   wf_gemm_shape shape;
   if (!wf_gemm_shape_of(step, &shape) || !is_large(&shape)) return WF_OK;
+  if (is_long_dot_product(&shape, step->output.dtype)) return WF_OK;
   pthread_once(&once, load_lt);
   if (!lt_is_loaded) return WF_OK;
 

@@ -43,12 +43,21 @@ static tiling choose_tiling(const wf_gpu_job *job, const wf_gpu_product *product
   return tile;
 }
 
+// A very deep product with few results can afford shallower parts, whose sums are more exact.
+static int64_t deepest_part(const wf_gpu_product *product) {
+  enum { SHALLOW_PART = 1024, SPARE_SUMS = 1 << 22 };
+  int64_t results = product->batch_count * product->rows * product->columns;
+  bool affords =
+      product->depth > DEEPEST_PART && product->depth / SHALLOW_PART <= SPARE_SUMS / results;
+  return affords ? SHALLOW_PART : DEEPEST_PART;
+}
+
 static int64_t choose_part_depth(const wf_gpu_job *job, const wf_gpu_product *product,
                                  tiling tile) {
   int64_t rounds = wf_max64(wf_ceil_div(product->depth, tile.depth), 1), parts = 1;
   int64_t tiles = count_tiles(product, tile), units = job->target->multiprocessor_count;
   if (rounds > LONG_WAIT && product->depth > 256 && tiles < units) parts = 4 * units / tiles;
-  return wf_min64(wf_ceil_div(rounds, parts) * tile.depth, DEEPEST_PART);
+  return wf_min64(wf_ceil_div(rounds, parts) * tile.depth, deepest_part(product));
 }
 
 wf_status wf_gpu_add_product(wf_gpu_builder *builder, const wf_gpu_product *product) {
