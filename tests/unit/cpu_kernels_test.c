@@ -1,7 +1,7 @@
 // The CPU's maps and reductions over random layouts and programs, against plain loops.
 //
 // Values are small whole numbers, so every result is exact.
-#include "cpu_steps.h"
+#include "unit/cpu_steps.h"
 
 static wf_context contexts[4];
 static int context_count;
@@ -216,8 +216,7 @@ static void check_map(wf_context *context, const map_case *c, const array *expec
   }
 }
 
-static void maps_agree_with_a_loop(void **state) {
-  (void)state;
+TEST(maps_agree_with_a_loop) {
   for (int trial = 0; trial < 600; trial++) {
     map_case c = {0};
     array expected[MOST_ARRAYS] = {0};
@@ -280,8 +279,7 @@ static int64_t *reduce_by_loop(const space *s, const array *input, bool negates,
   return results;
 }
 
-static void reductions_agree_with_a_loop(void **state) {
-  (void)state;
+TEST(reductions_agree_with_a_loop) {
   static const wf_dtype dtypes[] = {WF_FLOAT32, WF_FLOAT64, WF_INT32, WF_INT64};
   static const wf_reduce_op ops[] = {WF_REDUCE_SUM, WF_REDUCE_SUM,    WF_REDUCE_MAX,
                                      WF_REDUCE_MIN, WF_REDUCE_ARGMAX, WF_REDUCE_ARGMIN};
@@ -305,8 +303,7 @@ static void reductions_agree_with_a_loop(void **state) {
   }
 }
 
-static void long_sums_stay_accurate(void **state) {
-  (void)state;
+TEST(long_sums_stay_accurate) {
   static const int64_t widths[] = {1, 6, 16, 300, 5000};
   static float tenths[5000];
   for (size_t i = 0; i < WF_COUNT_OF(tenths); i++) tenths[i] = 0.1F;
@@ -323,8 +320,7 @@ static void long_sums_stay_accurate(void **state) {
   }
 }
 
-static void a_bad_index_is_reported_and_stops_a_commit(void **state) {
-  (void)state;
+TEST(a_bad_index_is_reported_and_stops_a_commit) {
   const space s = {1, {3}, 3};
   for (int trial = 0; trial < 2 * context_count; trial++) {
     bool bad = trial % 2;
@@ -353,16 +349,15 @@ static void a_bad_index_is_reported_and_stops_a_commit(void **state) {
   }
 }
 
-static void bad_settings_are_named(void **state) {
-  (void)state;
+TEST(bad_settings_are_named) {
   int count;
   setenv("WEFT_ISA", "sse9", 1);
-  expect_status(wf_cpu_backend.count_devices(&count), WF_DEVICE_ERROR, "WEFT_ISA is \"sse9\"");
+  assert_fails(wf_cpu_backend.count_devices(&count), WF_DEVICE_ERROR, "WEFT_ISA is \"sse9\"");
   unsetenv("WEFT_ISA");
   static const char *const counts[] = {"0", "-1", "2x", "99999999999999999999"};
   for (size_t i = 0; i < WF_COUNT_OF(counts); i++) {
     setenv("WEFT_THREADS", counts[i], 1);
-    expect_status(wf_cpu_backend.open(&(wf_context){0}), WF_DEVICE_ERROR, "WEFT_THREADS");
+    assert_fails(wf_cpu_backend.open(&(wf_context){0}), WF_DEVICE_ERROR, "WEFT_THREADS");
   }
   unsetenv("WEFT_THREADS");
 }

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "base/half.h"
-#include "cpu_steps.h"
+#include "unit/cpu_steps.h"
 
 enum { BATCH = 1 << 15 };
 
@@ -154,8 +154,7 @@ static double worst_error(const function *f) {
   return worst;
 }
 
-static void float32_functions_are_within_their_bounds(void **state) {
-  (void)state;
+TEST(float32_functions_are_within_their_bounds) {
   for (const function *f = functions; f < functions + WF_COUNT_OF(functions); f++) {
     double worst = 0;
     for (long batch = 0; batch < batch_count; batch++) worst = fmax(worst, worst_error(f));
@@ -163,8 +162,7 @@ static void float32_functions_are_within_their_bounds(void **state) {
   }
 }
 
-static void a_result_does_not_depend_on_its_neighbours(void **state) {
-  (void)state;
+TEST(a_result_does_not_depend_on_its_neighbours) {
   static float x[BATCH], y[BATCH], together[BATCH];
   for (const function *f = functions; f < functions + WF_COUNT_OF(functions); f++) {
     draw(f, x, y);
@@ -179,8 +177,7 @@ static void a_result_does_not_depend_on_its_neighbours(void **state) {
   }
 }
 
-static void float64_erfinv_has_full_precision(void **state) {
-  (void)state;
+TEST(float64_erfinv_has_full_precision) {
   enum { COUNT = 3 * 530 };
   double x[COUNT], got[COUNT];
   for (int i = 0; i < COUNT; i += 3) {

@@ -1,9 +1,11 @@
 // Runs hand-built steps on the CPU back end, with each instruction set that the machine has.
 #pragma once
 
+#include <stdlib.h>
+
 #include "base/util.h"
 #include "core/backend.h"
-#include "expect.h"
+#include "unit/testing.h"
 
 // Returns how many it opened.
 static inline int open_instruction_sets(wf_context contexts[4]) {
@@ -25,9 +27,9 @@ static inline wf_fault run_steps(wf_context *context, const wf_step *steps, size
   size_t workspace_bytes;
   wf_run run = {.addresses = addresses};
   wf_fault fault;
-  expect_ok(wf_cpu_backend.prepare(context, steps, count, &executable, &workspace_bytes));
-  expect_ok(wf_cpu_backend.allocate(context, workspace_bytes, &run.workspace));
-  expect_ok(wf_cpu_backend.launch(context, executable, &run, &fault, &ticket));
+  assert_ok(wf_cpu_backend.prepare(context, steps, count, &executable, &workspace_bytes));
+  assert_ok(wf_cpu_backend.allocate(context, workspace_bytes, &run.workspace));
+  assert_ok(wf_cpu_backend.launch(context, executable, &run, &fault, &ticket));
   wf_cpu_backend.deallocate(context, run.workspace, workspace_bytes);
   wf_cpu_backend.discard(context, executable);
   return fault;

@@ -4,12 +4,13 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/processors.h"
-#include "expect.h"
+#include "unit/testing.h"
 
 enum { THREADS = 4, MOST_TASKS = 1000 };
 
@@ -55,14 +56,12 @@ static bool all_threads_take_part(void) {
   return present == (1 << THREADS) - 1;
 }
 
-static void every_index_runs_once(void **state) {
-  (void)state;
+TEST(every_index_runs_once) {
   assert_int_equal(wf_thread_count(), THREADS);
   for (int count = 0; count <= MOST_TASKS; count++) assert_true(runs_each_once(count));
 }
 
-static void idle_workers_sleep_and_wake(void **state) {
-  (void)state;
+TEST(idle_workers_sleep_and_wake) {
   assert_true(all_threads_take_part());
   pause_for(50);
   clock_t before = clock();
@@ -76,8 +75,7 @@ static void run_inner_loop(void *failures, int64_t index, int thread) {
   if (!runs_each_once((int)index)) ++*(atomic_int *)failures;
 }
 
-static void a_task_may_run_a_loop(void **state) {
-  (void)state;
+TEST(a_task_may_run_a_loop) {
   atomic_int failures = 0;
   wf_parallel_for(100, run_inner_loop, &failures);
   assert_int_equal(failures, 0);
@@ -88,8 +86,7 @@ static void *run_many_loops(void *failures) {
   return NULL;
 }
 
-static void many_threads_may_call_at_once(void **state) {
-  (void)state;
+TEST(many_threads_may_call_at_once) {
   atomic_int failures = 0;
   pthread_t callers[8];
   for (int i = 0; i < 8; i++) {
@@ -99,8 +96,7 @@ static void many_threads_may_call_at_once(void **state) {
   assert_int_equal(failures, 0);
 }
 
-static void a_child_forked_during_a_job_gets_its_own_workers(void **state) {
-  (void)state;
+TEST(a_child_forked_during_a_job_gets_its_own_workers) {
 #if defined(__SANITIZE_THREAD__)
   skip();  // ThreadSanitizer lets no child of a threaded process start threads
 #elif defined(__has_feature)
@@ -123,8 +119,7 @@ static void a_child_forked_during_a_job_gets_its_own_workers(void **state) {
   assert_int_equal(failures, 0);
 }
 
-static void the_affinity_limits_the_processors(void **state) {
-  (void)state;
+TEST(the_affinity_limits_the_processors) {
 #ifdef __linux__
   cpu_set_t before, one;
   assert_int_equal(sched_getaffinity(0, sizeof before, &before), 0);
