@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
 # Checks the CUDA back end on a machine with an NVIDIA GPU, using programs that `make test` built.
 #
-# Usage: scripts/gpu-check.sh [--bin FOLDER] [--data FOLDER] [--logs FOLDER] [STAGE...]
+# Usage: scripts/gpu-check.sh [--bin FOLDER] [--data FOLDER] [--logs FOLDER] [STAGE...] [-- ARGUMENT...]
 #
 #   tests      the conformance table, and the back end's own tests
 #   sanitizer  a sample of both under compute-sanitizer's memcheck and racecheck
 #   train      LeNet-5 to a test accuracy of 0.85, in float32 and bfloat16
 #   profile    the time of each kernel in LeNet-5's training step, by Nsight Compute
-#   bench      the benchmarks, beside PyTorch
+#   bench      the benchmarks, beside PyTorch, with the arguments that follow --
 #
 # With no stage, all run. Each leaves a log, and one that fails does not stop the rest.
 # JOBS processes share the table. A program that runs for LIMIT seconds is stopped, and fails.
@@ -92,11 +92,15 @@ stage_profile() {
                   END { exit !count }'
 }
 
-stage_bench() { limited "$root/bench/run.sh" --bin "$bin" --device cuda; }
+stage_bench() { limited "$root/bench/run.sh" --bin "$bin" --device cuda "${bench_arguments[@]}"; }
 
-stages=()
+stages=() bench_arguments=()
 while (($#)); do
   case $1 in
+  --)
+    bench_arguments=("${@:2}")
+    break
+    ;;
   --bin | --data | --logs)
     (($# > 1)) || usage
     printf -v "${1#--}" %s "$2"

@@ -193,6 +193,24 @@ static void a_bad_index_leaves_state_as_it_was(void **state) {
   wf_release(total);
 }
 
+// Past the length of a branched graph, and past that of any graph.
+static void long_plans_follow_their_scalars(void **state) {
+  (void)state;
+  bool fused = wf_set_fusion(false);
+  for (int run = 0; run < 8; run++) {
+    WF_SCOPE;
+    int length = run < 4 ? 300 : 12000;
+    wf_array total = wf_from_data((int32_t[]){7}, 1, WF_INT32, WF_SHAPE(1));
+    {
+      WF_SCOPE;
+      for (int i = 0; i < length; i++) total = wf_add(total, run + 2);
+      wf_escape(total);
+    }
+    assert_true(wf_item(total) == 7 + length * (run + 2));
+  }
+  wf_set_fusion(fused);
+}
+
 static void copies_larger_than_the_staging_ring_arrive_whole(void **state) {
   (void)state;
   WF_SCOPE;
@@ -241,6 +259,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(runs_in_flight_keep_their_own_arguments_and_faults),
       cmocka_unit_test(threads_share_the_gpu),
       cmocka_unit_test(a_bad_index_leaves_state_as_it_was),
+      cmocka_unit_test(long_plans_follow_their_scalars),
       cmocka_unit_test(large_matmuls_round_once_in_every_layout),
       cmocka_unit_test(float32_matmul_keeps_every_bit_of_its_inputs),
       cmocka_unit_test(copies_larger_than_the_staging_ring_arrive_whole),
