@@ -41,7 +41,8 @@ static wf_array vector_maps(void) {
   wf_array longs = ARRAY(WF_INT64, 600000), halves = ARRAY(WF_BFLOAT16, 1100, 512);
   return joined(WF_ARRAYS(wf_add(wf_mul(x, FLOATS(512)), FLOATS(1100, 1)), wf_mul(bytes, bytes),
                           wf_less(bytes, x), wf_neg(longs), wf_add(halves, bytes),
-                          wf_relu(FLOATS(600001)), wf_abs(wf_narrow(x, 1, 1, 510))));
+                          wf_abs(wf_astype(ARRAY(WF_INT32, 99), WF_INT64)), wf_relu(FLOATS(600001)),
+                          wf_abs(wf_narrow(x, 1, 1, 510))));
 }
 
 static wf_array transposed_maps(void) {

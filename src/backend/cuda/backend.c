@@ -44,7 +44,6 @@ static wf_status identify(wf_context *context, wf_cuda_device *device, int handl
                                    .max_group_size = 1024,
                                    .max_shared_bytes = 48 << 10,
                                    .max_groups = {INT32_MAX, 65535, 65535},
-                                   .has_float64 = true,
                                    .has_int64_atomics = true};
   return status;
 }

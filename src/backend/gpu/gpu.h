@@ -27,7 +27,6 @@ typedef struct wf_gpu_target {
   int max_group_size;        // at least 256
   int max_shared_bytes;      // at least 32768
   uint32_t max_groups[3];    // at least 65535 each
-  bool has_float64;          // for GLSL, shaderFloat64
   bool has_int64_atomics;    // for GLSL, shaderBufferInt64Atomics
 } wf_gpu_target;
 

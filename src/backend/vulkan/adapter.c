@@ -53,7 +53,6 @@ static const char *find_lack(wf_vulkan_adapter *adapter) {
   if (limits->maxComputeWorkGroupSize[0] < 256) return "a maxComputeWorkGroupSize of 256";
   if (limits->maxComputeSharedMemorySize < 32768) return "a maxComputeSharedMemorySize of 32768";
   if (!find_queue_family(adapter)) return "a compute queue";
-  adapter->target.has_float64 = has.first.features.shaderFloat64;
   adapter->target.has_int64_atomics = has.v12.shaderBufferInt64Atomics;
   return NULL;
 }
@@ -147,7 +146,6 @@ VkResult wf_vulkan_create_device(const wf_vulkan_adapter *adapter, VkDevice *dev
 #define ENABLE(group, name) wanted.group.name = VK_TRUE;
   REQUIRED_FEATURES(ENABLE)
 #undef ENABLE
-  wanted.first.features.shaderFloat64 = adapter->target.has_float64;
   wanted.v12.shaderBufferInt64Atomics = adapter->target.has_int64_atomics;
   const VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                          .queueFamilyIndex = adapter->queue_family,
