@@ -9,7 +9,7 @@ enum { WF_MAX_MOMENTS = 2 };
 // The scalars in a rule's formula. They are made once and shared by all parameters, which keeps
 // an update's graph small. Each rule fills those that it uses.
 typedef struct wf_step_factors {
-  wf_array rate, scale, epsilon;
+  wf_array rate, scale, epsilon, grain_offset;
   wf_array keep[WF_MAX_MOMENTS], take[WF_MAX_MOMENTS];  // of a moment, and of what is added to it
 } wf_step_factors;
 

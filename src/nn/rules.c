@@ -4,10 +4,20 @@
 
 #include "nn/optimizer.h"
 
+// Where the gradient stays zero, as for a dead ReLU, a moment decays into the subnormals and sticks
+// there, which slows many CPUs severalfold. Adding and subtracting this rounds it to a multiple of
+// about 1e-30 instead. Zero stays zero, and a float32 above 1e-15 keeps every bit.
+static const double GRAIN_OFFSET = 0x1p-76;
+
+static wf_array without_subnormals(wf_array moment, const wf_step_factors *f) {
+  return wf_sub(wf_add(moment, f->grain_offset), f->grain_offset);
+}
+
 static wf_step_factors sgd_factors(const wf_optimizer *optimizer, wf_array step) {
   const wf_optimizer_settings *s = &optimizer->settings;
   wf_dtype dtype = wf_dtype_of(step);
   return (wf_step_factors){.rate = wf_scalar(s->learning_rate, dtype),
+                           .grain_offset = wf_scalar(GRAIN_OFFSET, dtype),
                            .keep = {wf_scalar(s->momentum, dtype)}};
 }
 
@@ -15,7 +25,8 @@ static wf_array sgd_descent(const wf_optimizer *optimizer, const wf_step_factors
                             wf_array gradient, wf_array *moments) {
   const wf_optimizer_settings *s = &optimizer->settings;
   if (s->momentum > 0) {
-    wf_array velocity = moments[0] = wf_add(wf_mul(moments[0], f->keep[0]), gradient);
+    wf_array velocity = moments[0] =
+        without_subnormals(wf_add(wf_mul(moments[0], f->keep[0]), gradient), f);
     gradient = s->nesterov ? wf_add(gradient, wf_mul(velocity, f->keep[0])) : velocity;
   }
   return wf_mul(gradient, f->rate);
@@ -48,6 +59,7 @@ static wf_step_factors adam_factors(const wf_optimizer *optimizer, wf_array step
       .rate = wf_div(s->learning_rate, bias_correction(s->beta1, step)),
       .scale = wf_rsqrt(bias_correction(s->beta2, step)),
       .epsilon = wf_scalar(s->epsilon, dtype),
+      .grain_offset = wf_scalar(GRAIN_OFFSET, dtype),
       .keep = {wf_scalar(s->beta1, dtype), wf_scalar(s->beta2, dtype)},
       .take = {wf_scalar(1 - s->beta1, dtype), wf_scalar(1 - s->beta2, dtype)}};
 }
@@ -56,6 +68,7 @@ static wf_array adam_descent(const wf_optimizer *optimizer, const wf_step_factor
                              wf_array gradient, wf_array *moments) {
   (void)optimizer;
   moments[0] = wf_add(wf_mul(moments[0], f->keep[0]), wf_mul(gradient, f->take[0]));
+  moments[0] = without_subnormals(moments[0], f);
   moments[1] = wf_add(wf_mul(moments[1], f->keep[1]), wf_mul(wf_square(gradient), f->take[1]));
   wf_array spread = wf_add(wf_mul(wf_sqrt(moments[1]), f->scale), f->epsilon);
   return wf_mul(wf_div(moments[0], spread), f->rate);
