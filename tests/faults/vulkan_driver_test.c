@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "backend/vulkan/device.h"
+#include "unit/lavapipe.h"
 #include "unit/testing.h"
 
 static wf_vulkan_device *device;

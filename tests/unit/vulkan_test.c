@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "core/backend.h"
+#include "lavapipe.h"
 #include "testing.h"
 
 static wf_context *context;
@@ -87,6 +88,15 @@ TEST(each_run_has_its_own_fault) {
   assert_fails(WF_EVAL(first), WF_INDEX_ERROR, "index 7 ");
 }
 
+static void a_software_device_compiles_nothing_in_the_background(void **state) {
+  (void)state;
+  if (!strstr(context->description, "llvmpipe")) skip();
+  WF_SCOPE;
+  wf_array fresh = wf_sum(wf_sin(wf_arange(0, 1 << 18, 1, WF_FLOAT32)));
+  assert_ok(wf_async_eval(&fresh, 1));
+  assert_true(wf_is_ready(fresh));
+}
+
 TEST(a_child_of_fork_gets_a_device_error) {
   pid_t child = fork();
   if (child == 0) {
@@ -118,6 +128,7 @@ int main(void) {
       cmocka_unit_test(too_large_an_allocation_is_a_memory_error),
       cmocka_unit_test(uploads_and_runs_stay_in_order_on_several_threads),
       cmocka_unit_test(each_run_has_its_own_fault),
+      cmocka_unit_test(a_software_device_compiles_nothing_in_the_background),
       cmocka_unit_test(a_child_of_fork_gets_a_device_error),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

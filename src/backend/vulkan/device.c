@@ -13,7 +13,17 @@ static struct {
   wf_saved_failure failure;  // why there is no device
   int count;
   wf_vulkan_adapter adapters[WF_VULKAN_MAX_ADAPTERS];
+  _Atomic(wf_vulkan_device *) opened[WF_VULKAN_MAX_ADAPTERS];
 } found = {.once = PTHREAD_ONCE_INIT};
+
+// Exit runs the destructors of drivers and layers, whose threads must be idle by then.
+static void wait_for_devices(void) {
+  if (wf_vulkan_check_process() != WF_OK) return;
+  for (int i = 0; i < found.count; i++) {
+    const wf_vulkan_device *device = found.opened[i];
+    if (device) wf_vulkan_reach(device, device->queue.submitted, true);
+  }
+}
 
 static void find_devices(void) {
   int count = 0;
@@ -86,6 +96,7 @@ static int64_t largest_local_heap(const VkPhysicalDeviceMemoryProperties *memory
 
 wf_status wf_vulkan_open(wf_context *context) {
   const wf_vulkan_adapter *adapter = &found.adapters[context->device.index];
+  if (atexit(wait_for_devices) != 0) return wf_out_of_memory();
   wf_vulkan_device *device = malloc(sizeof *device);
   if (!device) return wf_out_of_memory();
   *device = (wf_vulkan_device){.adapter = adapter,
@@ -97,7 +108,7 @@ wf_status wf_vulkan_open(wf_context *context) {
     free(device);
     return status;
   }
-  context->state = device;
+  context->state = found.opened[context->device.index] = device;
   context->memory_size = largest_local_heap(&adapter->memory);
   snprintf(context->description, sizeof context->description, "%.100s (Vulkan)",
            adapter->properties.deviceName);

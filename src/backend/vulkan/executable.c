@@ -18,7 +18,7 @@ struct wf_vulkan_executable {
   WF_VECTOR(dispatch) dispatches;
   size_t workspace_bytes;
   size_t staging_bytes;  // the wf_fault, and then the arguments
-  bool uses_fault;
+  bool uses_fault, has_run;
 };
 
 static wf_status check_grid(const VkPhysicalDeviceLimits *limits, const wf_gpu_launch *launch) {
@@ -114,12 +114,22 @@ static void record(const wf_vulkan_device *device, const wf_vulkan_executable *e
   if (executable->uses_fault) wf_vulkan_copy(batch, fault->handle, staging->handle, whole_fault);
 }
 
-wf_status wf_vulkan_launch(wf_vulkan_device *device, const wf_vulkan_executable *executable,
+wf_status wf_vulkan_launch(wf_vulkan_device *device, wf_vulkan_executable *executable,
                            const wf_run *run, wf_vulkan_batch **batch) {
   wf_status status = wf_vulkan_begin(device, executable->staging_bytes, batch);
   if (status != WF_OK) return status;
   record(device, executable, run, *batch);
   status = wf_vulkan_submit(device, *batch);
-  if (status != WF_OK) wf_vulkan_release(device, *batch);
-  return status;
+  if (status != WF_OK) {
+    wf_vulkan_release(device, *batch);
+    return status;
+  }
+  // lavapipe compiles a kernel when it first runs, on a thread of its own. That crashes if the
+  // program exits meanwhile, since some of LLVM's destructors run before any handler of ours.
+  if (!executable->has_run &&
+      device->adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU) {
+    wf_vulkan_reach(device, (*batch)->end, true);
+  }
+  executable->has_run = true;
+  return WF_OK;
 }
