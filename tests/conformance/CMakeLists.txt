@@ -35,3 +35,10 @@ set(vulkan "WEFT_DEVICE=vulkan;WEFT_VULKAN_VALIDATE=1")
 add_conformance_test(vulkan_quick "${vulkan}" --quick)
 add_conformance_test(vulkan "${vulkan}")
 set_tests_properties(conformance_vulkan PROPERTIES LABELS "conformance;slow" TIMEOUT 3600)
+
+if(NOT CMAKE_CROSSCOMPILING)
+  add_test(NAME conformance_covers_every_op
+           COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:conformance>
+                   -DINCLUDE=${PROJECT_SOURCE_DIR}/include/weft
+                   -P ${CMAKE_CURRENT_SOURCE_DIR}/coverage.cmake)
+endif()

@@ -107,6 +107,8 @@ static void derive_gradients(const deriver *d, breadth extent) {
 static void derive_sample(const deriver *d) {
   unsigned dtypes = d->row->dtypes;
   bool has_gradient = d->row->gradient != NO_GRADIENT && (dtypes & ONLY(WF_FLOAT32));
+  // Maps differ little from each other, and rows with many results cost many kernels.
+  if ((is_map(d->row) || d->row->output_count > 4) && random_below(3)) return;
   if (random_below(2)) {
     add(d, VALUES, d->small.at[0], main_dtype(dtypes), ROW_MAJOR, false);
   } else {
@@ -120,7 +122,7 @@ static void derive_sample(const deriver *d) {
 static void derive_own_tests(const row *r, breadth extent, bool is_quick,
                              void (*visit)(test_case)) {
   // A random test's every repeat brings new kernels, which a GPU has to compile.
-  int share = extent == SAMPLE ? 1000 : is_quick ? 10 : extent == COVER ? 100 : 1;
+  int share = extent == SAMPLE ? 2000 : is_quick ? 10 : extent == COVER ? 100 : 1;
   int repeats = r->repeats ? (r->repeats + share - 1) / share : !(r->is_large && is_quick);
   for (int i = 0; i < repeats; i++) visit((test_case){.row = r, .check = OWN_TEST, .repeat = i});
 }

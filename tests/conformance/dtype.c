@@ -1,4 +1,5 @@
 // What the references know of dtypes: ranges, promotion, rounding and conversion.
+#include <float.h>
 #include <math.h>
 
 #include "tensor.h"
@@ -6,20 +7,27 @@
 static const struct {
   int width;
   bool is_signed;
-  int precision, max_exponent;  // for floats: significant bits, and the largest power of two
+  double epsilon, least_normal, largest;  // for floats; epsilon is the gap above 1
 } formats[] = {
-    [WF_BOOL] = {8, false, 0, 0},       [WF_UINT8] = {8, false, 0, 0},
-    [WF_UINT16] = {16, false, 0, 0},    [WF_UINT32] = {32, false, 0, 0},
-    [WF_UINT64] = {64, false, 0, 0},    [WF_INT8] = {8, true, 0, 0},
-    [WF_INT16] = {16, true, 0, 0},      [WF_INT32] = {32, true, 0, 0},
-    [WF_INT64] = {64, true, 0, 0},      [WF_FLOAT16] = {16, true, 11, 15},
-    [WF_FLOAT32] = {32, true, 24, 127}, [WF_FLOAT64] = {64, true, 53, 1023},
-    [WF_BFLOAT16] = {16, true, 8, 127}, [WF_COMPLEX64] = {64, true, 24, 127},
+    [WF_BOOL] = {.width = 8},
+    [WF_UINT8] = {.width = 8},
+    [WF_UINT16] = {.width = 16},
+    [WF_UINT32] = {.width = 32},
+    [WF_UINT64] = {.width = 64},
+    [WF_INT8] = {.width = 8, .is_signed = true},
+    [WF_INT16] = {.width = 16, .is_signed = true},
+    [WF_INT32] = {.width = 32, .is_signed = true},
+    [WF_INT64] = {.width = 64, .is_signed = true},
+    [WF_FLOAT16] = {16, true, 0x1p-10, 0x1p-14, 65504},
+    [WF_BFLOAT16] = {16, true, 0x1p-7, FLT_MIN, 0x1.fep127},
+    [WF_FLOAT32] = {32, true, FLT_EPSILON, FLT_MIN, FLT_MAX},
+    [WF_FLOAT64] = {64, true, DBL_EPSILON, DBL_MIN, DBL_MAX},
+    [WF_COMPLEX64] = {64, true, FLT_EPSILON, FLT_MIN, FLT_MAX},
 };
 
 static bool rounding = true;
 
-bool is_integral(wf_dtype dtype) { return formats[dtype].precision == 0; }
+bool is_integral(wf_dtype dtype) { return formats[dtype].epsilon == 0; }
 bool is_float(wf_dtype dtype) { return !is_integral(dtype) && dtype != WF_COMPLEX64; }
 bool is_signed(wf_dtype dtype) { return formats[dtype].is_signed; }
 int width_of(wf_dtype dtype) { return formats[dtype].width; }
@@ -32,9 +40,7 @@ wide highest_of(wf_dtype dtype) {
   return dtype == WF_BOOL ? 1 : ((wide)1 << (width_of(dtype) - is_signed(dtype))) - 1;
 }
 
-double largest_float(wf_dtype dtype) {
-  return ldexp(2 - ldexp(1, 1 - formats[dtype].precision), formats[dtype].max_exponent);
-}
+double largest_float(wf_dtype dtype) { return formats[dtype].largest; }
 
 wf_dtype promoted(wf_dtype a, wf_dtype b) {
   if (a == b) return a;
@@ -53,14 +59,18 @@ wf_dtype promoted(wf_dtype a, wf_dtype b) {
 }
 
 double ulp_at(double value, wf_dtype dtype) {
-  int least = 1 - formats[dtype].max_exponent;
-  int exponent = value == 0 ? least : ilogb(value);
-  return ldexp(1, (exponent < least ? least : exponent) + 1 - formats[dtype].precision);
+  union {
+    double value;
+    uint64_t bits;
+  } power = {value};
+  power.bits &= UINT64_C(0x7ff) << 52;  // the exponent alone
+  double least = formats[dtype].least_normal;
+  return (power.value < least ? least : power.value) * formats[dtype].epsilon;
 }
 
 static double round_float(double value, wf_dtype dtype) {
   if (!rounding || dtype == WF_FLOAT64 || !isfinite(value)) return value;
-  if (formats[dtype].precision == 24) return (float)value;
+  if (dtype == WF_FLOAT32 || dtype == WF_COMPLEX64) return (float)value;
   double ulp = ulp_at(value, dtype), nearest = rint(value / ulp) * ulp;
   return fabs(nearest) > largest_float(dtype) ? copysign(INFINITY, value) : nearest;
 }

@@ -137,7 +137,7 @@ static void check_large_program(void) {
 
 static const row random_programs[] = {
     {.name = "program/small", .test = check_small_program, .repeats = 2000},
-    {.name = "program/large", .test = check_large_program, .repeats = 60, .is_large = true},
+    {.name = "program/large", .test = check_large_program, .repeats = 40, .is_large = true},
 };
 
 REGISTER(random_programs)

@@ -87,25 +87,51 @@ static sliding slide_weight(tensor x, tensor weight, form *f) {
   return slide(x.shape, window, weight.shape.at[0], false, f);
 }
 
-// Visits every product of the convolution. With `gradients` it reads y and adds to them; without,
-// it adds to y.
+// The products between one input pixel and one output pixel, for the channels of one group. The
+// weights of successive output channels are `pitch` apart.
+typedef struct meeting {
+  int64_t x, weight, y, inputs, outputs, pitch;
+} meeting;
+
+static void add_products(tensor *x, tensor *weight, tensor *y, meeting m) {
+  for (int64_t o = 0; o < m.outputs; o++) {
+    double sum = 0;
+    for (int64_t c = 0; c < m.inputs; c++)
+      sum += x->at[m.x + c].real * weight->at[m.weight + o * m.pitch + c].real;
+    y->at[m.y + o].real += sum;
+  }
+}
+
+static void add_adjoints(tensor *x, tensor *weight, tensor *y, meeting m, tensor *gradients) {
+  for (int64_t o = 0; o < m.outputs; o++) {
+    double cotangent = y->at[m.y + o].real;
+    for (int64_t c = 0, w = m.weight + o * m.pitch; c < m.inputs; c++, w++) {
+      gradients[0].at[m.x + c].real += cotangent * weight->at[w].real;
+      gradients[1].at[w].real += cotangent * x->at[m.x + c].real;
+    }
+  }
+}
+
+// With `gradients` this reads y and adds to them; without, it adds to y.
 static void convolve(tensor x, tensor weight, tensor y, const sliding *s, int64_t groups,
                      tensor *gradients) {
-  int64_t outputs = channels_of(y), group_inputs = channels_of(weight);
-  for (int64_t i = 0; i < s->pixel_count * s->tap_count; i++) {
-    int64_t pixel = i / s->tap_count, tap = i % s->tap_count;
-    for (int64_t o = 0; s->sources[i] >= 0 && o < outputs; o++) {
-      int64_t group = groups == 1 ? 0 : o / (outputs / groups);
-      int64_t from = s->sources[i] * channels_of(x) + group * group_inputs;
-      int64_t by = (o * s->tap_count + tap) * group_inputs;
-      double result = y.at[pixel * outputs + o].real;
-      for (int64_t c = 0; !gradients && c < group_inputs; c++)
-        result += x.at[from + c].real * weight.at[by + c].real;
-      for (int64_t c = 0; gradients && c < group_inputs; c++) {
-        gradients[0].at[from + c].real += result * weight.at[by + c].real;
-        gradients[1].at[by + c].real += result * x.at[from + c].real;
+  int64_t inputs = channels_of(weight), outputs = channels_of(y) / groups;
+  int64_t pitch = s->tap_count * inputs;
+  for (int64_t pixel = 0; pixel < s->pixel_count; pixel++) {
+    for (int64_t tap = 0; tap < s->tap_count; tap++) {
+      int64_t source = s->sources[pixel * s->tap_count + tap];
+      for (int64_t group = 0; source >= 0 && group < groups; group++) {
+        meeting m = {.x = (source * groups + group) * inputs,
+                     .weight = group * outputs * pitch + tap * inputs,
+                     .y = (pixel * groups + group) * outputs,
+                     .inputs = inputs,
+                     .outputs = outputs,
+                     .pitch = pitch};
+        if (gradients)
+          add_adjoints(&x, &weight, &y, m, gradients);
+        else
+          add_products(&x, &weight, &y, m);
       }
-      y.at[pixel * outputs + o].real = result;
     }
   }
 }

@@ -1,4 +1,5 @@
 // Rows for reductions and softmax.
+#include <complex.h>
 #include <math.h>
 
 #include "reference.h"
@@ -88,6 +89,20 @@ static tensor softmax(const tensor *x, form *f) {
   return out;
 }
 
+static void call_complex_softmax(const wf_array *x, wf_array *y, form *f) {
+  y[0] = call_softmax(x, f);
+  y[1] = call_log_softmax(x, f);
+  y[2] = wf_logsumexp(x[0], .axes = option_list(f, "axes"), .keepdims = true);
+}
+
+static void complex_softmax(const tensor *x, tensor *y, form *f) {
+  static const scalar_reference exponential = {.complex1 = cexp}, logarithm = {.complex1 = clog};
+  tensor total = ref_sum(mapped(&exponential, x[0], x[0]), option_list(f, "axes"), true);
+  y[2] = mapped(&logarithm, total, total);
+  y[1] = mapped(&(scalar_reference){.generic = scalar_sub}, x[0], y[2]);
+  y[0] = mapped(&exponential, y[1], y[1]);
+}
+
 // One element in about a line's worth differs from the rest, so that both answers occur.
 static void fill_rarely(tensor *t, form *f, double usual, double rare) {
   int64_t period = 1 + random_below(2 * t->size + 1) / (f->run % 2 ? 1 : 8);
@@ -165,6 +180,9 @@ static const row reductions[] = {
      .inputs = {{-100, 100, .has_ties = true}}},
     {"softmax", .call = call_softmax, .reference = softmax, .dtypes = REALS, .forms = SOFTMAX_FORMS,
      .inputs = {{-3, 3}}, .measure = NORM, .gradient = SMOOTH},
+    {"softmax/complex", "log_softmax logsumexp", .call_many = call_complex_softmax,
+     .reference_many = complex_softmax, .output_count = 3, .dtypes = COMPLEX,
+     .forms = FORMS("(37,10) axes=-1", "(4,5)"), .inputs = {{-1.5, 1.5}}, .measure = NORM},
     {"softmax/does not overflow", .call = call_softmax, .reference = softmax, .dtypes = FLOATS,
      .forms = FORMS("(37,19) axes=1"), .inputs = {{2990, 3000}}, .measure = NORM},
     {"log_softmax", .call = call_log_softmax, .reference = log_softmax, .dtypes = REALS,

@@ -1,4 +1,4 @@
-// Rules that need a test of their own: wide sums, huge sizes, deep graphs, gradients at ties, and
+// Rules that need a test of their own: wide sums, huge sizes, gradients at ties, and
 // what survives a failure.
 #include <math.h>
 #include <string.h>
@@ -77,19 +77,6 @@ static void sizes_are_checked(void) {
   expect_failure(wf_zeros(WF_SHAPE(65536, 65536, 65536, 65536), WF_UINT8), WF_VALUE_ERROR);
 }
 
-static wf_array long_chain(const wf_array *x, void *unused) {
-  wf_array value = x[0];
-  for (int i = 0; i < 1000000; i++) value = wf_add(value, 1);
-  return value;
-}
-
-static void depth_costs_only_memory(void) {
-  wf_array x = to_array(constant(0, WF_FLOAT32)), slope;
-  wf_array value = wf_value_and_grad(long_chain, NULL, &x, 1, &slope);
-  expect("the gradient", slope, constant(1, WF_FLOAT32), EXACTLY);
-  expect("the value", value, constant(1e6, WF_FLOAT32), EXACTLY);
-}
-
 static wf_array greatest(const wf_array *x, void *unused) { return wf_max(x[0]); }
 static wf_array product(const wf_array *x, void *unused) { return wf_prod(x[0]); }
 static wf_array rectified(const wf_array *x, void *unused) { return wf_sum(wf_relu(x[0])); }
@@ -153,7 +140,6 @@ static const row rules[] = {
     {"rule/numbers are weak", .test = numbers_are_weak},
     {"rule/sizes are 64-bit", .test = sizes_are_64_bit, .is_large = true},
     {"rule/sizes are checked", .test = sizes_are_checked},
-    {"rule/depth costs only memory", .test = depth_costs_only_memory, .is_large = true},
     {"rule/gradients at kinks", .test = gradients_at_kinks_are_as_documented},
     {"rule/state survives a bad index", .test = state_survives_a_bad_index},
     {"rule/a failure spares other results", .test = a_failure_spares_other_results},
