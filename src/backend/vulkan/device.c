@@ -108,7 +108,8 @@ wf_status wf_vulkan_open(wf_context *context) {
     free(device);
     return status;
   }
-  context->state = found.opened[context->device.index] = device;
+  found.opened[context->device.index] = device;
+  context->state = device;
   context->memory_size = largest_local_heap(&adapter->memory);
   snprintf(context->description, sizeof context->description, "%.100s (Vulkan)",
            adapter->properties.deviceName);
