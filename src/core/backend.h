@@ -33,7 +33,7 @@ typedef struct wf_request {
   const void *attributes;
   const wf_array *inputs;  // only their dtype and shape count
   int input_count;
-  const wf_type *output;
+  const wf_type *output;  // one for each result
 } wf_request;
 
 // Functions that fail do so through wf_fail, and leave the back end usable.

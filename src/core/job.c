@@ -75,6 +75,23 @@ bool wf_job_has_spoiled_input(wf_job *job) {
   return false;
 }
 
+static wf_array describe(const wf_fault *fault) {
+  static const char *const troubles[] = {
+      [WF_FAULT_SINGULAR] = "is singular",
+      [WF_FAULT_NOT_POSITIVE_DEFINITE] = "is not positive definite",
+      [WF_FAULT_NO_CONVERGENCE] = "is not finite, or its factorisation did not converge"};
+  char message[128];
+  if (fault->kind == WF_FAULT_INDEX) {
+    snprintf(message, sizeof message,
+             "[eval] index %" PRId64 " is out of range for an axis of length %" PRId64,
+             fault->index, fault->length);
+    return wf_new_error(WF_INDEX_ERROR, message);
+  }
+  snprintf(message, sizeof message, "[linalg] matrix %" PRId64 " %s", fault->index,
+           troubles[fault->kind]);
+  return wf_new_error(WF_LINALG_ERROR, message);
+}
+
 static void record_outcome(wf_job *job, wf_status status, const wf_fault *fault) {
   if (status) {
     job->faults = UINT64_MAX;
@@ -88,13 +105,7 @@ static void record_outcome(wf_job *job, wf_status status, const wf_fault *fault)
     if (!job->error) job->error = wf_retain(source->error);
   }
   job->faults |= fault->mask & ~WF_SPOILED_INPUT;
-  if (job->faults && !job->error) {
-    char message[128];
-    snprintf(message, sizeof message,
-             "[eval] index %" PRId64 " is out of range for an axis of length %" PRId64,
-             fault->index, fault->length);
-    job->error = wf_new_error(WF_INDEX_ERROR, message);
-  }
+  if (job->faults && !job->error) job->error = describe(fault);
 }
 
 void wf_job_end(wf_job *job, wf_status status, const wf_fault *fault) {

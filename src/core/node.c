@@ -22,6 +22,7 @@ static void link_inputs(wf_array node, const wf_array *inputs) {
     if (input->trace && !node->trace) node->trace = wf_inherit_trace(input->trace);
   }
   last_sequence = node->sequence = sequence + 1;
+  if (node->trace) node->region = wf_current_region();
 }
 
 wf_array wf_new_node(const wf_primitive *primitive, const wf_type *type, const void *attributes,
@@ -56,25 +57,30 @@ wf_array wf_new_node(const wf_primitive *primitive, const wf_type *type, const v
   return node;
 }
 
-static bool can_run(const wf_context *context, const wf_primitive *primitive, const wf_call *call,
-                    const wf_type *type) {
-  if (context->device.kind == WF_CPU || primitive->role == WF_ROLE_VIEW) return true;
+bool wf_choose_queue(const wf_primitive *primitive, const wf_call *call, const wf_type *type,
+                     wf_queue *queue) {
+  bool on_cpu = queue->context->device.kind == WF_CPU;
+  if (primitive->role == WF_ROLE_VIEW || (on_cpu && primitive->kernel == WF_KERNEL_MAP))
+    return true;
   wf_request request = {primitive->kernel, call->attributes, call->inputs, call->input_count, type};
-  return context->backend->has_kernel(context, &request);
+  if (queue->context->backend->has_kernel(queue->context, &request)) return true;
+  if (primitive->decompose || primitive->decompose_all) return false;
+  queue->context = wf_host_context();
+  wf_totals.fallbacks++;
+  return true;
 }
 
 wf_array wf_apply(const wf_primitive *primitive, const void *attributes, size_t attribute_size,
                   const wf_array *inputs, int input_count) {
   wf_array failure = wf_first_failure(inputs, input_count);
   if (failure) return failure;
-  wf_call call = {attributes, inputs, input_count};
+  wf_call call = {attributes, inputs, input_count, 0, attribute_size};
   wf_type type;
   wf_queue queue;
   if (primitive->infer(&call, &type) || wf_current_queue(&queue)) return wf_last_error_array();
-  if (!can_run(queue.context, primitive, &call, &type)) {
-    if (primitive->decompose) return primitive->decompose(&call);
-    queue.context = wf_host_context();
-    wf_totals.fallbacks++;
+  if (!wf_choose_queue(primitive, &call, &type, &queue)) {
+    WF_SCOPE;
+    return wf_escape(primitive->decompose(&call));
   }
   wf_array node = wf_new_node(primitive, &type, attributes, attribute_size, inputs, input_count);
   if (!node) return wf_last_error_array();
@@ -101,7 +107,8 @@ wf_type wf_type_of(wf_array a) {
 }
 
 bool wf_is_known_dense(wf_array a) {
-  return a->primitive->role != WF_ROLE_VIEW || a->primitive->dense;
+  wf_role role = a->primitive->role;
+  return role == WF_ROLE_VIEW ? a->primitive->dense : role != WF_ROLE_SYMBOL;
 }
 
 wf_array wf_retain(wf_array a) {

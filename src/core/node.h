@@ -19,6 +19,8 @@ struct wf_node {
   int64_t *shape;
   void *attributes;  // the primitive's struct from core/attributes.h
   uint32_t attribute_size;
+  int output_count;   // if not 0, it is a pack of that many results (core/outputs.h)
+  uint32_t region;    // the checkpoint that it was built in (core/trace.h), or 0
   bool weak;          // a C number, which takes the dtype of its neighbour
   uint64_t trace;     // the outermost transform that it depends on (core/trace.h), or 0
   uint64_t sequence;  // above its inputs', and rising in the order that a thread builds nodes
@@ -77,6 +79,16 @@ wf_array wf_first_failure(const wf_array *arrays, size_t count);
     wf_array wf_failure = wf_first_failure(wf_given, sizeof wf_given / sizeof(wf_array)); \
     if (wf_failure) return wf_failure;                                                    \
   } while (0)
+
+// How many of a node's first inputs its value is computed from.
+static inline int wf_operand_count(wf_array a) {
+  if (a->buffer) return 0;
+  return a->primitive->role == WF_ROLE_VIEW ? 1 : a->input_count;
+}
+
+// Where a call whose result has `type` runs. False if it should be decomposed instead.
+bool wf_choose_queue(const wf_primitive *primitive, const wf_call *call, const wf_type *type,
+                     wf_queue *queue);
 
 // Whether `a` is certain to be row-major once evaluated.
 bool wf_is_known_dense(wf_array a);

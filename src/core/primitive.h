@@ -9,9 +9,10 @@ typedef struct wf_type wf_type;
 // How the planner treats a primitive.
 typedef enum wf_role {
   WF_ROLE_DATA,      // born evaluated
+  WF_ROLE_SYMBOL,    // stands for an array while a transform traces; it cannot be evaluated
   WF_ROLE_CONSTANT,  // core/constant.h
   WF_ROLE_MAP,       // one scalar op per element; inputs broadcast to the node's shape
-  WF_ROLE_VIEW,      // the elements of its one input, in another arrangement
+  WF_ROLE_VIEW,      // input 0 in another arrangement; other inputs are only for transforms
   WF_ROLE_ASSEMBLE,  // each input is written, in order, to a region of the output
   WF_ROLE_REDUCE,    // a kernel that reads its one input through a fused program
   WF_ROLE_KERNEL     // a kernel that reads its inputs from memory
@@ -49,7 +50,18 @@ typedef struct wf_call {
   const void *attributes;
   const wf_array *inputs;
   int input_count;
+  int output_count;  // 0 for a primitive with one plain result
+  size_t attribute_size;
 } wf_call;
+
+// What a primitive's `vmap` sees: `node` as it is for one example, and inputs that stand for its
+// own. Those that are `mapped`, of which there is at least one, have a first axis of `length`.
+typedef struct wf_batch {
+  wf_array node;
+  const wf_array *inputs;
+  const bool *mapped;
+  int64_t length;
+} wf_batch;
 
 typedef struct wf_primitive {
   const char *name;
@@ -64,8 +76,15 @@ typedef struct wf_primitive {
   // spares when input 0 has no other use.
   bool updates_first_input;
 
-  // The view is always row-major: the planner copies an input that would not give that.
+  // A view is always row-major: the planner copies an input that would not give that. A kernel
+  // takes only row-major inputs, which its op sees to with wf_contiguous.
   bool dense;
+
+  // The kernel may raise its step's fault, as a factorisation does for a singular matrix.
+  bool can_fail;
+
+  // The same attributes serve when every input gains the same leading axes, so vmap needs no rule.
+  bool batches;
 
   // Checks the call and gives the result's type, or fails through wf_fail.
   wf_status (*infer)(const wf_call *call, wf_type *result);
@@ -75,12 +94,34 @@ typedef struct wf_primitive {
   // order, and the planner copies them if strides cannot say so.
   bool (*index_map)(wf_array node, int input, wf_index_map *map);
 
-  // The cotangent of one float or complex input, given the node's, written in ordinary ops. It has
-  // the input's shape, or one that the input broadcasts to and that the caller then sums; the
-  // caller also casts it to the input's dtype. NULL means zero.
+  // In place of `index_map`, a view of the row-major bytes of its input, in any dtype: gives its
+  // strides and returns its offset in bytes.
+  int64_t (*overlay)(wf_array node, int64_t *strides);
+
+  // Rules are written in ordinary ops, and run in a scope of the transform's.
+
+  // The cotangent of one float or complex input, given the node's. It has the input's shape, or
+  // one that the input broadcasts to and that the caller then sums; the caller also casts it to
+  // the input's dtype. NULL means zero. Without a rule, the decomposition is differentiated.
   wf_array (*vjp)(wf_array node, wf_array cotangent, int input);
+
+  // The node's tangent, given each input's or NULL for zero. Few primitives need one: the vjp is
+  // linear in its cotangent, so the vjp of the vjp gives the same.
+  wf_array (*jvp)(wf_array node, const wf_array *tangents);
+
+  // The results for all examples, along a first axis. Without a rule, and unless it `batches`,
+  // the decomposition is mapped or, failing that, the examples are computed one by one.
+  wf_array (*vmap)(const wf_batch *batch);
 
   // The same result from other ops, for a back end that has no kernel. Without one, the node is
   // sent to the CPU and counted as a fallback.
   wf_array (*decompose)(const wf_call *call);
+
+  // For a kernel with several results (core/outputs.h), whose `infer` fills a type for each.
+  void (*decompose_all)(const wf_call *call, wf_array *outputs);
+
+  // In place of `vjp`, for several results or for gradients that share work. It takes a cotangent
+  // or NULL for each result, and sets the `gradients` that are `wanted`, which start as NULL.
+  void (*vjp_all)(wf_array node, const wf_array *cotangents, const bool *wanted,
+                  wf_array *gradients);
 } wf_primitive;

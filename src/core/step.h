@@ -59,6 +59,10 @@ typedef struct wf_step {
   // Row-major, and apart from every input. With an epilogue it has a type and no memory.
   wf_operand output;
 
+  // A kernel with several results has no epilogue. They are row-major parts of `output`.
+  int output_count;
+  const wf_operand *outputs;
+
   // A map step is only this. A reduce step has no inputs, and reduces the value of this program's
   // last instruction; its shape is the input's, and it has no stores.
   const wf_program *program;
@@ -67,15 +71,23 @@ typedef struct wf_step {
   // Its stores never share memory with its loads.
   const wf_program *epilogue;
 
-  // What a bad index in either program sets in wf_fault.mask.
+  // What a bad index in either program sets in wf_fault.mask, as does a kernel that `can_fail`.
   uint32_t fault_bit;
+  bool can_fail;
 } wf_step;
+
+typedef enum wf_fault_kind {
+  WF_FAULT_INDEX,
+  WF_FAULT_SINGULAR,  // for these three, `index` is the matrix's place in its batch
+  WF_FAULT_NOT_POSITIVE_DEFINITE,
+  WF_FAULT_NO_CONVERGENCE
+} wf_fault_kind;
 
 // What went wrong while a plan ran. It starts as zeros, apart from a mask that the run may give.
 typedef struct wf_fault {
   uint32_t mask;  // each step that meets a bad index ORs its bit in; commit tests for any
-  uint32_t unused;
-  int64_t index, length;  // set by the step that found the mask zero
+  uint32_t kind;  // set, with the rest, by the step that found the mask zero
+  int64_t index, length;
 } wf_fault;
 
 // What changes between the runs of a plan.

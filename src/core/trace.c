@@ -40,3 +40,18 @@ uint64_t wf_inherit_trace(uint64_t trace) {
   if (!wf_trace_is_active(trace)) return 0;
   return own_trace ? own_trace : trace;
 }
+
+static _Thread_local uint32_t current_region;
+
+uint32_t wf_new_region(void) {
+  static _Atomic uint32_t last_region;
+  return last_region++ % UINT32_MAX + 1;
+}
+
+uint32_t wf_current_region(void) { return current_region; }
+
+uint32_t wf_swap_region(uint32_t region) {
+  uint32_t earlier = current_region;
+  current_region = region;
+  return earlier;
+}

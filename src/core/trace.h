@@ -12,5 +12,13 @@ void wf_end_trace(void);
 
 bool wf_trace_is_active(uint64_t trace);
 
+// Traced nodes that are built inside wf_checkpoint carry the number of its region, so that the
+// backward pass computes them again rather than keep them. 0 is no region.
+uint32_t wf_new_region(void);
+uint32_t wf_current_region(void);
+
+// Sets this thread's region, and returns the one before.
+uint32_t wf_swap_region(uint32_t region);
+
 // The mark of a node that this thread builds on an input marked `trace`.
 uint64_t wf_inherit_trace(uint64_t trace);

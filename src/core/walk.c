@@ -11,7 +11,7 @@ typedef struct frame {
 } frame;
 
 static frame enter(wf_array node, wf_walk_filter descend, const void *context) {
-  return (frame){node, 0, node->input_count && descend(node, context) ? node->input_count : 0};
+  return (frame){node, 0, descend(node, context)};
 }
 
 wf_status wf_walk(const wf_array *roots, size_t count, wf_walk_filter descend, const void *context,

@@ -6,8 +6,8 @@
 
 typedef WF_VECTOR(wf_array) wf_node_list;
 
-// Whether a walk goes on to the inputs of `node`.
-typedef bool (*wf_walk_filter)(wf_array node, const void *context);
+// How many of the first inputs of `node` a walk goes on to.
+typedef int (*wf_walk_filter)(wf_array node, const void *context);
 
 // Fills the empty `order` with the nodes that `roots` reach, each after the inputs that were walked
 // to, and sets each one's `visit` to its place. The caller holds the graph lock, and calls

@@ -22,7 +22,7 @@ static void schedule(wf_draft *draft) {
     wf_planned *item = draft->schedule[i] = &draft->items[i];
     *item = (wf_planned){.node = node, .flags = draft->graph->flags[i], .slot = -1, .scalar = -1};
     if (item->flags & WF_NODE_LEAF) continue;
-    for (int j = 0; j < node->input_count; j++) {
+    for (int j = 0; j < wf_operand_count(node); j++) {
       int round = wf_planned_of(draft, node->inputs[j])->position;
       if (round + round % 2 > item->position) item->position = round + round % 2;
     }

@@ -111,6 +111,12 @@ static inline void *wf_draft_alloc(wf_draft *draft, wf_arena *arena, size_t byte
 // layout.c: gives every node a base and a layout, as if all that are not views were stored.
 void wf_lay_out(wf_draft *draft);
 
+// `terms`, and a fixed number of bytes more.
+const wf_term *wf_add_offset(wf_draft *draft, const wf_term *terms, int64_t bytes);
+
+// The alignment, in every run, of the place that `terms` give in the slot of `base`.
+int wf_alignment_in(const wf_draft *draft, const wf_planned *base, const wf_term *terms);
+
 // Whether strides on a view's input can follow it, so that the input may be fused through it.
 bool wf_view_is_transparent(wf_array view);
 

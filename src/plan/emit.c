@@ -2,6 +2,8 @@
 #include <string.h>
 
 #include "core/job.h"
+#include "core/outputs.h"
+#include "core/shape.h"
 #include "plan/draft.h"
 
 // A program while it is written.
@@ -29,17 +31,6 @@ static int64_t *keep_ints(wf_draft *draft, const int64_t *ints, size_t count) {
   return keep(draft, ints, count * sizeof *ints);
 }
 
-static int alignment_of(const wf_draft *draft, const wf_planned *base, const wf_term *terms) {
-  int64_t bits = base->flags & WF_NODE_LEAF ? wf_leaf_alignment(base->node) : 16;
-  for (const wf_term *term = terms; term; term = term->next) {
-    // The key holds the alignment of each start, so this is true of every run.
-    wf_term start = {term->node, term->at, 1, NULL};
-    bits |= (int64_t)wf_alignment_of(term->scale) *
-            wf_alignment_of(wf_terms_value(draft->graph, &start));
-  }
-  return wf_alignment_of(bits);
-}
-
 static wf_operand operand(wf_draft *draft, const wf_planned *base, wf_dtype dtype, int ndim,
                           const int64_t *kept_shape, wf_layout layout) {
   int address = base->slot;
@@ -49,7 +40,7 @@ static wf_operand operand(wf_draft *draft, const wf_planned *base, wf_dtype dtyp
   }
   return (wf_operand){dtype,      ndim,
                       kept_shape, keep_ints(draft, layout.strides, ndim),
-                      address,    alignment_of(draft, base, layout.terms)};
+                      address,    wf_alignment_in(draft, base, layout.terms)};
 }
 
 static wf_operand whole_operand(wf_draft *draft, const wf_planned *item) {
@@ -104,8 +95,8 @@ static int value_of(writer *out, wf_array input, const wf_path *path) {
 static void store(writer *out, int instruction, const wf_planned *item, wf_layout layout) {
   int index = out->program.store_count++;
   out->stored[index] = (uint8_t)instruction;
-  out->stores[index] =
-      operand(out->draft, item, item->node->dtype, out->program.ndim, out->program.shape, layout);
+  out->stores[index] = operand(out->draft, item, out->instructions[instruction].dtype,
+                               out->program.ndim, out->program.shape, layout);
 }
 
 static int write_map(writer *out, const wf_planned *item) {
@@ -126,7 +117,7 @@ static uint32_t fault_bit(const wf_plan *plan) { return 1U << plan->step_count %
 static void note_faults(wf_draft *draft, wf_array node) {
   wf_plan *plan = draft->plan;
   plan->commits |= wf_is_map_of(node, WF_OP_COMMIT);
-  if (!wf_is_map_of(node, WF_OP_CHECK_INDEX)) return;
+  if (!wf_is_map_of(node, WF_OP_CHECK_INDEX) && !node->primitive->can_fail) return;
   if (!plan->fault_bits) plan->fault_bits = WF_KEEP(draft, uint32_t, draft->count);
   if (plan->fault_bits) plan->fault_bits[node->visit] = fault_bit(plan);
 }
@@ -174,12 +165,32 @@ static void add_step(wf_draft *draft, wf_planned *item, wf_step step) {
   plan->steps[plan->step_count++] = step;
 }
 
+static const wf_operand *packed_outputs(wf_draft *draft, const wf_planned *item) {
+  wf_array pack = item->node;
+  wf_type types[WF_MAX_OUTPUTS];
+  int64_t offsets[WF_MAX_OUTPUTS + 1], strides[WF_MAX_NDIM];
+  wf_pack_layout(pack, types, offsets);
+  wf_operand *outputs = WF_KEEP(draft, wf_operand, pack->output_count);
+  for (int i = 0; outputs && i < pack->output_count; i++) {
+    const wf_type *type = &types[i];
+    wf_dense_strides(type->ndim, type->shape, strides);
+    outputs[i] =
+        operand(draft, item, type->dtype, type->ndim, keep_ints(draft, type->shape, type->ndim),
+                (wf_layout){strides, wf_add_offset(draft, NULL, offsets[i]), type->dtype});
+  }
+  return outputs;
+}
+
 static void emit_kernel(wf_draft *draft, const wf_group *group) {
   wf_planned *item = group->kernel;
   wf_array node = item->node;
   wf_step step = {.kernel = node->primitive->kernel,
                   .attributes = keep(draft, node->attributes, node->attribute_size),
-                  .output = whole_operand(draft, item)};
+                  .output = whole_operand(draft, item),
+                  .output_count = node->output_count,
+                  .outputs = node->output_count ? packed_outputs(draft, item) : NULL,
+                  .can_fail = node->primitive->can_fail};
+  note_faults(draft, node);
   if (node->primitive->role == WF_ROLE_REDUCE) {
     step.program = write_program(draft, &item->parts[0], node->inputs[0], NULL, (wf_layout){0});
   } else {
@@ -220,12 +231,13 @@ static void emit_group(wf_draft *draft, const wf_group *group) {
 static void add_slot(wf_draft *draft, wf_planned *item) {
   wf_slot_kind kind = item->flags & WF_NODE_LEAF ? WF_SLOT_LEAF : WF_SLOT_ARENA;
   item->slot = draft->plan->slot_count++;
-  draft->plan->slots[item->slot] = (wf_slot){.kind = kind,
-                                             .node = item->node->visit,
-                                             .home = item->slot,
-                                             .bytes = wf_nbytes(item->node),
-                                             .first_step = -1,
-                                             .last_step = -1};
+  draft->plan->slots[item->slot] =
+      (wf_slot){.kind = kind,
+                .node = item->node->visit,
+                .home = item->slot,
+                .bytes = wf_nbytes(item->copies ? item->node->inputs[0] : item->node),
+                .first_step = -1,
+                .last_step = -1};
   if (!WF_PUSH(&draft->addresses, (wf_address){item->slot, NULL})) draft->failed = true;
 }
 

@@ -230,9 +230,9 @@ static void read_inputs_of_kernel(wf_draft *draft, wf_planned *item) {
   item->group->kernel = item;
   item->group->ops++;
   item->part_count =
-      primitive->role == WF_ROLE_KERNEL ? primitive->updates_first_input : node->input_count;
+      primitive->role == WF_ROLE_KERNEL ? primitive->updates_first_input : wf_operand_count(node);
   item->parts = WF_SCRATCH(draft, wf_group, item->part_count);
-  for (int i = 0; i < node->input_count && !draft->failed; i++) {
+  for (int i = 0; i < wf_operand_count(node) && !draft->failed; i++) {
     wf_array input = node->inputs[i];
     if (i < item->part_count) {
       item->parts[i] = (wf_group){.owner = item->group, .shape = wf_shape(input)};
@@ -272,7 +272,7 @@ static void visit(wf_draft *draft, wf_planned *item) {
   }
   // A node that stays lazy, or that a transform still needs, keeps its inputs alive.
   if (!item->survives || (item->stored && !(item->flags & WF_NODE_TRACED))) return;
-  for (int i = 0; i < node->input_count; i++)
+  for (int i = 0; i < wf_operand_count(node); i++)
     wf_planned_of(draft, node->inputs[i])->survives = true;
 }
 

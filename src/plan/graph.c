@@ -8,13 +8,21 @@
 #include "core/trace.h"
 #include "plan/plan.h"
 
-static bool is_lazy(wf_array node, const void *unused) {
+static int operands(wf_array node, const void *unused) {
   (void)unused;
-  return !node->buffer;
+  return wf_operand_count(node);
 }
 
 wf_status wf_graph_collect(wf_graph *graph, const wf_array *targets, size_t count) {
-  return wf_walk(targets, count, is_lazy, NULL, &graph->order);
+  wf_status status = wf_walk(targets, count, operands, NULL, &graph->order);
+  for (size_t i = 0; !status && i < graph->order.count; i++) {
+    const wf_primitive *primitive = graph->order.items[i]->primitive;
+    if (primitive->role != WF_ROLE_SYMBOL) continue;
+    status =
+        wf_fail(WF_VALUE_ERROR, "[eval] the array depends on an input of %s, which has no value",
+                primitive->name);
+  }
+  return status;
 }
 
 void wf_graph_free(wf_graph *graph) {
@@ -28,8 +36,8 @@ void wf_graph_free(wf_graph *graph) {
 int64_t wf_terms_value(const wf_graph *graph, const wf_term *terms) {
   int64_t offset = 0;
   for (const wf_term *term = terms; term; term = term->next) {
-    const char *attributes = graph->order.items[term->node]->attributes;
-    offset += term->scale * *(const int64_t *)(attributes + term->at);
+    const char *attributes = term->node < 0 ? NULL : graph->order.items[term->node]->attributes;
+    offset += term->scale * (attributes ? *(const int64_t *)(attributes + term->at) : 1);
   }
   return offset;
 }
@@ -93,9 +101,9 @@ static char *put_node(char *key, wf_array node, uint8_t flags) {
     return put_ints(key, node->strides, node->ndim);
   }
   key = put(key, &node->primitive, sizeof(const wf_primitive *));
-  key = put(key, &node->input_count, sizeof node->input_count);
-  for (int i = 0; i < node->input_count; i++)
-    key = put(key, &node->inputs[i]->visit, sizeof(int32_t));
+  int count = wf_operand_count(node);
+  key = put(key, &count, sizeof count);
+  for (int i = 0; i < count; i++) key = put(key, &node->inputs[i]->visit, sizeof(int32_t));
   return put_attributes(key, node);
 }
 
@@ -128,7 +136,7 @@ wf_status wf_graph_describe(wf_graph *graph, const wf_array *targets, size_t cou
     wf_array node = graph->order.items[i];
     graph->flags[i] = flags_of(node, edges[i], graph->queue);
     key_capacity += largest_record(node);
-    for (int j = 0; !node->buffer && j < node->input_count; j++) edges[node->inputs[j]->visit]++;
+    for (int j = 0; j < wf_operand_count(node); j++) edges[node->inputs[j]->visit]++;
   }
   free(edges);
   for (size_t i = 0; i < count; i++) graph->flags[targets[i]->visit] |= WF_NODE_TARGET;

@@ -18,6 +18,23 @@ static wf_layout dense_layout(wf_draft *draft, wf_array node) {
   return layout;
 }
 
+const wf_term *wf_add_offset(wf_draft *draft, const wf_term *terms, int64_t bytes) {
+  wf_term *term = bytes ? WF_KEEP(draft, wf_term, 1) : NULL;
+  if (term) *term = (wf_term){-1, 0, bytes, terms};
+  return term ? term : terms;
+}
+
+int wf_alignment_in(const wf_draft *draft, const wf_planned *base, const wf_term *terms) {
+  int64_t bits = base->flags & WF_NODE_LEAF ? wf_leaf_alignment(base->node) : 16;
+  for (const wf_term *term = terms; term; term = term->next) {
+    // The key holds the alignment of each start, so this is true of every run.
+    wf_term start = {term->node, term->at, 1, NULL};
+    bits |= (int64_t)wf_alignment_of(term->scale) *
+            wf_alignment_of(wf_terms_value(draft->graph, &start));
+  }
+  return wf_alignment_of(bits);
+}
+
 // The layout of `window`, given that of the `whole` which `map` places it in. `owner` is the one of
 // the two whose attributes hold the start.
 static wf_layout apply_map(wf_draft *draft, wf_layout layout, wf_array whole, wf_array window,
@@ -65,6 +82,21 @@ static bool restride(wf_array input, const int64_t *input_strides, wf_array view
   return true;
 }
 
+// An overlay needs its input in memory, row-major and aligned for its own dtype.
+static void lay_out_overlay(wf_draft *draft, wf_planned *item) {
+  wf_array view = item->node;
+  const wf_planned *input = wf_planned_of(draft, view->inputs[0]);
+  item->copies =
+      !wf_is_dense(input->node->ndim, input->node->shape, input->layout.strides) ||
+      input->base->node->primitive->role == WF_ROLE_CONSTANT ||
+      wf_alignment_in(draft, input->base, input->layout.terms) < (int)wf_dtype_size(view->dtype);
+  item->base = item->copies ? item : input->base;
+  item->layout = (wf_layout){WF_SCRATCH(draft, int64_t, view->ndim), NULL, view->dtype};
+  if (draft->failed) return;
+  int64_t offset = view->primitive->overlay(view, item->layout.strides);
+  item->layout.terms = wf_add_offset(draft, item->copies ? NULL : input->layout.terms, offset);
+}
+
 static void lay_out_view(wf_draft *draft, wf_planned *item) {
   wf_array view = item->node;
   const wf_planned *input = wf_planned_of(draft, view->inputs[0]);
@@ -93,6 +125,8 @@ void wf_lay_out(wf_draft *draft) {
     item->base = item;
     if (item->flags & WF_NODE_LEAF) {
       item->layout = (wf_layout){item->node->strides, NULL, item->node->dtype};
+    } else if (item->node->primitive->overlay) {
+      lay_out_overlay(draft, item);
     } else if (item->node->primitive->role == WF_ROLE_VIEW) {
       lay_out_view(draft, item);
     } else {

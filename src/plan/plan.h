@@ -36,7 +36,7 @@ wf_status wf_graph_describe(wf_graph *graph, const wf_array *targets, size_t cou
 void wf_graph_free(wf_graph *graph);
 
 // A part of a byte offset that is known only at run time: `scale` times the int64 that lies `at`
-// bytes into the attributes of `node`.
+// bytes into the attributes of `node`, or just `scale` if that is -1.
 typedef struct wf_term {
   int node, at;
   int64_t scale;

@@ -69,7 +69,7 @@ static wf_status find_waypoints(const wf_graph *graph, const wf_node_list *targe
   for (size_t i = 0; i < count; i++) {
     wf_array node = graph->order.items[i];
     all[i].context = context_of(node);
-    for (int j = 0; !node->buffer && j < node->input_count; j++) {
+    for (int j = 0; j < wf_operand_count(node); j++) {
       waypoint *input = &all[node->inputs[j]->visit];
       bool moves = input->context && input->context != all[i].context;
       if (moves) input->node = node->inputs[j];

@@ -48,9 +48,10 @@ static const wf_primitive stop_gradient_primitive = {.name = "stop_gradient",
 
 wf_array wf_stop_gradient(wf_array a) { return wf_apply(&stop_gradient_primitive, NULL, 0, &a, 1); }
 
-// Whether a node may depend on the tracers, the first of which has the sequence at `context`.
-static bool follows_tracers(wf_array node, const void *context) {
-  return node->sequence > *(const uint64_t *)context && wf_trace_is_active(node->trace);
+// The inputs of a node that may depend on the tracers, whose first has the sequence at `context`.
+static int follows_tracers(wf_array node, const void *context) {
+  bool follows = node->sequence > *(const uint64_t *)context && wf_trace_is_active(node->trace);
+  return follows ? node->input_count : 0;
 }
 
 // Adds an entry for `node` if any input has one, and returns its place or -1.

@@ -2,7 +2,7 @@
 // A run without a fault sends nothing across the bus.
 
 struct fault {
-  unsigned mask, unused;
+  unsigned mask, kind;
   long long index, length;
 };
 
