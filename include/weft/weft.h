@@ -21,6 +21,7 @@
 #include <weft/nn.h>
 #include <weft/optimizer.h>
 #include <weft/params.h>
+#include <weft/quantize.h>
 #include <weft/random.h>
 #include <weft/reduce.h>
 #include <weft/scope.h>
