@@ -270,7 +270,7 @@ static wf_status prepare(const wf_step *step, wf_arena *arena, wf_prepared *prep
                                         plan->block_rows * plan->block_columns * REAL_BYTES);
   if (plan->is_matvec) {
     plan->packed_a = wf_reserve_per_thread(prepared, plan->tasks,
-                                           m * (plan->block_columns + MATVEC_DEPTH) * REAL_BYTES);
+                                           wf_matvec_scratch_bytes(m, plan->block_columns));
   } else if (!plan_packing(plan, arena, prepared)) {
     return wf_cpu_out_of_memory();
   }

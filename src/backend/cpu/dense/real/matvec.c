@@ -85,24 +85,24 @@ WF_INLINE void add_compensated(real *total, real *block) {
   realv_store(block, (realv)((__typeof__(is_finite))lost & is_finite));
 }
 
-void wf_matvec(real *c, int64_t stride, const wf_matrix *a, const wf_matrix *b, real *scratch) {
+void wf_matvec(real *c, int64_t stride, const wf_matrix *a, const wf_matrix *b, void *scratch) {
   bool dots = b->row_stride == 1 && (b->column_stride != 1 || b->columns == 1);
-  int64_t depth = dots ? MATVEC_DEPTH : SUM_DEPTH;
-  real *later = scratch, *rows = scratch + a->rows * stride;
+  int64_t depth = dots ? MATVEC_DEPTH : SUM_DEPTH, size = a->rows * stride;
+  // The blocks of a long sum are added up in double precision.
+  double *totals = scratch;
+  real *rows = (real *)(totals + size);
   for (int64_t k = 0; k < b->rows; k += depth) {
     wf_matrix a_block = wf_submatrix(*a, 0, k, a->rows, depth);
     wf_matrix b_block = wf_submatrix(*b, k, 0, depth, b->columns);
     wf_pack(rows, padded(a_block.columns), &a_block);
-    // Each block is summed apart, which keeps the rounding errors of a long sum small.
-    real *sums = k == 0 ? c : later;
-    if (k <= depth) memset(sums, 0, (size_t)(a->rows * stride) * sizeof(real));
+    memset(c, 0, (size_t)size * sizeof(real));
     if (dots) {
-      FOR_STORED_DTYPE(b->dtype, dot_block, sums, stride, rows, a->rows, &b_block);
+      FOR_STORED_DTYPE(b->dtype, dot_block, c, stride, rows, a->rows, &b_block);
     } else {
-      FOR_STORED_DTYPE(b->dtype, sum_block, sums, stride, rows, a->rows, &b_block);
+      FOR_STORED_DTYPE(b->dtype, sum_block, c, stride, rows, a->rows, &b_block);
     }
-    for (int64_t j = 0; k > 0 && j < a->rows * stride; j += REAL_LANES) {
-      add_compensated(c + j, later + j);
-    }
+    if (b->rows <= depth) return;
+    for (int64_t j = 0; j < size; j++) totals[j] = k == 0 ? c[j] : totals[j] + c[j];
   }
+  for (int64_t j = 0; j < size; j++) c[j] = (real)totals[j];
 }

@@ -11,6 +11,9 @@ enum {
   MATVEC_DEPTH = 4096
 };
 
+static inline int64_t wf_matvec_scratch_bytes(int64_t rows, int64_t stride) {
+  return rows * (stride * (int64_t)sizeof(double) + MATVEC_DEPTH * REAL_BYTES);
+}
+
 // C = A B, where one of B's strides is 1. C's rows are `stride` apart, a whole number of vectors.
-// `scratch` holds `stride` + MATVEC_DEPTH elements for each row.
-void wf_matvec(real *c, int64_t stride, const wf_matrix *a, const wf_matrix *b, real *scratch);
+void wf_matvec(real *c, int64_t stride, const wf_matrix *a, const wf_matrix *b, void *scratch);
