@@ -303,6 +303,30 @@ TEST(reductions_agree_with_a_loop) {
   }
 }
 
+// Outputs this large bypass the cache, if they are aligned.
+TEST(a_very_large_map_is_stored_at_any_alignment) {
+  const space s = {2, {8193, 1025}, 0};
+  const int64_t size = s.shape[0] * s.shape[1];
+  array row = random_array(&(space){1, {1025}, 1025}, WF_INT16, false);
+  array input = {WF_INT16, {0, row.strides[0]}, row.origin, .memory = row.memory};
+  array output = {
+      WF_INT32, {1025, 1}, .memory = aligned_alloc(64, (size_t)wf_round_up(4 * size + 4, 64))};
+  wf_instruction code[] = {{WF_OP_LOAD, WF_INT16, {0}}, {WF_OP_CAST, WF_INT32, {0}}};
+  for (int trial = 0; trial < 2 * context_count; trial++) {
+    void *addresses[2];
+    output.origin = trial % 2;
+    wf_operand load = operand_of(&s, &input, 0, addresses),
+               store = operand_of(&s, &output, 1, addresses);
+    wf_program program = {2, s.shape, 2, 1, 0, 1, code, &load, NULL, &store, (uint8_t[]){1}};
+    run_steps(&contexts[trial / 2], &(wf_step){.program = &program}, 1, addresses);
+    for (int64_t at = size - 1; at >= 0; at -= 37) {
+      assert_int_equal(get(&output, output.origin + at), get(&input, offset_of(&s, &input, at)));
+    }
+  }
+  free(row.memory);
+  free(output.memory);
+}
+
 TEST(long_sums_stay_accurate) {
   static const int64_t widths[] = {1, 6, 16, 300, 5000};
   static float tenths[5000];
@@ -368,6 +392,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(maps_agree_with_a_loop),
       cmocka_unit_test(reductions_agree_with_a_loop),
+      cmocka_unit_test(a_very_large_map_is_stored_at_any_alignment),
       cmocka_unit_test(long_sums_stay_accurate),
       cmocka_unit_test(a_bad_index_is_reported_and_stops_a_commit),
       cmocka_unit_test(bad_settings_are_named),

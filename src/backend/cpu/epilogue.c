@@ -77,7 +77,7 @@ wf_status wf_epilogue_prepare(const wf_step *step, wf_dtype accumulator, int64_t
   wf_status status =
       wf_pipeline_prepare(program, NULL, accumulator, step->fault_bit, arena, &self->pipeline);
   if (status != WF_OK) return status;
-  self->pipeline.prefetches = false;
+
   self->row_length = row_length;
   self->result_port = program->load_count;
   self->accumulator = accumulator;

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "backend/cpu/lanes.h"
+#include "base/util.h"
 
 // How many vectors are summed side by side, to hide the latency of an add.
 enum { STRANDS = 4 };
@@ -211,32 +212,79 @@ wf_fold *wf_fold_for(wf_reduce_op op, wf_dtype dtype) {
   return folds[op][dtype];
 }
 
-// A number that is greater for a better element: NaN is the best, and the two zeros are equal.
-WF_INLINE uint64_t merit(wf_dtype dtype, bool is_max, const char *element) {
-  uint64_t bits = 0, sign = UINT64_C(1) << (8 * size_of(dtype) - 1), magnitude;
-  memcpy(&bits, element, (size_t)size_of(dtype));
-  if (dtype == WF_INT32 || dtype == WF_INT64) bits ^= sign;
-  if (dtype == WF_FLOAT32 || dtype == WF_FLOAT64) {
-    magnitude = bits & ~sign;
-    if (magnitude > (dtype == WF_FLOAT32 ? 0x7f800000 : 0x7ff0000000000000)) return UINT64_MAX;
-    bits = bits & sign ? sign - magnitude : sign + magnitude;
+WF_INLINE i32v is_nan(wf_dtype dtype, u32v a) {
+  if (dtype == WF_FLOAT32) return (f32v)a != (f32v)a;
+  return dtype == WF_FLOAT64 ? (i32v)((f64v)a != (f64v)a) : (i32v){0};
+}
+
+// Where `a` is better than `b`; NaN is the best.
+WF_INLINE i32v beats(wf_dtype dtype, bool is_max, u32v a, u32v b) {
+  return exceeds(dtype, is_max ? a : b, is_max ? b : a) | (is_nan(dtype, a) & ~is_nan(dtype, b));
+}
+
+// The first of `count` elements that the best of them, in every lane of `best`, does not beat.
+WF_INLINE int64_t find_in_line(wf_dtype dtype, bool is_max, const char *values, int64_t count,
+                               u32v best) {
+  int64_t size = size_of(dtype), bytes = count * size, at = 0;
+  while (at + WF_SIMD_BYTES < bytes &&
+         !mask_any(~beats(dtype, is_max, best, u32v_load(values + at)))) {
+    at += WF_SIMD_BYTES;
   }
-  return is_max ? bits : ~bits;
+  u32v last = load_bytes(values + at, (size_t)wf_min64(bytes - at, WF_SIMD_BYTES) & ~(size_t)3);
+  u32v lanes = (u32v)(i32v_iota() | beats(dtype, is_max, best, last));
+  return (at + 4 * (int64_t)fold_lanes((rule){WF_REDUCE_MIN, WF_UINT32}, lanes)[0]) / size;
+}
+
+WF_INLINE void locate_in_lines(wf_dtype dtype, bool is_max, wf_matrices m, const char *best,
+                               int64_t first_row, wf_leaders leaders) {
+  int size = (int)size_of(dtype);
+  for (int64_t i = 0; i < m.count; i++) {
+    char *leader = leaders.values + i * size;
+    u32v wanted = u32v_repeat(best + i * size, size);
+    if (first_row > 0 && !beats(dtype, is_max, wanted, u32v_repeat(leader, size))[0]) continue;
+    int64_t row = find_in_line(dtype, is_max, m.values + i * m.rows * size, m.rows, wanted);
+    memcpy(leader, &wanted, (size_t)size);
+    leaders.rows[i] = (uint32_t)(first_row + row);
+  }
+}
+
+// One matrix, of at most one vector of columns.
+WF_INLINE void locate_in_strip(wf_dtype dtype, bool is_max, wf_matrices m, const char *best,
+                               int64_t first_row, wf_leaders leaders) {
+  int64_t size = size_of(dtype);
+  size_t bytes = (size_t)(m.width * size);
+  u32v wanted = load_bytes(best, bytes), before = {0};
+  i32v improved = i32v_splat(-1), rows = {0};
+  if (first_row > 0) {
+    before = load_bytes(leaders.values, bytes);
+    improved = beats(dtype, is_max, wanted, before);
+    if (!mask_any(improved)) return;
+  }
+  for (int64_t row = m.rows - 1; row >= 0; row--) {
+    i32v worse = beats(dtype, is_max, wanted, load_bytes(m.values + row * m.stride * size, bytes));
+    rows = i32v_select(worse, rows, i32v_splat((int32_t)row));
+  }
+  store_bytes(leaders.values, (u32v)i32v_select(improved, (i32v)wanted, (i32v)before), bytes);
+  for (int64_t column = 0; column < m.width; column++) {
+    int64_t lane = column * size / 4;
+    if (improved[lane]) leaders.rows[column] = (uint32_t)(first_row + rows[lane]);
+  }
 }
 
 WF_INLINE void locate(wf_dtype dtype, bool is_max, wf_matrices m, const char *best,
                       int64_t first_row, wf_leaders leaders) {
-  int64_t size = size_of(dtype);
-  for (int64_t i = 0, at = 0; i < m.count; i++) {
-    for (int64_t column = 0; column < m.width; column++, at++) {
-      uint64_t wanted = merit(dtype, is_max, best + at * size);
-      if (first_row > 0 && wanted <= merit(dtype, is_max, leaders.values + at * size)) continue;
-      const char *values = m.values + (i * m.rows * m.stride + column) * size;
-      int64_t row = 0;
-      while (row < m.rows - 1 && merit(dtype, is_max, values + row * m.stride * size) != wanted)
-        row++;
-      memcpy(leaders.values + at * size, best + at * size, (size_t)size);
-      leaders.rows[at] = (uint32_t)(first_row + row);
+  if (m.stride == 1) {
+    locate_in_lines(dtype, is_max, m, best, first_row, leaders);
+    return;
+  }
+  int64_t size = size_of(dtype), lanes = WF_SIMD_BYTES / size;
+  for (int64_t i = 0; i < m.count; i++) {
+    for (int64_t column = 0; column < m.width; column += lanes) {
+      int64_t at = i * m.width + column;
+      wf_matrices strip = {m.values + (i * m.rows * m.stride + column) * size, 1, m.rows,
+                           wf_min64(lanes, m.width - column), m.stride};
+      locate_in_strip(dtype, is_max, strip, best + at * size, first_row,
+                      (wf_leaders){leaders.values + at * size, leaders.rows + at});
     }
   }
 }

@@ -21,6 +21,14 @@ WF_INLINE u32v u32v_shuffle(u32v a, u32v b, i32v index) {
 #endif
 }
 
+// A vector full of copies of one element.
+WF_INLINE u32v u32v_repeat(const void *element, int size) {
+  uint64_t bits = 0;
+  memcpy(&bits, element, (size_t)size);
+  if (size == 8) return (u32v)i64v_splat((int64_t)bits);
+  return u32v_splat((uint32_t)bits * (size == 1 ? 0x01010101 : size == 2 ? 0x00010001 : 1));
+}
+
 // Lane i trades places with lane i ^ distance.
 WF_INLINE u32v u32v_swap(u32v a, int distance) {
   return u32v_shuffle(a, a, i32v_iota() ^ distance);

@@ -204,7 +204,7 @@ static wf_status prepare_blocks(const wf_step *step, wf_arena *arena, map *self)
   wf_walk walk = {2, {row_axis, column_axis}, {blocks->rows, blocks->columns}};
   wf_status status =
       wf_pipeline_prepare(&program, &walk, WF_NO_DTYPE, step->fault_bit, arena, &self->pipeline);
-  self->pipeline.prefetches = false;
+
   self->count = 1;
   for (int i = 0; i < blocks->ndim; i++) self->count *= blocks->grid[i];
   int64_t block_cost = blocks->rows * blocks->columns * (self->pipeline.stages.cost + 2);

@@ -93,10 +93,19 @@ WF_INLINE f32v f32v_expm1(f32v x) {
   return f32v_patch(result, x > 87.0F, expm1, x);
 }
 
+// tanh |x| = h / (h + 1), where h = expm1(2 |x|) / 2. This is split_exp with the factors of two
+// folded into its constants, and with ln 2 in one part, since tanh flattens before that matters.
 WF_INLINE f32v f32v_tanh(f32v x) {
+  static const float terms[] = {2 * 0.49999997F, 4 * 0.16666546F, 8 * 0.041667435F,
+                                16 * 0.008366259F, 32 * 0.0013870646F};
+  const float rounder = WF_ROUNDER + 127;  // with the exponent's bias
   f32v magnitude = f32v_smaller(f32v_splat(10), f32v_abs(x));
-  f32v grown = expm1_in_range(magnitude + magnitude);
-  return f32v_copysign(grown / (grown + 2), x);
+  f32v rounded = f32v_fma(magnitude, f32v_splat((float)(2 * M_LOG2E)), f32v_splat(rounder));
+  f32v r = f32v_fma(rounded - rounder, f32v_splat((float)(-M_LN2 / 2)), magnitude);
+  f32v scale = (f32v)((u32v)rounded << 23), half = f32v_splat(0.5F);
+  f32v h = f32v_fma(f32v_fma(WF_POLYNOMIAL(f32v, r, terms), r * r, r), scale,
+                    f32v_fma(scale, half, -half));
+  return f32v_copysign(h / (h + 1), x);
 }
 
 WF_INLINE f32v f32v_sinh(f32v x) {

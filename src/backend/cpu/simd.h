@@ -12,7 +12,7 @@
 //   u32v_from_u8, u32v_from_u16, u32v_to_u8, u32v_to_u16   zero-extend, and keep the low bits
 //   f32v_from_f16, f32v_to_f16
 //   load_bytes, store_bytes    the first `bytes` of a vector; the rest loads as zeros
-//   u32v_gather                the 32-bit elements at base + 4 * index
+//   u32v_stream, finish_streaming   an aligned store that may bypass the cache, and its fence
 //   u32v_permute               lane i takes lane index[i]
 //   u32v_store_where           stores the lanes of a mask; it may rewrite the others as they are
 #pragma once

@@ -58,7 +58,7 @@ WF_INLINE void read_runs(runs from, char *buffer, int size) {
     }
   } else if (from.stride == 0) {
     for (int64_t run = 0; run < from.count; run++, buffer += bytes) {
-      u32v repeated = wf_repeat_element(from.memory + run * from.run_stride, size);
+      u32v repeated = u32v_repeat(from.memory + run * from.run_stride, size);
       for (int64_t at = 0; at < bytes; at += WF_SIMD_BYTES) u32v_store(buffer + at, repeated);
     }
   } else {

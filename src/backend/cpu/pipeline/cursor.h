@@ -2,7 +2,6 @@
 #pragma once
 
 #include "backend/cpu/kernel.h"
-#include "backend/cpu/simd.h"
 
 #define wf_layout_of WF_ISA_NAME(wf_layout_of)
 #define wf_cursor_read WF_ISA_NAME(wf_cursor_read)
@@ -65,11 +64,3 @@ static inline int64_t wf_cursor_left_in_run(const wf_cursor *cursor) {
 // touch one vector's worth of the buffer beyond its elements.
 void wf_cursor_read(wf_cursor *cursor, char *buffer, int64_t count);
 void wf_cursor_write(wf_cursor *cursor, const char *buffer, int64_t count);
-
-// A vector full of copies of one element.
-WF_INLINE u32v wf_repeat_element(const void *element, int size) {
-  uint64_t bits = 0;
-  memcpy(&bits, element, (size_t)size);
-  if (size == 8) return (u32v)i64v_splat((int64_t)bits);
-  return u32v_splat((uint32_t)bits * (size == 1 ? 0x01010101 : size == 2 ? 0x00010001 : 1));
-}

@@ -1,4 +1,10 @@
 // The scalar ops on float32 and float64 vectors.
+
+// Interleaves the eight vectors of a stage, whose chains are too long for the processor to overlap.
+#if defined(__x86_64__) && !defined(__clang__)
+#pragma GCC optimize("schedule-insns", "sched-pressure", "fp-contract=off", "no-math-errno")
+#endif
+
 #include "backend/cpu/maths.h"
 #include "backend/cpu/pipeline/stage.h"
 
@@ -73,7 +79,7 @@ WF_INLINE f32v f32v_logaddexp(f32v a, f32v b) {
   X(ceil,    LOOP,  f32v_ceil(a),               f64v_each(ceil, a))                               \
   X(trunc,   LOOP,  f32v_trunc(a),              f64v_each(trunc, a))                              \
   X(rint,    LOOP,  f32v_rint(a),               f64v_each(rint, a))                               \
-  X(exp,     LOOP,  f32v_exp(a),                f64v_each(exp, a))                                \
+  X(exp,     UNARY, f32v_exp(a),                f64v_each(exp, a))                                \
   X(expm1,   LOOP,  f32v_expm1(a),              f64v_each(expm1, a))                              \
   X(log,     LOOP,  f32v_log(a),                f64v_each(log, a))                                \
   X(log2,    LOOP,  f32v_log2(a),               f64v_each(log2, a))                               \
@@ -87,13 +93,13 @@ WF_INLINE f32v f32v_logaddexp(f32v a, f32v b) {
   X(arctan,  LOOP,  f32v_each(atan, a),         f64v_each(atan, a))                               \
   X(sinh,    LOOP,  f32v_sinh(a),               f64v_each(sinh, a))                               \
   X(cosh,    LOOP,  f32v_cosh(a),               f64v_each(cosh, a))                               \
-  X(tanh,    LOOP,  f32v_tanh(a),               f64v_each(tanh, a))                               \
+  X(tanh,    UNARY, f32v_tanh(a),               f64v_each(tanh, a))                               \
   X(arcsinh, LOOP,  f32v_each(asinh, a),        f64v_each(asinh, a))                              \
   X(arccosh, LOOP,  f32v_each(acosh, a),        f64v_each(acosh, a))                              \
   X(arctanh, LOOP,  f32v_arctanh(a),            f64v_each(atanh, a))                              \
-  X(erf,     LOOP,  f32v_erf(a),                f64v_each(erf, a))                                \
+  X(erf,     UNARY, f32v_erf(a),                f64v_each(erf, a))                                \
   X(erfinv,  LOOP,  f32v_erfinv(a),             f64v_each(erfinv, a))                             \
-  X(sigmoid, LOOP,  f32v_sigmoid(a),            f64v_each(sigmoid, a))                            \
+  X(sigmoid, UNARY, f32v_sigmoid(a),            f64v_each(sigmoid, a))                            \
   X(sign, LOOP,                                                                                   \
     f32v_select(a != a, a, f32v_from_i32v((a < 0) - (a > 0))),                                    \
     f64v_select(a != a, a, __builtin_convertvector((a < 0) - (a > 0), f64v)))                     \

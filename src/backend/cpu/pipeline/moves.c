@@ -24,6 +24,7 @@ WF_STAGE(store_8,        u8v_store(output + i * sizeof(u8v), u32v_to_u8(v[i])))
 WF_STAGE(store_16,       u16v_store(output + i * sizeof(u16v), u32v_to_u16(v[i])))
 WF_STAGE(store_bfloat16, u16v_store(output + i * sizeof(u16v), u32v_to_u16(v[i] >> 16)))
 WF_STAGE(store_32,       u32v_store(output + i * sizeof(u32v), v[i]))
+WF_STAGE(stream_32,      u32v_stream(output + i * sizeof(u32v), v[i]))
 
 WF_UNARY(round_bool,        u32v, (a != 0) & 1)
 WF_UNARY(round_uint8,       u32v, a & 0xff)
@@ -35,6 +36,11 @@ WF_UNARY(round_bfloat16,    f32v, f32v_nearest_bf16(a) & 0xffff0000)
 WF_UNARY(float16_to_bits,   f32v, u32v_from_u16(f32v_to_f16(a)))
 WF_UNARY(float16_from_bits, u32v, f32v_from_f16(u32v_to_u16(a)))
 // clang-format on
+
+static const wf_stage *stream_if_aligned(WF_STAGE_PARAMETERS) {
+  bool is_aligned = (uintptr_t)tile->places[stage->output] % WF_SIMD_BYTES == 0;
+  return (is_aligned ? stream_32 : store_32)(stage, tile, v0, v1, v2, v3, v4, v5, v6, v7);
+}
 
 // Float to integer saturates, and NaN gives 0. Only lanes that are in range meet the conversion.
 WF_INLINE i32v saturate_i32(f32v a) {
@@ -144,6 +150,7 @@ const wf_moves wf_move_ops = {
               [WF_BFLOAT16] = &round_bfloat16},
     .store = {[1] = store_8, [2] = store_16, [4] = store_32},
     .store_bfloat16 = store_bfloat16,
+    .stream = stream_if_aligned,
     // clang-format off
     .convert = {
         //                to f32       i32          u32          f64          i64          u64

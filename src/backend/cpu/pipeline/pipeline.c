@@ -4,7 +4,12 @@
 #include "base/half.h"
 #include "base/util.h"
 
-enum { CACHE_LINE = 64, PREFETCH_BYTES = 2048, ELEMENTS_BEYOND_CACHE = 1 << 18 };
+enum {
+  CACHE_LINE = 64,
+  PREFETCH_BYTES = 2048,
+  LEAST_PREFETCHED = 1 << 18,  // elements
+  LEAST_STREAMED = 1 << 23
+};
 
 typedef struct port_state {
   int64_t ready;  // how many more tiles lie `advance` bytes beyond the one before
@@ -43,6 +48,9 @@ static void describe_operand(wf_port *port, const wf_operand *operand, const wf_
   for (int i = 0; i < walk->ndim; i++) strides[i] = operand->strides[walk->axes[i]];
   wf_layout_of(walk->ndim, walk->shape, strides, wf_dtype_size(operand->dtype), &port->layout);
   port->address = operand->address;
+  int64_t touched = 1;
+  for (int i = 0; i < walk->ndim; i++) touched *= strides[i] ? walk->shape[i] : 1;
+  port->prefetches = touched >= LEAST_PREFETCHED;
 }
 
 static int period_of(const wf_layout *layout) {
@@ -67,24 +75,8 @@ static void describe_ports(const wf_program *program, const wf_walk *walk, wf_dt
   }
 }
 
-wf_status wf_pipeline_prepare(const wf_program *program, const wf_walk *walk, wf_dtype result_dtype,
-                              uint32_t fault_bit, wf_arena *arena, wf_pipeline *pipeline) {
-  wf_walk whole = {.ndim = program->ndim};
-  int64_t size = 1;
-  for (int axis = 0; axis < program->ndim; axis++) {
-    whole.axes[axis] = axis;
-    size *= whole.shape[axis] = program->shape[axis];
-  }
-  wf_lowered lowered;
-  wf_status status = wf_lower(program, result_dtype, &lowered);
-  if (status == WF_OK) status = wf_schedule(&lowered, arena, &pipeline->stages);
-  if (status != WF_OK) return status;
-
-  int port_count = lowered.input_ports + lowered.store_count;
-  wf_port *ports = WF_ARENA_NEW(arena, wf_port, port_count);
-  if (!ports) return wf_cpu_out_of_memory();
-  describe_ports(program, walk ? walk : &whole, result_dtype, ports);
-  const wf_stages *stages = &pipeline->stages;
+// Sizes the ports' buffers too.
+static size_t measure_frame(wf_port *ports, int port_count, const wf_stages *stages) {
   size_t bytes = sizeof(wf_frame) + (size_t)port_count * sizeof(port_state) + sizeof(wf_tile) +
                  (size_t)stages->place_count * sizeof(char *) + CACHE_LINE +
                  (size_t)(stages->place_count - port_count) * (size_t)stages->buffer_bytes;
@@ -93,14 +85,47 @@ wf_status wf_pipeline_prepare(const wf_program *program, const wf_walk *walk, wf
     port->buffer_bytes = elements * port->layout.element_size + WF_SIMD_BYTES;
     bytes += (size_t)port->buffer_bytes;
   }
-  *pipeline = (wf_pipeline){.stages = *stages,
-                            .ports = ports,
+  return bytes;
+}
+
+// An output too large for any cache need not be read into one before it is written.
+static bool stream_large_stores(wf_lowered *lowered, wf_port *stores) {
+  bool any = false;
+  for (int i = 0; i < lowered->store_count; i++) {
+    const wf_layout *layout = &stores[i].layout;
+    if (stores[i].address < 0 || layout->element_size != 4) continue;
+    if (!wf_layout_is_contiguous(layout) || layout->shape[0] < LEAST_STREAMED) continue;
+    lowered->stores[i].stage = wf_move_ops.stream;
+    stores[i].prefetches = false;
+    any = true;
+  }
+  return any;
+}
+
+wf_status wf_pipeline_prepare(const wf_program *program, const wf_walk *walk, wf_dtype result_dtype,
+                              uint32_t fault_bit, wf_arena *arena, wf_pipeline *pipeline) {
+  wf_walk whole = {.ndim = program->ndim};
+  for (int axis = 0; axis < program->ndim; axis++) {
+    whole.axes[axis] = axis;
+    whole.shape[axis] = program->shape[axis];
+  }
+  wf_lowered lowered;
+  wf_status status = wf_lower(program, result_dtype, &lowered);
+  if (status != WF_OK) return status;
+  int port_count = lowered.input_ports + lowered.store_count;
+  wf_port *ports = WF_ARENA_NEW(arena, wf_port, port_count);
+  if (!ports) return wf_cpu_out_of_memory();
+  describe_ports(program, walk ? walk : &whole, result_dtype, ports);
+  *pipeline = (wf_pipeline){.ports = ports,
                             .input_count = lowered.input_ports,
                             .port_count = port_count,
-                            .fault_bit = fault_bit,
-                            .prefetches = size >= ELEMENTS_BEYOND_CACHE,
-                            .frame_bytes = bytes};
-  return WF_OK;
+                            .fault_bit = fault_bit};
+  // An epilogue's blocks are too short to stream.
+  pipeline->streams =
+      result_dtype == WF_NO_DTYPE && stream_large_stores(&lowered, ports + lowered.input_ports);
+  status = wf_schedule(&lowered, arena, &pipeline->stages);
+  pipeline->frame_bytes = measure_frame(ports, port_count, &pipeline->stages);
+  return status;
 }
 
 // An element, as a lane of its class.
@@ -261,7 +286,7 @@ void wf_frame_run(wf_frame *frame, int64_t start, int64_t count) {
         state->ready--;
         tile->places[i] += state->advance;
       }
-      if (pipeline->prefetches) prefetch_ahead(tile->places[i], state->advance);
+      if (pipeline->ports[i].prefetches) prefetch_ahead(tile->places[i], state->advance);
     }
     for (const wf_stage *stage = pipeline->stages.first; stage;)
       stage = wf_start_stage(stage, tile);
@@ -270,4 +295,5 @@ void wf_frame_run(wf_frame *frame, int64_t start, int64_t count) {
       wf_cursor_write(&state->cursor, state->buffer, tile->count);
     }
   }
+  if (pipeline->streams) finish_streaming();
 }

@@ -26,6 +26,7 @@ typedef struct wf_port {
   int address;  // in wf_run.addresses, or -1 if the caller supplies the memory
   int period;   // after how many elements a load repeats, if that is at most a tile; else 0
   int buffer_bytes;
+  bool prefetches;
 } wf_port;
 
 typedef struct wf_pipeline {
@@ -33,7 +34,7 @@ typedef struct wf_pipeline {
   const wf_port *ports;  // in the order of compile.h
   int input_count, port_count;
   uint32_t fault_bit;
-  bool prefetches;
+  bool streams;  // whether a store bypasses the cache
   size_t frame_bytes;
 } wf_pipeline;
 

@@ -51,8 +51,8 @@ typedef struct wf_lane_op {
   wf_stage_function *on_operand[2];
   // Leaves the result in the accumulator, and takes its one operand from a place.
   wf_stage_function *load;
-  // Works from places to a place, and loses the accumulator. For 64-bit lanes, and for ops so long
-  // that a trip through the cache costs less than eight copies of their code.
+  // Works from places to a place, and loses the accumulator. For 64-bit lanes, and for ops that are
+  // too rare or too long to deserve eight copies of their code.
   wf_stage_function *loop;
 } wf_lane_op;
 
@@ -129,6 +129,7 @@ typedef struct wf_moves {
   const wf_lane_op *round[WF_COMPLEX64 + 1];  // rounds or wraps a value of the dtype's class
   // By element size: copies the low bytes of each lane of the accumulator to the output place.
   wf_stage_function *store[4 + 1], *store_bfloat16;
+  wf_stage_function *stream;  // as store[4], but past the cache if it can
 
   // From one class to another. Floats go only to int32 and uint32 from float32, and to int64 and
   // uint64 from float64.

@@ -52,9 +52,8 @@ WF_INLINE void store_bytes(void *target, u32v a, size_t bytes) {
   }
 }
 
-WF_INLINE u32v u32v_gather(const void *base, i32v index) {
-  return (u32v)_mm256_i32gather_epi32(base, (__m256i)index, 4);
-}
+WF_INLINE void u32v_stream(void *target, u32v a) { _mm256_stream_ps(target, (__m256)a); }
+WF_INLINE void finish_streaming(void) { _mm_sfence(); }
 
 WF_INLINE u32v u32v_permute(u32v a, i32v index) {
   return (u32v)_mm256_permutevar8x32_epi32((__m256i)a, (__m256i)index);

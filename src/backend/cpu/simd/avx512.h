@@ -38,9 +38,8 @@ WF_INLINE void store_bytes(void *target, u32v a, size_t bytes) {
   _mm512_mask_storeu_epi8(target, first_bytes(bytes), (__m512i)a);
 }
 
-WF_INLINE u32v u32v_gather(const void *base, i32v index) {
-  return (u32v)_mm512_i32gather_epi32((__m512i)index, base, 4);
-}
+WF_INLINE void u32v_stream(void *target, u32v a) { _mm512_stream_ps(target, (__m512)a); }
+WF_INLINE void finish_streaming(void) { _mm_sfence(); }
 
 WF_INLINE u32v u32v_permute(u32v a, i32v index) {
   return (u32v)_mm512_permutexvar_epi32((__m512i)index, (__m512i)a);

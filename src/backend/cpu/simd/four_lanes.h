@@ -1,5 +1,5 @@
-// The part of simd.h's vocabulary that 16-byte instruction sets, which have no masked or gathering
-// loads, write alike.
+// The part of simd.h's vocabulary that 16-byte instruction sets, which have no masked loads, write
+// alike.
 #pragma once
 
 WF_INLINE u32v u32v_from_u16(u16v a) { return __builtin_convertvector(a, u32v); }
@@ -25,13 +25,8 @@ WF_INLINE void store_bytes(void *target, u32v a, size_t bytes) {
   copy_few_bytes(target, (const char *)&a, bytes);
 }
 
-WF_INLINE u32v u32v_gather(const void *base, i32v index) {
-  uint32_t words[4];
-  WF_UNROLL for (int i = 0; i < 4; i++) {
-    memcpy(&words[i], (const char *)base + 4 * (ptrdiff_t)index[i], 4);
-  }
-  return (u32v){words[0], words[1], words[2], words[3]};
-}
+WF_INLINE void u32v_stream(void *target, u32v a) { memcpy(target, &a, sizeof a); }
+WF_INLINE void finish_streaming(void) {}
 
 WF_INLINE u32v u32v_permute(u32v a, i32v index) {
   return (u32v){a[index[0]], a[index[1]], a[index[2]], a[index[3]]};
