@@ -97,23 +97,22 @@ static void run_task(void *context, int64_t task, int thread) {
   const real *input = wf_fetch_patches(&plan->patches, conv, &box, wf_address_of(launch, plan->x),
                                        conv->depthwise ? first : group * conv->inputs,
                                        wf_scratch_at(launch, plan->copy, thread), &size);
-  // A wide window's zero weights would spread an infinity or a NaN to pixels that do not meet it.
   int64_t widening = plan->patches.widening;
-  int64_t wide_pixels = box.along[WF_WIDTH].count / widening;
-  if (widening > 1 && !all_finite(input, size)) wide_pixels = 0;
-
   const real *weights = wf_scratch_at(launch, plan->weights, group);
   real *results = wf_scratch_at(launch, plan->results, thread);
   for (int64_t j = 0; j < columns; j += PANEL_WIDTH) {
     int64_t panel_columns = wf_min64(PANEL_WIDTH, columns - j);
-    multiply_box(plan, &box, wide_pixels,
-                 (wf_product){.depth = conv->depth,
-                              .columns = panel_columns,
-                              .a = conv->depthwise ? input + j : input,
-                              .a_columns = plan->patches.columns,
-                              .b = weights + (first + j) * conv->depth,
-                              .b_stride = padded(panel_columns * widening),
-                              .c = results + j});
+    wf_product product = {.depth = conv->depth,
+                          .columns = panel_columns,
+                          .a = conv->depthwise ? input + j : input,
+                          .a_columns = plan->patches.columns,
+                          .b = weights + (first + j) * conv->depth,
+                          .b_stride = padded(panel_columns * widening),
+                          .c = results + j};
+    multiply_box(plan, &box, box.along[WF_WIDTH].count / widening, product);
+    // A wide window's zero weights spread an infinity or a NaN to pixels that do not meet it.
+    // Looking for one afterwards costs least, since the input is then in the cache.
+    if (widening > 1 && !all_finite(input, size)) multiply_box(plan, &box, 0, product);
   }
   wf_block block = {results,          shares->span, box.pixels.first, group * conv->outputs + first,
                     box.pixels.count, columns};

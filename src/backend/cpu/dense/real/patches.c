@@ -31,6 +31,8 @@ wf_conv_shares wf_share_conv(const wf_conv_sizes *conv, wf_side side, int64_t ch
   int64_t wanted = wf_ceil_div(wf_tasks_for(conv->work), conv->groups);
   int64_t most = wf_max64(BOX_RESULTS / channels, AMPLE_PIXELS);
   int64_t share = wf_ceil_div(wf_pixel_count(conv->axes, side), wanted);
+  // Where a row is cut decides the order of a wide pixel's sums, so threads never cut one.
+  share = wf_max64(share, side == WF_OUTPUT_SIDE ? conv->axes[WF_WIDTH].output : 1);
   wf_conv_shares shares = {
       .boxes = wf_cut_into_boxes(conv->axes, side, wf_min64(wf_max64(share, FEWEST_PIXELS), most))};
   int64_t span =

@@ -11,6 +11,7 @@ enum {
   BOX_ELEMENTS = 2048,
   ADJOINT_BOX_ELEMENTS = 8192,
   OVERLAPPING_BOX_ELEMENTS = 65536,  // windows that straddle boxes are searched once for each
+  PREFETCH_BYTES = 4096,
   TAP_WORK = 8,
   WORDS_PER_LANE = sizeof(real) / 4
 };
@@ -67,16 +68,25 @@ typedef struct search {
 } search;
 
 // Whether `value` is picked over an earlier `best`: it is greater, or the first NaN.
-WF_INLINE maskv beats(realv value, realv best) { return ~(value <= best) & (best == best); }
+WF_INLINE maskv beats(realv value, realv best) {
+  return ~(value <= best) & (best == best);  // NOLINT(misc-redundant-expression)
+}
 
 WF_INLINE realv load(search s, const void *array, int64_t offset, int64_t left) {
   return load_some_as_real(s.dtype, array, offset, s.near_end ? left - offset : REAL_LANES);
+}
+
+// The rows of a window are read by turns, which the processor's own prefetcher follows poorly.
+WF_INLINE void prefetch_ahead(search s, int64_t x) {
+  __builtin_prefetch((const void *)((uintptr_t)element_at(s.dtype, s.x, x) + PREFETCH_BYTES));
 }
 
 // The greatest of each lane's taps. Sets `*winner` to its number, and `*picked` to that of
 // `values`.
 WF_INLINE realv find_greatest(search s, int64_t x, i32v *winner, realv *picked) {
   realv best = load(s, s.x, x, s.x_left);
+  prefetch_ahead(s, x);
+  prefetch_ahead(s, x + s.taps[s.tap_count - 1]);
   if (winner) *winner = (i32v){0};
   if (picked) *picked = load(s, s.values, x, s.x_left);
   _Pragma("GCC unroll 3") for (int64_t tap = 1; tap < s.tap_count; tap++) {
