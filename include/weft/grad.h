@@ -12,8 +12,9 @@ typedef void (*wf_function)(const wf_array *inputs, wf_array *outputs, void *con
 typedef wf_array (*wf_scalar_function)(const wf_array *inputs, void *context);
 
 // Calls `function` on `inputs`, giving `outputs`, and pulls `cotangents` (one per output, of its
-// shape) back to `gradients` (one per input, of its shape and dtype). An input that is not a float
-// or that no output depends on gets zeros. On failure, all results are the error array.
+// shape) back to `gradients` (one per input, of its shape and dtype). An input that is neither a
+// float nor complex or that no output depends on gets zeros. On failure, all results are the error
+// array.
 WF_API wf_status wf_vjp(wf_function function, void *context, const wf_array *inputs,
                         size_t input_count, const wf_array *cotangents, size_t output_count,
                         wf_array *outputs, wf_array *gradients);

@@ -26,5 +26,6 @@
 #include <weft/reduce.h>
 #include <weft/scope.h>
 #include <weft/shape.h>
+#include <weft/transform.h>
 
 #endif

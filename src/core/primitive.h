@@ -103,14 +103,12 @@ typedef struct wf_primitive {
   // The cotangent of one float or complex input, given the node's. It has the input's shape, or
   // one that the input broadcasts to and that the caller then sums; the caller also casts it to
   // the input's dtype. NULL means zero. Without a rule, the decomposition is differentiated.
+  // It must be linear in `cotangent` and differentiable, since the jvp is derived from it.
   wf_array (*vjp)(wf_array node, wf_array cotangent, int input);
 
-  // The node's tangent, given each input's or NULL for zero. Few primitives need one: the vjp is
-  // linear in its cotangent, so the vjp of the vjp gives the same.
-  wf_array (*jvp)(wf_array node, const wf_array *tangents);
-
-  // The results for all examples, along a first axis. Without a rule, and unless it `batches`,
-  // the decomposition is mapped or, failing that, the examples are computed one by one.
+  // The results for all examples, along a first axis. Without a rule or if it gives NULL, and
+  // unless it `batches`, the decomposition is mapped or, failing that, the examples are computed
+  // one by one.
   wf_array (*vmap)(const wf_batch *batch);
 
   // The same result from other ops, for a back end that has no kernel. Without one, the node is

@@ -11,17 +11,17 @@ static bool index_map(wf_array node, int input, wf_index_map *map) {
   return true;
 }
 
-// The caller sums a cotangent down to its input's shape.
-static wf_array vjp(wf_array node, wf_array cotangent, int input) {
-  (void)node, (void)input;
-  return cotangent;
+static wf_array vmap(const wf_batch *batch) {
+  wf_type type = wf_batched_type(batch->node, batch->length);
+  return wf_broadcast_to(wf_aligned_input(batch, 0), wf_type_shape(&type));
 }
 
 static const wf_primitive broadcast_primitive = {.name = "broadcast",
                                                  .role = WF_ROLE_VIEW,
                                                  .infer = wf_infer_given_shape,
                                                  .index_map = index_map,
-                                                 .vjp = vjp};
+                                                 .vjp = wf_pass_cotangent,
+                                                 .vmap = vmap};
 
 wf_status wf_check_broadcast(const char *op, wf_array a, wf_ints shape) {
   int added = (int)shape.count - a->ndim;

@@ -36,13 +36,25 @@ static wf_array vjp(wf_array node, wf_array cotangent, int input) {
                    node->inputs[input]->shape[axis]);
 }
 
+static wf_array vmap(const wf_batch *batch) {
+  size_t count = (size_t)batch->node->input_count;
+  wf_array *pieces = calloc(count, sizeof(wf_array));
+  if (!pieces) return wf_error_array(WF_MEMORY_ERROR, "[concatenate] out of memory");
+  for (size_t i = 0; i < count; i++) pieces[i] = wf_batched_input(batch, (int)i);
+  wf_array result =
+      wf_concatenate(pieces, count, (int)((const placement *)batch->node->attributes)->axis + 1);
+  free(pieces);
+  return result;
+}
+
 static const wf_primitive concatenate_primitive = {
     .name = "concatenate",
     .role = WF_ROLE_ASSEMBLE,
     .fixed_attribute_size = offsetof(placement, starts),
     .infer = infer,
     .index_map = index_map,
-    .vjp = vjp};
+    .vjp = vjp,
+    .vmap = vmap};
 
 // Fails unless all the shapes agree off `free_axis`, which may be -1 for none.
 static wf_status check_shapes(const char *op, const wf_array *arrays, size_t count, int free_axis) {

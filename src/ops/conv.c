@@ -27,11 +27,49 @@ static wf_array conv_vjp(wf_array node, wf_array dy, int input) {
                     : apply(&weight_grad, node->attributes, x, dy);
 }
 
+// Moves the first axis to just before the channels, or back.
+static wf_array move_examples(wf_array a, bool inward) {
+  WF_PROPAGATE(a);
+  int64_t order[WF_MAX_NDIM];
+  int moved = a->ndim - 1;
+  for (int axis = 0; axis < moved; axis++) order[axis] = (axis + (inward ? 1 : moved - 1)) % moved;
+  order[moved] = moved;
+  return wf_transpose(a, .axes = {order, (size_t)a->ndim});
+}
+
+// An input that is x or y, with the examples merged into its channels.
+static wf_array examples_as_groups(const wf_batch *batch, int input) {
+  return wf_flatten(move_examples(wf_batched_input(batch, input), true), .from = -2);
+}
+
+// Examples that share their weights are a larger batch. Otherwise each is a set of groups.
+static wf_array vmap(const wf_batch *batch) {
+  wf_array node = batch->node;
+  wf_conv_attributes how = *(const wf_conv_attributes *)node->attributes;
+  bool gives_weight = node->primitive == &weight_grad;
+  if (!gives_weight && !batch->mapped[1]) {
+    return wf_split_examples(
+        batch, apply(node->primitive, &how, wf_merge_examples(batch, 0), batch->inputs[1]));
+  }
+  if (batch->length == 0) return NULL;
+  how.groups *= batch->length;
+  wf_array result =
+      apply(node->primitive, &how, examples_as_groups(batch, 0),
+            gives_weight ? examples_as_groups(batch, 1) : wf_merge_examples(batch, 1));
+  if (gives_weight) return wf_split_examples(batch, result);
+  wf_type type = wf_type_of(node);
+  type.shape[type.ndim - 1] = batch->length;
+  type.shape[type.ndim++] = channels(node);
+  return move_examples(wf_reshape(result, wf_type_shape(&type)), false);
+}
+
 static const wf_primitive conv = {.name = "conv",
                                   .role = WF_ROLE_KERNEL,
                                   .kernel = WF_KERNEL_CONV,
                                   .infer = infer_conv,
-                                  .vjp = conv_vjp};
+                                  .vjp = conv_vjp,
+                                  .dense = true,
+                                  .vmap = vmap};
 
 static wf_status infer_input_grad(const wf_call *call, wf_type *result) {
   const wf_conv_attributes *how = call->attributes;
@@ -51,7 +89,9 @@ static const wf_primitive input_grad = {.name = "conv_input_grad",
                                         .role = WF_ROLE_KERNEL,
                                         .kernel = WF_KERNEL_CONV_INPUT_GRAD,
                                         .infer = infer_input_grad,
-                                        .vjp = input_grad_vjp};
+                                        .vjp = input_grad_vjp,
+                                        .dense = true,
+                                        .vmap = vmap};
 
 static wf_status infer_weight_grad(const wf_call *call, wf_type *result) {
   const wf_conv_attributes *how = call->attributes;
@@ -71,7 +111,9 @@ static const wf_primitive weight_grad = {.name = "conv_weight_grad",
                                          .role = WF_ROLE_KERNEL,
                                          .kernel = WF_KERNEL_CONV_WEIGHT_GRAD,
                                          .infer = infer_weight_grad,
-                                         .vjp = weight_grad_vjp};
+                                         .vjp = weight_grad_vjp,
+                                         .dense = true,
+                                         .vmap = vmap};
 
 static wf_status check_channels(const char *op, wf_array x, wf_array weight, int64_t groups) {
   if (groups < 1 || channels(x) % groups || weight->shape[0] % groups) {

@@ -60,8 +60,21 @@ static wf_array vjp(wf_array node, wf_array cotangent, int input) {
   return slopes[op](p);
 }
 
-static const wf_primitive map_primitive = {
-    .name = "map", .role = WF_ROLE_MAP, .kernel = WF_KERNEL_MAP, .infer = infer, .vjp = vjp};
+static wf_array vmap(const wf_batch *batch) {
+  wf_scalar_op op = (wf_scalar_op)((const wf_map_attributes *)batch->node->attributes)->op;
+  wf_array operands[3] = {0};
+  for (int i = 0; i < batch->node->input_count; i++) operands[i] = wf_aligned_input(batch, i);
+  if (wf_scalar_ops[op].rule != WF_RULE_CONVERT) return wf_map(op, operands);
+  wf_type type = wf_batched_type(batch->node, batch->length);
+  return wf_convert_map(op, operands[0], &type);
+}
+
+static const wf_primitive map_primitive = {.name = "map",
+                                           .role = WF_ROLE_MAP,
+                                           .kernel = WF_KERNEL_MAP,
+                                           .infer = infer,
+                                           .vjp = vjp,
+                                           .vmap = vmap};
 
 wf_array wf_map(wf_scalar_op op, const wf_array *operands) {
   wf_map_attributes attributes = {.op = (int32_t)op};

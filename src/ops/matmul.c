@@ -1,6 +1,7 @@
 // The matmul primitive, and the promotion and broadcasting that lead to it.
 #include <inttypes.h>
 
+#include "core/trace.h"
 #include "ops/ops.h"
 
 static wf_array multiply(wf_array a, wf_array b);
@@ -11,16 +12,39 @@ static wf_status infer(const wf_call *call, wf_type *result) {
   return WF_OK;
 }
 
+// Whether `a` is a view that walks down the columns of its input, as a layer's weight is.
+static bool is_transposed(wf_array a) {
+  wf_index_map map = {0};
+  if (a->primitive->role != WF_ROLE_VIEW || !a->primitive->index_map) return false;
+  // Only a traced node is sure to have kept the input that its rule looks at.
+  return wf_trace_is_active(a->trace) && a->primitive->index_map(a, 0, &map) &&
+         map.axis[a->ndim - 2] > map.axis[a->ndim - 1];
+}
+
+static wf_array transposed(wf_array a) { return wf_swapaxes(a, -1, -2); }
+
+// The gradient of a transposed operand is computed transposed, in the layout of what it views.
 static wf_array vjp(wf_array node, wf_array cotangent, int input) {
-  wf_array other = wf_swapaxes(node->inputs[1 - input], -1, -2);
-  return input == 0 ? multiply(cotangent, other) : multiply(other, cotangent);
+  wf_array other = node->inputs[1 - input];
+  if (is_transposed(node->inputs[input])) {
+    wf_array flipped = transposed(cotangent);
+    return transposed(input == 0 ? multiply(other, flipped) : multiply(flipped, other));
+  }
+  return input == 0 ? multiply(cotangent, transposed(other))
+                    : multiply(transposed(other), cotangent);
+}
+
+// wf_matmul makes one tall product of examples that share their right operand.
+static wf_array vmap(const wf_batch *batch) {
+  return wf_matmul(batch->inputs[0], batch->inputs[1]);
 }
 
 static const wf_primitive matmul_primitive = {.name = "matmul",
                                               .role = WF_ROLE_KERNEL,
                                               .kernel = WF_KERNEL_MATMUL,
                                               .infer = infer,
-                                              .vjp = vjp};
+                                              .vjp = vjp,
+                                              .vmap = vmap};
 
 // For matrices of one dtype and one batch shape.
 static wf_array multiply(wf_array a, wf_array b) {

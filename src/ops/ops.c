@@ -63,3 +63,50 @@ void wf_identity_map(int ndim, wf_index_map *map) {
     map->step[axis] = 1;
   }
 }
+
+wf_status wf_infer_first_type(const wf_call *call, wf_type *result) {
+  *result = wf_type_of(call->inputs[0]);
+  return WF_OK;
+}
+
+bool wf_same_places(wf_array node, int input, wf_index_map *map) {
+  (void)input;
+  wf_identity_map(node->ndim, map);
+  return true;
+}
+
+wf_array wf_pass_cotangent(wf_array node, wf_array cotangent, int input) {
+  (void)node, (void)input;
+  return cotangent;
+}
+
+wf_type wf_batched_type(wf_array a, int64_t length) {
+  wf_type type = {a->dtype, a->ndim + 1, {length}};
+  for (int axis = 0; axis < a->ndim; axis++) type.shape[axis + 1] = a->shape[axis];
+  return type;
+}
+
+wf_array wf_repeat_example(wf_array a, int64_t length) {
+  WF_PROPAGATE(a);
+  if (a->ndim == WF_MAX_NDIM) {
+    return wf_error_array(WF_VALUE_ERROR, "[vmap] an array would need more than %d axes",
+                          WF_MAX_NDIM);
+  }
+  wf_type type = wf_batched_type(a, length);
+  return wf_broadcast_for("vmap", a, wf_type_shape(&type));
+}
+
+wf_array wf_batched_input(const wf_batch *batch, int input) {
+  wf_array a = batch->inputs[input];
+  return batch->mapped[input] ? a : wf_repeat_example(a, batch->length);
+}
+
+wf_array wf_aligned_input(const wf_batch *batch, int input) {
+  wf_array a = batch->inputs[input];
+  if (!batch->mapped[input]) return a;
+  wf_type type = {.ndim = batch->node->ndim + 1, .shape = {batch->length}};
+  int added = type.ndim - a->ndim;
+  for (int axis = 1; axis < type.ndim; axis++)
+    type.shape[axis] = axis > added ? a->shape[axis - added] : 1;
+  return wf_reshape(a, wf_type_shape(&type));
+}

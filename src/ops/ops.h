@@ -68,5 +68,22 @@ wf_status wf_infer_given_shape(const wf_call *call, wf_type *result);
 // Makes `map` step along the same axes as the whole.
 void wf_identity_map(int ndim, wf_index_map *map);
 
+// The rules of a primitive that keeps its first input's type, places or cotangent.
+wf_status wf_infer_first_type(const wf_call *call, wf_type *result);
+bool wf_same_places(wf_array node, int input, wf_index_map *map);
+wf_array wf_pass_cotangent(wf_array node, wf_array cotangent, int input);
+
+// For vmap rules: a type with a first axis of `length` added, for which there is room.
+wf_type wf_batched_type(wf_array a, int64_t length);
+
+// `length` examples that are all `a`, along a new first axis.
+wf_array wf_repeat_example(wf_array a, int64_t length);
+
+// An input with the examples along its first axis, whether or not it is mapped.
+wf_array wf_batched_input(const wf_batch *batch, int input);
+
+// An input as an operand that broadcasts to the node's shape with the examples in front.
+wf_array wf_aligned_input(const wf_batch *batch, int input);
+
 // 0, 1, ... count - 1, as int32 or int64.
 wf_array wf_iota(int64_t count, wf_dtype dtype);

@@ -26,11 +26,19 @@ static wf_array pool_vjp(wf_array node, wf_array cotangent, int input) {
   return apply(&max_unpool, node->attributes, node->inputs[0], cotangent);
 }
 
+static wf_array vmap(const wf_batch *batch) {
+  wf_array node = batch->node, values = node->input_count > 1 ? wf_merge_examples(batch, 1) : NULL;
+  return wf_split_examples(
+      batch, apply(node->primitive, node->attributes, wf_merge_examples(batch, 0), values));
+}
+
 static const wf_primitive max_pool = {.name = "max_pool",
                                       .role = WF_ROLE_KERNEL,
                                       .kernel = WF_KERNEL_MAX_POOL,
                                       .infer = infer_pool,
-                                      .vjp = pool_vjp};
+                                      .vjp = pool_vjp,
+                                      .dense = true,
+                                      .vmap = vmap};
 
 static wf_status infer_unpool(const wf_call *call, wf_type *result) {
   *result = wf_type_of(call->inputs[0]);
@@ -45,7 +53,9 @@ static const wf_primitive max_unpool = {.name = "max_unpool",
                                         .role = WF_ROLE_KERNEL,
                                         .kernel = WF_KERNEL_MAX_UNPOOL,
                                         .infer = infer_unpool,
-                                        .vjp = unpool_vjp};
+                                        .vjp = unpool_vjp,
+                                        .dense = true,
+                                        .vmap = vmap};
 
 // Whether the window at output `place` has a tap inside the input, along one axis.
 static bool meets_input(const wf_window *window, int axis, int64_t place) {

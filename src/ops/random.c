@@ -18,8 +18,12 @@ static wf_status infer(const wf_call *call, wf_type *result) {
   return WF_OK;
 }
 
-static const wf_primitive random_bits_primitive = {
-    .name = "random_bits", .role = WF_ROLE_KERNEL, .kernel = WF_KERNEL_RANDOM_BITS, .infer = infer};
+static const wf_primitive random_bits_primitive = {.name = "random_bits",
+                                                   .role = WF_ROLE_KERNEL,
+                                                   .kernel = WF_KERNEL_RANDOM_BITS,
+                                                   .infer = infer,
+                                                   .dense = true,
+                                                   .batches = true};
 
 wf_array wf_random_words(const char *op, wf_array key, wf_ints shape) {
   wf_type type;

@@ -40,11 +40,18 @@ static wf_status infer(const wf_call *call, wf_type *result) {
 
 static wf_array vjp(wf_array node, wf_array cotangent, int input);
 
+static wf_array vmap(const wf_batch *batch) {
+  wf_reduce_attributes how = *(const wf_reduce_attributes *)batch->node->attributes;
+  how.axes <<= 1;
+  return wf_apply(batch->node->primitive, &how, sizeof how, batch->inputs, 1);
+}
+
 static const wf_primitive reduce_primitive = {.name = "reduce",
                                               .role = WF_ROLE_REDUCE,
                                               .kernel = WF_KERNEL_REDUCE,
                                               .infer = infer,
-                                              .vjp = vjp};
+                                              .vjp = vjp,
+                                              .vmap = vmap};
 
 // Reduces a real array, giving its wide dtype, or uint32 for an index.
 static wf_array reduce(wf_reduce_op op, wf_array a, uint32_t axes, bool keepdims) {

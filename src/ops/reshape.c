@@ -27,11 +27,17 @@ static wf_array vjp(wf_array node, wf_array cotangent, int input) {
   return wf_reshape(cotangent, wf_shape(node->inputs[input]));
 }
 
+static wf_array vmap(const wf_batch *batch) {
+  wf_type type = wf_batched_type(batch->node, batch->length);
+  return wf_reshape(batch->inputs[0], wf_type_shape(&type));
+}
+
 static const wf_primitive reshape_primitive = {.name = "reshape",
                                                .role = WF_ROLE_VIEW,
                                                .infer = wf_infer_given_shape,
                                                .index_map = index_map,
-                                               .vjp = vjp};
+                                               .vjp = vjp,
+                                               .vmap = vmap};
 
 // For a type with as many elements as `a`.
 static wf_array reshape(wf_array a, const wf_type *type) {

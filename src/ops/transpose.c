@@ -33,8 +33,20 @@ static wf_array vjp(wf_array node, wf_array cotangent, int input) {
   return permute(cotangent, &inverse);
 }
 
-static const wf_primitive transpose_primitive = {
-    .name = "transpose", .role = WF_ROLE_VIEW, .infer = infer, .index_map = index_map, .vjp = vjp};
+static wf_array vmap(const wf_batch *batch) {
+  const permutation *order = batch->node->attributes;
+  permutation shifted = {0};
+  for (int axis = 0; axis < batch->node->ndim; axis++)
+    shifted.source[axis + 1] = (uint8_t)(order->source[axis] + 1);
+  return permute(batch->inputs[0], &shifted);
+}
+
+static const wf_primitive transpose_primitive = {.name = "transpose",
+                                                 .role = WF_ROLE_VIEW,
+                                                 .infer = infer,
+                                                 .index_map = index_map,
+                                                 .vjp = vjp,
+                                                 .vmap = vmap};
 
 static wf_array permute(wf_array a, const permutation *order) {
   for (int axis = 0; axis < a->ndim; axis++) {

@@ -65,3 +65,12 @@ wf_type wf_window_type(wf_dtype dtype, const wf_window *window, int64_t outer,
   type.shape[type.ndim - 1] = inner;
   return type;
 }
+
+wf_array wf_merge_examples(const wf_batch *batch, int input) {
+  return wf_flatten(wf_batched_input(batch, input), .to = WF_INT(1));
+}
+
+wf_array wf_split_examples(const wf_batch *batch, wf_array merged) {
+  wf_type type = wf_batched_type(batch->node, batch->length);
+  return wf_reshape(merged, wf_type_shape(&type));
+}

@@ -22,3 +22,8 @@ wf_status wf_make_window(const char *op, wf_array x, const wf_window_request *re
 // The type (outer, spatial..., inner), with as many spatial axes as `window` has.
 wf_type wf_window_type(wf_dtype dtype, const wf_window *window, int64_t outer,
                        const int64_t *spatial, int64_t inner);
+
+// For vmap rules: an input with its examples merged into its first axis, and such a result with
+// them apart again.
+wf_array wf_merge_examples(const wf_batch *batch, int input);
+wf_array wf_split_examples(const wf_batch *batch, wf_array merged);

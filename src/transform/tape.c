@@ -7,129 +7,121 @@
 #include "core/lock.h"
 #include "core/trace.h"
 #include "core/walk.h"
+#include "transform/custom.h"
 
-static wf_status same_type(const wf_call *call, wf_type *result) {
-  *result = wf_type_of(call->inputs[0]);
-  return WF_OK;
+wf_array wf_symbol(const wf_primitive *primitive, const wf_type *type) {
+  wf_array symbol = wf_new_node(primitive, type, NULL, 0, NULL, 0);
+  return symbol ? wf_autorelease(symbol) : wf_last_error_array();
 }
 
-static bool same_places(wf_array node, int input, wf_index_map *map) {
-  (void)input;
-  for (int axis = 0; axis < node->ndim; axis++) {
-    map->axis[axis] = axis;
-    map->step[axis] = 1;
-  }
-  return true;
+void *wf_tape_alloc(wf_tape *tape, size_t count, size_t size) {
+  void *memory = wf_arena_alloc(&tape->memory, count * size);
+  if (!memory) wf_out_of_memory();
+  return memory;
 }
 
-static wf_array pass_cotangent(wf_array node, wf_array cotangent, int input) {
-  (void)node, (void)input;
-  return cotangent;
-}
-
-static wf_array block_cotangent(wf_array node, wf_array cotangent, int input) {
-  (void)node, (void)cotangent, (void)input;
-  return NULL;
-}
-
-// Stands in for an input of the function, so that other uses of the same array are not mistaken
-// for it. Like stop_gradient it is a view, and costs nothing to run.
-static const wf_primitive tracer_primitive = {.name = "tracer",
-                                              .role = WF_ROLE_VIEW,
-                                              .infer = same_type,
-                                              .index_map = same_places,
-                                              .vjp = pass_cotangent};
-
-static const wf_primitive stop_gradient_primitive = {.name = "stop_gradient",
-                                                     .role = WF_ROLE_VIEW,
-                                                     .infer = same_type,
-                                                     .index_map = same_places,
-                                                     .vjp = block_cotangent};
-
-wf_array wf_stop_gradient(wf_array a) { return wf_apply(&stop_gradient_primitive, NULL, 0, &a, 1); }
-
-// The inputs of a node that may depend on the tracers, whose first has the sequence at `context`.
-static int follows_tracers(wf_array node, const void *context) {
+// The inputs of a node that may depend on the stand-ins, whose first has the sequence at `context`.
+static int follow(wf_array node, const void *context) {
   bool follows = node->sequence > *(const uint64_t *)context && wf_trace_is_active(node->trace);
   return follows ? node->input_count : 0;
 }
 
-// Adds an entry for `node` if any input has one, and returns its place or -1.
+// The place of `node`, which gets an entry if it needs one; -1 if no input has a place.
 static int add_entry(wf_tape *tape, wf_array node, const int *places, int **spare) {
+  if (node->primitive == &wf_output_primitive || node->primitive == &wf_custom_output_primitive) {
+    int pack = places[node->inputs[node->input_count - 1]->visit];
+    return pack < 0 ? -1 : pack + (int)((const wf_output_attributes *)node->attributes)->index;
+  }
   bool depends = false;
   for (int i = 0; i < node->input_count; i++) {
     (*spare)[i] = places[node->inputs[i]->visit];
     depends |= (*spare)[i] >= 0;
   }
   if (!depends) return -1;
-  tape->entries[tape->count] = (wf_tape_entry){node, *spare};
+  int place = (int)tape->count;
+  tape->entries[place] = (wf_tape_entry){node, *spare};
+  tape->count += wf_result_count(node);
   *spare += node->input_count;
-  return (int)tape->count++;
+  if (node->input_count > tape->most_inputs) tape->most_inputs = node->input_count;
+  return place;
 }
 
-static wf_status fill(wf_tape *tape, const wf_node_list *order, const wf_array *tracers,
-                      const wf_array *outputs, const uint64_t *start) {
-  size_t edges = 0;
-  for (size_t i = 0; i < order->count; i++) edges += order->items[i]->input_count;
-  int *places = WF_ARENA_NEW(&tape->memory, int, order->count + edges + tape->output_count);
-  tape->entries = WF_ARENA_NEW(&tape->memory, wf_tape_entry, order->count + tape->input_count);
-  if (!places || !tape->entries) return wf_out_of_memory();
+static wf_status fill(wf_tape *tape, const wf_node_list *order, const wf_traced_call *call,
+                      const uint64_t *start) {
+  size_t edges = 0, results = tape->input_count;
+  for (size_t i = 0; i < order->count; i++) {
+    edges += order->items[i]->input_count;
+    results += wf_result_count(order->items[i]);
+  }
+  int *places = WF_TAPE_NEW(tape, int, order->count + edges + tape->output_count);
+  tape->entries = WF_TAPE_NEW(tape, wf_tape_entry, results);
+  if (!places || !tape->entries) return WF_MEMORY_ERROR;
   tape->outputs = places + order->count;
   int *spare = tape->outputs + tape->output_count;
 
   for (size_t i = 0; i < order->count; i++) places[i] = -1;
   for (; tape->count < tape->input_count; tape->count++) {
-    wf_array tracer = tape->entries[tape->count].node = tracers[tape->count];
-    if (tracer->visit >= 0) places[tracer->visit] = (int)tape->count;
+    wf_array stand_in = tape->entries[tape->count].node = call->inputs[tape->count];
+    if (stand_in->visit >= 0) places[stand_in->visit] = (int)tape->count;
   }
   for (size_t i = 0; i < order->count; i++) {
     wf_array node = order->items[i];
-    if (places[i] < 0 && follows_tracers(node, start))
-      places[i] = add_entry(tape, node, places, &spare);
+    if (places[i] < 0 && follow(node, start)) places[i] = add_entry(tape, node, places, &spare);
   }
-  for (size_t i = 0; i < tape->output_count; i++) tape->outputs[i] = places[outputs[i]->visit];
+  for (size_t i = 0; i < tape->output_count; i++)
+    tape->outputs[i] = places[call->outputs[i]->visit];
   return WF_OK;
 }
 
-static wf_status call_in_scope(const wf_traced_call *call, const wf_array *tracers) {
-  WF_SCOPE;
-  for (size_t i = 0; i < call->output_count; i++) call->outputs[i] = NULL;
-  call->function(tracers, call->outputs, call->context);
-  for (size_t i = 0; i < call->output_count; i++) {
-    if (call->outputs[i] && wf_check(call->outputs[i])) return wf_last_status();
+static wf_status check_call(const wf_traced_call *call) {
+  if (!call->function || (call->output_count && !call->outputs)) {
+    return wf_fail(WF_VALUE_ERROR, "[transform] the function or its list of outputs is NULL");
   }
-  for (size_t i = 0; i < call->output_count; i++) {
-    if (!call->outputs[i]) {
-      return wf_fail(WF_VALUE_ERROR, "[transform] the function did not set output %zu", i);
-    }
-    call->outputs[i] = wf_escape(call->outputs[i]);
-    if (wf_check(call->outputs[i])) return wf_last_status();
-  }
-  return WF_OK;
+  return wf_first_failure(call->inputs, call->input_count) ? wf_last_status() : WF_OK;
 }
 
-wf_status wf_record(const wf_traced_call *call, wf_tape *tape) {
-  uint64_t trace = 0, start = 0;
-  if (wf_first_failure(call->inputs, call->input_count) || wf_begin_trace(&trace)) {
-    return wf_last_status();
+wf_status wf_call_function(const wf_traced_call *call) {
+  wf_scope scope = wf_scope_open();
+  wf_status status = check_call(call);
+  if (!status) {
+    for (size_t i = 0; i < call->output_count; i++) call->outputs[i] = NULL;
+    call->function(call->inputs, call->outputs, call->context);
   }
+  for (size_t i = 0; !status && i < call->output_count; i++) {
+    if (call->outputs[i]) status = wf_check(call->outputs[i]);
+  }
+  for (size_t i = 0; !status && i < call->output_count; i++) {
+    if (call->outputs[i]) continue;
+    status = wf_fail(WF_VALUE_ERROR, "[transform] the function did not set output %zu", i);
+  }
+  return wf_close_with(&scope, status, call->outputs, call->output_count);
+}
+
+wf_status wf_record(const wf_traced_call *call, wf_stand_in stand_in, const void *context,
+                    wf_tape *tape) {
+  uint64_t trace = 0, start = UINT64_MAX;
+  if (check_call(call) || wf_begin_trace(&trace)) return wf_last_status();
   *tape = (wf_tape){
       .input_count = call->input_count, .output_count = call->output_count, .tracing = true};
-  wf_array *tracers = WF_ARENA_NEW(&tape->memory, wf_array, call->input_count);
-  if (!tracers) return wf_out_of_memory();
+  wf_array *stand_ins = WF_TAPE_NEW(tape, wf_array, call->input_count);
+  if (!stand_ins) return WF_MEMORY_ERROR;
   for (size_t i = 0; i < call->input_count; i++) {
-    tracers[i] = wf_apply(&tracer_primitive, NULL, 0, &call->inputs[i], 1);
-    if (wf_check(tracers[i])) return wf_last_status();
-    tracers[i]->trace = trace;
-    if (i == 0) start = tracers[i]->sequence;
+    stand_ins[i] = stand_in(call->inputs[i], i, context);
+    if (wf_check(stand_ins[i])) return wf_last_status();
+    stand_ins[i]->trace = trace;
+    if (i == 0) start = stand_ins[i]->sequence;
   }
-  wf_status status = call_in_scope(call, tracers);
+  wf_traced_call traced = *call;
+  traced.inputs = stand_ins;
+  uint32_t region = wf_swap_region(0);  // a checkpoint around a transform means nothing inside it
+  wf_status status = wf_call_function(&traced);
+  wf_swap_region(region);
   if (status) return status;
 
   wf_node_list order = {0};
   wf_lock_graph();
-  status = wf_walk(call->outputs, call->output_count, follows_tracers, &start, &order);
-  if (!status) status = fill(tape, &order, tracers, call->outputs, &start);
+  status = wf_walk(call->outputs, call->output_count, follow, &start, &order);
+  if (!status) status = fill(tape, &order, &traced, &start);
   wf_end_walk(&order);
   wf_unlock_graph();
   free(order.items);
@@ -140,4 +132,16 @@ void wf_tape_free(wf_tape *tape) {
   if (tape->tracing) wf_end_trace();
   wf_arena_free(&tape->memory);
   *tape = (wf_tape){0};
+}
+
+wf_status wf_close_with_both(wf_scope *scope, wf_status status, const wf_traced_call *call,
+                             wf_array *derivatives, size_t count) {
+  for (size_t i = 0; !status && i < count; i++) {
+    derivatives[i] = wf_escape(derivatives[i]);
+    status = wf_check(derivatives[i]);
+  }
+  status = wf_close_with(scope, status, call->outputs, call->output_count);
+  wf_array failure = status ? wf_last_error_array() : NULL;
+  for (size_t i = 0; failure && derivatives && i < count; i++) derivatives[i] = failure;
+  return status;
 }

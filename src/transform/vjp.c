@@ -1,94 +1,71 @@
-// Reverse-mode differentiation: a walk back over the traced graph, with each primitive's rule.
-#include <stdlib.h>
-#include <weft/create.h>
-#include <weft/grad.h>
-#include <weft/math.h>
-#include <weft/reduce.h>
-#include <weft/shape.h>
+// Reverse-mode differentiation: a sweep back over the tape, with each primitive's rule.
+#include "ops/ops.h"
+#include "transform/checkpoint.h"
+#include "transform/rules.h"
 
-#include "core/error.h"
-#include "core/shape.h"
-#include "runtime/devices.h"
-#include "transform/tape.h"
+typedef struct sweep {
+  const wf_tape *tape;
+  wf_array *cotangents, *twins;  // for each place
+  wf_array *gradients;           // for each input of the node at hand
+  bool *wanted;
+} sweep;
 
-static bool is_differentiable(wf_array a) {
-  return wf_dtype_is_float(a->dtype) || a->dtype == WF_COMPLEX64;
-}
-
-// Undoes the broadcasting and promotion between `input` and the node that a cotangent came from.
-static wf_array fit_to(wf_array cotangent, wf_array input) {
-  if (wf_failed(cotangent)) return cotangent;
-  if (!wf_ints_equal(wf_shape(cotangent), wf_shape(input))) {
-    int64_t axes[WF_MAX_NDIM];
-    size_t count = 0;
-    int added = cotangent->ndim - input->ndim;
-    for (int axis = 0; axis < cotangent->ndim; axis++) {
-      if (axis < added || input->shape[axis - added] != cotangent->shape[axis])
-        axes[count++] = axis;
-    }
-    bool keepdims = count > (size_t)added;
-    cotangent = wf_sum(cotangent, .axes = {axes, count}, .keepdims = keepdims);
-    if (keepdims && added) cotangent = wf_reshape(cotangent, wf_shape(input));
-  }
-  return cotangent->dtype == input->dtype ? cotangent : wf_astype(cotangent, input->dtype);
-}
-
-static void accumulate(wf_array *total, wf_array cotangent) {
+static wf_status accumulate(wf_array *total, wf_array cotangent) {
+  if (!cotangent) return WF_OK;
   *total = *total ? wf_add(*total, cotangent) : cotangent;
+  return wf_check(*total);
 }
 
-static wf_status pull_back(const wf_tape_entry *entry, wf_array cotangent, wf_array *cotangents) {
+static wf_status visit(sweep *back, int place) {
+  const wf_tape_entry *entry = &back->tape->entries[place];
   wf_array node = entry->node;
-  for (int i = 0; i < node->input_count; i++) {
-    if (entry->inputs[i] < 0 || !is_differentiable(node->inputs[i])) continue;
-    if (!node->primitive->vjp) {
-      return wf_fail(WF_UNSUPPORTED_ERROR, "[vjp] %s has no gradient", node->primitive->name);
-    }
-    wf_array part = node->primitive->vjp(node, cotangent, i);
-    if (!part) continue;
-    accumulate(&cotangents[entry->inputs[i]], fit_to(part, node->inputs[i]));
-    if (wf_check(cotangents[entry->inputs[i]])) return wf_last_status();
+  bool reached = false, any_wanted = false;
+  for (int i = 0; node && i < wf_result_count(node); i++)
+    reached |= back->cotangents[place + i] != NULL;
+  for (int i = 0; reached && i < node->input_count; i++) {
+    back->wanted[i] = entry->inputs[i] >= 0 && wf_is_differentiable(node->inputs[i]);
+    any_wanted |= back->wanted[i];
   }
-  return WF_OK;
-}
+  if (!any_wanted) return WF_OK;
+  if (node->region) node = wf_recompute(back->tape, place, back->twins);
+  if (wf_failed(node) && node != entry->node) return wf_check(node);
 
-static wf_status run_backward(const wf_tape *tape, const wf_array *seeds, wf_array *gradients) {
-  wf_array *cotangents = calloc(tape->count + 1, sizeof(wf_array));
-  if (!cotangents) return wf_out_of_memory();
-  for (size_t i = 0; i < tape->output_count; i++) {
-    if (tape->outputs[i] >= 0 && seeds[i]) accumulate(&cotangents[tape->outputs[i]], seeds[i]);
-  }
+  wf_setting setting = wf_imitate(node, NULL);
+  wf_pull_back(node, &back->cotangents[place], back->wanted, back->gradients);
   wf_status status = WF_OK;
-  for (size_t i = tape->count; !status && i-- > tape->input_count;) {
-    if (!cotangents[i]) continue;
-    wf_queue queue = wf_swap_queue(tape->entries[i].node->queue);  // where the forward op runs
-    status = wf_check(cotangents[i]);
-    if (!status) status = pull_back(&tape->entries[i], cotangents[i], cotangents);
-    wf_swap_queue(queue);
+  for (int i = 0; !status && i < node->input_count; i++) {
+    if (back->wanted[i])
+      status = accumulate(&back->cotangents[entry->inputs[i]], back->gradients[i]);
   }
-  for (size_t i = 0; !status && i < tape->input_count; i++) {
-    wf_array input = tape->entries[i].node;
-    gradients[i] = cotangents[i] ? cotangents[i] : wf_zeros_like(input);
-    status = wf_check(gradients[i]);
-  }
-  free(cotangents);
+  wf_restore(setting);
   return status;
 }
 
-// Gives the cotangent that goes into one output, or NULL for none.
-typedef wf_array (*seeder)(wf_array output, size_t index, const wf_array *given);
+static wf_status run_backward(wf_tape *tape, const wf_array *seeds, wf_array *gradients) {
+  sweep back = {
+      tape, WF_TAPE_NEW(tape, wf_array, tape->count), WF_TAPE_NEW(tape, wf_array, tape->count),
+      WF_TAPE_NEW(tape, wf_array, tape->most_inputs), WF_TAPE_NEW(tape, bool, tape->most_inputs)};
+  if (!back.cotangents || !back.twins || !back.gradients || !back.wanted) return WF_MEMORY_ERROR;
+  wf_status status = WF_OK;
+  for (size_t i = 0; !status && i < tape->output_count; i++) {
+    if (tape->outputs[i] >= 0) status = accumulate(&back.cotangents[tape->outputs[i]], seeds[i]);
+  }
+  for (size_t i = tape->count; !status && i-- > tape->input_count;) status = visit(&back, (int)i);
+  for (size_t i = 0; !status && i < tape->input_count; i++) gradients[i] = back.cotangents[i];
+  return status;
+}
 
-static wf_array given_seed(wf_array output, size_t index, const wf_array *given) {
-  wf_array seed = given[index];
+// The cotangent that goes into an output, or NULL for none.
+static wf_array given_seed(wf_array output, size_t index, wf_array seed) {
+  if (!seed || wf_failed(seed)) return seed;
   if (!wf_ints_equal(wf_shape(seed), wf_shape(output))) {
     return wf_error_array(WF_VALUE_ERROR, "[vjp] output %zu has shape %s, but its cotangent has %s",
                           index, WF_INTS_TEXT(wf_shape(output)), WF_INTS_TEXT(wf_shape(seed)));
   }
-  return is_differentiable(output) ? fit_to(seed, output) : NULL;
+  return wf_is_differentiable(output) ? wf_astype(seed, output->dtype) : NULL;
 }
 
-static wf_array unit_seed(wf_array output, size_t index, const wf_array *given) {
-  (void)index, (void)given;
+static wf_array unit_seed(wf_array output) {
   if (output->size != 1) {
     return wf_error_array(WF_VALUE_ERROR, "[grad] the function must give one value, not shape %s",
                           WF_INTS_TEXT(wf_shape(output)));
@@ -97,59 +74,44 @@ static wf_array unit_seed(wf_array output, size_t index, const wf_array *given) 
     return wf_error_array(WF_TYPE_ERROR, "[grad] the function must give a float, not %s",
                           wf_dtype_name(output->dtype));
   }
-  wf_array one = wf_scalar(1, output->dtype);
-  return output->ndim ? wf_reshape(one, wf_shape(output)) : one;
+  return wf_reshape(wf_scalar(1, output->dtype), wf_shape(output));
 }
 
-static wf_status differentiate(const wf_traced_call *call, seeder seed, const wf_array *given,
-                               wf_array *gradients) {
+wf_status wf_sparse_vjp(const wf_traced_call *call, const wf_array *cotangents,
+                        wf_array *gradients) {
   wf_tape tape = {0};
-  wf_array *seeds = calloc(call->output_count + 1, sizeof(wf_array));
-  wf_status status = seeds ? wf_record(call, &tape) : wf_out_of_memory();
+  wf_status status = wf_record(call, wf_tracer, NULL, &tape);
+  wf_array *seeds = status ? NULL : WF_TAPE_NEW(&tape, wf_array, call->output_count);
+  if (!seeds) status = wf_last_status();
   for (size_t i = 0; seeds && !status && i < call->output_count; i++) {
-    seeds[i] = seed(call->outputs[i], i, given);
+    wf_array output = call->outputs[i];
+    seeds[i] = cotangents ? given_seed(output, i, cotangents[i]) : unit_seed(output);
     if (seeds[i]) status = wf_check(seeds[i]);
   }
   if (!status) status = run_backward(&tape, seeds, gradients);
   wf_tape_free(&tape);
-  free(seeds);
   return status;
 }
 
-static wf_status escape_all(wf_array *arrays, size_t count) {
-  for (size_t i = 0; i < count; i++) {
-    arrays[i] = wf_escape(arrays[i]);
-    if (wf_check(arrays[i])) return wf_last_status();
-  }
-  return WF_OK;
-}
-
-static wf_status vjp(const wf_traced_call *call, seeder seed, const wf_array *given,
-                     wf_array *gradients) {
+static wf_status vjp(const wf_traced_call *call, const wf_array *cotangents, wf_array *gradients,
+                     wf_status status) {
   wf_scope scope = wf_scope_open();
-  wf_status status = WF_OK;
-  if (!call->function || (call->input_count && !gradients) ||
-      (call->output_count && !call->outputs)) {
-    status = wf_fail(WF_VALUE_ERROR, "[vjp] the function or a list of results is NULL");
-  } else if (seed == given_seed && wf_first_failure(given, call->output_count)) {
-    status = wf_last_status();
+  if (!status && call->input_count && !gradients) {
+    status = wf_fail(WF_VALUE_ERROR, "[vjp] the list of gradients is NULL");
   }
-  if (!status) status = differentiate(call, seed, given, gradients);
-  if (!status) status = escape_all(call->outputs, call->output_count);
-  if (!status) status = escape_all(gradients, call->input_count);
-  wf_scope_close(&scope);
-  if (!status) return WF_OK;
-  wf_array failure = wf_last_error_array();
-  for (size_t i = 0; call->outputs && i < call->output_count; i++) call->outputs[i] = failure;
-  for (size_t i = 0; gradients && i < call->input_count; i++) gradients[i] = failure;
-  return status;
+  if (!status) status = wf_sparse_vjp(call, cotangents, gradients);
+  for (size_t i = 0; !status && i < call->input_count; i++) {
+    if (!gradients[i]) gradients[i] = wf_zeros_like(call->inputs[i]);
+  }
+  return wf_close_with_both(&scope, status, call, gradients, call->input_count);
 }
 
 wf_status wf_vjp(wf_function function, void *context, const wf_array *inputs, size_t input_count,
                  const wf_array *cotangents, size_t output_count, wf_array *outputs,
                  wf_array *gradients) {
   wf_traced_call call = {function, context, inputs, input_count, outputs, output_count};
-  return vjp(&call, given_seed, cotangents, gradients);
+  return vjp(&call, cotangents, gradients,
+             wf_first_failure(cotangents, output_count) ? wf_last_status() : WF_OK);
 }
 
 typedef struct scalar_call {
@@ -167,6 +129,6 @@ wf_array wf_value_and_grad(wf_scalar_function function, void *context, const wf_
   wf_array value = NULL;
   scalar_call scalar = {function, context};
   wf_traced_call call = {function ? call_scalar : NULL, &scalar, inputs, input_count, &value, 1};
-  vjp(&call, unit_seed, NULL, gradients);
+  vjp(&call, NULL, gradients, WF_OK);
   return value;
 }
