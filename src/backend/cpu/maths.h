@@ -45,6 +45,16 @@ WF_INLINE f32v f32v_patch_pair(f32v result, i32v rare, double (*function)(double
   return f32v_select(rare, f32v_each_pair(function, x, y), result);
 }
 
+// a / b to about half an ULP, for a finite b >= 1. The divider is too narrow for 16 lanes.
+WF_INLINE f32v quotient(f32v a, f32v b) {
+#ifdef WF_ISA_AVX512
+  f32v reciprocal = _mm512_rcp14_ps(b), estimate = a * reciprocal;
+  return f32v_fma(f32v_fma(-estimate, b, a), reciprocal, estimate);
+#else
+  return a / b;
+#endif
+}
+
 // Adding one of these rounds to a whole number, and leaves it in the low bits.
 #define WF_ROUNDER 0x1.8p23F
 #define WF_ROUNDER_64 0x1.8p52
@@ -105,7 +115,7 @@ WF_INLINE f32v f32v_tanh(f32v x) {
   f32v scale = (f32v)((u32v)rounded << 23), half = f32v_splat(0.5F);
   f32v h = f32v_fma(f32v_fma(WF_POLYNOMIAL(f32v, r, terms), r * r, r), scale,
                     f32v_fma(scale, half, -half));
-  return f32v_copysign(h / (h + 1), x);
+  return f32v_copysign(quotient(h, h + 1), x);
 }
 
 WF_INLINE f32v f32v_sinh(f32v x) {
@@ -121,7 +131,7 @@ WF_INLINE f32v f32v_cosh(f32v x) {
 
 WF_INLINE f32v f32v_sigmoid(f32v x) {
   f32v small = f32v_exp(-f32v_abs(x));
-  return f32v_select(x < 0, small, f32v_splat(1)) / (1 + small);
+  return quotient(f32v_select(x < 0, small, f32v_splat(1)), 1 + small);
 }
 
 WF_INLINE f32v f32v_erf(f32v x) {
