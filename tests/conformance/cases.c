@@ -93,6 +93,8 @@ static void derive_gradients(const deriver *d, breadth extent) {
   wf_dtype usual = main_dtype(dtypes), other = any_dtype(dtypes);
   unsigned checked = extent == CROSS ? dtypes : ONLY(usual) | ONLY(other);
   FOR_EACH_DTYPE(dtype, checked) add(d, VJP, typical, dtype, ROW_MAJOR, false);
+  FOR_EACH_DTYPE(dtype, extent == CROSS ? dtypes : ONLY(usual))
+  add(d, JVP, typical, dtype, ROW_MAJOR, false);
   bool has_float64 = dtypes & ONLY(WF_FLOAT64);
   if (has_float64) add(d, SECOND_ORDER, typical, WF_FLOAT64, ROW_MAJOR, false);
   for (int i = 1; i < d->small.count; i++) {
@@ -100,7 +102,17 @@ static void derive_gradients(const deriver *d, breadth extent) {
       add(d, VJP, d->small.at[i], usual, ROW_MAJOR, false);
     if (extent != CROSS || !has_float64) continue;
     add_in_any_layout(d, VJP, d->small.at[i], WF_FLOAT64);
+    add_in_any_layout(d, JVP, d->small.at[i], WF_FLOAT64);
     add(d, SECOND_ORDER, d->small.at[i], WF_FLOAT64, ROW_MAJOR, false);
+  }
+}
+
+static void derive_vmaps(const deriver *d, breadth extent) {
+  unsigned dtypes = d->row->dtypes;
+  for (int i = 0; !d->row->no_vmap && i < (extent == CROSS ? d->small.count : 1); i++) {
+    if (d->small.at[i][0] != '(') continue;  // no input to map
+    add(d, VMAP, d->small.at[i], main_dtype(dtypes), ROW_MAJOR, false);
+    if (extent == CROSS) add(d, VMAP, d->small.at[i], any_dtype(dtypes), TRANSPOSED, true);
   }
 }
 
@@ -153,6 +165,7 @@ bool derive_cases(const row *r, breadth extent, bool is_quick, void (*visit)(tes
   } else {
     derive_values(&d, extent);
     derive_gradients(&d, extent);
+    derive_vmaps(&d, extent);
   }
   if (!is_quick)
     derive_large(&d, extent);

@@ -1,10 +1,11 @@
-// Checks a row's vjp against finite differences of its reference, taken in double.
+// Checks a row's vjp and jvp against finite differences of its reference, taken in double.
 //
 // With fixed weights w on the outputs y, the first order compares vjp(w) with the gradient of
 // sum(w y). The second differentiates <vjp(w y), u> for a fixed direction u, and compares that with
 // the mixed differences of sum(w y^2) / 2; the square makes even a linear op's rule be
 // differentiated. Few inputs are probed one element at a time, and many along random signs, where
-// the error's mean square estimates its squared norm.
+// the error's mean square estimates its squared norm. The jvp along u is compared with the
+// differences of every result along u.
 #include <float.h>
 #include <math.h>
 
@@ -102,10 +103,9 @@ static bool compute_gradients(problem *p, tensor *got) {
 
 // The reference's side.
 
-// The weighted sum at x + a probe + b direction.
-static long double objective(problem *p, const tensor *probe, double a, double b) {
-  size_t mark = memory_mark();
-  tensor x[MAX_INPUTS], y[MAX_OUTPUTS];
+// The results at x + a probe + b direction.
+static void results_near(problem *p, const tensor *probe, double a, double b, tensor *y) {
+  tensor x[MAX_INPUTS];
   set_rounding(false);
   for (int i = 0; i < p->x.count; i++) {
     x[i] = rounded(p->x.host[i]);
@@ -114,6 +114,13 @@ static long double objective(problem *p, const tensor *probe, double a, double b
   }
   call_reference(p->test->row, x, y, &p->form);
   set_rounding(true);
+}
+
+// Their weighted sum.
+static long double objective(problem *p, const tensor *probe, double a, double b) {
+  size_t mark = memory_mark();
+  tensor y[MAX_OUTPUTS];
+  results_near(p, probe, a, b, y);
   long double total = 0, squares = 0;
   for (int i = 0; i < p->output_count; i++) {
     for (int64_t j = 0; is_float(y[i].dtype) && j < y[i].size; j++) {
@@ -188,6 +195,45 @@ static bool judge(problem *p, const tensor *got) {
   return true;
 }
 
+static bool compute_tangents(problem *p, tensor *got) {
+  wf_array tangents[MAX_INPUTS], y[MAX_OUTPUTS], pushed[MAX_OUTPUTS];
+  make_arrays(&p->x, &p->form, p->test->is_lazy, p->arrays);
+  for (int i = 0; i < p->x.count; i++) tangents[i] = to_array(p->direction[i]);
+  wf_jvp(forward, p, p->arrays, p->x.count, tangents, p->output_count, y, pushed);
+  wf_eval(pushed, p->output_count);  // reading a tangent reports its failure
+  for (int i = 0; i < p->output_count; i++)
+    if (!read_result("a tangent", pushed[i], p->weights[i].dtype, p->weights[i].shape, &got[i]))
+      return false;
+  return true;
+}
+
+// As `judge`, for the jvp.
+static bool judge_tangents(problem *p, const tensor *got) {
+  static const double steps[] = {1, -1, 0.5, -0.5};
+  tensor y[COUNT(steps)][MAX_OUTPUTS];
+  for (int k = 0; k < COUNT(steps); k++)
+    results_near(p, p->direction, 0, steps[k] * FIRST_STEP, y[k]);
+  double errors = 0, slopes = 0, doubts = 0, values = 0, bound = FIRST_BOUND;
+  for (int i = 0; i < p->output_count; i++) {
+    if (!is_float(got[i].dtype)) continue;
+    bound = fmax(bound, fmax(norm_bound(got[i].dtype), norm_bound(p->form.dtype)));
+    for (int64_t j = 0; j < got[i].size; j++) {
+      if (!isfinite(y[0][i].at[j].real)) continue;  // such as the mean of nothing
+      double want = (y[0][i].at[j].real - y[1][i].at[j].real) / (2 * FIRST_STEP);
+      doubts += pow((y[2][i].at[j].real - y[3][i].at[j].real) / FIRST_STEP - want, 2);
+      errors += pow(got[i].at[j].real - want, 2);
+      slopes += want * want;
+      values += pow(y[0][i].at[j].real, 2);
+    }
+  }
+  double noise = 4 * DBL_EPSILON * sqrt(values) / FIRST_STEP;
+  if (p->test->row->gradient == KINKED && sqrt(doubts) > FIRST_BOUND * sqrt(slopes) + noise)
+    return false;
+  if (!(sqrt(errors) <= bound * sqrt(slopes) + noise))
+    fail("the tangents are off by a relative norm of %.3g > %g", sqrt(errors / slopes), bound);
+  return true;
+}
+
 void check_gradient(const test_case *c) {
   problem p = {.test = c, .output_count = output_count_of(c->row)};
   parse_form(c->form, c->dtype, &p.form);
@@ -195,7 +241,9 @@ void check_gradient(const test_case *c) {
   for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
     tensor got[MAX_INPUTS];
     draw_problem(&p);
-    if (!compute_gradients(&p, got) || judge(&p, got)) return;
+    if (c->check == JVP ? !compute_tangents(&p, got) || judge_tangents(&p, got)
+                        : !compute_gradients(&p, got) || judge(&p, got))
+      return;
   }
   fail("none of %d points is away from every kink", ATTEMPTS);
 }

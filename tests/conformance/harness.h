@@ -14,7 +14,7 @@ typedef enum layout {
   LAYOUT_COUNT
 } layout;
 
-typedef enum check { VALUES, REFUSAL, VJP, SECOND_ORDER, OWN_TEST } check;
+typedef enum check { VALUES, REFUSAL, VJP, JVP, SECOND_ORDER, VMAP, OWN_TEST } check;
 
 // One thing that passes or fails.
 typedef struct test_case {
@@ -93,8 +93,14 @@ bool is_map(const row *r);
 int output_count_of(const row *r);
 void call_row(const row *r, const wf_array *x, wf_array *y, form *f);
 void call_reference(const row *r, const tensor *x, tensor *y, form *f);
+
+// Draws inputs on which the row's measure says something, and gives the reference's results.
+void draw_case(const row *r, form *f, flavour kind, inputs *x, tensor *want);
 void check_values(const test_case *c);
 void check_refusal(const test_case *c);
+
+// vmap.c
+void check_vmap(const test_case *c);
 
 // gradient.c
 void check_gradient(const test_case *c);

@@ -84,7 +84,7 @@ static void watch_for_crashes(void) {
 }
 
 static void describe(const test_case *c) {
-  static const char *const checks[] = {"values", "error", "vjp", "second-order"};
+  static const char *const checks[] = {"values", "error", "vjp", "jvp", "second-order", "vmap"};
   static const char *const layouts[] = {"row-major", "transposed", "broadcast", "reversed",
                                         "sliced",    "strided",    "mixed"};
   if (c->check == OWN_TEST)
@@ -128,7 +128,9 @@ static void run_case(const test_case *c) {
   switch (c->check) {
   case VALUES: check_values(c); break;
   case REFUSAL: check_refusal(c); break;
+  case VMAP: check_vmap(c); break;
   case VJP:
+  case JVP:
   case SECOND_ORDER: check_gradient(c); break;
   case OWN_TEST: c->row->test(); break;
   }

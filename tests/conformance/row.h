@@ -112,6 +112,7 @@ typedef struct row {
     const char *because;
   } looser;
   smoothness gradient;
+  const char *no_vmap;  // why vmap cannot be checked, such as a shape that depends on the data
 
   // In place of all the above but the name: a test that calls `fail` itself. It runs `repeats`
   // times, or once, each with its own random numbers.

@@ -25,7 +25,7 @@ void call_reference(const row *r, const tensor *x, tensor *y, form *f) {
     y[0] = r->reference ? r->reference(x, f) : mapped(&r->scalar, x[0], x[f->input_count - 1]);
 }
 
-static void draw_problem(const row *r, form *f, flavour kind, inputs *x, tensor *want) {
+void draw_case(const row *r, form *f, flavour kind, inputs *x, tensor *want) {
   draw_inputs(x, r, f, kind);
   call_reference(r, x->host, want, f);
   for (int i = 0; i < output_count_of(r); i++) {
@@ -83,7 +83,7 @@ static bool check_run(const test_case *c, form *f, inputs *x, flavour kind) {
   wf_array held[MAX_INPUTS], y[MAX_OUTPUTS];
   char label[48];
   snprintf(label, sizeof label, "run %d, %s", f->run, labels[kind]);
-  draw_problem(c->row, f, kind, x, want);
+  draw_case(c->row, f, kind, x, want);
 
   bool holds_inputs = f->run == 0 && (c->layout + c->dtype) % 2;
   compute(c, f, x, holds_inputs ? held : NULL, y);
