@@ -13,7 +13,7 @@ export BUILD PREFIX JOBS
 compile = scripts/build.sh "$$BUILD"
 ctest = ctest --test-dir "$$BUILD" --output-on-failure --no-tests=error --parallel "$$JOBS"
 
-.PHONY: all run test test-full bench lint install clean help tests
+.PHONY: all run test test-oracles test-full bench lint install clean help tests
 
 all: ## Build the libraries and the examples
 	@scripts/setup.sh build
@@ -30,7 +30,11 @@ tests:
 test: tests ## Run the tests; ARGS="-R conv" passes flags to CTest
 	@$(ctest) --label-exclude slow $(ARGS)
 
-test-full: tests ## Run the slow tests too: training to accuracy, and NEON under QEMU
+test-oracles: all ## Compare with NumPy, SciPy, MLX and others, which it installs under .cache/
+	@scripts/setup.sh oracles
+	@"$$(scripts/venv.sh oracles)/bin/python" -m pytest --quiet tests/python
+
+test-full: tests test-oracles ## Run those and the slow tests: training to accuracy, and NEON under QEMU
 	@$(ctest) $(ARGS)
 	@scripts/neon.sh
 
@@ -50,7 +54,7 @@ clean: ## Remove the build folder; data/ and .cache/ stay
 	@if [[ -f $$BUILD/CMakeCache.txt && ! -f $$BUILD/CMakeLists.txt ]]; then rm -r -- "$$BUILD"; fi
 
 help: ## Show this list
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
 	@echo
 	@echo "Missing system packages are installed with apt, unless WEFT_INSTALL_PACKAGES=0."
 	@echo "Variables: BUILD=$$BUILD PREFIX=$$PREFIX JOBS=$$JOBS CMAKE_ARGS"
