@@ -82,7 +82,8 @@ WF_API wf_array wf_arccosh(wf_array a);
 WF_API wf_array wf_arctanh(wf_array a);
 
 // Functions of real floats; bool and integers give float32. sigmoid is 1 / (1 + exp(-a)), arctan2
-// is the angle of the point (b, a), and logaddexp is log(exp(a) + exp(b)) without overflow.
+// is the angle of the point (b, a), and logaddexp is log(exp(a) + exp(b)) without overflow;
+// it takes complex64 too.
 WF_API wf_array wf_erf(wf_array a);
 WF_API wf_array wf_erfinv(wf_array a);
 WF_API wf_array wf_sigmoid(wf_array a);

@@ -39,7 +39,7 @@ typedef struct wf_arg_reduce_options {
   bool keepdims;
 } wf_arg_reduce_options;
 
-// The uint32 index of the first greatest or least real element, or of the first NaN. An axis that
+// The uint32 index of the first greatest or least element, or of the first NaN. An axis that
 // is empty, or too long for uint32, is a value error.
 WF_API wf_array wf_argmax(wf_array a, const wf_arg_reduce_options *options);
 WF_API wf_array wf_argmin(wf_array a, const wf_arg_reduce_options *options);

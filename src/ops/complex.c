@@ -226,6 +226,13 @@ static wf_array compare(wf_scalar_op op, parts a, parts b) {
                   wf_binary(op, a.re, b.re));
 }
 
+// The greater real part is taken out first, so that neither exponential overflows.
+static wf_array log_add_exp(wf_array a, wf_array b) {
+  wf_array greater = wf_stop_gradient(wf_maximum(wf_real(a), wf_real(b)));
+  wf_array shift = wf_where(wf_isfinite(greater), greater, 0);
+  return wf_add(wf_log(wf_add(wf_exp(wf_sub(a, shift)), wf_exp(wf_sub(b, shift)))), shift);
+}
+
 wf_array wf_complex_map(wf_scalar_op op, const wf_array *operands) {
   wf_array a = operands[0], b = wf_scalar_ops[op].arity > 1 ? operands[1] : NULL;
   if (unary_formulas[op]) return join(unary_formulas[op](split(a)));
@@ -233,6 +240,7 @@ wf_array wf_complex_map(wf_scalar_op op, const wf_array *operands) {
   if (wf_scalar_ops[op].rule == WF_RULE_COMPARE) return compare(op, split(a), split(b));
   switch (op) {
   case WF_OP_ABS: return magnitude(split(a));
+  case WF_OP_LOGADDEXP: return log_add_exp(a, b);
   case WF_OP_MAXIMUM: return wf_where(wf_logical_or(wf_isnan(a), wf_less(b, a)), a, b);
   case WF_OP_MINIMUM: return wf_where(wf_logical_or(wf_isnan(a), wf_less(a, b)), a, b);
   default: return wf_refuse_dtype(wf_scalar_ops[op].name, "real numbers", WF_COMPLEX64);

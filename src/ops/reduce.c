@@ -231,7 +231,6 @@ static wf_array arg_reduce(const char *name, wf_reduce_op op, wf_array a,
   WF_PROPAGATE(a);
   wf_arg_reduce_options given;
   wf_copy_options(&given, sizeof given, options);
-  if (a->dtype == WF_COMPLEX64) return wf_refuse_dtype(name, "real numbers", a->dtype);
   int axis = 0;
   if (given.axis.is_set && wf_resolve_axis(name, given.axis.value, a->ndim, &axis)) {
     return wf_last_error_array();
@@ -243,6 +242,13 @@ static wf_array arg_reduce(const char *name, wf_reduce_op op, wf_array a,
                           length);
   }
   WF_SCOPE;
+  if (a->dtype == WF_COMPLEX64) {
+    wf_reduce_op kind = op == WF_REDUCE_ARGMAX ? WF_REDUCE_MAX : WF_REDUCE_MIN;
+    uint32_t axes = given.axis.is_set ? 1U << axis : (1U << a->ndim) - 1;
+    a = wf_logical_or(wf_equal(a, extreme(kind, a, axes, true)), wf_isnan(a));
+    op = WF_REDUCE_ARGMAX;
+    if (wf_failed(a)) return wf_escape(a);
+  }
   if (given.axis.is_set) return wf_escape(reduce(op, a, 1U << axis, given.keepdims));
   wf_array index = reduce(op, wf_flatten(a), 1, false);
   return wf_escape(reshape_result(index, a, UINT32_MAX, given.keepdims));

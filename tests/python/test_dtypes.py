@@ -42,7 +42,7 @@ def differences(op, cases):
     for kinds in cases:
         try:
             result = getattr(mx, MLX_NAMES.get(op, op))(*map(mlx_operand, kinds))
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, RuntimeError):
             continue
         expected = str(result.dtype).removeprefix("mlx.core.")
         try:
@@ -62,7 +62,9 @@ def test_one_operand(op):
 
 @pytest.mark.parametrize("op", BINARY.split())
 def test_two_operands(op):
-    assert differences(op, itertools.product(DTYPES, DTYPES)) == []
+    # Complex numbers have no floor, so NumPy and Weft refuse what MLX takes.
+    dtypes = DTYPES[:-1] if op == "floor_divide" else DTYPES
+    assert differences(op, itertools.product(dtypes, dtypes)) == []
 
 
 @pytest.mark.parametrize("op", ["add", "mul", "div", "maximum", "less", "power"])

@@ -11,20 +11,23 @@ from hypothesis.extra import numpy as arrays
 INTEGERS = ["uint8", "uint16", "uint32", "uint64", "int8", "int16", "int32", "int64"]
 FLOATS = ["float16", "float32", "float64"]
 
-FLOAT_MAPS = {
-    name: getattr(np, name)
-    for name in """abs arccos arccosh arcsin arcsinh arctan arctanh ceil cos cosh exp expm1 floor
-    log log10 log1p log2 reciprocal round sign sin sinh sqrt square tan tanh trunc""".split()
-} | {"erf": scipy.special.erf, "erfinv": scipy.special.erfinv, "neg": np.negative}
-PAIR_MAPS = {"add": np.add, "sub": np.subtract, "mul": np.multiply} | {
-    name: getattr(np, name)
-    for name in "maximum minimum floor_divide remainder less less_equal equal".split()
+
+def in_numpy(names):
+    return {name: getattr(np, name) for name in names.split()}
+
+
+FLOAT_MAPS = in_numpy(
+    """abs arccos arccosh arcsin arcsinh arctan arctanh ceil cos cosh exp expm1 floor log log10
+    log1p log2 reciprocal round sign sin sinh sqrt square tan tanh trunc"""
+) | {"erf": scipy.special.erf, "erfinv": scipy.special.erfinv, "neg": np.negative}
+PAIR_MAPS = in_numpy("add maximum minimum floor_divide remainder less less_equal equal") | {
+    "sub": np.subtract,
+    "mul": np.multiply,
 }
-FLOAT_PAIR_MAPS = PAIR_MAPS | {"div": np.divide, "power": np.power, "arctan2": np.arctan2}
-INTEGER_PAIR_MAPS = PAIR_MAPS | {
-    name: getattr(np, name)
-    for name in "bitwise_and bitwise_or bitwise_xor left_shift right_shift".split()
-}
+FLOAT_PAIR_MAPS = PAIR_MAPS | in_numpy("power arctan2") | {"div": np.divide}
+INTEGER_PAIR_MAPS = PAIR_MAPS | in_numpy(
+    "bitwise_and bitwise_or bitwise_xor left_shift right_shift"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -141,7 +144,9 @@ STEPS = [combine, combine, select, transpose, reshape, cut, reduce, join, take]
 @given(data=st.data())
 def test_programs(data):
     shapes = data.draw(st.lists(arrays.array_shapes(max_side=5), min_size=1, max_size=3))
-    inputs = [data.draw(arrays.arrays("int32", shape, elements=st.integers(-9, 9))) for shape in shapes]
+    inputs = [
+        data.draw(arrays.arrays("int32", shape, elements=st.integers(-9, 9))) for shape in shapes
+    ]
     values = [(x, wf.array(x)) for x in inputs]
     for _ in range(data.draw(st.integers(1, 12))):
         x, array = values[-1] if data.draw(st.booleans()) else data.draw(st.sampled_from(values))

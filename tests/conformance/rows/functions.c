@@ -51,6 +51,10 @@ static double complex log1p_complex(double complex a) { return clog(1 + a); }
 
 #define REAL_FUNCTION .dtypes = REALS, .refuses = COMPLEX, .measure = ULP, .gradient = SMOOTH
 
+static double _Complex logaddexp_complex(double _Complex a, double _Complex b) {
+  return clog(cexp(a) + cexp(b));
+}
+
 static const row functions[] = {
     FUNCTION(sqrt, sqrtl, csqrt, 0.2, 9),
     FUNCTION(rsqrt, rsqrt_real, rsqrt_complex, 0.2, 9),
@@ -79,8 +83,9 @@ static const row functions[] = {
      REAL_FUNCTION},
     {"arctan2", .binary = wf_arctan2, .scalar.real2 = atan2l, .inputs = {{0.2, 3}, {-3, 3}},
      REAL_FUNCTION},
-    {"logaddexp", .binary = wf_logaddexp, .scalar.real2 = logaddexp_real, REAL_FUNCTION,
-     .any_zero_sign = true,
+    {"logaddexp", .binary = wf_logaddexp,
+     .scalar = {.real2 = logaddexp_real, .complex2 = logaddexp_complex}, .dtypes = ALL_DTYPES,
+     .measure = ULP, .gradient = SMOOTH, .any_zero_sign = true,
      .looser = {.floor = 0.5,
                 .dtypes = REALS,
                 .because = "near 0 it is the difference of two terms of up to log 2"}},

@@ -171,7 +171,7 @@ static const row reductions[] = {
      .dtypes = FLOATS, .forms = FORMS("(37,19) axes=1"), .inputs = {{-3000, 3000}},
      .measure = NORM},
     {"argmax", "argmin", .call_many = call_arg_reductions, .reference_many = arg_reductions,
-     .output_count = 2, .dtypes = REALS, .refuses = COMPLEX,
+     .output_count = 2, .dtypes = ALL_DTYPES,
      .forms = FORMS("(37,19) axis=1", "(19,37) axis=0 keepdims=1", "(131)", "(5,4,7) axis=-2",
                     "(4,5) keepdims=1", "(9,7)", "()", "(5,1) axis=1", "(0,3) axis=1",
                     "(3,0) axis=1 fails=value", "(2,3) axis=2 fails=value", "(300007) large",
