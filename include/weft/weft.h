@@ -24,8 +24,10 @@
 #include <weft/quantize.h>
 #include <weft/random.h>
 #include <weft/reduce.h>
+#include <weft/scan.h>
 #include <weft/scope.h>
 #include <weft/shape.h>
+#include <weft/sort.h>
 #include <weft/transform.h>
 
 #endif

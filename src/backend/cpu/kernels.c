@@ -9,6 +9,9 @@
   X(RANDOM_BITS, wf_generate_kernel)   \
   X(GATHER, wf_gather_kernel)          \
   X(SCATTER, wf_scatter_kernel)        \
+  X(SCAN, wf_scan_kernel)              \
+  X(SORT, wf_sort_kernel)              \
+  X(SEARCH, wf_search_kernel)          \
   X(MATMUL, wf_dense_kernel)           \
   X(CONV, wf_dense_kernel)             \
   X(CONV_INPUT_GRAD, wf_dense_kernel)  \

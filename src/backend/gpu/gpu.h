@@ -45,7 +45,10 @@ typedef struct wf_gpu_slot {
 } wf_gpu_slot;
 
 // Launches rarely have more than 40 slots, and never more than this.
-enum { WF_GPU_MAX_SLOTS = 1024, WF_GPU_MAX_LAUNCHES = 4 };
+enum { WF_GPU_MAX_SLOTS = 1024 };
+
+// Most steps take one or two; a sort takes one more each time that its rows double.
+enum { WF_GPU_MAX_LAUNCHES = 54 };
 
 typedef struct wf_gpu_launch {
   const char *name;  // for messages and profiles

@@ -12,6 +12,9 @@ static wf_status (*const lowerers[WF_KERNEL_COUNT])(wf_gpu_job *job) = {
     [WF_KERNEL_RANDOM_BITS] = wf_gpu_lower_random_bits,
     [WF_KERNEL_GATHER] = wf_gpu_lower_gather,
     [WF_KERNEL_SCATTER] = wf_gpu_lower_scatter,
+    [WF_KERNEL_SCAN] = wf_gpu_lower_scan,
+    [WF_KERNEL_SORT] = wf_gpu_lower_sort,
+    [WF_KERNEL_SEARCH] = wf_gpu_lower_search,
     [WF_KERNEL_MATMUL] = wf_gpu_lower_matmul,
     [WF_KERNEL_CONV] = wf_gpu_lower_conv,
     [WF_KERNEL_CONV_INPUT_GRAD] = wf_gpu_lower_conv,
@@ -37,8 +40,14 @@ bool wf_gpu_has_kernel(const wf_gpu_target *target, const wf_request *request) {
 }
 
 bool wf_gpu_takes_epilogue(const wf_gpu_target *target, const wf_request *request) {
-  return request->kernel != WF_KERNEL_MAP && request->kernel != WF_KERNEL_SCATTER &&
-         wf_gpu_has_kernel(target, request);
+  switch (request->kernel) {
+  case WF_KERNEL_MAP:
+  case WF_KERNEL_SCATTER:
+  case WF_KERNEL_SCAN:
+  case WF_KERNEL_SORT:
+  case WF_KERNEL_SEARCH: return false;
+  default: return wf_gpu_has_kernel(target, request);
+  }
 }
 
 static bool are_wide(const wf_operand *operands, int count) {

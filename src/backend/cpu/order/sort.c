@@ -1,0 +1,235 @@
+// The sort kernel: a vector quicksort that ends in a network, and skips the pieces that hold none
+// of the places that are wanted. Elements become keys on their way to the output, and change back.
+#include "backend/cpu/order/network.h"
+#include "backend/cpu/tasks.h"
+#include "core/kernels/order.h"
+
+enum { ELEMENT_COST = 16, LEAST_SHARED_ROW = 1 << 15, MAX_PIECES = 128 };
+
+typedef struct sorter {
+  const wf_step *step;
+  wf_sort_attributes wanted;
+  int64_t rows, length, rows_per_task;
+  bool wide, is_float;
+  int64_t flip;      // what turns an integer into its key and back
+  bool shares_rows;  // all threads work on each row in turn
+} sorter;
+
+// A part of a row, whose keys are known to lie from `low` to `high`.
+typedef struct piece {
+  int64_t start, count, low, high;
+  int guesses;  // how many more pivots may be sampled
+} piece;
+
+// One row. `spare` is as long, and a piece uses only its own part of that.
+typedef struct row {
+  const sorter *sorter;
+  const char *source;
+  char *keys, *spare;
+  int piece_count;
+  piece *pieces;
+} row;
+
+WF_INLINE u32v recode_vector(const sorter *self, u32v bits, bool wide) {
+  if (!self->is_float) return bits ^ keys_splat(self->flip, wide);
+  return bits ^ ((u32v)keys_greater((u32v){0}, bits, wide) & keys_splat(highest_key(wide), wide));
+}
+
+WF_INLINE void recode_as(sorter self, char *target, const char *source, int64_t bytes, bool wide) {
+  // Only elements have a NaN to clear the sign of; keys are recoded in place.
+  bool clears_nan = self.is_float && target != source;
+  for (int64_t at = 0; at < bytes; at += WF_SIMD_BYTES) {
+    size_t left = (size_t)(bytes - at);
+    u32v bits = left < WF_SIMD_BYTES ? load_bytes(source + at, left) : u32v_load(source + at);
+    if (clears_nan) {
+      u32v magnitude = bits & keys_splat(highest_key(wide), wide);
+      bits = keys_select(keys_greater(magnitude, keys_splat(infinity_bits(wide), wide), wide),
+                         magnitude, bits);
+    }
+    bits = recode_vector(&self, bits, wide);
+    if (left < WF_SIMD_BYTES) {
+      store_bytes(target + at, bits, left);
+    } else {
+      u32v_store(target + at, bits);
+    }
+  }
+}
+
+// Writes the keys of `count` elements, or in place the elements of as many keys.
+static void recode(const sorter *self, char *target, const char *source, int64_t count) {
+  if (self->wide) {
+    recode_as(*self, target, source, 8 * count, true);
+  } else {
+    recode_as(*self, target, source, 4 * count, false);
+  }
+}
+
+// Puts the keys that are not above `pivot` first, and counts them. Neither end that is written to
+// passes what has been read, so whole vectors may be stored.
+WF_INLINE int64_t partition(char *keys, char *spare, int64_t count, int64_t pivot, bool wide) {
+  size_t size = (size_t)key_size(wide), bytes = (size_t)count * size, at = 0, above = 0;
+#if WF_LANES > 4
+  for (; at + WF_SIMD_BYTES <= bytes; at += WF_SIMD_BYTES) {
+    u32v v = u32v_load(keys + at);
+    unsigned lanes = keys_above(v, keys_splat(pivot, wide), wide);
+    u32v_store(keys + at - above, keys_compress(v, ~lanes));
+    u32v_store(spare + above, keys_compress(v, lanes));
+    above += 4 * (size_t)__builtin_popcount(lanes);
+  }
+#endif
+  for (; at < bytes; at += size) {
+    int64_t key = key_at(keys + at, 0, wide);
+    memcpy(keys + at - above, &key, size);
+    memcpy(spare + above, &key, size);
+    above += size * (key > pivot);
+  }
+  memcpy(keys + bytes - above, spare, above);
+  return count - (int64_t)(above / size);
+}
+
+// The median of a sample. Once that has failed too often it is the middle of the keys' range,
+// which can be halved only as often as they have bits.
+static int64_t choose_pivot(const char *keys, const piece *p, bool wide) {
+  if (p->guesses <= 0) return p->low + (int64_t)(((uint64_t)p->high - (uint64_t)p->low) / 2);
+  union {
+    int64_t wide[16];
+    int32_t narrow[16];
+  } sample;
+  int count = wide && p->count < 1024 ? 8 : 16;
+  int64_t step = (p->count - 1) / (count - 1);
+  for (int i = 0; wide && i < count; i++) sample.wide[i] = key_at(keys, i * step, true);
+  for (int i = 0; !wide && i < count; i++) sample.narrow[i] = ((const int32_t *)keys)[i * step];
+  wf_sort_few_keys((char *)&sample, count, wide);
+  return wf_min64(wide ? sample.wide[count / 2] : sample.narrow[count / 2], p->high - 1);
+}
+
+static bool is_settled(const sorter *self, const piece *p) {
+  return p->low == p->high || p->start > self->wanted.last ||
+         p->start + p->count <= self->wanted.first;
+}
+
+static bool is_small(const sorter *self, const piece *p) {
+  return p->count <= WF_NETWORK_VECTORS * key_lanes(self->wide);
+}
+
+// Leaves the lesser keys in `p`, and returns the greater.
+static piece split(const row *r, piece *p) {
+  bool wide = r->sorter->wide;
+  char *keys = r->keys + p->start * key_size(wide), *spare = r->spare + p->start * key_size(wide);
+  int64_t pivot = choose_pivot(keys, p, wide);
+  int64_t count = wide ? partition(keys, spare, p->count, pivot, true)
+                       : partition(keys, spare, p->count, pivot, false);
+  piece greater = {p->start + count, p->count - count, pivot + 1, p->high, p->guesses - 1};
+  *p = (piece){p->start, count, p->low, pivot, p->guesses - 1};
+  return greater;
+}
+
+static void sort_piece(const row *r, piece p) {
+  const sorter *self = r->sorter;
+  while (!is_settled(self, &p)) {
+    if (is_small(self, &p)) {
+      wf_sort_few_keys(r->keys + p.start * key_size(self->wide), p.count, self->wide);
+      return;
+    }
+    sort_piece(r, split(r, &p));
+  }
+}
+
+static piece whole_row(const sorter *self) {
+  int bits = 64 - __builtin_clzll((uint64_t)self->length);
+  return (piece){0, self->length, -highest_key(self->wide) - 1, highest_key(self->wide), 2 * bits};
+}
+
+static row row_at(const sorter *self, const wf_launch *launch, int64_t index, int thread) {
+  int64_t bytes = self->length * key_size(self->wide);
+  return (row){.sorter = self,
+               .source = (char *)wf_address_of(launch, &self->step->inputs[0]) + index * bytes,
+               .keys = (char *)wf_address_of(launch, &self->step->output) + index * bytes,
+               .spare = (char *)launch->run->workspace + thread * wf_round_up(bytes, 256)};
+}
+
+typedef struct sort_run {
+  const sorter *sorter;
+  const wf_launch *launch;
+} sort_run;
+
+static void sort_rows(void *context, int64_t task, int thread) {
+  const sort_run *run = context;
+  const sorter *self = run->sorter;
+  int64_t first = task * self->rows_per_task;
+  for (int64_t i = first; i < wf_min64(first + self->rows_per_task, self->rows); i++) {
+    row r = row_at(self, run->launch, i, thread);
+    recode(self, r.keys, r.source, self->length);
+    sort_piece(&r, whole_row(self));
+    recode(self, r.keys, r.keys, self->length);
+  }
+}
+
+// These three are the tasks of a shared row.
+
+static void encode_block(void *context, int64_t task, int thread) {
+  (void)thread;
+  const row *r = context;
+  int64_t first = task * LEAST_SHARED_ROW, at = first * key_size(r->sorter->wide);
+  recode(r->sorter, r->keys + at, r->source + at,
+         wf_min64(LEAST_SHARED_ROW, r->sorter->length - first));
+}
+
+static void split_piece(void *context, int64_t task, int thread) {
+  (void)thread;
+  const row *r = context;
+  piece *p = &r->pieces[task];
+  bool is_done = is_settled(r->sorter, p) || is_small(r->sorter, p);
+  r->pieces[r->piece_count + task] = is_done ? (piece){0} : split(r, p);
+}
+
+static void finish_piece(void *context, int64_t task, int thread) {
+  (void)thread;
+  const row *r = context;
+  char *keys = r->keys + r->pieces[task].start * key_size(r->sorter->wide);
+  sort_piece(r, r->pieces[task]);
+  recode(r->sorter, keys, keys, r->pieces[task].count);
+}
+
+static void sort_shared_row(row r) {
+  piece pieces[MAX_PIECES] = {whole_row(r.sorter)};
+  r.pieces = pieces;
+  wf_parallel_for(wf_ceil_div(r.sorter->length, LEAST_SHARED_ROW), encode_block, &r);
+  int64_t enough = wf_min64(MAX_PIECES, (int64_t)wf_thread_count() * WF_TASKS_PER_THREAD);
+  for (r.piece_count = 1; r.piece_count < enough; r.piece_count *= 2) {
+    wf_parallel_for(r.piece_count, split_piece, &r);
+  }
+  wf_parallel_for(r.piece_count, finish_piece, &r);
+}
+
+static void run_sort(const void *state, const wf_launch *launch) {
+  const sorter *self = state;
+  if (self->shares_rows) {
+    for (int64_t i = 0; i < self->rows; i++) sort_shared_row(row_at(self, launch, i, 0));
+  } else {
+    wf_parallel_for(wf_ceil_div(self->rows, self->rows_per_task), sort_rows,
+                    &(sort_run){self, launch});
+  }
+}
+
+static wf_status prepare_sort(const wf_step *step, wf_arena *arena, wf_prepared *prepared) {
+  const wf_operand *output = &step->output;
+  sorter *self = WF_ARENA_NEW(arena, sorter, 1);
+  if (!self) return wf_cpu_out_of_memory();
+  *self = (sorter){.step = step,
+                   .wanted = *(const wf_sort_attributes *)step->attributes,
+                   .rows = 1,
+                   .length = output->shape[output->ndim - 1],
+                   .wide = wf_dtype_size(output->dtype) == 8,
+                   .is_float = wf_dtype_is_float(output->dtype)};
+  if (!wf_dtype_is_signed_integer(output->dtype)) self->flip = -highest_key(self->wide) - 1;
+  for (int axis = 0; axis < output->ndim - 1; axis++) self->rows *= output->shape[axis];
+  self->rows_per_task = wf_items_per_task(self->rows, self->length * ELEMENT_COST);
+  self->shares_rows = self->rows < wf_thread_count() && self->length >= LEAST_SHARED_ROW;
+  prepared->state = self;
+  prepared->workspace_bytes = (size_t)wf_round_up(self->length * key_size(self->wide), 256) *
+                              (size_t)(self->shares_rows ? 1 : wf_thread_count());
+  return WF_OK;
+}
+
+const wf_cpu_kernel WF_ISA_NAME(wf_sort_kernel) = {.prepare = prepare_sort, .run = run_sort};
