@@ -78,7 +78,7 @@ def training(inputs: Tensors, variant: Variant) -> Workload:
 
     @variant.compile
     def loss(images: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        if images.dtype == torch.float32:
+        if images.dtype != torch.bfloat16:
             return functional.cross_entropy(model(images), labels)
         with torch.autocast(images.device.type, images.dtype, cache_enabled=False):
             return functional.cross_entropy(model(images).float(), labels)

@@ -72,12 +72,19 @@ def distance(results: Tensors, reference: Tensors, inputs: Tensors) -> float:
     worst = 0.0
     for name, expected in reference.items():
         got = results.get(name)
-        if got is None or (got.shape, got.dtype) != (expected.shape, expected.dtype):
+        if got is None or got.shape != expected.shape:
             return math.inf
         change = expected.double() - (inputs[name].double() if name in inputs else 0)
         error = float((got.double() - expected.double()).norm() / change.norm().clamp(min=1e-30))
         worst = max(worst, math.inf if math.isnan(error) else error)
     return worst
+
+
+def in_float64(row: Row, inputs: Tensors) -> Tensors:
+    """The row's results in plain PyTorch, on the same inputs, with no rounding to speak of."""
+    wide = {name: x.double() if x.is_floating_point() else x for name, x in inputs.items()}
+    workload = row.make_workload(wide, Variant())
+    return {"output": workload.run(CHECK_STEPS)} | workload.state()
 
 
 class Race:
@@ -131,20 +138,23 @@ class Race:
         return [entry for entry in self.entries if not entry.failure]
 
     def check(self) -> None:
-        """Drops each entry whose results differ from plain eager PyTorch's."""
+        """Drops each entry whose results are too far from float64's, or not in PyTorch's dtypes."""
         self.prepare(self.entries, 600)
         plain = next(entry for entry in self.entries if entry.variant == Variant())
         if plain.failure:
             for entry in self.running():
                 entry.failure = "there is no result to check it against"
             return
-        reference = tensor_files.load(self.folder / f"{plain.name}.safetensors")
+        typical = tensor_files.load(self.folder / f"{plain.name}.safetensors")
+        reference = in_float64(self.row, self.inputs)
         tolerance = self.row.tolerances[self.dtype]
         for entry in self.running():
             results = tensor_files.load(self.folder / f"{entry.name}.safetensors")
             entry.error = distance(results, reference, self.inputs)
             if entry.error > tolerance:
                 entry.failure = f"its results are off by {entry.error:.2g}, past {tolerance:.2g}"
+            elif any(results[name].dtype != x.dtype for name, x in typical.items()):
+                entry.failure = "its results have another dtype"
 
     def take_turn(self, entry: Entry, steps: int) -> int:
         """Times `steps` steps, or warms up if that is 0. Returns the steps for the next turn."""

@@ -45,10 +45,7 @@ class TorchContestant:
         self.workloads: dict[str, Workload] = {}
 
     def run(self, workload: Workload, steps: int) -> torch.Tensor:
-        step, batches = workload.step, workload.batches
-        with workload.mode():
-            for index in range(steps):
-                output = step(*batches[index % len(batches)])
+        output = workload.run(steps)
         if self.device == "cuda":
             torch.cuda.synchronize()
         return output

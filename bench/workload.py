@@ -36,3 +36,11 @@ class Workload:
     mode: Callable[[], contextlib.AbstractContextManager[Any]] = torch.inference_mode
     reset: Callable[[], None] = lambda: None  # undoes all steps, in place
     state: Callable[[], Tensors] = dict  # the inputs that steps have changed, in Weft's layout
+
+    def run(self, steps: int) -> torch.Tensor:
+        """Takes at least one step, and returns the last one's output."""
+        step, batches = self.step, self.batches
+        with self.mode():
+            for index in range(steps):
+                output = step(*batches[index % len(batches)])
+        return output
