@@ -4,11 +4,13 @@ file(GLOB examples CONFIGURE_DEPENDS *.c)
 foreach(source IN LISTS examples)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE weft)
+  target_link_libraries(${name} PRIVATE weft m)
   add_dependencies(weft_programs ${name})
 endforeach()
 
 if(WEFT_BUILD_TESTS)
+  add_test(NAME decode_prints_its_tokens COMMAND decode)
+  set_tests_properties(decode_prints_its_tokens PROPERTIES PASS_REGULAR_EXPRESSION "^0( [0-9]+)+\n$")
   foreach(dtype float32 bfloat16)
     add_test(NAME lenet_learns_in_${dtype}
              COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-accuracy.sh 0.85 $<TARGET_FILE:lenet>
