@@ -95,6 +95,7 @@ static char *put_node(char *key, wf_array node, uint8_t flags) {
   *key++ = (char)flags;
   *key++ = (char)node->dtype;
   *key++ = (char)node->ndim;
+  *key++ = (char)node->output_count;
   key = put_ints(key, node->shape, node->ndim);
   if (flags & WF_NODE_LEAF) {
     *key++ = (char)wf_leaf_alignment(node);
