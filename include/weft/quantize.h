@@ -52,4 +52,83 @@ typedef struct wf_quantized {
   wf_array global_scale;  // for nvfp4, NULL or one float32: the greatest magnitude of the array
 } wf_quantized;
 
+typedef struct wf_quantize_options {
+  size_t size;
+  wf_quant_mode mode;     // MLX's four, Q4_0 or Q8_0; the others are an unsupported error
+  int bits;               // affine: 2, 3, 4 (the default), 5, 6 or 8
+  int group_size;         // affine: 32, 64 (the default) or 128
+  wf_array global_scale;  // as in wf_quantized
+} wf_quantize_options;
+
+// Quantises real floats (..., K), where K is a multiple of the group size, with the rounding of MLX
+// or GGUF. It computes in float32; affine scales and biases have w's dtype. On failure, `data` is
+// the error array, which the functions below pass on.
+WF_API wf_quantized wf_quantize(wf_array w, const wf_quantize_options *options);
+
+typedef struct wf_dequantize_options {
+  size_t size;
+  wf_dtype dtype;  // a real float; default: the scales' if affine, float32 for GGUF, else bfloat16
+} wf_dequantize_options;
+
+// The array (..., K) that `w` stands for. Affine scales and biases have gradients.
+WF_API wf_array wf_dequantize(wf_quantized w, const wf_dequantize_options *options);
+
+typedef struct wf_quantized_matmul_options {
+  size_t size;
+  bool no_transpose;  // `w` stands for (..., K, N), and is not transposed
+} wf_quantized_matmul_options;
+
+// x (..., M, K) times the transpose of the matrices (..., N, K) that `w` stands for, giving (...,
+// M, N). Leading axes broadcast, and a 1-D x is a row. The result has x's float dtype, promoted
+// with that of affine scales. Neither x nor the weights are rounded, and sums are kept in float32.
+// Only a float64 product dequantises `w` as a whole. x and affine scales and biases have gradients.
+WF_API wf_array wf_quantized_matmul(wf_array x, wf_quantized w,
+                                    const wf_quantized_matmul_options *options);
+
+typedef struct wf_gather_qmm_options {
+  size_t size;
+  wf_array lhs_indices, rhs_indices;  // as in wf_gather_mm
+  bool no_transpose;
+} wf_gather_qmm_options;
+
+// wf_quantized_matmul between the matrices that indices pick, as in wf_gather_mm.
+WF_API wf_array wf_gather_qmm(wf_array x, wf_quantized w, const wf_gather_qmm_options *options);
+
+typedef struct wf_qqmm_options {
+  size_t size;
+  wf_array global_scale;  // of x, as in wf_quantized
+} wf_qqmm_options;
+
+// wf_quantized_matmul after x has been rounded to w's mode, which is mxfp4, mxfp8 or nvfp4. If `w`
+// has no scales, its `data` is floats (..., N, K), which are rounded likewise. Gradients pass
+// straight through the rounding.
+WF_API wf_array wf_qqmm(wf_array x, wf_quantized w, const wf_qqmm_options *options);
+
+typedef struct wf_gather_qqmm_options {
+  size_t size;
+  wf_array lhs_indices, rhs_indices;  // as in wf_gather_mm
+  wf_array global_scale;              // of x
+} wf_gather_qqmm_options;
+
+// wf_qqmm between the matrices that indices pick, as in wf_gather_mm.
+WF_API wf_array wf_gather_qqmm(wf_array x, wf_quantized w, const wf_gather_qqmm_options *options);
+
+// Real floats as the uint8 bits of E4M3 numbers, by way of float32. It rounds to the nearest, with
+// ties to even; magnitudes past 448, infinity too, give 448, and NaN gives 0x7f.
+WF_API wf_array wf_to_fp8(wf_array a);
+
+// The E4M3 numbers whose bits are the uint8 `a`, as a real float. WF_NO_DTYPE means bfloat16.
+WF_API wf_array wf_from_fp8(wf_array a, wf_dtype dtype);
+
+#ifdef WF_SUGAR
+// A wf_quantized that is written out in one of these calls needs parentheses around it.
+#define wf_quantize(...) WF_CALL_1(wf_quantize, wf_quantize_options, __VA_ARGS__, )
+#define wf_dequantize(...) WF_CALL_1(wf_dequantize, wf_dequantize_options, __VA_ARGS__, )
+#define wf_quantized_matmul(...) \
+  WF_CALL_2(wf_quantized_matmul, wf_quantized_matmul_options, __VA_ARGS__, )
+#define wf_gather_qmm(...) WF_CALL_2(wf_gather_qmm, wf_gather_qmm_options, __VA_ARGS__, )
+#define wf_qqmm(...) WF_CALL_2(wf_qqmm, wf_qqmm_options, __VA_ARGS__, )
+#define wf_gather_qqmm(...) WF_CALL_2(wf_gather_qqmm, wf_gather_qqmm_options, __VA_ARGS__, )
+#endif
+
 #endif

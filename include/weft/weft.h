@@ -14,6 +14,7 @@
 #include <weft/eval.h>
 #include <weft/grad.h>
 #include <weft/index.h>
+#include <weft/indexed_matmul.h>
 #include <weft/io.h>
 #include <weft/math.h>
 #include <weft/matmul.h>

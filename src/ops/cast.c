@@ -2,6 +2,7 @@
 #include "ops/map.h"
 
 static wf_array convert(wf_scalar_op op, wf_array a, wf_dtype dtype) {
+  WF_PROPAGATE(a);
   wf_type type = wf_type_of(a);
   type.dtype = dtype;
   return wf_convert_map(op, a, &type);

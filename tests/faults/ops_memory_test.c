@@ -23,21 +23,35 @@ static wf_array many_ops(const wf_array *inputs, void *unused) {
   return wf_add(wf_prod(x), wf_min(wf_narrow(x, 0, 1, 3)));
 }
 
-static wf_status build(wf_array x) {
+static wf_array quantized_ops(const wf_array *inputs, void *unused) {
+  (void)unused;
+  wf_array x = wf_broadcast_to(wf_sum(inputs[0]), WF_SHAPE(2, 32, 32));
+  wf_array picks = wf_arange(0, 2, 1, WF_INT32), peak = wf_scalar(9, WF_FLOAT32);
+  x = wf_gather_qmm(x, wf_quantize(x, .bits = 3, .group_size = 32), .rhs_indices = picks);
+  x = wf_quantized_matmul(x, wf_quantize(x, .mode = WF_QUANT_Q4_0), .no_transpose = true);
+  x = wf_add(x, wf_dequantize(wf_quantize(x, .group_size = 32), .dtype = WF_FLOAT64));
+  x = wf_qqmm(x, wf_quantize(x, .mode = WF_QUANT_NVFP4, .global_scale = peak));
+  x = wf_gather_qqmm(x, ((wf_quantized){.mode = WF_QUANT_MXFP8, .data = x}), .lhs_indices = picks);
+  x = wf_block_masked_mm(x, x, .block_size = 1, .mask_lhs = x);
+  x = wf_flatten(x, .from = 1);
+  return wf_sum(wf_segmented_mm(x, wf_transpose(x), picks));
+}
+
+static wf_status build(wf_array (*ops)(const wf_array *, void *), wf_array x) {
   WF_SCOPE;
   wf_array gradient;
-  wf_value_and_grad(many_ops, NULL, &x, 1, &gradient);
+  wf_value_and_grad(ops, NULL, &x, 1, &gradient);
   return wf_error_kind(gradient);
 }
 
-TEST(each_failed_allocation_is_a_memory_error_and_leaks_nothing) {
+static void fail_each_allocation(wf_array (*ops)(const wf_array *, void *)) {
   wf_array x = FLOATS(1, 2, 3, 4, 5, 6);
-  assert_ok(build(x));
+  assert_ok(build(ops, x));
   wf_clear_caches();
   int64_t blocks = live_blocks();
   for (int64_t allocation = 0;; allocation++) {
     fail_allocation(allocation, false);
-    wf_status status = build(x);
+    wf_status status = build(ops, x);
     if (!stop_failing()) break;
     // A node that nothing used may fail unseen.
     if (status) assert_int_equal(status, WF_MEMORY_ERROR);
@@ -46,9 +60,13 @@ TEST(each_failed_allocation_is_a_memory_error_and_leaks_nothing) {
   }
 }
 
+TEST(each_failed_allocation_is_a_memory_error_and_leaks_nothing) { fail_each_allocation(many_ops); }
+TEST(quantized_ops_survive_each_failed_allocation) { fail_each_allocation(quantized_ops); }
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(each_failed_allocation_is_a_memory_error_and_leaks_nothing),
+      cmocka_unit_test(quantized_ops_survive_each_failed_allocation),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -11,6 +11,7 @@
 #include "backend/cuda/compiler.h"
 #include "backend/gpu/gpu.h"
 #include "base/util.h"
+#include "core/kernels/quantized.h"
 #include "core/shape.h"
 
 static const wf_gpu_target hopper = {.dialect = WF_GPU_CUDA,
@@ -159,6 +160,40 @@ static wf_step scatter(wf_scatter_op op, wf_dtype dtype) {
                 COPY(wf_operand, ARRAY(dtype, 5, 9), ARRAY(WF_INT64, 5, 3), ARRAY(dtype, 5, 3)));
 }
 
+// Four gathered products with eight quantised matrices of 256 by 256.
+static wf_step quantized(wf_quant_mode mode, int bits, wf_dtype dtype, int64_t rows,
+                         bool transpose) {
+  wf_quant_format format = {mode, bits, wf_quant_mode_info(mode)->block_length};
+  int64_t groups = 256 / format.group_size, bytes = groups * wf_quant_group_bytes(format);
+  wf_operand scales = ARRAY(mode == WF_QUANT_AFFINE ? dtype : WF_UINT8, 8, 256, groups);
+  wf_operand data =
+      wf_is_gguf(format) ? ARRAY(WF_UINT8, 8, 256, bytes) : ARRAY(WF_UINT32, 8, 256, bytes / 4);
+  wf_operand *inputs = COPY(wf_operand, ARRAY(dtype, 4, rows, 256), data, scales, scales, {0}, {0});
+  int count = 3 + wf_quant_part_count(format);
+  inputs[count - 2] = inputs[count - 1] = ARRAY(WF_INT64, 4);
+  return kernel(WF_KERNEL_QUANTIZED_MM, COPY(wf_quantized_mm_attributes, {format, transpose, true}),
+                ARRAY(dtype, 4, rows, 256), count, inputs);
+}
+
+static void visit_indexed(void (*visit)(wf_step)) {
+  for (wf_quant_mode mode = 0; wf_quant_mode_info(mode); mode++) {
+    visit(quantized(mode, wf_quant_mode_info(mode)->bits, WF_BFLOAT16, 1, true));
+  }
+  visit(quantized(WF_QUANT_AFFINE, 3, WF_FLOAT32, 3, false));
+  visit(quantized(WF_QUANT_AFFINE, 8, WF_FLOAT16, 100, true));
+  visit(kernel(WF_KERNEL_DEQUANTIZE, COPY(wf_quant_format, {WF_QUANT_Q8_0, 8, 32}),
+               ARRAY(WF_FLOAT32, 32), 1, COPY(wf_operand, ARRAY(WF_UINT8, 34))));
+  wf_operand picks = ARRAY(WF_INT64, 4), huge = ARRAY(WF_FLOAT64, 1 << 24, 16, 16);
+  visit(kernel(WF_KERNEL_GATHER_MM, NULL, ARRAY(WF_FLOAT64, 4, 2, 16), 4,
+               COPY(wf_operand, ARRAY(WF_FLOAT64, 3, 2, 16), huge, picks, picks)));
+  huge = strided(huge, COPY(int64_t, 256, 1, 16));
+  visit(kernel(WF_KERNEL_GATHER_MM, NULL, ARRAY(WF_FLOAT64, 4, 2, 16), 4,
+               COPY(wf_operand, ARRAY(WF_FLOAT64, 3, 2, 16), huge, picks, picks)));
+  wf_operand square = ARRAY(WF_FLOAT16, 50, 50);
+  visit(kernel(WF_KERNEL_SEGMENTED_MM, NULL, ARRAY(WF_FLOAT16, 4, 50, 50), 3,
+               COPY(wf_operand, square, square, ARRAY(WF_INT64, 4, 2))));
+}
+
 static void visit_generated(void (*visit)(wf_step)) {
   for (wf_dtype dtype = WF_BOOL; dtype < WF_COMPLEX64; dtype++) visit(every_op(dtype));
   visit(special_ops());
@@ -236,6 +271,12 @@ static void portable_kernels_compile_with_nvrtc(void **state) {
   visit_portable(compile_step);
 }
 
+static void indexed_and_quantized_kernels_compile_with_nvrtc(void **state) {
+  (void)state;
+  if (wf_cuda_find_compiler() != WF_OK) skip();
+  visit_indexed(compile_step);
+}
+
 static void an_epilogue_alone_compiles_with_nvrtc(void **state) {
   (void)state;
   if (wf_cuda_find_compiler() != WF_OK) skip();
@@ -307,6 +348,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(generated_kernels_compile_with_nvrtc),
       cmocka_unit_test(portable_kernels_compile_with_nvrtc),
+      cmocka_unit_test(indexed_and_quantized_kernels_compile_with_nvrtc),
       cmocka_unit_test(an_epilogue_alone_compiles_with_nvrtc),
       cmocka_unit_test(a_growing_batch_reuses_its_kernels),
       cmocka_unit_test(long_sums_with_few_outputs_fill_the_device),

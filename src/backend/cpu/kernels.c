@@ -13,6 +13,10 @@
   X(SORT, wf_sort_kernel)              \
   X(SEARCH, wf_search_kernel)          \
   X(MATMUL, wf_dense_kernel)           \
+  X(GATHER_MM, wf_dense_kernel)        \
+  X(SEGMENTED_MM, wf_dense_kernel)     \
+  X(QUANTIZED_MM, wf_dense_kernel)     \
+  X(DEQUANTIZE, wf_dequantize_kernel)  \
   X(CONV, wf_dense_kernel)             \
   X(CONV_INPUT_GRAD, wf_dense_kernel)  \
   X(CONV_WEIGHT_GRAD, wf_dense_kernel) \

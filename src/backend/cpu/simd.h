@@ -13,7 +13,7 @@
 //   f32v_from_f16, f32v_to_f16
 //   load_bytes, store_bytes    the first `bytes` of a vector; the rest loads as zeros
 //   u32v_stream, finish_streaming   an aligned store that may bypass the cache, and its fence
-//   u32v_permute               lane i takes lane index[i]
+//   u32v_permute               lane i takes lane index[i]; with 8 or 16 lanes, the index wraps
 //   u32v_store_where           stores the lanes of a mask; it may rewrite the others as they are
 #pragma once
 

@@ -13,6 +13,8 @@ wf_status wf_gpu_lower_scan(wf_gpu_job *job);
 wf_status wf_gpu_lower_sort(wf_gpu_job *job);
 wf_status wf_gpu_lower_search(wf_gpu_job *job);
 wf_status wf_gpu_lower_matmul(wf_gpu_job *job);
+wf_status wf_gpu_lower_indexed_matmul(wf_gpu_job *job);
+wf_status wf_gpu_lower_dequantize(wf_gpu_job *job);
 wf_status wf_gpu_lower_conv(wf_gpu_job *job);  // and its gradients
 wf_status wf_gpu_lower_pool(wf_gpu_job *job);  // and its adjoint
 

@@ -5,6 +5,9 @@
 // The files in real/ are compiled twice: to compute in float32, and in float64.
 #define REAL_KERNELS(X)                    \
   X(MATMUL, wf_matmul)                     \
+  X(GATHER_MM, wf_indexed_matmul)          \
+  X(SEGMENTED_MM, wf_indexed_matmul)       \
+  X(QUANTIZED_MM, wf_indexed_matmul)       \
   X(CONV, wf_conv)                         \
   X(CONV_INPUT_GRAD, wf_conv_input_grad)   \
   X(CONV_WEIGHT_GRAD, wf_conv_weight_grad) \

@@ -143,24 +143,12 @@ static void run(const void *state, const wf_launch *launch) {
   wf_run_tasks(plan, launch, plan->tasks, run_task);
 }
 
-static wf_matrix matrix_of(const wf_operand *operand) {
-  const int64_t *shape = operand->shape + operand->ndim - 2;
-  const int64_t *strides = operand->strides + operand->ndim - 2;
-  // An axis of length 1 takes the stride that suits every kernel.
-  return (wf_matrix){NULL,
-                     operand->dtype,
-                     shape[0],
-                     shape[1],
-                     shape[0] == 1 ? 1 : strides[0],
-                     shape[1] == 1 ? 1 : strides[1]};
-}
-
 // Reads the operands' shapes, and returns the number of products.
 static int64_t describe(matmul *plan, const wf_operand *a, const wf_operand *b) {
   plan->a_operand = a;
   plan->b_operand = b;
-  plan->a = matrix_of(a);
-  plan->b = matrix_of(b);
+  plan->a = wf_matrix_of(a);
+  plan->b = wf_matrix_of(b);
   size_t bytes = (size_t)(a->ndim - 2) * sizeof(int64_t);
   memcpy(plan->batch_shape, a->shape, bytes);
   memcpy(plan->a_strides, a->strides, bytes);

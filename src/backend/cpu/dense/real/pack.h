@@ -14,6 +14,19 @@ typedef struct wf_matrix {
   int64_t row_stride, column_stride;
 } wf_matrix;
 
+// The last two axes of an operand, with no elements yet.
+static inline wf_matrix wf_matrix_of(const wf_operand *operand) {
+  const int64_t *shape = operand->shape + operand->ndim - 2;
+  const int64_t *strides = operand->strides + operand->ndim - 2;
+  // An axis of length 1 takes the stride that suits every kernel.
+  return (wf_matrix){NULL,
+                     operand->dtype,
+                     shape[0],
+                     shape[1],
+                     shape[0] == 1 ? 1 : strides[0],
+                     shape[1] == 1 ? 1 : strides[1]};
+}
+
 static inline wf_matrix wf_submatrix(wf_matrix whole, int64_t row, int64_t column, int64_t rows,
                                      int64_t columns) {
   int64_t offset = row * whole.row_stride + column * whole.column_stride;

@@ -1,0 +1,153 @@
+// Lowers dequantize, and the gathered, segmented and quantised products.
+#include <stdlib.h>
+
+#include "backend/gpu/kernels.h"
+#include "base/util.h"
+#include "core/kernels/quantized.h"
+
+extern const char wf_gpu_quant_formats_text[], wf_gpu_dequantize_text[],
+    wf_gpu_indexed_factors_text[], wf_gpu_indexed_matvec_text[];
+
+// A matvec thread sums in one chain, which at a greater depth would lose accuracy.
+enum { MOST_MATVEC_ROWS = 8, DEEPEST_MATVEC = 1 << 16, MATVEC_GROUP_SIZE = 128 };
+
+// Defines read_<name>, from_<name> and <name>_lane for elements of `dtype`.
+static void name_storage(wf_gpu_builder *builder, const char *name, const char *size_name,
+                         wf_dtype dtype) {
+  size_t width = 8 * wf_dtype_size(dtype);
+  wf_gpu_constant(builder, size_name, (int64_t)wf_dtype_size(dtype));
+  wf_text_printf(&builder->constants, "#define read_%s read_%zu\n", name, width);
+  wf_text_printf(&builder->constants, "#define %s_lane lane_%zu\n", name, width);
+  wf_text_printf(&builder->constants, "#define from_%s from_%s\n", name, wf_dtype_name(dtype));
+}
+
+static void print_weights(wf_gpu_builder *builder, wf_quant_format format, const wf_operand *parts,
+                          int64_t row_length) {
+  static const char *const names[] = {"data", "scales", "biases"};
+  int bytes = wf_quant_group_bytes(format);
+  wf_text_printf(&builder->constants, "#define MODE_%s\n",
+                 wf_quant_mode_info((wf_quant_mode)format.mode)->name);
+  wf_gpu_constant(builder, "CODE_BITS", format.bits);
+  wf_gpu_constant(builder, "OCTET_SHIFT", __builtin_ctz((unsigned)format.group_size / 8));
+  wf_gpu_constant(builder, "GROUP_BYTES", bytes);
+  wf_gpu_constant(builder, "ALIGNMENT", wf_min64(wf_min64(parts[0].alignment, bytes & -bytes), 4));
+  for (int i = 0; i < wf_quant_part_count(format); i++) {
+    wf_gpu_array(builder, names[i], &parts[i], false);
+  }
+  if (format.mode == WF_QUANT_AFFINE) name_storage(builder, "scale", "SCALE_SIZE", parts[1].dtype);
+  wf_gpu_size(builder, "groups_per_row", row_length / format.group_size);
+  wf_gpu_include(builder, wf_gpu_quant_formats_text);
+}
+
+wf_status wf_gpu_lower_dequantize(wf_gpu_job *job) {
+  const wf_step *step = job->step;
+  int64_t count = wf_gpu_element_count(step->output.ndim, step->output.shape);
+  wf_gpu_builder builder = {.job = job};
+  wf_gpu_element_type(&builder, WF_FLOAT32);
+  print_weights(&builder, *(const wf_quant_format *)step->attributes, step->inputs, count);
+  wf_gpu_print_finish(&builder, -1);
+  return wf_gpu_add_flat_launch(&builder, wf_gpu_dequantize_text, count, 1);
+}
+
+// The stride of an axis counted from the end; 0 if it is missing or has length 1.
+static int64_t stride_of(const wf_operand *operand, int from_end) {
+  int axis = operand->ndim + from_end;
+  return axis < 0 || operand->shape[axis] == 1 ? 0 : operand->strides[axis];
+}
+
+static bool runs_along_last_axis(const wf_operand *matrices) {
+  int64_t down = llabs(stride_of(matrices, -2)), along = llabs(stride_of(matrices, -1));
+  return down == 0 || (along != 0 && along <= down);
+}
+
+static void declare_left(wf_gpu_builder *builder, const wf_operand *left) {
+  name_storage(builder, "stored", "STORED_SIZE", left->dtype);
+  wf_gpu_array(builder, "left_array", left, false);
+  wf_gpu_size(builder, "left_step", stride_of(left, -3));
+  wf_gpu_size(builder, "left_down", stride_of(left, -2));
+  wf_gpu_size(builder, "left_along", stride_of(left, -1));
+}
+
+static void declare_right(wf_gpu_builder *builder, const wf_quantized_mm_attributes *quantized,
+                          const wf_gpu_product *product) {
+  const wf_operand *right = &builder->job->step->inputs[1];
+  bool is_deep = product->right_runs_deep;
+  int64_t line_length = is_deep ? product->depth : product->columns;
+  wf_gpu_constant(builder, "ALONG_DEPTH", is_deep);
+  wf_gpu_constant(builder, "QUANTIZED", quantized != NULL);
+  if (quantized) {
+    wf_gpu_size(builder, "line_count", is_deep ? product->columns : product->depth);
+    print_weights(builder, quantized->format, right, line_length);
+    return;
+  }
+  wf_gpu_array(builder, "right_array", right, false);
+  wf_gpu_size(builder, "line_length", line_length);
+  wf_gpu_size(builder, "right_step", stride_of(right, -3));
+  wf_gpu_size(builder, "right_down", stride_of(right, is_deep ? -1 : -2));
+  wf_gpu_size(builder, "right_along", stride_of(right, is_deep ? -2 : -1));
+}
+
+static void declare_indices(wf_gpu_builder *builder, bool is_gathered) {
+  const wf_step *step = builder->job->step;
+  const wf_operand *last = &step->inputs[step->input_count - 1];
+  wf_gpu_constant(builder, "GATHERED", is_gathered);
+  if (is_gathered) {
+    wf_gpu_array(builder, "lhs", last - 1, false);
+    wf_gpu_size(builder, "lhs_step", stride_of(last - 1, -1));
+    wf_gpu_array(builder, "rhs", last, false);
+    wf_gpu_size(builder, "rhs_step", stride_of(last, -1));
+  } else if (step->kernel == WF_KERNEL_SEGMENTED_MM) {
+    wf_gpu_constant(builder, "SEGMENTED", true);
+    wf_gpu_array(builder, "bounds", last, false);
+    wf_gpu_size(builder, "bounds_step", stride_of(last, -2));
+    wf_gpu_size(builder, "bounds_gap", stride_of(last, -1));
+  }
+}
+
+static wf_status add_matvec(wf_gpu_builder *builder, const wf_gpu_product *product) {
+  const wf_operand *left = &builder->job->step->inputs[0];
+  bool is_deep = product->right_runs_deep;
+  int rows = product->rows == 1 ? 1 : 4, width = is_deep ? 4 : 8;
+  int team = !is_deep || product->depth <= 128 ? 16 : product->depth < 2048 ? 32 : 128;
+  int64_t row_tiles = wf_ceil_div(product->rows, rows);
+  int64_t column_tiles = wf_ceil_div(product->columns, (int64_t)MATVEC_GROUP_SIZE / team * width);
+  builder->wants_registers = true;
+  wf_gpu_constant(builder, "ROWS", rows);
+  wf_gpu_constant(builder, "WIDTH", width);
+  wf_gpu_constant(builder, "TEAM", team);
+  wf_gpu_constant(builder, "LEFT_IN_VECTORS",
+                  is_deep && left->alignment == 16 && stride_of(left, -1) == 1 &&
+                      (product->depth | stride_of(left, -2) | stride_of(left, -3)) % 8 == 0);
+  wf_gpu_size(builder, "rows", product->rows);
+  wf_gpu_size(builder, "columns", product->columns);
+  wf_gpu_size(builder, "depth", product->depth);
+  wf_gpu_divisor(builder, "row_tiles", row_tiles);
+  wf_gpu_divisor(builder, "column_tiles", column_tiles);
+  wf_gpu_print_finish(builder, product->column_axis);
+  return wf_gpu_add_launch(builder, wf_gpu_indexed_matvec_text,
+                           product->batch_count * row_tiles * column_tiles, MATVEC_GROUP_SIZE);
+}
+
+wf_status wf_gpu_lower_indexed_matmul(wf_gpu_job *job) {
+  const wf_step *step = job->step;
+  const wf_operand *left = &step->inputs[0];
+  const wf_quantized_mm_attributes *quantized =
+      step->kernel == WF_KERNEL_QUANTIZED_MM ? step->attributes : NULL;
+  wf_gpu_product product = {
+      .batch_count = step->output.shape[0],
+      .rows = step->output.shape[1],
+      .columns = step->output.shape[2],
+      .depth = left->shape[left->ndim - 1],
+      .left_runs_deep = runs_along_last_axis(left),
+      .right_runs_deep = quantized ? quantized->transpose : !runs_along_last_axis(left + 1),
+      .column_axis = 2};
+  wf_gpu_builder builder = {.job = job};
+  wf_gpu_element_type(&builder, wf_gpu_sum_dtype(step->output.dtype));
+  declare_left(&builder, left);
+  declare_right(&builder, quantized, &product);
+  declare_indices(&builder, quantized ? quantized->gathered : step->kernel == WF_KERNEL_GATHER_MM);
+  wf_gpu_include(&builder, wf_gpu_indexed_factors_text);
+  bool is_matvec = step->kernel != WF_KERNEL_SEGMENTED_MM && product.rows <= MOST_MATVEC_ROWS &&
+                   product.depth <= DEEPEST_MATVEC;
+  return is_matvec ? add_matvec(&builder, &product) : wf_gpu_add_product(&builder, &product);
+}

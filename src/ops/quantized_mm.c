@@ -1,0 +1,211 @@
+// The quantized_mm primitive, and the products with quantised weights that lead to it.
+#include "ops/quantized.h"
+
+// `lhs` and `rhs` are both NULL for a product that is not gathered.
+static wf_array multiply(wf_quant_format format, bool transpose, wf_array x, const wf_array *parts,
+                         wf_array lhs, wf_array rhs) {
+  wf_array inputs[WF_MAX_QUANT_PARTS + 3] = {wf_contiguous(x)};
+  int count = 1;
+  for (int i = 0; i < wf_quant_part_count(format); i++) inputs[count++] = wf_contiguous(parts[i]);
+  if (lhs) {
+    inputs[count++] = wf_contiguous(lhs);
+    inputs[count++] = wf_contiguous(rhs);
+  }
+  wf_quantized_mm_attributes how = {format, transpose, lhs != NULL};
+  return wf_apply(&wf_quantized_mm_primitive, &how, sizeof how, inputs, count);
+}
+
+static wf_status infer(const wf_call *call, wf_type *result) {
+  static const char misfit[] = "[quantized_matmul] the kernel's operands do not fit together";
+  const wf_quantized_mm_attributes *how = call->attributes;
+  if (call->attribute_size != sizeof *how || call->input_count < 2) {
+    return wf_fail(WF_VALUE_ERROR, misfit);
+  }
+  wf_type w;
+  wf_array x = call->inputs[0];
+  const wf_array *picks = call->inputs + call->input_count - 2;
+  int part_count = call->input_count - (how->gathered ? 3 : 1);
+  if (wf_infer_weights("quantized_matmul", how->format, call->inputs + 1, part_count, &w)) {
+    return wf_last_status();
+  }
+  if (x->ndim != 3 || w.ndim != 3 || !x->size || !wf_dtype_is_float(x->dtype) ||
+      x->dtype == WF_FLOAT64 || x->shape[2] != w.shape[how->transpose ? 2 : 1] ||
+      (how->gathered ? !wf_are_picks(picks[0], picks[1]) : x->shape[0] != w.shape[0])) {
+    return wf_fail(WF_VALUE_ERROR, misfit);
+  }
+  int64_t count = how->gathered ? picks[0]->size : x->shape[0];
+  *result = (wf_type){x->dtype, 3, {count, x->shape[1], w.shape[how->transpose ? 1 : 2]}};
+  return WF_OK;
+}
+
+static void vjp_all(wf_array node, const wf_array *cotangents, const bool *wanted,
+                    wf_array *gradients) {
+  const wf_quantized_mm_attributes *how = node->attributes;
+  const wf_array *parts = node->inputs + 1, *picks = node->inputs + node->input_count - 2;
+  wf_array x = node->inputs[0], cotangent = cotangents[0];
+  if (wanted[0] && how->gathered) {
+    wf_array each = multiply(how->format, !how->transpose, cotangent, parts,
+                             wf_iota(node->shape[0], WF_INT64), picks[1]);
+    gradients[0] = wf_picked_lhs_gradient(x, picks[0], each);
+  } else if (wanted[0]) {
+    gradients[0] = multiply(how->format, !how->transpose, cotangent, parts, NULL, NULL);
+  }
+  if (how->format.mode != WF_QUANT_AFFINE || (!wanted[2] && !wanted[3])) return;
+
+  x = wf_astype(x, WF_FLOAT32);
+  cotangent = wf_astype(cotangent, WF_FLOAT32);
+  wf_array of_values =
+      how->gathered ? wf_picked_rhs_gradient(x, picks[0], picks[1], parts[0]->shape[0], cotangent)
+                    : wf_matmul(wf_swapaxes(x, 1, 2), cotangent);
+  if (how->transpose) of_values = wf_swapaxes(of_values, 1, 2);
+  for (int part = 1; part < 3; part++) {
+    if (!wanted[1 + part]) continue;
+    gradients[1 + part] = wf_affine_gradient(how->format, parts, part, of_values);
+  }
+}
+
+// The examples become further products of one gathered call.
+static wf_array vmap(const wf_batch *batch) {
+  const wf_quantized_mm_attributes *how = batch->node->attributes;
+  const int64_t *shape = batch->node->shape;
+  wf_ints whole = WF_SHAPE(batch->length, shape[0], shape[1], shape[2]);
+  if (batch->length == 0) return wf_zeros(whole, batch->node->dtype);
+  int count = wf_quant_part_count(how->format);
+  bool maps_weights = false;
+  for (int i = 1; i <= count; i++) maps_weights |= batch->mapped[i];
+  wf_array parts[WF_MAX_QUANT_PARTS], picks[2];
+  for (int i = 0; i < count; i++) parts[i] = wf_merge_matrices(batch, 1 + i, maps_weights);
+  for (int i = 0; i < 2; i++) {
+    int64_t step = (i ? maps_weights : batch->mapped[0]) ? wf_dim(batch->inputs[i], -3) : 0;
+    wf_array own = how->gathered ? batch->inputs[1 + count + i] : wf_iota(shape[0], WF_INT64);
+    picks[i] = wf_merge_picks(batch, own, step);
+  }
+  wf_array x = wf_merge_matrices(batch, 0, false);
+  return wf_reshape(multiply(how->format, how->transpose, x, parts, picks[0], picks[1]), whole);
+}
+
+const wf_primitive wf_quantized_mm_primitive = {.name = "quantized_mm",
+                                                .role = WF_ROLE_KERNEL,
+                                                .kernel = WF_KERNEL_QUANTIZED_MM,
+                                                .dense = true,
+                                                .infer = infer,
+                                                .vjp_all = vjp_all,
+                                                .vmap = vmap};
+
+static wf_status check_factors(const char *op, wf_array x, const wf_type *w, bool transpose) {
+  if (!wf_dtype_is_float(x->dtype)) return wf_check(wf_refuse_dtype(op, "real floats", x->dtype));
+  if (x->ndim > 0 && w->ndim > 1 && wf_dim(x, -1) == w->shape[w->ndim - (transpose ? 1 : 2)]) {
+    return WF_OK;
+  }
+  return wf_fail(WF_VALUE_ERROR, "[%s] shape %s cannot multiply %sweights that stand for %s", op,
+                 WF_INTS_TEXT(wf_shape(x)), transpose ? "the transpose of " : "",
+                 WF_INTS_TEXT(wf_type_shape(w)));
+}
+
+static wf_ints leading_axes(wf_array a) {
+  return (wf_ints){a->shape, a->ndim > 2 ? (size_t)a->ndim - 2 : 0};
+}
+
+// Leaves the indices NULL if the products need none.
+static wf_status pick(const char *op, wf_array x, wf_array data, const wf_gather_qmm_options *given,
+                      wf_picks *picks) {
+  if (given->lhs_indices || given->rhs_indices ||
+      (data->ndim > 2 && !wf_ints_equal(leading_axes(x), leading_axes(data)))) {
+    return wf_pick_matrices(op, x, data, given->lhs_indices, given->rhs_indices, picks);
+  }
+  *picks = (wf_picks){.batch = wf_type_of(x)};
+  picks->batch.ndim = (int)leading_axes(x).count;
+  return WF_OK;
+}
+
+static wf_array multiply_plain(wf_array x, wf_array w, const wf_gather_qmm_options *given) {
+  if (!given->no_transpose) w = wf_swapaxes(w, -1, -2);
+  if (!given->lhs_indices && !given->rhs_indices) return wf_matmul(x, w);
+  return wf_gather_mm(x, w, .lhs_indices = given->lhs_indices, .rhs_indices = given->rhs_indices);
+}
+
+static wf_array product(const char *op, wf_array x, wf_quantized w,
+                        const wf_gather_qmm_options *given) {
+  WF_PROPAGATE(x);
+  bool transpose = !given->no_transpose;
+  wf_weights weights;
+  wf_picks picks;
+  const wf_type *type = &weights.type;
+  if (wf_open_weights(op, w, &weights) || check_factors(op, x, type, transpose) ||
+      pick(op, x, w.data, given, &picks) ||
+      (x->ndim > 1 && wf_append_axis(op, &picks.batch, wf_dim(x, -2))) ||
+      wf_append_axis(op, &picks.batch, type->shape[type->ndim - (transpose ? 2 : 1)])) {
+    return wf_last_error_array();
+  }
+  wf_dtype dtype = w.biases ? wf_promote_types(x->dtype, type->dtype) : x->dtype;
+  if (dtype == WF_FLOAT64) return multiply_plain(x, wf_decode_weights(&weights, dtype), given);
+  wf_ints shape = wf_type_shape(&picks.batch);
+  if (!x->size || !w.data->size || (picks.lhs && !picks.lhs->size)) return wf_zeros(shape, dtype);
+
+  // With one matrix of weights, all of x is one tall matrix.
+  if (!picks.lhs && w.data->ndim == 2) x = wf_reshape(x, WF_SHAPE(-1, wf_dim(x, -1)));
+  // Until the factor brings them down, the sums could overflow float16.
+  x = wf_as_matrices(wf_astype(x, weights.factor ? WF_FLOAT32 : dtype));
+  for (int i = 0; i < wf_quant_part_count(weights.format); i++) {
+    weights.parts[i] = wf_as_matrices(weights.parts[i]);
+  }
+  wf_array result = multiply(weights.format, transpose, x, weights.parts, picks.lhs, picks.rhs);
+  if (weights.factor) result = wf_astype(wf_mul(result, weights.factor), dtype);
+  return wf_reshape(result, shape);
+}
+
+wf_array(wf_quantized_matmul)(wf_array x, wf_quantized w,
+                              const wf_quantized_matmul_options *options) {
+  wf_quantized_matmul_options given;
+  wf_copy_options(&given, sizeof given, options);
+  WF_SCOPE;
+  return wf_escape(product("quantized_matmul", x, w,
+                           &(wf_gather_qmm_options){.no_transpose = given.no_transpose}));
+}
+
+wf_array(wf_gather_qmm)(wf_array x, wf_quantized w, const wf_gather_qmm_options *options) {
+  wf_gather_qmm_options given;
+  wf_copy_options(&given, sizeof given, options);
+  WF_SCOPE;
+  return wf_escape(product("gather_qmm", x, w, &given));
+}
+
+// The values that quantising leaves of `a`, with the gradient of `a` itself.
+static wf_array rounded_to(wf_quantized like, wf_array a, wf_array global_scale) {
+  wf_array fixed = wf_stop_gradient(a);
+  wf_quantized codes = wf_quantize(fixed, .mode = like.mode, .bits = like.bits,
+                                   .group_size = like.group_size, .global_scale = global_scale);
+  wf_array values = wf_stop_gradient(wf_dequantize(codes, .dtype = a->dtype));
+  return wf_add(values, wf_sub(a, fixed));
+}
+
+static wf_array rounded_product(const char *op, wf_array x, wf_quantized w, wf_array global_scale,
+                                const wf_gather_qmm_options *given) {
+  WF_PROPAGATE(x, w.data);
+  if (w.mode != WF_QUANT_MXFP4 && w.mode != WF_QUANT_MXFP8 && w.mode != WF_QUANT_NVFP4) {
+    return wf_error_array(WF_VALUE_ERROR, "[%s] the mode must be mxfp4, mxfp8 or nvfp4", op);
+  }
+  if (w.scales || w.biases || !wf_dtype_is_float(w.data->dtype)) {
+    return product(op, rounded_to(w, x, global_scale), w, given);
+  }
+  wf_type type = wf_type_of(w.data);
+  if (check_factors(op, x, &type, true)) return wf_last_error_array();
+  return multiply_plain(rounded_to(w, x, global_scale), rounded_to(w, w.data, w.global_scale),
+                        given);
+}
+
+wf_array(wf_qqmm)(wf_array x, wf_quantized w, const wf_qqmm_options *options) {
+  wf_qqmm_options given;
+  wf_copy_options(&given, sizeof given, options);
+  WF_SCOPE;
+  return wf_escape(rounded_product("qqmm", x, w, given.global_scale, &(wf_gather_qmm_options){0}));
+}
+
+wf_array(wf_gather_qqmm)(wf_array x, wf_quantized w, const wf_gather_qqmm_options *options) {
+  wf_gather_qqmm_options given;
+  wf_copy_options(&given, sizeof given, options);
+  wf_gather_qmm_options picks = {.lhs_indices = given.lhs_indices,
+                                 .rhs_indices = given.rhs_indices};
+  WF_SCOPE;
+  return wf_escape(rounded_product("gather_qqmm", x, w, given.global_scale, &picks));
+}
