@@ -29,6 +29,13 @@ typedef enum wf_kernel_id {
   WF_KERNEL_SCAN,  // core/kernels/order.h
   WF_KERNEL_SORT,
   WF_KERNEL_SEARCH,
+  WF_KERNEL_TRIANGULAR_SOLVE,  // core/kernels/linalg.h, which relies on the order of these seven
+  WF_KERNEL_LU,
+  WF_KERNEL_QR,
+  WF_KERNEL_CHOLESKY,
+  WF_KERNEL_EIGH,
+  WF_KERNEL_EIG,
+  WF_KERNEL_SVD,
   WF_KERNEL_MATMUL,
   WF_KERNEL_GATHER_MM,
   WF_KERNEL_SEGMENTED_MM,

@@ -116,7 +116,8 @@ static double seconds(void) {
 }
 
 static void run_case(const test_case *c) {
-  if (c->dtype == WF_FLOAT64 && !device_has(c->dtype)) {
+  if ((c->dtype == WF_FLOAT64 && !device_has(c->dtype)) ||
+      (c->row->can_run && !c->row->can_run())) {
     skipped++;
     return;
   }

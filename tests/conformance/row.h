@@ -112,7 +112,8 @@ typedef struct row {
     const char *because;
   } looser;
   smoothness gradient;
-  const char *no_vmap;  // why vmap cannot be checked, such as a shape that depends on the data
+  bool (*can_run)(void);  // false if an optional library is absent, which skips the row
+  const char *no_vmap;    // why vmap cannot be checked, such as a shape that depends on the data
 
   // In place of all the above but the name: a test that calls `fail` itself. It runs `repeats`
   // times, or once, each with its own random numbers.

@@ -11,6 +11,7 @@
 #include "base/pool.h"
 #include "base/processors.h"
 #include "base/util.h"
+#include "core/kernels/linalg.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -113,6 +114,7 @@ static void deallocate(wf_context *context, void *memory, size_t bytes) {
 }
 
 static const wf_cpu_kernel *find_kernel(const wf_context *context, wf_kernel_id id) {
+  if (wf_is_linalg_kernel(id)) return &wf_linalg_kernel;
   return ((const instruction_set *)context->state)->kernels[id];
 }
 

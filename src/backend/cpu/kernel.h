@@ -38,6 +38,9 @@ typedef struct wf_cpu_kernel {
 // Every kernel of one instruction set; NULL where there is none.
 typedef const wf_cpu_kernel *const wf_cpu_kernel_table[WF_KERNEL_COUNT];
 
+// All of core/kernels/linalg.h, for every instruction set.
+extern const wf_cpu_kernel wf_linalg_kernel;
+
 // Reports that `prepare` has run out of memory.
 static inline wf_status wf_cpu_out_of_memory(void) {
   return wf_fail(WF_MEMORY_ERROR, "[eval] out of memory while preparing a CPU kernel");
