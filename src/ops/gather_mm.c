@@ -140,7 +140,7 @@ wf_array(wf_gather_mm)(wf_array a, wf_array b, const wf_gather_mm_options *optio
   if (!wf_dtype_is_float(dtype)) return wf_refuse_dtype(op, "real floats", dtype);
 
   WF_SCOPE;
-  wf_picks picks;
+  wf_picks picks = {0};
   if (wf_pick_matrices(op, a, b, given.lhs_indices, given.rhs_indices, &picks) ||
       (a->ndim > 1 && wf_append_axis(op, &picks.batch, a->shape[a->ndim - 2])) ||
       (b->ndim > 1 && wf_append_axis(op, &picks.batch, b->shape[b->ndim - 1]))) {

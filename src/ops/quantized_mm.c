@@ -73,7 +73,7 @@ static wf_array vmap(const wf_batch *batch) {
   int count = wf_quant_part_count(how->format);
   bool maps_weights = false;
   for (int i = 1; i <= count; i++) maps_weights |= batch->mapped[i];
-  wf_array parts[WF_MAX_QUANT_PARTS], picks[2];
+  wf_array parts[WF_MAX_QUANT_PARTS] = {0}, picks[2];
   for (int i = 0; i < count; i++) parts[i] = wf_merge_matrices(batch, 1 + i, maps_weights);
   for (int i = 0; i < 2; i++) {
     int64_t step = (i ? maps_weights : batch->mapped[0]) ? wf_dim(batch->inputs[i], -3) : 0;
