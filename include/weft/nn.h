@@ -1,4 +1,4 @@
-// Layers and losses.
+// Layers. The norms and the cross-entropy loss are in fast.h.
 //
 // A layer keeps its parameters in a wf_params, as "<name>.weight" and "<name>.bias", in MLX's
 // layouts. It creates them on first use, sized to fit its input and uniform within
@@ -7,6 +7,7 @@
 #ifndef WEFT_NN_H
 #define WEFT_NN_H
 
+#include <weft/fast.h>
 #include <weft/params.h>
 
 typedef struct wf_nn_linear_options {
@@ -36,22 +37,9 @@ typedef struct wf_nn_conv_options {
 WF_API wf_array wf_nn_conv2d(wf_params *params, const char *name, wf_array x,
                              const wf_nn_conv_options *options);
 
-typedef struct wf_cross_entropy_options {
-  size_t size;
-  double label_smoothing;  // the share of the target, from 0 to 1, that is spread over all classes
-} wf_cross_entropy_options;
-
-// Each example's -log(softmax(logits)[label]), for real float logits (..., classes) and integer
-// labels (...). The result has the labels' shape, and is float32, or float64 for float64 logits.
-// A logit of -infinity rules its class out. A label that is negative or too large is an index
-// error when the result is evaluated; the message gives a negative one as at most -classes - 1.
-WF_API wf_array wf_cross_entropy(wf_array logits, wf_array labels,
-                                 const wf_cross_entropy_options *options);
-
 #ifdef WF_SUGAR
 #define wf_nn_linear(...) WF_CALL_3(wf_nn_linear, wf_nn_linear_options, __VA_ARGS__, )
 #define wf_nn_conv2d(...) WF_CALL_3(wf_nn_conv2d, wf_nn_conv_options, __VA_ARGS__, )
-#define wf_cross_entropy(...) WF_CALL_2(wf_cross_entropy, wf_cross_entropy_options, __VA_ARGS__, )
 #endif
 
 #endif

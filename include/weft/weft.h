@@ -12,6 +12,7 @@
 #include <weft/dtype.h>
 #include <weft/error.h>
 #include <weft/eval.h>
+#include <weft/fast.h>
 #include <weft/grad.h>
 #include <weft/index.h>
 #include <weft/indexed_matmul.h>

@@ -16,6 +16,11 @@ static wf_array many_ops(const wf_array *inputs, void *unused) {
   x = wf_matmul(wf_stack(WF_ARRAYS(x, wf_arctanh(x)), 0),
                 wf_expand_dims(wf_transpose(x), WF_AXES(0)));
   x = wf_abs(wf_add(wf_div(x, wf_prod(x)), wf_sub(wf_max(x), wf_mean(x))));
+  wf_array row = wf_narrow(wf_flatten(x), 0, 0, 2);
+  x = wf_rope(wf_layer_norm(x, .weight = row, .bias = row), .freqs = wf_narrow(row, 0, 0, 1));
+  x = wf_scaled_dot_product_attention(x, x, x, .mask = row, .sinks = row,
+                                      .key_lengths = wf_argmax(x));
+  x = wf_add(x, wf_cross_entropy(row, wf_argmax(row), .label_smoothing = 0.1));
   x = wf_max_pool1d(wf_conv1d(x, wf_swapaxes(x, 1, 2), .padding = 1), .window = 2, .stride = 1);
   x = wf_concatenate(WF_ARRAYS(wf_flatten(x), wf_arange(0, 3, 1, WF_FLOAT32),
                                wf_random_bits(WF_SHAPE(2), .dtype = WF_UINT8)),

@@ -56,6 +56,24 @@ static void accesses_cover_reversed_views_and_the_steps_workspace(void **state) 
   wf_arena_free(&arena);
 }
 
+static void accesses_cover_each_of_several_results(void **state) {
+  (void)state;
+  const wf_operand results[] = {{WF_FLOAT32, 1, (int64_t[]){5}, (int64_t[]){1}, .address = 1},
+                                {WF_FLOAT32, 1, (int64_t[]){3}, (int64_t[]){1}, .address = 2}};
+  const wf_step step = {.kernel = WF_KERNEL_ATTENTION,
+                        .output = {WF_UINT8, 1, (int64_t[]){512}, (int64_t[]){1}, .address = 0},
+                        .output_count = 2,
+                        .outputs = results};
+  const wf_gpu_slot slots[] = {{WF_SLOT_ADDRESS, true, 1}, {WF_SLOT_ADDRESS, true, 2}};
+  wf_arena arena = {0};
+  wf_command command;
+  assert_true(wf_command_init(&command, &(wf_gpu_launch){.slot_count = 2, .slots = slots}, &step,
+                              (wf_workspace_part){0}, &arena));
+  assert_int_equal(command.accesses[0].high, 20);
+  assert_int_equal(command.accesses[1].high, 12);
+  wf_arena_free(&arena);
+}
+
 enum { COMMANDS = 100, ACCESSES = 3 };
 
 static bool share_a_written_byte(const wf_command *a, const wf_command *b) {
@@ -189,6 +207,7 @@ static void a_batch_with_shared_weights_is_one_matrix(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(accesses_cover_each_of_several_results),
       cmocka_unit_test(accesses_cover_reversed_views_and_the_steps_workspace),
       cmocka_unit_test(commands_wait_for_exactly_the_conflicts_seen_so_far),
       cmocka_unit_test(a_blas_layout_reaches_the_elements_that_the_strides_do),

@@ -11,7 +11,10 @@
 #include "backend/cuda/compiler.h"
 #include "backend/gpu/gpu.h"
 #include "base/util.h"
+#include "core/kernels/attention.h"
 #include "core/kernels/quantized.h"
+#include "core/kernels/rope.h"
+#include "core/kernels/rowwise.h"
 #include "core/shape.h"
 
 static const wf_gpu_target hopper = {.dialect = WF_GPU_CUDA,
@@ -236,6 +239,46 @@ static void visit_portable(void (*visit)(wf_step)) {
   visit(pool(WF_KERNEL_MAX_UNPOOL, WF_BFLOAT16, square_window(24, 3, 2, 1), 2));
 }
 
+static wf_step rowwise(wf_rowwise_op op, wf_dtype dtype, int64_t width) {
+  wf_operand x = ARRAY(dtype, 100, width);
+  return kernel(WF_KERNEL_ROWWISE, COPY(wf_rowwise_attributes, {.op = op}),
+                wf_rowwise_reduces(op) ? ARRAY(dtype, 100) : x,
+                1 + (wf_rowwise_takes_labels(op) || wf_rowwise_takes_cotangent(op)),
+                COPY(wf_operand, x, wf_rowwise_takes_labels(op) ? ARRAY(WF_INT64, 100) : x));
+}
+
+static wf_step rope_angles(int input_count) {
+  return kernel(WF_KERNEL_ROPE_ANGLES, COPY(wf_rope_attributes, {9, 32, 10000, 1, 0, WF_FLOAT32}),
+                ARRAY(WF_FLOAT32, 3, 9, 2, 32), input_count,
+                COPY(wf_operand, ARRAY(WF_INT64, 3), ARRAY(WF_FLOAT32, 32)));
+}
+
+static wf_step attention(wf_kernel_id id, wf_dtype dtype, wf_dtype mask, int64_t count) {
+  wf_operand queries = ARRAY(dtype, 2, 8, count, 32), keys = ARRAY(dtype, 2, 2, 4096, 32);
+  wf_operand totals = ARRAY(dtype == WF_FLOAT64 ? dtype : WF_FLOAT32, 2, 8, count);
+  bool is_grad = id == WF_KERNEL_ATTENTION_GRAD;
+  wf_step step = kernel(id, COPY(wf_attention_attributes, {1, 99, 0, true, true}),
+                        ARRAY(WF_UINT8, 1 << 26), is_grad ? 8 : 5,
+                        COPY(wf_operand, queries, keys, keys, ARRAY(mask, 2, 8, count, 4096),
+                             ARRAY(WF_INT64, 2), queries, totals, totals));
+  step.output_count = is_grad ? 3 : 2;
+  step.outputs = COPY(wf_operand, queries, is_grad ? keys : totals, keys);
+  return step;
+}
+
+static void visit_fast(void (*visit)(wf_step)) {
+  visit(rowwise(WF_ROWWISE_SOFTMAX, WF_FLOAT16, 50000));
+  visit(rowwise(WF_ROWWISE_LOG_SOFTMAX, WF_FLOAT64, 100));
+  visit(rowwise(WF_ROWWISE_CROSS_ENTROPY, WF_FLOAT32, 10));
+  visit(with_bias_and_relu(rowwise(WF_ROWWISE_RMS_NORM, WF_BFLOAT16, 576)));
+  visit(rowwise(WF_ROWWISE_LAYER_NORM_GRAD, WF_FLOAT32, INT64_C(1) << 26));
+  visit(rope_angles(1));
+  visit(rope_angles(2));
+  visit(attention(WF_KERNEL_ATTENTION, WF_BFLOAT16, WF_BOOL, 100000));
+  visit(attention(WF_KERNEL_ATTENTION, WF_FLOAT64, WF_FLOAT64, 1));
+  visit(attention(WF_KERNEL_ATTENTION_GRAD, WF_FLOAT16, WF_FLOAT32, 100));
+}
+
 static wf_gpu_lowering lower(const wf_gpu_target *target, wf_step step) {
   wf_gpu_lowering lowering;
   if (wf_gpu_lower(target, &step, &arena, &lowering) != WF_OK) fail_msg("%s", wf_last_error());
@@ -269,6 +312,7 @@ static void portable_kernels_compile_with_nvrtc(void **state) {
   (void)state;
   if (wf_cuda_find_compiler() != WF_OK) skip();
   visit_portable(compile_step);
+  visit_fast(compile_step);
 }
 
 static void indexed_and_quantized_kernels_compile_with_nvrtc(void **state) {

@@ -17,6 +17,10 @@
   X(SEGMENTED_MM, wf_dense_kernel)     \
   X(QUANTIZED_MM, wf_dense_kernel)     \
   X(DEQUANTIZE, wf_dequantize_kernel)  \
+  X(ROWWISE, wf_dense_kernel)          \
+  X(ROPE_ANGLES, wf_dense_kernel)      \
+  X(ATTENTION, wf_dense_kernel)        \
+  X(ATTENTION_GRAD, wf_dense_kernel)   \
   X(CONV, wf_dense_kernel)             \
   X(CONV_INPUT_GRAD, wf_dense_kernel)  \
   X(CONV_WEIGHT_GRAD, wf_dense_kernel) \

@@ -28,6 +28,7 @@ static void cover_program(wf_access *access, int64_t address, const wf_program *
 static void cover_step(wf_access *access, int64_t address, const wf_step *step) {
   cover(access, address, step->inputs, step->input_count);
   if (step->kernel != WF_KERNEL_MAP && !step->epilogue) cover(access, address, &step->output, 1);
+  cover(access, address, step->outputs, step->output_count);
   cover_program(access, address, step->program);
   cover_program(access, address, step->epilogue);
 }

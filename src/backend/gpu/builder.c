@@ -91,6 +91,17 @@ void wf_gpu_array(wf_gpu_builder *builder, const char *name, const wf_operand *o
   wf_gpu_parameter(builder, "address", slot, "%s", name);
 }
 
+void wf_gpu_real(wf_gpu_builder *builder, const char *name, wf_dtype dtype, double value) {
+  wf_gpu_slot slot = {0};
+  float narrow = (float)value;
+  if (dtype == WF_FLOAT64) {
+    memcpy(&slot.value, &value, sizeof value);
+  } else {
+    memcpy(&slot.value, &narrow, sizeof narrow);
+  }
+  wf_gpu_parameter(builder, wf_gpu_number_type(builder, dtype), slot, "%s", name);
+}
+
 void wf_gpu_include(wf_gpu_builder *builder, const char *file) {
   wf_gpu_append_code(&builder->functions, file, strlen(file));
 }

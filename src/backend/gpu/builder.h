@@ -82,6 +82,9 @@ void wf_gpu_divisor(wf_gpu_builder *builder, const char *name, int64_t value);
 void wf_gpu_array(wf_gpu_builder *builder, const char *name, const wf_operand *operand,
                   bool written);
 
+// A parameter of the type in which the float `dtype` is computed.
+void wf_gpu_real(wf_gpu_builder *builder, const char *name, wf_dtype dtype, double value);
+
 // Adds the functions of a file to the printed part.
 void wf_gpu_include(wf_gpu_builder *builder, const char *file);
 

@@ -15,8 +15,15 @@ wf_status wf_gpu_lower_search(wf_gpu_job *job);
 wf_status wf_gpu_lower_matmul(wf_gpu_job *job);
 wf_status wf_gpu_lower_indexed_matmul(wf_gpu_job *job);
 wf_status wf_gpu_lower_dequantize(wf_gpu_job *job);
-wf_status wf_gpu_lower_conv(wf_gpu_job *job);  // and its gradients
-wf_status wf_gpu_lower_pool(wf_gpu_job *job);  // and its adjoint
+wf_status wf_gpu_lower_rowwise(wf_gpu_job *job);
+wf_status wf_gpu_lower_rope_angles(wf_gpu_job *job);
+wf_status wf_gpu_lower_attention(wf_gpu_job *job);  // and its gradient
+wf_status wf_gpu_lower_conv(wf_gpu_job *job);       // and its gradients
+wf_status wf_gpu_lower_pool(wf_gpu_job *job);       // and its adjoint
+
+// Whether the kernel can take a request. Attention keeps a head's features in registers.
+bool wf_gpu_fits_attention(const wf_request *request);
+bool wf_gpu_fits_rope_angles(const wf_request *request);
 
 // The dtype in which sums of a float dtype are kept.
 static inline wf_dtype wf_gpu_sum_dtype(wf_dtype dtype) {

@@ -20,6 +20,10 @@ static wf_status (*const lowerers[WF_KERNEL_COUNT])(wf_gpu_job *job) = {
     [WF_KERNEL_SEGMENTED_MM] = wf_gpu_lower_indexed_matmul,
     [WF_KERNEL_QUANTIZED_MM] = wf_gpu_lower_indexed_matmul,
     [WF_KERNEL_DEQUANTIZE] = wf_gpu_lower_dequantize,
+    [WF_KERNEL_ROWWISE] = wf_gpu_lower_rowwise,
+    [WF_KERNEL_ROPE_ANGLES] = wf_gpu_lower_rope_angles,
+    [WF_KERNEL_ATTENTION] = wf_gpu_lower_attention,
+    [WF_KERNEL_ATTENTION_GRAD] = wf_gpu_lower_attention,
     [WF_KERNEL_CONV] = wf_gpu_lower_conv,
     [WF_KERNEL_CONV_INPUT_GRAD] = wf_gpu_lower_conv,
     [WF_KERNEL_CONV_WEIGHT_GRAD] = wf_gpu_lower_conv,
@@ -32,6 +36,10 @@ static const int64_t narrow_limit = INT32_MAX - (1 << 24);
 
 bool wf_gpu_has_kernel(const wf_gpu_target *target, const wf_request *request) {
   if (!lowerers[request->kernel]) return false;
+  if (lowerers[request->kernel] == wf_gpu_lower_attention && !wf_gpu_fits_attention(request)) {
+    return false;
+  }
+  if (request->kernel == WF_KERNEL_ROPE_ANGLES) return wf_gpu_fits_rope_angles(request);
   if (target->dialect == WF_GPU_CUDA) return true;
   // GLSL has no transcendental functions of doubles.
   if (request->output->dtype == WF_FLOAT64) return false;
@@ -46,6 +54,8 @@ bool wf_gpu_has_kernel(const wf_gpu_target *target, const wf_request *request) {
 bool wf_gpu_takes_epilogue(const wf_gpu_target *target, const wf_request *request) {
   switch (request->kernel) {
   case WF_KERNEL_MAP:
+  case WF_KERNEL_ATTENTION:
+  case WF_KERNEL_ATTENTION_GRAD:
   case WF_KERNEL_SCATTER:
   case WF_KERNEL_SCAN:
   case WF_KERNEL_SORT:

@@ -4,6 +4,10 @@
 
 // The files in real/ are compiled twice: to compute in float32, and in float64.
 #define REAL_KERNELS(X)                    \
+  X(ROWWISE, wf_rowwise)                   \
+  X(ROPE_ANGLES, wf_rope_angles)           \
+  X(ATTENTION, wf_attention)               \
+  X(ATTENTION_GRAD, wf_attention_grad)     \
   X(MATMUL, wf_matmul)                     \
   X(GATHER_MM, wf_indexed_matmul)          \
   X(SEGMENTED_MM, wf_indexed_matmul)       \
@@ -58,11 +62,12 @@ static void run_zeros(const void *opaque, const wf_launch *launch) {
 
 static const wf_cpu_kernel *kernel_for(const wf_step *step) {
   static const wf_cpu_kernel zeros_kernel = {prepare_zeros, run_zeros, true};
-  if (!wf_dtype_is_float(step->output.dtype)) return &WF_ISA_NAME(wf_integer_max_pool);
+  wf_dtype dtype = step->output_count ? step->outputs[0].dtype : step->output.dtype;
+  if (!wf_dtype_is_float(dtype)) return &WF_ISA_NAME(wf_integer_max_pool);
   for (int i = 0; i < step->input_count; i++) {
     if (size_of(&step->inputs[i]) == 0) return &zeros_kernel;
   }
-  return real_kernels[step->kernel][step->output.dtype == WF_FLOAT64];
+  return real_kernels[step->kernel][dtype == WF_FLOAT64];
 }
 
 typedef struct choice {

@@ -1,7 +1,6 @@
-// Loss functions.
-#include <weft/weft.h>
-
-#include "nn/params.h"
+// The cross-entropy of logits and labels.
+#include "ops/index.h"
+#include "ops/rowwise.h"
 
 static wf_status check_classes(wf_array logits, wf_array labels) {
   if (wf_check(logits) || wf_check(labels)) return wf_last_status();
@@ -12,7 +11,7 @@ static wf_status check_classes(wf_array logits, wf_array labels) {
   }
   wf_ints shape = wf_shape(logits);
   if (!shape.count || !shape.items[shape.count - 1] ||
-      !wf_has_shape(labels, (wf_ints){shape.items, shape.count - 1})) {
+      !wf_ints_equal(wf_shape(labels), (wf_ints){shape.items, shape.count - 1})) {
     return wf_fail(WF_VALUE_ERROR,
                    "[cross_entropy] takes logits (...,classes) and labels (...), not %s and %s",
                    WF_INTS_TEXT(shape), WF_INTS_TEXT(wf_shape(labels)));
@@ -20,14 +19,14 @@ static wf_status check_classes(wf_array logits, wf_array labels) {
   return WF_OK;
 }
 
-// Where each label's class is. A negative index counts from the end, but a negative label is a
+// A negative index counts from the end, but a negative label is a
 // mistake, so it is moved out of range.
-static wf_array label_mask(wf_array labels, int64_t classes) {
+static wf_array checked_labels(wf_array labels, int64_t classes) {
   if (wf_dtype_is_signed_integer(wf_dtype_of(labels))) {
     labels = wf_astype(labels, WF_INT64);
     labels = wf_where(wf_less(labels, 0), wf_minimum(labels, -classes - 1), labels);
   }
-  return wf_one_hot(labels, classes, WF_BOOL);
+  return wf_checked_indices("cross_entropy", labels, classes);
 }
 
 wf_array(wf_cross_entropy)(wf_array logits, wf_array labels,
@@ -41,13 +40,10 @@ wf_array(wf_cross_entropy)(wf_array logits, wf_array labels,
                           smoothing);
   }
   WF_SCOPE;
-  wf_ints classes = WF_AXES(-1);
-  wf_array x = wf_astype(logits, wf_promote_types(wf_dtype_of(logits), WF_FLOAT32));
-  x = wf_sub(x, wf_max(wf_stop_gradient(x), .axes = classes, .keepdims = true));
-  // A select fuses into the sum, unlike a gather, and keeps out the 0 * -infinity of a product.
-  wf_array target = wf_sum(wf_where(label_mask(labels, wf_dim(logits, -1)), x, 0), .axes = classes);
-  if (smoothing > 0) {
-    target = wf_add(wf_mul(target, 1 - smoothing), wf_mul(wf_mean(x, .axes = classes), smoothing));
-  }
-  return wf_escape(wf_sub(wf_log(wf_sum(wf_exp(x), .axes = classes)), target));
+  wf_rowwise_attributes how = {.op = WF_ROWWISE_CROSS_ENTROPY, .widens = true};
+  wf_array loss = wf_rowwise(how, logits, checked_labels(labels, wf_dim(logits, -1)));
+  if (smoothing == 0) return wf_escape(loss);
+  how.op = WF_ROWWISE_LOG_SOFTMAX;
+  wf_array spread = wf_mean(wf_rowwise(how, logits, NULL), .axes = WF_AXES(-1));
+  return wf_escape(wf_sub(wf_mul(loss, 1 - smoothing), wf_mul(spread, smoothing)));
 }
