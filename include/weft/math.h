@@ -24,10 +24,19 @@ WF_API wf_array wf_neg(wf_array a);
 WF_API wf_array wf_square(wf_array a);
 WF_API wf_array wf_reciprocal(wf_array a);
 
+// `a` itself: the unary plus.
+WF_API wf_array wf_positive(wf_array a);
+
+// The sum of one or more arrays, added in pairs. 16-bit floats are rounded once.
+WF_API wf_array wf_add_n(const wf_array *arrays, size_t count);
+
 // Python's // and %: the quotient is floored, and the remainder has the sign of `b`. An integer
 // divided by zero gives 0.
 WF_API wf_array wf_floor_divide(wf_array a, wf_array b);
 WF_API wf_array wf_remainder(wf_array a, wf_array b);
+
+// Both at once: the quotient, then the remainder. On failure each is the error array.
+WF_API wf_status wf_divmod(wf_array a, wf_array b, wf_array results[2]);
 
 // The magnitude, which is float32 for complex64; and a / |a|, which is 0 at 0.
 WF_API wf_array wf_abs(wf_array a);
@@ -90,6 +99,10 @@ WF_API wf_array wf_sigmoid(wf_array a);
 WF_API wf_array wf_arctan2(wf_array a, wf_array b);
 WF_API wf_array wf_logaddexp(wf_array a, wf_array b);
 
+// Radians as degrees, and degrees as radians. Bool and integers give float32. Takes complex64.
+WF_API wf_array wf_degrees(wf_array a);
+WF_API wf_array wf_radians(wf_array a);
+
 // Comparisons of any dtype, giving bool. Complex numbers are ordered by their real parts, and then
 // by their imaginary parts.
 WF_API wf_array wf_equal(wf_array a, wf_array b);
@@ -104,10 +117,25 @@ WF_API wf_array wf_isnan(wf_array a);
 WF_API wf_array wf_isinf(wf_array a);
 WF_API wf_array wf_isfinite(wf_array a);
 
+// Whether elements of any dtype equal the positive or the negative infinity, giving bool.
+WF_API wf_array wf_isposinf(wf_array a);
+WF_API wf_array wf_isneginf(wf_array a);
+
+typedef struct wf_nan_to_num_options {
+  size_t size;
+  double nan;
+  wf_optional_float posinf;  // default: the dtype's greatest finite value
+  wf_optional_float neginf;  // default: its least
+} wf_nan_to_num_options;
+
+// Replaces NaN and the infinities, in each part of complex64. Bool and integers stay as they are.
+WF_API wf_array wf_nan_to_num(wf_array a, const wf_nan_to_num_options *options);
+
 // Logic on any dtype, in which anything but zero is true, giving bool.
 WF_API wf_array wf_logical_not(wf_array a);
 WF_API wf_array wf_logical_and(wf_array a, wf_array b);
 WF_API wf_array wf_logical_or(wf_array a, wf_array b);
+WF_API wf_array wf_logical_xor(wf_array a, wf_array b);
 
 // The bits of bool and integers. A shift of bool gives uint8, and a right shift keeps the sign.
 // A count that is negative, or the dtype's width or more, shifts every bit out.
@@ -148,6 +176,7 @@ WF_API wf_array wf_log_softmax(wf_array a, const wf_softmax_options *options);
 #define wf_power(a, b) (wf_power)(WF_OPERAND(a), WF_OPERAND(b))
 #define wf_floor_divide(a, b) (wf_floor_divide)(WF_OPERAND(a), WF_OPERAND(b))
 #define wf_remainder(a, b) (wf_remainder)(WF_OPERAND(a), WF_OPERAND(b))
+#define wf_divmod(a, b, results) (wf_divmod)(WF_OPERAND(a), WF_OPERAND(b), results)
 #define wf_maximum(a, b) (wf_maximum)(WF_OPERAND(a), WF_OPERAND(b))
 #define wf_minimum(a, b) (wf_minimum)(WF_OPERAND(a), WF_OPERAND(b))
 #define wf_arctan2(a, b) (wf_arctan2)(WF_OPERAND(a), WF_OPERAND(b))
@@ -160,6 +189,7 @@ WF_API wf_array wf_log_softmax(wf_array a, const wf_softmax_options *options);
 #define wf_greater_equal(a, b) (wf_greater_equal)(WF_OPERAND(a), WF_OPERAND(b))
 #define wf_logical_and(a, b) (wf_logical_and)(WF_OPERAND(a), WF_OPERAND(b))
 #define wf_logical_or(a, b) (wf_logical_or)(WF_OPERAND(a), WF_OPERAND(b))
+#define wf_logical_xor(a, b) (wf_logical_xor)(WF_OPERAND(a), WF_OPERAND(b))
 #define wf_bitwise_and(a, b) (wf_bitwise_and)(WF_OPERAND(a), WF_OPERAND(b))
 #define wf_bitwise_or(a, b) (wf_bitwise_or)(WF_OPERAND(a), WF_OPERAND(b))
 #define wf_bitwise_xor(a, b) (wf_bitwise_xor)(WF_OPERAND(a), WF_OPERAND(b))
@@ -168,6 +198,7 @@ WF_API wf_array wf_log_softmax(wf_array a, const wf_softmax_options *options);
 #define wf_make_complex(a, b) (wf_make_complex)(WF_OPERAND(a), WF_OPERAND(b))
 #define wf_clip(a, low, high) (wf_clip)(WF_OPERAND(a), WF_OPERAND(low), WF_OPERAND(high))
 #define wf_where(condition, a, b) (wf_where)(WF_OPERAND(condition), WF_OPERAND(a), WF_OPERAND(b))
+#define wf_nan_to_num(...) WF_CALL_1(wf_nan_to_num, wf_nan_to_num_options, __VA_ARGS__, )
 #define wf_round(...) WF_CALL_1(wf_round, wf_round_options, __VA_ARGS__, )
 #define wf_softmax(...) WF_CALL_1(wf_softmax, wf_softmax_options, __VA_ARGS__, )
 #define wf_log_softmax(...) WF_CALL_1(wf_log_softmax, wf_softmax_options, __VA_ARGS__, )

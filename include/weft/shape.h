@@ -39,8 +39,13 @@ WF_API wf_array wf_swapaxes(wf_array a, int first, int second);
 // Repeats `a` along new leading axes and along its axes of length 1.
 WF_API wf_array wf_broadcast_to(wf_array a, wf_ints shape);
 
+typedef struct wf_contiguous_options {
+  size_t size;
+  bool allow_column_major;  // spares the copy of an array that is known to be column-major
+} wf_contiguous_options;
+
 // `a`, laid out row-major, so that wf_data can lend it. Copies only if it must.
-WF_API wf_array wf_contiguous(wf_array a);
+WF_API wf_array wf_contiguous(wf_array a, const wf_contiguous_options *options);
 
 // Python's start:stop:step on several axes; the others stay whole. The lists that are set have one
 // length. Bounds are clamped, so INT64_MAX is past the end and INT64_MIN is before the start.
@@ -81,6 +86,7 @@ WF_API wf_array wf_stack(const wf_array *arrays, size_t count, int axis);
 #define wf_flatten(...) WF_CALL_1(wf_flatten, wf_flatten_options, __VA_ARGS__, )
 #define wf_squeeze(...) WF_CALL_1(wf_squeeze, wf_axes_options, __VA_ARGS__, )
 #define wf_transpose(...) WF_CALL_1(wf_transpose, wf_axes_options, __VA_ARGS__, )
+#define wf_contiguous(...) WF_CALL_1(wf_contiguous, wf_contiguous_options, __VA_ARGS__, )
 #define wf_slice(...) WF_CALL_1(wf_slice, wf_slice_options, __VA_ARGS__, )
 #define wf_slice_update(...) WF_SLICE_UPDATE(__VA_ARGS__, )
 #define WF_SLICE_UPDATE(a, update, ...) \

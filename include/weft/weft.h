@@ -3,8 +3,10 @@
 #define WEFT_WEFT_H
 
 #include <weft/array.h>
+#include <weft/assign.h>
 #include <weft/batches.h>
 #include <weft/common.h>
+#include <weft/compare.h>
 #include <weft/conv.h>
 #include <weft/create.h>
 #include <weft/device.h>
@@ -24,8 +26,10 @@
 #include <weft/nn.h>
 #include <weft/optimizer.h>
 #include <weft/params.h>
+#include <weft/products.h>
 #include <weft/quantize.h>
 #include <weft/random.h>
+#include <weft/rearrange.h>
 #include <weft/reduce.h>
 #include <weft/scan.h>
 #include <weft/scope.h>

@@ -1,8 +1,8 @@
 // Convolution and its two adjoints. They are the three partial derivatives of the one trilinear
 // form <conv(x, w), y>, so the gradient of each is made of the other two.
-#include <inttypes.h>
+#include "ops/conv.h"
 
-#include "ops/window.h"
+#include <inttypes.h>
 
 static const wf_primitive conv, input_grad, weight_grad;
 
@@ -115,6 +115,14 @@ static const wf_primitive weight_grad = {.name = "conv_weight_grad",
                                          .dense = true,
                                          .vmap = vmap};
 
+wf_array wf_apply_conv(const wf_conv_attributes *how, wf_array x, wf_array weight) {
+  return apply(&conv, how, x, weight);
+}
+
+wf_array wf_apply_conv_adjoint(const wf_conv_attributes *how, wf_array y, wf_array weight) {
+  return apply(&input_grad, how, y, weight);
+}
+
 static wf_status check_channels(const char *op, wf_array x, wf_array weight, int64_t groups) {
   if (groups < 1 || channels(x) % groups || weight->shape[0] % groups) {
     return wf_fail(WF_VALUE_ERROR,
@@ -130,26 +138,30 @@ static wf_status check_channels(const char *op, wf_array x, wf_array weight, int
                  channels(x) / groups, channels(weight), groups > 1 ? " per group" : "");
 }
 
+wf_status wf_check_conv(const char *op, int rank, wf_array x, wf_array weight, int64_t groups) {
+  wf_dtype dtype = wf_promote_types(x->dtype, weight->dtype);
+  if (!wf_dtype_is_float(dtype)) return wf_check(wf_refuse_dtype(op, "real floats", dtype));
+  if (weight->ndim != rank + 2) {
+    return wf_fail(WF_VALUE_ERROR, "[%s] the weight needs %d axes, but has shape %s", op, rank + 2,
+                   WF_INTS_TEXT(wf_shape(weight)));
+  }
+  return wf_check_layout(op, rank, x) ? WF_VALUE_ERROR : check_channels(op, x, weight, groups);
+}
+
 static wf_array convolve(const char *op, int rank, wf_array x, wf_array weight,
                          const wf_conv_options *options) {
   WF_PROPAGATE(x, weight);
   wf_conv_options given;
   wf_copy_options(&given, sizeof given, options);
-  wf_dtype dtype = wf_promote_types(x->dtype, weight->dtype);
-  if (!wf_dtype_is_float(dtype)) return wf_refuse_dtype(op, "real floats", dtype);
-  if (weight->ndim != rank + 2) {
-    return wf_error_array(WF_VALUE_ERROR, "[%s] the weight needs %d axes, but has shape %s", op,
-                          rank + 2, WF_INTS_TEXT(wf_shape(weight)));
-  }
+  wf_conv_attributes how = {.groups = given.groups ? given.groups : 1};
+  if (wf_check_conv(op, rank, x, weight, how.groups)) return wf_last_error_array();
   wf_window_request request = {.rank = rank,
                                .size.each = {weight->shape + 1, (size_t)rank},
                                .stride = {given.stride, given.strides},
                                .padding = {given.padding, given.paddings},
                                .dilation = {given.dilation, given.dilations}};
-  wf_conv_attributes how = {.groups = given.groups ? given.groups : 1};
-  if (wf_make_window(op, x, &request, &how.window) || check_channels(op, x, weight, how.groups)) {
-    return wf_last_error_array();
-  }
+  if (wf_make_window(op, x, &request, &how.window)) return wf_last_error_array();
+  wf_dtype dtype = wf_promote_types(x->dtype, weight->dtype);
   WF_SCOPE;
   return wf_escape(apply(&conv, &how, wf_convert(op, x, dtype), wf_convert(op, weight, dtype)));
 }

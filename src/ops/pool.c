@@ -1,8 +1,8 @@
-// Max pooling and its adjoint. Both find the maxima again from x, so no indices are stored.
+// Pooling. Max pooling and its adjoint both find the maxima from x, so no indices are stored.
 #include <inttypes.h>
 
 #include "base/util.h"
-#include "ops/window.h"
+#include "ops/conv.h"
 
 static const wf_primitive max_pool, max_unpool;
 
@@ -75,22 +75,24 @@ static bool every_window_meets_input(const wf_window *window, int axis) {
   return true;
 }
 
-static wf_array pool(const char *op, int rank, wf_array x, const wf_pool_options *options) {
-  WF_PROPAGATE(x);
+static wf_status find_window(const char *op, int rank, wf_array x, const wf_pool_options *options,
+                             wf_window *window) {
   wf_pool_options given;
   wf_copy_options(&given, sizeof given, options);
-  if (x->dtype == WF_COMPLEX64) return wf_refuse_dtype(op, "real numbers", x->dtype);
-  if (!given.window && !given.windows.items) {
-    return wf_error_array(WF_VALUE_ERROR, "[%s] needs .window or .windows", op);
-  }
   wf_window_request request = {.rank = rank,
                                .size = {given.window, given.windows},
                                .stride = {given.stride, given.strides},
                                .padding = {given.padding, given.paddings},
                                .dilation = {given.dilation, given.dilations},
                                .tiles = true};
+  return wf_make_window(op, x, &request, window);
+}
+
+static wf_array pool(const char *op, int rank, wf_array x, const wf_pool_options *options) {
+  WF_PROPAGATE(x);
+  if (x->dtype == WF_COMPLEX64) return wf_refuse_dtype(op, "real numbers", x->dtype);
   wf_window window;
-  if (wf_make_window(op, x, &request, &window)) return wf_last_error_array();
+  if (find_window(op, rank, x, options, &window)) return wf_last_error_array();
   for (int axis = 0; axis < rank; axis++) {
     if (every_window_meets_input(&window, axis)) continue;
     return wf_error_array(WF_VALUE_ERROR,
@@ -111,4 +113,35 @@ wf_array(wf_max_pool2d)(wf_array x, const wf_pool_options *options) {
 
 wf_array(wf_max_pool3d)(wf_array x, const wf_pool_options *options) {
   return pool("max_pool3d", 3, x, options);
+}
+
+// A depthwise convolution with ones, whose epilogue divides.
+static wf_array average(const char *op, int rank, wf_array x, const wf_pool_options *options) {
+  WF_PROPAGATE(x);
+  if (x->dtype == WF_COMPLEX64) return wf_refuse_dtype(op, "real numbers", x->dtype);
+  wf_conv_attributes how;
+  if (find_window(op, rank, x, options, &how.window)) return wf_last_error_array();
+  int64_t channels = x->shape[rank + 1];
+  how.groups = wf_max64(channels, 1);
+  double taps = 1;
+  for (int axis = 0; axis < rank; axis++) taps *= (double)how.window.size[axis];
+  wf_dtype dtype = wf_inexact_dtype(x->dtype);
+  wf_type ones = wf_window_type(wf_wide_dtype(dtype), &how.window, channels, how.window.size,
+                                channels / how.groups);
+  WF_SCOPE;
+  wf_array sums =
+      wf_apply_conv(&how, wf_as_wide_float(x), wf_ones(wf_type_shape(&ones), ones.dtype));
+  return wf_escape(wf_astype(wf_div(sums, taps), dtype));
+}
+
+wf_array(wf_avg_pool1d)(wf_array x, const wf_pool_options *options) {
+  return average("avg_pool1d", 1, x, options);
+}
+
+wf_array(wf_avg_pool2d)(wf_array x, const wf_pool_options *options) {
+  return average("avg_pool2d", 2, x, options);
+}
+
+wf_array(wf_avg_pool3d)(wf_array x, const wf_pool_options *options) {
+  return average("avg_pool3d", 3, x, options);
 }

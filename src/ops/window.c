@@ -3,9 +3,8 @@
 
 #include <inttypes.h>
 
-// Reads one option into `values`, which hold its default. The cap keeps products of two in range.
-static wf_status read_option(const char *op, const char *name, wf_per_axis given, int rank,
-                             int least, int64_t *values) {
+wf_status wf_read_per_axis(const char *op, const char *name, wf_per_axis given, int rank, int least,
+                           int64_t *values) {
   if (given.all && given.each.items) {
     return wf_fail(WF_VALUE_ERROR, "[%s] .%s and .%ss are both set", op, name, name);
   }
@@ -24,23 +23,31 @@ static wf_status read_option(const char *op, const char *name, wf_per_axis given
   return WF_OK;
 }
 
+wf_status wf_check_layout(const char *op, int rank, wf_array x) {
+  static const char *const layouts[] = {"(N,L,C)", "(N,H,W,C)", "(N,D,H,W,C)"};
+  bool is_supported = rank >= 1 && rank <= WF_MAX_SPATIAL;
+  if (is_supported && x->ndim == rank + 2) return WF_OK;
+  return wf_fail(WF_VALUE_ERROR, "[%s] the input must be %s, not %s", op,
+                 is_supported ? layouts[rank - 1] : "(N, 1 to 3 spatial axes, C)",
+                 WF_INTS_TEXT(wf_shape(x)));
+}
+
 wf_status wf_make_window(const char *op, wf_array x, const wf_window_request *request,
                          wf_window *window) {
-  static const char *const layouts[] = {"(N,L,C)", "(N,H,W,C)", "(N,D,H,W,C)"};
   int rank = request->rank;
   *window = (wf_window){.rank = rank};
-  if (x->ndim != rank + 2) {
-    return wf_fail(WF_VALUE_ERROR, "[%s] the input must be %s, not %s", op, layouts[rank - 1],
-                   WF_INTS_TEXT(wf_shape(x)));
+  if (wf_check_layout(op, rank, x)) return WF_VALUE_ERROR;
+  if (!request->size.all && !request->size.each.items) {
+    return wf_fail(WF_VALUE_ERROR, "[%s] needs .window or .windows", op);
   }
-  if (read_option(op, "window", request->size, rank, 1, window->size)) return WF_VALUE_ERROR;
+  if (wf_read_per_axis(op, "window", request->size, rank, 1, window->size)) return WF_VALUE_ERROR;
   for (int axis = 0; axis < rank; axis++) {
     window->stride[axis] = request->tiles ? window->size[axis] : 1;
     window->dilation[axis] = 1;
   }
-  if (read_option(op, "stride", request->stride, rank, 1, window->stride) ||
-      read_option(op, "padding", request->padding, rank, 0, window->pad_low) ||
-      read_option(op, "dilation", request->dilation, rank, 1, window->dilation)) {
+  if (wf_read_per_axis(op, "stride", request->stride, rank, 1, window->stride) ||
+      wf_read_per_axis(op, "padding", request->padding, rank, 0, window->pad_low) ||
+      wf_read_per_axis(op, "dilation", request->dilation, rank, 1, window->dilation)) {
     return WF_VALUE_ERROR;
   }
   for (int axis = 0; axis < rank; axis++) {

@@ -9,11 +9,19 @@ typedef struct wf_per_axis {
   wf_ints each;
 } wf_per_axis;
 
+// Reads one option into `values`, which hold its default. Each must be from `least` to 2^31 - 1,
+// which keeps products of two in range.
+wf_status wf_read_per_axis(const char *op, const char *name, wf_per_axis given, int rank, int least,
+                           int64_t *values);
+
 typedef struct wf_window_request {
   int rank;
   wf_per_axis size, stride, padding, dilation;
   bool tiles;  // the default stride is the size, not 1
 } wf_window_request;
+
+// Fails unless x is (N, spatial..., C) with `rank` spatial axes, and there are 1 to 3 of those.
+wf_status wf_check_layout(const char *op, int rank, wf_array x);
 
 // The window that slides over x (N, spatial..., C). `op` begins the message of any failure.
 wf_status wf_make_window(const char *op, wf_array x, const wf_window_request *request,

@@ -42,6 +42,23 @@ static wf_array quantized_ops(const wf_array *inputs, void *unused) {
   return wf_sum(wf_segmented_mm(x, wf_transpose(x), picks));
 }
 
+static wf_array composite_ops(const wf_array *inputs, void *unused) {
+  (void)unused;
+  wf_array x = wf_narrow(inputs[0], 0, 0, 4);
+  wf_array parts[2];
+  x = wf_pad(wf_pad(wf_diag(x), .before = WF_INTS(1)), .after = WF_INTS(5), .mode = WF_PAD_REFLECT);
+  wf_split(wf_roll(wf_triu(x), WF_INTS(1)), parts, 2);
+  x = wf_einsum("ii,ij,kj->k", WF_ARRAYS(wf_inner(parts[0], parts[1]), parts[0], parts[1]));
+  wf_meshgrid(WF_ARRAYS(wf_diff(x), wf_hanning(2)), parts);
+  x = wf_kron(wf_addmm(parts[0], wf_eye(2), parts[1]), wf_linspace(0, 1, 2));
+  x = wf_atleast_3d(wf_hadamard_transform(wf_repeat(wf_nan_to_num(x), 3)));
+  x = wf_avg_pool1d(wf_conv_transpose1d(x, x, .stride = 2), .window = 6);
+  x = wf_col2im(wf_im2col(x, .window = 2), WF_SHAPE(1, 23, 1), .window = 2);
+  x = wf_scaled_add(x, wf_allclose(x, wf_array_equal(x, x)), wf_std(x));
+  x = wf_depends(wf_as_strided(wf_add_n(WF_ARRAYS(x, wf_vecdot(x, x))), WF_SHAPE(2, 2)), parts, 2);
+  return wf_trace(x);
+}
+
 static wf_status build(wf_array (*ops)(const wf_array *, void *), wf_array x) {
   WF_SCOPE;
   wf_array gradient;
@@ -67,11 +84,13 @@ static void fail_each_allocation(wf_array (*ops)(const wf_array *, void *)) {
 
 TEST(each_failed_allocation_is_a_memory_error_and_leaks_nothing) { fail_each_allocation(many_ops); }
 TEST(quantized_ops_survive_each_failed_allocation) { fail_each_allocation(quantized_ops); }
+TEST(composite_ops_survive_each_failed_allocation) { fail_each_allocation(composite_ops); }
 
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(each_failed_allocation_is_a_memory_error_and_leaks_nothing),
       cmocka_unit_test(quantized_ops_survive_each_failed_allocation),
+      cmocka_unit_test(composite_ops_survive_each_failed_allocation),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
