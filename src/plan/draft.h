@@ -145,4 +145,4 @@ void wf_place(wf_draft *draft);
 void wf_explain(const wf_draft *draft);
 
 // build.c: runs the passes and has the back end prepare the steps.
-wf_status wf_build_plan(const wf_graph *graph, wf_plan **plan);
+wf_status wf_build_plan(const wf_graph *graph, wf_plan **made);

@@ -139,8 +139,8 @@ int wf_device_count(wf_device_kind kind) {
 }
 
 const char *wf_device_description(wf_device device) {
-  wf_context *context;
-  return wf_open_device(device, &context) ? NULL : context->description;
+  wf_context *context = NULL;
+  return wf_open_device(device, &context) || !context ? NULL : context->description;
 }
 
 // Reads "", for index 0, or ":" and a small number.

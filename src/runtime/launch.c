@@ -172,15 +172,7 @@ static bool submit_to_cpu(binding *bound, wf_job *job, bool in_background) {
   return wf_job_submit(job, in_background);
 }
 
-// Starts a bound plan and hands over its results. Takes over the binding unless it fails.
-static wf_status start(binding *bound, const wf_graph *graph, wf_job *job, bool in_background,
-                       bool *must_run) {
-  trace_faults(bound, graph, job);
-  if (job->queue.context->device.kind == WF_CPU) {
-    hand_over(bound, graph, job);
-    *must_run = !submit_to_cpu(bound, job, in_background);
-    return WF_OK;
-  }
+static wf_status queue_on_gpu(binding *bound, const wf_graph *graph, wf_job *job) {
   wf_status status = launch(bound, job, NULL);
   if (status == WF_MEMORY_ERROR) return status;
   hand_over(bound, graph, job);
@@ -189,22 +181,35 @@ static wf_status start(binding *bound, const wf_graph *graph, wf_job *job, bool 
   } else {
     wf_job_submit(job, true);
   }
-  free_binding(bound, wf_buffer_release);
   return WF_OK;
+}
+
+// Binds, starts and hands over. Takes over the binding.
+static wf_status start(binding *bound, const wf_graph *graph, bool in_background, wf_job **job,
+                       bool *must_run) {
+  wf_status status = bind(bound, graph);
+  if (!status && bound->plan->step_count) {
+    *job = wf_job_new(graph->queue, bound->plan->slot_count);
+    if (!*job) status = WF_MEMORY_ERROR;
+  }
+  if (!status && *job) trace_faults(bound, graph, *job);
+  if (!status && *job && graph->queue.context->device.kind != WF_CPU) {
+    status = queue_on_gpu(bound, graph, *job);
+  } else if (!status) {
+    hand_over(bound, graph, *job);
+    if (*job) {
+      *must_run = !submit_to_cpu(bound, *job, in_background);
+      return WF_OK;
+    }
+  }
+  free_binding(bound, wf_buffer_release);
+  return status;
 }
 
 wf_status wf_launch(wf_graph *graph, wf_plan *plan, bool in_background, wf_job **job,
                     bool *must_run) {
   binding *bound = new_binding(plan, graph->order.count);
-  if (!bound) return wf_out_of_memory();
-  wf_status status = bind(bound, graph);
-  if (!status && plan->step_count) {
-    *job = wf_job_new(graph->queue, plan->slot_count);
-    status = *job ? start(bound, graph, *job, in_background, must_run) : wf_last_status();
-  } else if (!status) {
-    hand_over(bound, graph, NULL);
-  }
-  if (status || !plan->step_count) free_binding(bound, wf_buffer_release);
+  wf_status status = bound ? start(bound, graph, in_background, job, must_run) : wf_out_of_memory();
   if (status) return status;
   wf_totals.evals++;
   wf_totals.steps += plan->step_count;

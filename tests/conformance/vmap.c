@@ -35,7 +35,7 @@ static bool check_mapping(problem *p, int mapped) {
   const row *r = p->test->row;
   inputs x[EXAMPLES];
   tensor want[EXAMPLES][MAX_OUTPUTS], column[EXAMPLES];
-  int64_t axes[MAX_INPUTS];
+  int64_t axes[MAX_INPUTS] = {0};
   for (int i = 0; i < p->form.input_count; i++)
     axes[i] = !p->form.is_number[i] && (mapped == ALL_INPUTS || mapped == i) ? 0 : WF_UNMAPPED;
   for (int e = 0; e < EXAMPLES; e++) {

@@ -195,7 +195,7 @@ static void map_by_loop(const map_case *c, const array *results) {
 
 // The gaps between a store's elements are compared too.
 static void check_map(wf_context *context, const map_case *c, const array *expected) {
-  array got[MOST_ARRAYS];
+  array got[MOST_ARRAYS] = {0};
   wf_operand loads[MOST_ARRAYS], stores[MOST_ARRAYS];
   void *addresses[2 * MOST_ARRAYS];
   wf_program program = c->program;

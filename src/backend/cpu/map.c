@@ -125,7 +125,7 @@ static void run_blocks(void *context, int64_t task, int thread) {
   wf_frame *frame = WF_FRAME(&self->pipeline, run->launch);
   int64_t end = wf_min64((task + 1) * self->per_task, self->count);
   for (int64_t index = task * self->per_task; index < end; index++) {
-    block at;
+    block at = {0};
     locate_block(run, index, &at);
     if (self->is_copy) {
       int64_t stride = self->program->stores->strides[blocks->axes[blocks->ndim - 2]];

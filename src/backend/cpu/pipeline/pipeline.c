@@ -210,7 +210,7 @@ static void start_port(port_state *state, int period, int64_t start, int64_t cou
     state->is_expanded = true;
     state->shift = WF_TILE % period;
   }
-  if (state->is_expanded) {
+  if (period && state->is_expanded) {
     state->phase = (int)(start % period);
   } else {
     wf_cursor_seek(&state->cursor, state->is_supplied ? 0 : start);
