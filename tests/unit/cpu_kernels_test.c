@@ -211,7 +211,7 @@ static void check_map(wf_context *context, const map_case *c, const array *expec
   run_steps(context, &(wf_step){.kernel = WF_KERNEL_MAP, .program = &program}, 1, addresses);
   for (int i = 0; i < program.store_count; i++) {
     size_t bytes = (size_t)got[i].span * wf_dtype_size(got[i].dtype);
-    assert_int_equal(memcmp(got[i].memory, expected[i].memory, bytes), 0);
+    assert_memory_equal(got[i].memory, expected[i].memory, bytes);
     free(got[i].memory);
   }
 }
