@@ -35,6 +35,7 @@
 #include <weft/scope.h>
 #include <weft/shape.h>
 #include <weft/sort.h>
+#include <weft/subscript.h>
 #include <weft/transform.h>
 
 #endif

@@ -44,7 +44,7 @@ typedef struct wf_gather_attributes {
 } wf_gather_attributes;
 
 typedef enum wf_scatter_op {
-  WF_SCATTER_ASSIGN,  // of several updates to one place, any one wins
+  WF_SCATTER_ASSIGN,  // of several updates to one place, any one wins; on the CPU, the last
   WF_SCATTER_ADD,
   WF_SCATTER_PROD,
   WF_SCATTER_MAX,
@@ -57,6 +57,7 @@ typedef enum wf_scatter_op {
 typedef struct wf_scatter_attributes {
   int32_t axis;
   int32_t op;
+  int32_t is_distinct;  // no two updates meet, which only gradients care about
 } wf_scatter_attributes;
 
 // Matmul has no attributes: (..., M, K) times (..., K, N) gives (..., M, N). All three have one

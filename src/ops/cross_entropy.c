@@ -19,16 +19,6 @@ static wf_status check_classes(wf_array logits, wf_array labels) {
   return WF_OK;
 }
 
-// A negative index counts from the end, but a negative label is a
-// mistake, so it is moved out of range.
-static wf_array checked_labels(wf_array labels, int64_t classes) {
-  if (wf_dtype_is_signed_integer(wf_dtype_of(labels))) {
-    labels = wf_astype(labels, WF_INT64);
-    labels = wf_where(wf_less(labels, 0), wf_minimum(labels, -classes - 1), labels);
-  }
-  return wf_checked_indices("cross_entropy", labels, classes);
-}
-
 wf_array(wf_cross_entropy)(wf_array logits, wf_array labels,
                            const wf_cross_entropy_options *options) {
   wf_cross_entropy_options o;
@@ -41,7 +31,8 @@ wf_array(wf_cross_entropy)(wf_array logits, wf_array labels,
   }
   WF_SCOPE;
   wf_rowwise_attributes how = {.op = WF_ROWWISE_CROSS_ENTROPY, .widens = true};
-  wf_array loss = wf_rowwise(how, logits, checked_labels(labels, wf_dim(logits, -1)));
+  wf_array loss =
+      wf_rowwise(how, logits, wf_checked_places("cross_entropy", labels, wf_dim(logits, -1)));
   if (smoothing == 0) return wf_escape(loss);
   how.op = WF_ROWWISE_LOG_SOFTMAX;
   wf_array spread = wf_mean(wf_rowwise(how, logits, NULL), .axes = WF_AXES(-1));

@@ -2,7 +2,12 @@
 #include "ops/index.h"
 
 static wf_status infer(const wf_call *call, wf_type *result) {
-  int axis = ((const wf_gather_attributes *)call->attributes)->axis;
+  const wf_gather_attributes *how = call->attributes;
+  if (call->input_count != 2 || call->attribute_size != sizeof *how || how->axis < 0 ||
+      call->inputs[1]->dtype != WF_INT64) {
+    return wf_fail(WF_VALUE_ERROR, "[gather] takes an array, int64 indices and an axis");
+  }
+  int axis = how->axis;
   return wf_picked_type("gather", call->inputs[0], call->inputs[1], &axis, result);
 }
 
@@ -15,15 +20,39 @@ static wf_array vjp(wf_array node, wf_array cotangent, int input) {
                             wf_astype(cotangent, dtype), axis);
 }
 
-static const wf_primitive gather_primitive = {.name = "gather",
-                                              .role = WF_ROLE_KERNEL,
-                                              .kernel = WF_KERNEL_GATHER,
-                                              .infer = infer,
-                                              .vjp = vjp};
+// One source serves the indices of all examples, laid end to end along the axis, so that its
+// gradient is not made once for each.
+static wf_array gather_shared(const wf_batch *batch, int axis) {
+  wf_array index = batch->inputs[1];
+  wf_type there = {.ndim = index->ndim}, back = there, line = wf_type_of(batch->node->inputs[1]),
+          split = there;
+  for (int i = 0; i < index->ndim; i++) {
+    there.shape[i] = i < axis ? i + 1 : i == axis ? 0 : i;
+    back.shape[there.shape[i]] = i;
+    split.shape[i] = i == axis ? batch->length : batch->node->shape[i - (i > axis)];
+  }
+  line.shape[axis] *= batch->length;
+  index = wf_reshape(wf_transpose(index, .axes = wf_type_shape(&there)), wf_type_shape(&line));
+  wf_array picked = wf_gather_checked(batch->inputs[0], index, axis);
+  return wf_transpose(wf_reshape(picked, wf_type_shape(&split)), .axes = wf_type_shape(&back));
+}
+
+static wf_array vmap(const wf_batch *batch) {
+  int axis = ((const wf_gather_attributes *)batch->node->attributes)->axis;
+  if (!batch->mapped[0]) return gather_shared(batch, axis);
+  return wf_gather_checked(batch->inputs[0], wf_batched_input(batch, 1), axis + 1);
+}
+
+const wf_primitive wf_gather_primitive = {.name = "gather",
+                                          .role = WF_ROLE_KERNEL,
+                                          .kernel = WF_KERNEL_GATHER,
+                                          .infer = infer,
+                                          .vjp = vjp,
+                                          .vmap = vmap};
 
 wf_array wf_gather_checked(wf_array source, wf_array index, int axis) {
   wf_gather_attributes attributes = {.axis = axis};
-  return wf_apply(&gather_primitive, &attributes, sizeof attributes, (wf_array[]){source, index},
+  return wf_apply(&wf_gather_primitive, &attributes, sizeof attributes, (wf_array[]){source, index},
                   2);
 }
 

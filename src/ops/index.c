@@ -5,7 +5,7 @@
 
 #include "ops/map.h"
 
-wf_array wf_checked_indices(const char *op, wf_array indices, int64_t length) {
+static wf_array check(const char *op, wf_array indices, int64_t length, bool wraps) {
   WF_PROPAGATE(indices);
   if (!wf_dtype_is_integer(indices->dtype)) {
     return wf_refuse_dtype(op, "integer indices", indices->dtype);
@@ -18,8 +18,17 @@ wf_array wf_checked_indices(const char *op, wf_array indices, int64_t length) {
   if (indices->dtype == WF_UINT64) {
     indices = wf_minimum(indices, wf_integer_constant(INT64_MAX, WF_UINT64));
   }
-  const wf_array operands[] = {wf_astype(indices, WF_INT64), wf_integer_constant(length, WF_INT64)};
+  const wf_array operands[] = {wf_astype(indices, WF_INT64),
+                               wf_integer_constant(wraps ? length : -length, WF_INT64)};
   return wf_map(WF_OP_CHECK_INDEX, operands);
+}
+
+wf_array wf_checked_indices(const char *op, wf_array indices, int64_t length) {
+  return check(op, indices, length, true);
+}
+
+wf_array wf_checked_places(const char *op, wf_array places, int64_t length) {
+  return check(op, places, length, false);
 }
 
 WF_NO_SLOPE(check_index);
@@ -52,6 +61,6 @@ wf_array wf_one_hot(wf_array labels, int64_t classes, wf_dtype dtype) {
     return wf_last_error_array();
   }
   WF_SCOPE;
-  wf_array index = wf_checked_indices("one_hot", wf_expand_dims(labels, WF_AXES(-1)), classes);
+  wf_array index = wf_checked_places("one_hot", wf_expand_dims(labels, WF_AXES(-1)), classes);
   return wf_escape(wf_astype(wf_equal(index, wf_iota(classes, WF_INT64)), row.dtype));
 }

@@ -62,7 +62,7 @@ static wf_array indices_of_rows(wf_array a, wf_sort_attributes places);
 static wf_array vjp(wf_array node, wf_array cotangent, int input) {
   wf_array x = node->inputs[input];
   wf_array order = indices_of_rows(x, *(const wf_sort_attributes *)node->attributes);
-  return wf_scatter_checked(WF_SCATTER_ASSIGN, wf_zeros_like(x), order, cotangent, x->ndim - 1);
+  return wf_put_distinct(wf_zeros_like(x), order, cotangent, x->ndim - 1);
 }
 
 const wf_primitive wf_sort_primitive = {.name = "sort",

@@ -159,8 +159,8 @@ static wf_step pool(wf_kernel_id id, wf_dtype dtype, wf_window window, int input
 }
 
 static wf_step scatter(wf_scatter_op op, wf_dtype dtype) {
-  return kernel(WF_KERNEL_SCATTER, COPY(wf_scatter_attributes, {1, op}), ARRAY(dtype, 5, 9), 3,
-                COPY(wf_operand, ARRAY(dtype, 5, 9), ARRAY(WF_INT64, 5, 3), ARRAY(dtype, 5, 3)));
+  return kernel(WF_KERNEL_SCATTER, COPY(wf_scatter_attributes, {1, op, false}), ARRAY(dtype, 5, 9),
+                3, COPY(wf_operand, ARRAY(dtype, 5, 9), ARRAY(WF_INT64, 5, 3), ARRAY(dtype, 5, 3)));
 }
 
 // Four gathered products with eight quantised matrices of 256 by 256.

@@ -13,6 +13,13 @@ static void fill_indices(tensor *t, form *f) {
   if (option(f, "bad", 0)) t->at[random_below(t->size)] = number((double)option(f, "bad", 0));
 }
 
+// Labels do not count from the end.
+static void fill_labels(tensor *t, form *f) {
+  int64_t length = option(f, "length", 1);
+  for (int64_t i = 0; i < t->size; i++) t->at[i] = number((double)random_below(length));
+  if (option(f, "bad", 0)) t->at[random_below(t->size)] = number((double)option(f, "bad", 0));
+}
+
 static int axis_of(form *f) { return (int)option(f, "axis", 0); }
 
 // The same, with no place twice along the axis, whose length must be prime.
@@ -155,8 +162,9 @@ static const row indexing[] = {
      .inputs = {{0}, INDICES}, .measure = NORM, .gradient = SMOOTH},
     {"one_hot", .call = call_one_hot, .reference = one_hot, .dtypes = ALL_DTYPES,
      .forms = FORMS("(3,7) length=10", "() length=3", "(0) length=4", "(5) length=1",
-                    "(5) length=10 bad=10 fails=index", "(7001) length=10 large"),
-     .inputs = {INDICES}},
+                    "(5) length=10 bad=10 fails=index", "(5) length=10 bad=-1 fails=index",
+                    "(7001) length=10 large"),
+     .inputs = {{.dtype = WF_INT32, .fill = fill_labels}}},
     {"one_hot/byte labels", .call = call_one_hot, .reference = one_hot, .dtypes = ONLY(WF_FLOAT32),
      .forms = FORMS("(100) length=10", "(9) length=256"),
      .inputs = {{.dtype = WF_UINT8, .fill = fill_indices}}},

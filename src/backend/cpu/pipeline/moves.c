@@ -109,7 +109,9 @@ static void raise_fault(const wf_tile *tile, int64_t index, int64_t length) {
 }
 
 WF_INLINE i64v check_index(const wf_tile *tile, size_t first_element, i64v index, i64v length) {
-  u64v from_start = (u64v)index + (u64v)(length & (index < 0));
+  i64v wraps = length > 0;
+  length = i64v_select(wraps, length, (i64v)(0 - (u64v)length));
+  u64v from_start = (u64v)index + (u64v)(length & wraps & (index < 0));
   i64v bad = from_start >= (u64v)length;
   if (mask_any((i32v)bad)) {
     for (int lane = 0; lane < WF_LANES_64 && first_element + lane < (size_t)tile->count; lane++) {
