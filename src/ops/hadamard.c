@@ -68,7 +68,7 @@ wf_array(wf_hadamard_transform)(wf_array a, const wf_hadamard_options *options) 
   int64_t length = a->ndim ? a->shape[a->ndim - 1] : 0, odd_part = length;
   while (odd_part && odd_part % 2 == 0) odd_part /= 2;
   int64_t base = odd_part == 1 ? 1 : 4 * odd_part;
-  if (length == 0 || base > 28 || length % base) {
+  if (base == 0 || base > 28 || length % base) {
     return wf_error_array(
         WF_VALUE_ERROR,
         "[hadamard_transform] the last axis must be 1, 12, 20 or 28 times a power "
