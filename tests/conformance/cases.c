@@ -107,6 +107,15 @@ static void derive_gradients(const deriver *d, breadth extent) {
   }
 }
 
+static void derive_complex_gradients(const deriver *d, breadth extent) {
+  if (d->row->gradient == NO_GRADIENT || !(d->row->dtypes & COMPLEX)) return;
+  add(d, VJP, d->small.at[0], WF_COMPLEX64, ROW_MAJOR, false);
+  if (extent != CROSS) return;
+  add(d, JVP, d->small.at[0], WF_COMPLEX64, ROW_MAJOR, false);
+  add(d, SECOND_ORDER, d->small.at[0], WF_COMPLEX64, ROW_MAJOR, false);
+  for (int i = 1; i < d->small.count; i++) add_in_any_layout(d, VJP, d->small.at[i], WF_COMPLEX64);
+}
+
 static void derive_vmaps(const deriver *d, breadth extent) {
   unsigned dtypes = d->row->dtypes;
   for (int i = 0; !d->row->no_vmap && i < (extent == CROSS ? d->small.count : 1); i++) {
@@ -165,6 +174,7 @@ bool derive_cases(const row *r, breadth extent, bool is_quick, void (*visit)(tes
   } else {
     derive_values(&d, extent);
     derive_gradients(&d, extent);
+    derive_complex_gradients(&d, extent);
     derive_vmaps(&d, extent);
   }
   if (!is_quick)

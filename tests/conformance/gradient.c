@@ -5,7 +5,7 @@
 // the mixed differences of sum(w y^2) / 2; the square makes even a linear op's rule be
 // differentiated. Few inputs are probed one element at a time, and many along random signs, where
 // the error's mean square estimates its squared norm. The jvp along u is compared with the
-// differences of every result along u.
+// differences of every result along u. A complex number counts as the pair of its parts throughout.
 #include <float.h>
 #include <math.h>
 
@@ -33,11 +33,19 @@ typedef struct problem {
   tensor weights[MAX_OUTPUTS], direction[MAX_INPUTS];
 } problem;
 
+// How many real numbers of `t` vary, and each of them.
+static int64_t part_count(tensor t) {
+  return t.dtype == WF_COMPLEX64 ? 2 * t.size : is_float(t.dtype) ? t.size : 0;
+}
+
+static double *part(tensor t, int64_t i) {
+  return i < t.size ? &t.at[i].real : &t.at[i - t.size].imag;
+}
+
 static tensor random_like(tensor t, double low, double high) {
   tensor out = zeros(t.dtype, t.shape);
-  for (int64_t i = 0; is_float(t.dtype) && i < t.size; i++)
-    out.at[i] = fit(number(random_between(low, high)), t.dtype);
-  return out;
+  for (int64_t i = 0; i < part_count(t); i++) *part(out, i) = random_between(low, high);
+  return rounded(out);
 }
 
 static void draw_problem(problem *p) {
@@ -47,9 +55,9 @@ static void draw_problem(problem *p) {
   for (int i = 0; i < p->output_count; i++) p->weights[i] = random_like(p->weights[i], -0.5, 1.5);
   p->variable_count = 0;
   for (int i = 0; i < p->x.count; i++) {
-    p->varies[i] = is_float(p->x.host[i].dtype) && !p->form.is_number[i];
+    p->varies[i] = !is_integral(p->x.host[i].dtype) && !p->form.is_number[i];
     p->direction[i] = random_like(p->x.host[i], -1, 1);
-    if (p->varies[i]) p->variable_count += p->x.host[i].size;
+    if (p->varies[i]) p->variable_count += part_count(p->x.host[i]);
   }
 }
 
@@ -63,23 +71,30 @@ static void forward(const wf_array *x, wf_array *y, void *context) {
   call_row(p->test->row, operands, y, &p->form);
 }
 
+static wf_array times_by_parts(wf_array a, wf_array b) {
+  if (wf_dtype_of(a) != WF_COMPLEX64) return wf_mul(a, b);
+  return wf_make_complex(wf_mul(wf_real(a), wf_real(b)), wf_mul(wf_imag(a), wf_imag(b)));
+}
+
 static void pull_back(problem *p, const wf_array *x, const wf_array *scales, wf_array *gradients) {
   wf_array cotangents[MAX_OUTPUTS], y[MAX_OUTPUTS];
   for (int i = 0; i < p->output_count; i++) {
     cotangents[i] = to_array(p->weights[i]);
-    if (scales) cotangents[i] = wf_mul(cotangents[i], scales[i]);
+    if (scales) cotangents[i] = times_by_parts(cotangents[i], scales[i]);
   }
   wf_vjp(forward, p, x, p->x.count, cotangents, p->output_count, y, gradients);
 }
 
 static wf_array slope_along_direction(const wf_array *x, void *context) {
   problem *p = context;
-  wf_array y[MAX_OUTPUTS], gradients[MAX_INPUTS], slope = wf_scalar(0, p->form.dtype);
+  wf_array y[MAX_OUTPUTS], gradients[MAX_INPUTS], slope = wf_real(wf_scalar(0, p->form.dtype));
   forward(x, y, p);
   pull_back(p, x, y, gradients);
-  for (int i = 0; i < p->x.count; i++)
-    if (p->varies[i])
-      slope = wf_add(slope, wf_sum(wf_mul(gradients[i], to_array(p->direction[i]))));
+  for (int i = 0; i < p->x.count; i++) {
+    if (!p->varies[i]) continue;
+    wf_array direction = wf_conjugate(to_array(p->direction[i]));
+    slope = wf_add(slope, wf_sum(wf_real(wf_mul(gradients[i], direction))));
+  }
   return slope;
 }
 
@@ -109,8 +124,8 @@ static void results_near(problem *p, const tensor *probe, double a, double b, te
   set_rounding(false);
   for (int i = 0; i < p->x.count; i++) {
     x[i] = rounded(p->x.host[i]);
-    for (int64_t j = 0; p->varies[i] && j < x[i].size; j++)
-      x[i].at[j].real += a * probe[i].at[j].real + b * p->direction[i].at[j].real;
+    for (int64_t j = 0; p->varies[i] && j < part_count(x[i]); j++)
+      *part(x[i], j) += a * *part(probe[i], j) + b * *part(p->direction[i], j);
   }
   call_reference(p->test->row, x, y, &p->form);
   set_rounding(true);
@@ -123,9 +138,9 @@ static long double objective(problem *p, const tensor *probe, double a, double b
   results_near(p, probe, a, b, y);
   long double total = 0, squares = 0;
   for (int i = 0; i < p->output_count; i++) {
-    for (int64_t j = 0; is_float(y[i].dtype) && j < y[i].size; j++) {
-      long double value = y[i].at[j].real;
-      value = p->weights[i].at[j].real * (p->test->check == VJP ? value : value * value / 2);
+    for (int64_t j = 0; j < part_count(y[i]); j++) {
+      long double value = *part(y[i], j);
+      value = *part(p->weights[i], j) * (p->test->check == VJP ? value : value * value / 2);
       total += value;
       squares += value * value;
     }
@@ -157,11 +172,11 @@ static double make_probe(const problem *p, int64_t which, const tensor *gradient
   double product = 0;
   int64_t variable = 0;
   for (int i = 0; i < p->x.count; i++) {
-    probe[i] = zeros(WF_FLOAT64, p->x.host[i].shape);
-    for (int64_t j = 0; p->varies[i] && j < probe[i].size; j++, variable++) {
+    probe[i] = zeros(p->x.host[i].dtype, p->x.host[i].shape);
+    for (int64_t j = 0; p->varies[i] && j < part_count(probe[i]); j++, variable++) {
       if (which >= 0 && variable != which) continue;
-      probe[i].at[j].real = which >= 0 || random_below(2) ? 1 : -1;
-      product += probe[i].at[j].real * gradients[i].at[j].real;
+      *part(probe[i], j) = which >= 0 || random_below(2) ? 1 : -1;
+      product += *part(probe[i], j) * *part(gradients[i], j);
     }
   }
   return product;
@@ -187,7 +202,10 @@ static bool judge(problem *p, const tensor *got) {
   double finest = p->test->check == VJP ? FIRST_BOUND : SECOND_BOUND;
   double noise = rounding_noise(p) * sqrt((double)probe_count);
   if (sqrt(doubts) > finest * sqrt(slopes) + noise) return false;
-  double bound = fmax(finest, norm_bound(p->form.dtype)) * (is_single ? 1 : ESTIMATE_MARGIN);
+  double bound = fmax(finest, norm_bound(p->form.dtype));
+  for (int i = 0; i < p->output_count; i++)
+    if (p->weights[i].dtype == WF_COMPLEX64) bound = fmax(bound, norm_bound(WF_COMPLEX64));
+  if (!is_single) bound *= ESTIMATE_MARGIN;
   if (!(sqrt(errors) <= bound * sqrt(slopes) + noise))
     fail("the slope along %s is %.9g, not %.9g (relative norm %.3g > %g)",
          is_single ? "an element" : "random signs", worst_got, worst_want, sqrt(errors / slopes),
@@ -215,15 +233,15 @@ static bool judge_tangents(problem *p, const tensor *got) {
     results_near(p, p->direction, 0, steps[k] * FIRST_STEP, y[k]);
   double errors = 0, slopes = 0, doubts = 0, values = 0, bound = FIRST_BOUND;
   for (int i = 0; i < p->output_count; i++) {
-    if (!is_float(got[i].dtype)) continue;
+    if (is_integral(got[i].dtype)) continue;
     bound = fmax(bound, fmax(norm_bound(got[i].dtype), norm_bound(p->form.dtype)));
-    for (int64_t j = 0; j < got[i].size; j++) {
-      if (!isfinite(y[0][i].at[j].real)) continue;  // such as the mean of nothing
-      double want = (y[0][i].at[j].real - y[1][i].at[j].real) / (2 * FIRST_STEP);
-      doubts += pow((y[2][i].at[j].real - y[3][i].at[j].real) / FIRST_STEP - want, 2);
-      errors += pow(got[i].at[j].real - want, 2);
+    for (int64_t j = 0; j < part_count(got[i]); j++) {
+      if (!isfinite(*part(y[0][i], j))) continue;  // such as the mean of nothing
+      double want = (*part(y[0][i], j) - *part(y[1][i], j)) / (2 * FIRST_STEP);
+      doubts += pow((*part(y[2][i], j) - *part(y[3][i], j)) / FIRST_STEP - want, 2);
+      errors += pow(*part(got[i], j) - want, 2);
       slopes += want * want;
-      values += pow(y[0][i].at[j].real, 2);
+      values += pow(*part(y[0][i], j), 2);
     }
   }
   double noise = 4 * DBL_EPSILON * sqrt(values) / FIRST_STEP;
