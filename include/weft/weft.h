@@ -15,6 +15,7 @@
 #include <weft/error.h>
 #include <weft/eval.h>
 #include <weft/fast.h>
+#include <weft/fft.h>
 #include <weft/grad.h>
 #include <weft/index.h>
 #include <weft/indexed_matmul.h>

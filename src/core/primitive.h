@@ -24,6 +24,7 @@ typedef enum wf_kernel_id {
   WF_KERNEL_REDUCE,
   WF_KERNEL_ARANGE,
   WF_KERNEL_RANDOM_BITS,
+  WF_KERNEL_FFT,
   WF_KERNEL_GATHER,
   WF_KERNEL_SCATTER,
   WF_KERNEL_SCAN,  // core/kernels/order.h

@@ -7,6 +7,7 @@
   X(REDUCE, wf_reduce_kernel)          \
   X(ARANGE, wf_generate_kernel)        \
   X(RANDOM_BITS, wf_generate_kernel)   \
+  X(FFT, wf_fft_kernel)                \
   X(GATHER, wf_gather_kernel)          \
   X(SCATTER, wf_scatter_kernel)        \
   X(SCAN, wf_scan_kernel)              \

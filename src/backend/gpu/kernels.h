@@ -7,6 +7,7 @@ wf_status wf_gpu_lower_map(wf_gpu_job *job);
 wf_status wf_gpu_lower_reduce(wf_gpu_job *job);
 wf_status wf_gpu_lower_arange(wf_gpu_job *job);
 wf_status wf_gpu_lower_random_bits(wf_gpu_job *job);
+wf_status wf_gpu_lower_fft(wf_gpu_job *job);
 wf_status wf_gpu_lower_gather(wf_gpu_job *job);
 wf_status wf_gpu_lower_scatter(wf_gpu_job *job);
 wf_status wf_gpu_lower_scan(wf_gpu_job *job);

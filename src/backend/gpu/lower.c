@@ -10,6 +10,7 @@ static wf_status (*const lowerers[WF_KERNEL_COUNT])(wf_gpu_job *job) = {
     [WF_KERNEL_REDUCE] = wf_gpu_lower_reduce,
     [WF_KERNEL_ARANGE] = wf_gpu_lower_arange,
     [WF_KERNEL_RANDOM_BITS] = wf_gpu_lower_random_bits,
+    [WF_KERNEL_FFT] = wf_gpu_lower_fft,
     [WF_KERNEL_GATHER] = wf_gpu_lower_gather,
     [WF_KERNEL_SCATTER] = wf_gpu_lower_scatter,
     [WF_KERNEL_SCAN] = wf_gpu_lower_scan,
