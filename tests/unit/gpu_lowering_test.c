@@ -12,6 +12,7 @@
 #include "backend/gpu/gpu.h"
 #include "base/util.h"
 #include "core/kernels/attention.h"
+#include "core/kernels/fft.h"
 #include "core/kernels/quantized.h"
 #include "core/kernels/rope.h"
 #include "core/kernels/rowwise.h"
@@ -197,6 +198,14 @@ static void visit_indexed(void (*visit)(wf_step)) {
                COPY(wf_operand, square, square, ARRAY(WF_INT64, 4, 2))));
 }
 
+static wf_step fft(int64_t rows, int64_t length, bool is_inverse, bool is_real) {
+  wf_operand signal = ARRAY(is_real ? WF_FLOAT32 : WF_COMPLEX64, rows, length);
+  wf_operand spectrum = ARRAY(WF_COMPLEX64, rows, is_real ? length / 2 + 1 : length);
+  return kernel(WF_KERNEL_FFT, COPY(wf_fft_attributes, {length, 1, is_inverse, is_real}),
+                is_inverse ? signal : spectrum, 1,
+                COPY(wf_operand, is_inverse ? spectrum : signal));
+}
+
 static void visit_generated(void (*visit)(wf_step)) {
   for (wf_dtype dtype = WF_BOOL; dtype < WF_COMPLEX64; dtype++) visit(every_op(dtype));
   visit(special_ops());
@@ -218,6 +227,10 @@ static void visit_portable(void (*visit)(wf_step)) {
                COPY(wf_operand, ARRAY(WF_UINT32, 3, 2))));
   visit(kernel(WF_KERNEL_GATHER, COPY(wf_gather_attributes, {0}), ARRAY(WF_FLOAT16, 4, 8), 2,
                COPY(wf_operand, ARRAY(WF_FLOAT16, 9, 8), ARRAY(WF_INT64, 4, 1))));
+  visit(fft(7, 1, false, false));
+  visit(fft(7, 2048, false, true));
+  visit(fft(7, 366, true, true));
+  visit(fft(1 << 12, 1 << 20, true, false));
   visit(scatter(WF_SCATTER_ASSIGN, WF_BOOL));
   visit(scatter(WF_SCATTER_ADD, WF_FLOAT32));
   visit(scatter(WF_SCATTER_ADD, WF_INT32));

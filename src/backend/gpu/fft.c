@@ -9,9 +9,9 @@
 
 extern const char wf_gpu_fft_text[];
 
-// A tile and its roots fill the 32 KB of shared memory that every device has. The passes of a long
-// row read columns, so a tile should hold several.
-enum { TILE_POINTS = 2048, USUAL_TILE_POINTS = 1024, LONGEST_COLUMN = 512, MAX_PASSES = 4 };
+// The longest item and its roots fill the 32 KB of shared memory that every device has. The passes
+// of a long row read columns, so a tile should hold several.
+enum { LONGEST_ITEM = 2048, TILE_POINTS = 1024, LONGEST_COLUMN = 256, MAX_PASSES = 4 };
 
 typedef struct pass {
   int index, count;
@@ -44,7 +44,7 @@ static void declare_half(wf_gpu_builder *builder, const char *name, const pass *
 static wf_status add_pass(wf_gpu_job *job, const pass *p) {
   const wf_fft_attributes *transform = job->step->attributes;
   bool is_first = p->index == 0, is_last = p->index == p->count - 1;
-  int64_t tile_items = wf_max64((p->count == 1 ? USUAL_TILE_POINTS : TILE_POINTS) / p->length, 1);
+  int64_t tile_items = wf_max64(TILE_POINTS / p->length, 1);
   wf_gpu_builder builder = {.job = job};
   wf_gpu_number_type(&builder, WF_FLOAT32);
   wf_gpu_constant(&builder, "LENGTH", p->length);
@@ -85,7 +85,7 @@ wf_status wf_gpu_lower_fft(wf_gpu_job *job) {
             .span = 1,
             .point_count = wf_gpu_element_count(output->ndim - 1, output->shape) * length};
   while (wf_fft_split(length, p.count, factors) >
-         (p.count == 1 || p.count == MAX_PASSES ? TILE_POINTS : LONGEST_COLUMN)) {
+         (p.count == 1 || p.count == MAX_PASSES ? LONGEST_ITEM : LONGEST_COLUMN)) {
     if (p.count++ < MAX_PASSES) continue;
     return wf_fail(WF_UNSUPPORTED_ERROR, "[fft] a length of %" PRId64 " is too long for a GPU",
                    length);

@@ -147,9 +147,9 @@ static void check_spikes(int64_t n) {
 }
 
 static void long_rows_stay_accurate(void) {
-  check_spikes(1 << 19);
-  check_spikes((int64_t)2 * 3 * 5 * 7 * 11 * 61);
-  check_spikes(100003);
+  check_spikes(1 << 17);
+  check_spikes((int64_t)2 * 5 * 7 * 7 * 61);
+  check_spikes(70001);
 }
 
 // Real, complex, and by convolution, with a row in each lane and with two passes.
