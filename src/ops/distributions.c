@@ -26,8 +26,7 @@ static word_pair draw_pair(const char *op, wf_array key, wf_ints shape) {
                      wf_astype(wf_random_words(op, second_key, shape), WF_UINT64)};
 }
 
-// Uniform in [0, 1).
-static wf_array unit_uniform(const char *op, wf_array key, wf_ints shape, wf_dtype dtype) {
+wf_array wf_unit_uniform(const char *op, wf_array key, wf_ints shape, wf_dtype dtype) {
   if (dtype == WF_FLOAT64) {
     word_pair words = draw_pair(op, key, shape);
     wf_array bits = wf_bitwise_or(wf_left_shift(words.high, 21), wf_right_shift(words.low, 11));
@@ -38,8 +37,7 @@ static wf_array unit_uniform(const char *op, wf_array key, wf_ints shape, wf_dty
   return wf_astype(wf_minimum(fraction, below_one(dtype)), dtype);
 }
 
-// Fails unless `shape` is one, and `parameter` is real and broadcasts to it.
-static wf_status check_parameter(const char *op, wf_array parameter, wf_ints shape) {
+wf_status wf_check_parameter(const char *op, wf_array parameter, wf_ints shape) {
   if (parameter->dtype == WF_COMPLEX64) {
     return wf_fail(WF_TYPE_ERROR, "[%s] takes real numbers, not complex64", op);
   }
@@ -48,27 +46,39 @@ static wf_status check_parameter(const char *op, wf_array parameter, wf_ints sha
   return status ? status : wf_check_broadcast(op, parameter, shape);
 }
 
+wf_status wf_read_float_options(const char *op, const wf_random_options *options,
+                                wf_random_options *given) {
+  wf_copy_options(given, sizeof *given, options);
+  if (!given->dtype) given->dtype = WF_FLOAT32;
+  if (wf_dtype_is_float(given->dtype)) return WF_OK;
+  WF_SCOPE;
+  return wf_check(wf_refuse_dtype(op, "a real float dtype", given->dtype));
+}
+
 wf_array(wf_random_uniform)(wf_array low, wf_array high, wf_ints shape,
                             const wf_random_options *options) {
   const char *op = "random_uniform";
   WF_PROPAGATE(low, high);
   wf_random_options given;
-  wf_copy_options(&given, sizeof given, options);
-  wf_dtype dtype = given.dtype ? given.dtype : WF_FLOAT32;
-  if (!wf_dtype_is_float(dtype)) return wf_refuse_dtype(op, "a real float dtype", dtype);
-  if (check_parameter(op, low, shape) || check_parameter(op, high, shape)) {
+  if (wf_read_float_options(op, options, &given) || wf_check_parameter(op, low, shape) ||
+      wf_check_parameter(op, high, shape)) {
     return wf_last_error_array();
   }
+  wf_dtype dtype = given.dtype;
   WF_SCOPE;
-  wf_array fraction = unit_uniform(op, wf_key_or_next(op, given.key), shape, dtype);
+  wf_array fraction = wf_unit_uniform(op, wf_key_or_next(op, given.key), shape, dtype);
   low = wf_astype(low, dtype);
   return wf_escape(wf_add(wf_mul(wf_sub(wf_astype(high, dtype), low), fraction), low));
 }
 
-// erfinv of a uniform number in (-1, 1): normal, with variance 1/2.
+// Uniform in (-1, 1).
+static wf_array signed_uniform(const char *op, wf_array key, wf_ints shape, wf_dtype dtype) {
+  return wf_sub(wf_mul(wf_unit_uniform(op, key, shape, dtype), 2.0), below_one(dtype));
+}
+
+// Normal, with variance 1/2.
 static wf_array inverse_erf_draw(wf_array key, wf_ints shape, wf_dtype dtype) {
-  wf_array fraction = unit_uniform("random_normal", key, shape, dtype);
-  return wf_erfinv(wf_sub(wf_mul(fraction, 2.0), below_one(dtype)));
+  return wf_erfinv(signed_uniform("random_normal", key, shape, dtype));
 }
 
 static wf_array complex_normal(wf_array key, const wf_type *type, double loc, double scale) {
@@ -95,6 +105,55 @@ wf_array(wf_random_normal)(wf_ints shape, const wf_normal_options *options) {
   return wf_escape(wf_astype(given.loc != 0 ? wf_add(x, given.loc) : x, dtype));
 }
 
+wf_array(wf_random_normal_broadcast)(wf_array loc, wf_array scale, wf_ints shape,
+                                     const wf_random_options *options) {
+  const char *op = "random_normal";
+  WF_PROPAGATE(loc, scale);
+  wf_random_options given;
+  wf_copy_options(&given, sizeof given, options);
+  wf_dtype dtype = given.dtype ? given.dtype : WF_FLOAT32;
+  if (!wf_is_inexact(dtype)) return wf_refuse_dtype(op, "a float dtype or complex64", dtype);
+  wf_type type;
+  wf_status (*check)(const char *, wf_array, wf_ints) =
+      dtype == WF_COMPLEX64 ? wf_check_broadcast : wf_check_parameter;
+  if (wf_make_type(op, dtype, shape, &type) || check(op, loc, shape) || check(op, scale, shape)) {
+    return wf_last_error_array();
+  }
+  WF_SCOPE;
+  wf_dtype work = wf_wide_dtype(dtype);
+  wf_array x = wf_random_normal(shape, .dtype = work, .key = given.key);
+  x = wf_add(wf_mul(x, wf_astype(scale, work)), wf_astype(loc, work));
+  return wf_escape(wf_astype(x, dtype));
+}
+
+wf_array(wf_random_laplace)(wf_ints shape, const wf_normal_options *options) {
+  const char *op = "random_laplace";
+  wf_normal_options given;
+  wf_copy_options(&given, sizeof given, options);
+  wf_dtype dtype = given.dtype ? given.dtype : WF_FLOAT32;
+  if (!wf_dtype_is_float(dtype)) return wf_refuse_dtype(op, "a real float dtype", dtype);
+  WF_SCOPE;
+  wf_array u = signed_uniform(op, wf_key_or_next(op, given.key), shape, wf_wide_dtype(dtype));
+  wf_array x = wf_mul(wf_sign(u), wf_log1p(wf_neg(wf_abs(u))));
+  x = wf_add(wf_mul(x, given.scale.is_set ? given.scale.value : 1), given.loc);
+  return wf_escape(wf_astype(x, dtype));
+}
+
+// A draw of 0 counts as half of the next one, which keeps the result finite.
+wf_array wf_gumbel_draw(const char *op, wf_array key, wf_ints shape, wf_dtype dtype) {
+  double least = dtype == WF_FLOAT64 ? 0x1p-54 : 0x1p-33;
+  return wf_neg(wf_log(wf_neg(wf_log(wf_maximum(wf_unit_uniform(op, key, shape, dtype), least)))));
+}
+
+wf_array(wf_random_gumbel)(wf_ints shape, const wf_random_options *options) {
+  const char *op = "random_gumbel";
+  wf_random_options given;
+  if (wf_read_float_options(op, options, &given)) return wf_last_error_array();
+  WF_SCOPE;
+  wf_array x = wf_gumbel_draw(op, wf_key_or_next(op, given.key), shape, wf_wide_dtype(given.dtype));
+  return wf_escape(wf_astype(x, given.dtype));
+}
+
 wf_array(wf_random_bernoulli)(wf_array p, const wf_bernoulli_options *options) {
   const char *op = "random_bernoulli";
   WF_PROPAGATE(p);
@@ -102,10 +161,10 @@ wf_array(wf_random_bernoulli)(wf_array p, const wf_bernoulli_options *options) {
   wf_copy_options(&given, sizeof given, options);
   if (!wf_dtype_is_float(p->dtype)) return wf_refuse_dtype(op, "a real float", p->dtype);
   wf_ints shape = given.shape.items ? given.shape : wf_shape(p);
-  if (check_parameter(op, p, shape)) return wf_last_error_array();
+  if (wf_check_parameter(op, p, shape)) return wf_last_error_array();
   WF_SCOPE;
   wf_array key = wf_key_or_next(op, given.key);
-  return wf_escape(wf_less(unit_uniform(op, key, shape, wf_wide_dtype(p->dtype)), p));
+  return wf_escape(wf_less(wf_unit_uniform(op, key, shape, wf_wide_dtype(p->dtype)), p));
 }
 
 // floor(width * fraction / 2^64), by long multiplication in 32-bit digits.
@@ -140,7 +199,7 @@ wf_array(wf_random_randint)(wf_array low, wf_array high, wf_ints shape,
   if (dtype != WF_BOOL && !wf_dtype_is_integer(dtype)) {
     return wf_refuse_dtype(op, "an integer dtype or bool", dtype);
   }
-  if (check_parameter(op, low, shape) || check_parameter(op, high, shape) ||
+  if (wf_check_parameter(op, low, shape) || wf_check_parameter(op, high, shape) ||
       check_bound(low, 0, dtype) || check_bound(high, 1, dtype)) {
     return wf_last_error_array();
   }

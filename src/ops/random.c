@@ -18,12 +18,12 @@ static wf_status infer(const wf_call *call, wf_type *result) {
   return WF_OK;
 }
 
-static const wf_primitive random_bits_primitive = {.name = "random_bits",
-                                                   .role = WF_ROLE_KERNEL,
-                                                   .kernel = WF_KERNEL_RANDOM_BITS,
-                                                   .infer = infer,
-                                                   .dense = true,
-                                                   .batches = true};
+const wf_primitive wf_random_bits_primitive = {.name = "random_bits",
+                                               .role = WF_ROLE_KERNEL,
+                                               .kernel = WF_KERNEL_RANDOM_BITS,
+                                               .infer = infer,
+                                               .dense = true,
+                                               .batches = true};
 
 wf_array wf_random_words(const char *op, wf_array key, wf_ints shape) {
   wf_type type;
@@ -35,7 +35,7 @@ wf_array wf_random_words(const char *op, wf_array key, wf_ints shape) {
     return wf_error_array(WF_VALUE_ERROR, "[%s] one key gives 2^32 words, not %" PRId64, op, count);
   }
   key = wf_contiguous(key);
-  return wf_reshape(wf_apply(&random_bits_primitive, &count, sizeof count, &key, 1), shape);
+  return wf_reshape(wf_apply(&wf_random_bits_primitive, &count, sizeof count, &key, 1), shape);
 }
 
 // Plain words, split on the host, so that drawing keys builds no chain of lazy arrays.
@@ -80,6 +80,20 @@ wf_array wf_key_or_next(const char *op, wf_array key) {
   return wf_error_array(key->dtype == WF_UINT32 ? WF_VALUE_ERROR : WF_TYPE_ERROR,
                         "[%s] a key is uint32 (2), not %s %s", op, wf_dtype_name(key->dtype),
                         WF_INTS_TEXT(wf_shape(key)));
+}
+
+wf_array wf_random_state(void) {
+  if (!state.is_seeded) wf_random_seed(fresh_seed());
+  return make_key(state.key[0], state.key[1]);
+}
+
+wf_status wf_random_set_state(wf_array key) {
+  WF_SCOPE;
+  uint32_t words[2];
+  wf_status status = wf_check(key);
+  if (!status) status = wf_read(wf_key_or_next("random_set_state", key), words, 2, WF_UINT32);
+  if (!status) wf_random_seed((uint64_t)words[0] << 32 | words[1]);
+  return status;
 }
 
 wf_array wf_random_key(uint64_t seed) { return make_key((uint32_t)(seed >> 32), (uint32_t)seed); }

@@ -6,5 +6,18 @@
 // `key`, checked; or for NULL, a new one from this thread's state.
 wf_array wf_key_or_next(const char *op, wf_array key);
 
+// Real floats that are uniform in [0, 1), from a key that wf_key_or_next gave.
+wf_array wf_unit_uniform(const char *op, wf_array key, wf_ints shape, wf_dtype dtype);
+
+// Fails unless `shape` is one, and `parameter` is real and broadcasts to it.
+wf_status wf_check_parameter(const char *op, wf_array parameter, wf_ints shape);
+
+// Copies options whose dtype must be a real float, and is float32 by default.
+wf_status wf_read_float_options(const char *op, const wf_random_options *options,
+                                wf_random_options *given);
+
+// Standard Gumbel numbers, in float32 or float64.
+wf_array wf_gumbel_draw(const char *op, wf_array key, wf_ints shape, wf_dtype dtype);
+
 // uint32 words of `shape`, from a key that wf_key_or_next gave.
 wf_array wf_random_words(const char *op, wf_array key, wf_ints shape);

@@ -61,6 +61,40 @@ TEST(other_distributions_agree_with_mlx) {
      LIST(0, 1, 0, 0, 0, 0, 0, 1, 0, 1, 1, 0));
 }
 
+TEST(distributions_on_the_line_agree_with_mlx) {
+  wf_array key = wf_random_key(0);
+  is_within(1e-6, wf_random_truncated_normal(-1, 2, WF_SHAPE(5), .key = key),
+            LIST(0.32904294, -0.70547354, -0.048913356, 1.2298584, 0.37723759));
+  is_within(1e-6, wf_random_gumbel(WF_SHAPE(5), .key = key),
+            LIST(0.59013182, -0.83539695, 0.068773717, 2.1905968, 0.66055512));
+  is_within(2e-6, wf_random_laplace(WF_SHAPE(5), .key = key, .loc = 1, .scale = WF_FLOAT(2)),
+            LIST(0.67731094, 4.2251635, 1.4807813, -2.1057072, 0.57080674));
+  wf_array scale = wf_reshape(FLOATS(2, 3), WF_SHAPE(2, 1));
+  is_within(3e-6, wf_random_normal_broadcast(FLOATS(1, -1), scale, WF_SHAPE(2, 2), .key = key),
+            LIST(4.6321745, -2.5097694, 2.0196676, -2.604506));
+}
+
+TEST(choices_agree_with_mlx) {
+  wf_array key = wf_random_key(0),
+           logits = wf_reshape(FLOATS(0, 1, 0.5F, 1, 0, -0.5F), WF_SHAPE(2, 3));
+  is(wf_random_categorical(logits, .key = key), LIST(2, 0));
+  is(wf_random_categorical(logits, .key = key, .axis = WF_INT(0)), LIST(1, 1, 0));
+  is(wf_random_categorical(logits, .key = key, .shape = WF_SHAPE(6, 2)),
+     LIST(1, 0, 1, 0, 1, 0, 0, 0, 1, 0, 1, 0));
+  is(wf_random_categorical(logits, .key = key, .samples = WF_INT(6)),
+     LIST(1, 2, 0, 2, 2, 0, 0, 1, 0, 0, 0, 0));
+  is(wf_random_categorical(logits, .key = key, .axis = WF_INT(0), .samples = WF_INT(4)),
+     LIST(0, 1, 1, 1, 0, 0, 1, 1, 1, 0, 1, 1));
+  is(wf_random_categorical(FLOATS(0, 1, 0.5F), .key = key, .samples = WF_INT(12)),
+     LIST(2, 0, 1, 2, 1, 2, 1, 0, 1, 0, 1, 1));
+  logits = wf_random_normal(WF_SHAPE(50000), .key = wf_random_key(3));
+  is(wf_random_categorical(logits, .key = key), LIST(20184));
+  is(wf_random_categorical(wf_expand_dims(logits, WF_AXES(0)), .key = key), LIST(20934));
+  is(wf_random_permutation(10, .key = key), LIST(3, 6, 7, 4, 0, 2, 5, 1, 9, 8));
+  is(wf_random_shuffle(wf_reshape(wf_arange(0, 8, 1, WF_INT32), WF_SHAPE(2, 4)), 1, .key = key),
+     LIST(1, 3, 2, 0, 5, 7, 6, 4));
+}
+
 TEST(a_seed_gives_the_sequence_of_mlx) {
   wf_random_seed(5);
   wf_array first = wf_random_uniform(0, 1, WF_SHAPE(3));
@@ -87,6 +121,8 @@ int main(void) {
       cmocka_unit_test(narrow_bits_are_the_bytes_of_the_words),
       cmocka_unit_test(uniform_has_the_bits_of_mlx),
       cmocka_unit_test(other_distributions_agree_with_mlx),
+      cmocka_unit_test(distributions_on_the_line_agree_with_mlx),
+      cmocka_unit_test(choices_agree_with_mlx),
       cmocka_unit_test(a_seed_gives_the_sequence_of_mlx),
       cmocka_unit_test(randint_reaches_every_integer_of_its_range),
   };
