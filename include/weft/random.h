@@ -68,6 +68,13 @@ WF_API wf_array wf_random_laplace(wf_ints shape, const wf_normal_options *option
 // Real floats (default: float32) with the distribution function exp(-exp(-x)).
 WF_API wf_array wf_random_gumbel(wf_ints shape, const wf_random_options *options);
 
+// Normal vectors of real floats (default: float32), for a mean (..., N) and a positive
+// semi-definite covariance (..., N, N). The result's leading axes are theirs, broadcast with
+// `shape`. The covariance goes through wf_linalg_eigh, so it needs LAPACK, only its lower triangle
+// is read, and its gradient needs distinct positive eigenvalues. Negative ones count as 0.
+WF_API wf_array wf_random_multivariate_normal(wf_array mean, wf_array covariance, wf_ints shape,
+                                              const wf_random_options *options);
+
 typedef struct wf_bernoulli_options {
   size_t size;
   wf_ints shape;  // which `p` broadcasts to; default: p's
@@ -101,6 +108,8 @@ WF_API wf_array wf_random_permutation(int64_t count, const wf_permutation_option
 WF_API wf_array wf_random_shuffle(wf_array a, int axis, const wf_permutation_options *options);
 
 #ifdef WF_SUGAR
+#define wf_random_multivariate_normal(...) \
+  WF_CALL_3(wf_random_multivariate_normal, wf_random_options, __VA_ARGS__, )
 #define wf_random_laplace(...) WF_CALL_1(wf_random_laplace, wf_normal_options, __VA_ARGS__, )
 #define wf_random_gumbel(...) WF_CALL_1(wf_random_gumbel, wf_random_options, __VA_ARGS__, )
 #define wf_random_categorical(...) \

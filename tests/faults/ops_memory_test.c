@@ -13,6 +13,9 @@ static wf_array many_ops(const wf_array *inputs, void *unused) {
   x = wf_add(wf_softmax(wf_clip(wf_power(x, x), 0, 1)), wf_one_hot(wf_argmax(x), 3, WF_BOOL));
   x = wf_slice_update(x, wf_logsumexp(x), .step = WF_INTS(-2));
   x = wf_add(x, wf_random_normal(WF_SHAPE(3), .dtype = WF_COMPLEX64));
+  x = wf_fftshift(wf_irfft2(wf_rfft2(x, .lengths = WF_INTS(2, 67)), .lengths = WF_INTS(2, 3)));
+  x = wf_random_shuffle(wf_random_truncated_normal(x, 9, wf_shape(x)), 0);
+  x = wf_make_complex(x, wf_random_categorical(wf_flatten(x), .samples = WF_INT(3)));
   x = wf_matmul(wf_stack(WF_ARRAYS(x, wf_arctanh(x)), 0),
                 wf_expand_dims(wf_transpose(x), WF_AXES(0)));
   x = wf_abs(wf_add(wf_div(x, wf_prod(x)), wf_sub(wf_max(x), wf_mean(x))));

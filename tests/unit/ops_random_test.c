@@ -74,6 +74,16 @@ TEST(distributions_on_the_line_agree_with_mlx) {
             LIST(4.6321745, -2.5097694, 2.0196676, -2.604506));
 }
 
+TEST(multivariate_normal_agrees_with_mlx) {
+  wf_array means = wf_reshape(FLOATS(1, -1, 0, 5), WF_SHAPE(2, 2));
+  wf_array covariance = wf_reshape(FLOATS(2, 0.6F, 0.6F, 1), WF_SHAPE(2, 2));
+  is_within(
+      3e-6,
+      wf_random_multivariate_normal(means, covariance, WF_SHAPE(2, 1), .key = wf_random_key(0)),
+      LIST(1.0142266, -1.3529611, -0.097954869, 6.5184741, -0.23565698, 0.72485697, -0.90623677,
+           5.8750343));
+}
+
 TEST(choices_agree_with_mlx) {
   wf_array key = wf_random_key(0),
            logits = wf_reshape(FLOATS(0, 1, 0.5F, 1, 0, -0.5F), WF_SHAPE(2, 3));
@@ -122,6 +132,7 @@ int main(void) {
       cmocka_unit_test(uniform_has_the_bits_of_mlx),
       cmocka_unit_test(other_distributions_agree_with_mlx),
       cmocka_unit_test(distributions_on_the_line_agree_with_mlx),
+      cmocka_unit_test(multivariate_normal_agrees_with_mlx),
       cmocka_unit_test(choices_agree_with_mlx),
       cmocka_unit_test(a_seed_gives_the_sequence_of_mlx),
       cmocka_unit_test(randint_reaches_every_integer_of_its_range),

@@ -266,6 +266,29 @@ static tensor shifted(const tensor *x, form *f) {
   return ref_add(ref_mul(normal, x[1]), x[0]);
 }
 
+// Along any direction d, the law is normal with variance d' C d. This C is singular.
+static void multivariate_normal_follows_its_law(void) {
+  static const double centre[] = {1, -2, 0}, spread[] = {4, 2, 0, 2, 2, 1, 0, 1, 1};
+  static const double directions[][3] = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}, {1, -1, 0}, {1, 1, 1}};
+  wf_array mean = wf_from_data(centre, 3, WF_FLOAT64, WF_SHAPE(3));
+  wf_array covariance = wf_from_data(spread, 9, WF_FLOAT64, WF_SHAPE(3, 3));
+  wf_array sample = wf_random_multivariate_normal(mean, covariance, WF_SHAPE(DRAWS),
+                                                  .key = wf_random_key(random_bits()));
+  for (int k = 0; k < COUNT(directions); k++) {
+    const double *d = directions[k];
+    double middle = 0, variance = 0;
+    for (int i = 0; i < 3; i++) middle += d[i] * centre[i];
+    for (int i = 0; i < 9; i++) variance += d[i / 3] * spread[i] * d[i % 3];
+    wf_array along =
+        wf_matmul(sample, wf_astype(wf_from_data(d, 3, WF_FLOAT64, WF_SHAPE(3)), WF_FLOAT32));
+    for (int z = -2; z <= 2; z++)
+      expect_share("a projection", along, middle + z * sqrt(variance), erfc(-z / sqrt(2)) / 2);
+  }
+  expect_failure(wf_random_multivariate_normal(mean, mean, WF_SHAPE()), WF_VALUE_ERROR);
+  expect_failure(wf_random_multivariate_normal(covariance, covariance, WF_SHAPE(2)),
+                 WF_VALUE_ERROR);
+}
+
 // One distribution and a batch of them are drawn in different ways.
 static void categorical_follows_its_law(void) {
   static const double chances[] = {0, 0.5, 0.05, 0, 0.45, 0};
@@ -370,6 +393,7 @@ static const row random_numbers[] = {
      .inputs = {{0}, KEY}, .gradient = SMOOTH},
     {"random_state", .covers = "random_set_state", .test = a_restored_state_repeats_its_numbers},
     {"random_truncated_normal/law", .test = truncated_normal_inverts_its_law},
+    {"random_multivariate_normal/law", .test = multivariate_normal_follows_its_law},
     {"random_gumbel/law", .test = gumbel_follows_its_law},
     {"random_laplace/law", .test = laplace_follows_its_law},
     {"random_categorical/law", .test = categorical_follows_its_law},
