@@ -28,7 +28,7 @@ typedef struct wf_cross_entropy_options {
 // Each example's -log(softmax(logits)[label]), for logits (..., classes) and integer labels (...).
 // The result has the labels' shape, and is float32, or float64 for float64 logits.
 // A logit of -infinity rules its class out. A label that is negative or too large is an index
-// error when the result is evaluated; the message gives a negative one as at most -classes - 1.
+// error when the result is evaluated.
 WF_API wf_array wf_cross_entropy(wf_array logits, wf_array labels,
                                  const wf_cross_entropy_options *options);
 

@@ -1,4 +1,5 @@
 // What the conformance table does not show of the fast ops: memory, steps, plans and transforms.
+#include "base/pool.h"
 #include "ops/attention.h"
 #include "unit/expect.h"
 
@@ -30,7 +31,8 @@ TEST(attention_and_its_gradient_never_store_the_scores) {
   wf_array x[3], gradients[3];
   for (int i = 0; i < 3; i++) x[i] = drawn(WF_SHAPE(1, length, 4));
   assert_ok(wf_check(wf_value_and_grad(causal_loss, NULL, x, 3, gradients)));
-  assert_in_range(peak_growth(gradients, 3), 1, score_bytes / 8);
+  int64_t tile_bytes = (int64_t)wf_thread_count() << 19;
+  assert_in_range(peak_growth(gradients, 3), 1, score_bytes / 32 + tile_bytes);
 }
 
 TEST(attention_reads_part_of_a_cache_where_it_lies) {
