@@ -32,9 +32,10 @@ find_package(Threads REQUIRED)
 add_subdirectory(src)
 include(cmake/install.cmake)
 
-# What a user needs, without the tests: the libraries and the examples.
+# What a user needs, without the tests: the libraries, the command and the examples.
 add_custom_target(weft_programs)
 add_dependencies(weft_programs weft weft_static)
+add_subdirectory(cli)
 
 if(WEFT_BUILD_TESTS)
   enable_testing()

@@ -47,7 +47,7 @@ lint: ## Check formatting and run the linters; FILES="..." picks files
 	@scripts/setup.sh build test lint
 	@scripts/lint.sh $(FILES)
 
-install: all ## Install headers, libraries and a pkg-config file under PREFIX
+install: all ## Install the weft command, headers, libraries and a pkg-config file under PREFIX
 	@cmake --install "$$BUILD" --prefix "$${PREFIX/#\~/$$HOME}"
 
 clean: ## Remove the build folder; data/ and .cache/ stay

@@ -19,3 +19,4 @@ cc -std=c11 tests/scripts/installed.c -o "$scratch/static" "${static[@]/#-lweft/
 version=$(pkg-config --modversion weft)
 LD_LIBRARY_PATH=$(pkg-config --variable=libdir weft) "$scratch/shared" "$version"
 "$scratch/static" "$version"
+[[ $("$scratch/moved/bin/weft" --version) == "weft $version" ]]

@@ -21,6 +21,7 @@ MAY_USE: dict[str, list[str]] = {
     "src/transform": ["src/ops", "src/runtime"],
     "src/io": ["src/ops", "src/runtime"],
     "src/nn": [],
+    "cli": [],
     "examples": [],
     "bench": [],
 }

@@ -46,6 +46,13 @@ WF_API wf_status wf_read(wf_array a, void *out, size_t count, wf_dtype dtype);
 // Evaluates an array of one real element and returns it; NaN on failure.
 WF_API double wf_item(wf_array a);
 
+// The same, exactly, from any dtype. An element that the C type cannot hold, such as 0.5 or -1 for
+// uint64_t, or 2 for bool, is a value error. A failure leaves the destination as it was.
+WF_API wf_status wf_item_int64(wf_array a, int64_t *value);
+WF_API wf_status wf_item_uint64(wf_array a, uint64_t *value);
+WF_API wf_status wf_item_bool(wf_array a, bool *value);
+WF_API wf_status wf_item_complex(wf_array a, double *real, double *imag);
+
 // Evaluates `a` and lends its elements, which live as long as `a`. NULL on failure, which includes
 // a `dtype` other than a's, and a view that is not row-major (see wf_contiguous).
 WF_API const void *wf_data(wf_array a, wf_dtype dtype);

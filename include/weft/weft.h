@@ -11,9 +11,11 @@
 #include <weft/create.h>
 #include <weft/device.h>
 #include <weft/dict.h>
+#include <weft/dlpack.h>
 #include <weft/dtype.h>
 #include <weft/error.h>
 #include <weft/eval.h>
+#include <weft/event.h>
 #include <weft/fast.h>
 #include <weft/fft.h>
 #include <weft/grad.h>
@@ -24,9 +26,11 @@
 #include <weft/math.h>
 #include <weft/matmul.h>
 #include <weft/memory.h>
+#include <weft/nested.h>
 #include <weft/nn.h>
 #include <weft/optimizer.h>
 #include <weft/params.h>
+#include <weft/print.h>
 #include <weft/products.h>
 #include <weft/quantize.h>
 #include <weft/random.h>
@@ -37,6 +41,7 @@
 #include <weft/shape.h>
 #include <weft/sort.h>
 #include <weft/subscript.h>
+#include <weft/system.h>
 #include <weft/transform.h>
 
 #endif

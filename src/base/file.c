@@ -35,29 +35,36 @@ static wf_status fill_source(wf_source *source, int descriptor) {
   if (fstat(descriptor, &info) != 0) return system_error();
   if (S_ISDIR(info.st_mode)) return wf_fail(WF_IO_ERROR, "it is a folder, not a file");
   if (!S_ISREG(info.st_mode)) return wf_fail(WF_IO_ERROR, "it is not a regular file");
-  source->size = (size_t)info.st_size;
-  if (source->size >= SMALLEST_MAPPING) {
-    void *mapping = mmap(NULL, source->size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  source->bytes.size = (size_t)info.st_size;
+  if (source->bytes.size >= SMALLEST_MAPPING) {
+    void *mapping = mmap(NULL, source->bytes.size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     // Some file systems cannot map, and are read instead.
     source->is_mapped = mapping != MAP_FAILED;
     if (source->is_mapped) {
-      source->bytes = mapping;
+      source->bytes.data = mapping;
       return WF_OK;
     }
   }
-  uint8_t *copy = malloc(source->size ? source->size : 1);
-  source->bytes = copy;
-  return copy ? read_all(descriptor, copy, source->size)
+  uint8_t *copy = malloc(source->bytes.size ? source->bytes.size : 1);
+  source->bytes.data = copy;
+  return copy ? read_all(descriptor, copy, source->bytes.size)
               : wf_fail(WF_MEMORY_ERROR, "out of memory");
 }
 
-wf_source *wf_source_open(const char *path) {
-  wf_source *source = calloc(1, sizeof *source);
-  if (!source) {
+wf_source *wf_source_adopt(void *data, size_t size) {
+  wf_source *source = malloc(sizeof *source);
+  if (source) {
+    *source = (wf_source){.bytes = {data, size}, .references = 1};
+  } else {
+    free(data);
     wf_fail(WF_MEMORY_ERROR, "out of memory");
-    return NULL;
   }
-  atomic_init(&source->references, 1);
+  return source;
+}
+
+wf_source *wf_source_open(const char *path) {
+  wf_source *source = wf_source_adopt(NULL, 0);
+  if (!source) return NULL;
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   wf_status status = descriptor < 0 ? system_error() : fill_source(source, descriptor);
@@ -76,14 +83,14 @@ void wf_source_release(void *source) {
   wf_source *s = source;
   if (!s || atomic_fetch_sub(&s->references, 1) > 1) return;
   if (s->is_mapped) {
-    munmap((void *)s->bytes, s->size);
+    munmap((void *)s->bytes.data, s->bytes.size);
   } else {
-    free((void *)s->bytes);
+    free((void *)s->bytes.data);
   }
   free(s);
 }
 
-const char *wf_source_impostor(const wf_source *source) {
+const char *wf_impostor(wf_bytes bytes) {
   static const char web_page[] = "an HTML page, perhaps from a failed download";
   static const struct {
     const char *start, *description;
@@ -96,9 +103,9 @@ const char *wf_source_impostor(const wf_source *source) {
       {"GGUF", "a GGUF file"},
       {"\223NUMPY", "an npy file"},
   };
-  if (!source->size) return "empty";
-  const char *text = (const char *)source->bytes, *end = text + source->size;
-  if (source->size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0) text += 3;
+  if (!bytes.size) return "empty";
+  const char *text = (const char *)bytes.data, *end = text + bytes.size;
+  if (bytes.size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0) text += 3;
   while (text < end && *text && strchr(" \t\r\n", *text)) text++;
   for (size_t i = 0; i < sizeof impostors / sizeof *impostors; i++) {
     size_t length = strlen(impostors[i].start);

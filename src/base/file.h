@@ -7,10 +7,15 @@
 #include <stdatomic.h>
 #include <weft/error.h>
 
+// Bytes that something else owns.
+typedef struct wf_bytes {
+  const uint8_t *data;
+  size_t size;
+} wf_bytes;
+
 // A whole file in memory, read-only and aligned to 16 bytes. Arrays that point into it share it.
 typedef struct wf_source {
-  const uint8_t *bytes;
-  size_t size;
+  wf_bytes bytes;
   bool is_mapped;
   atomic_size_t references;
 } wf_source;
@@ -18,14 +23,17 @@ typedef struct wf_source {
 // Reads a small file, or maps a large one, and closes it again. NULL on failure.
 wf_source *wf_source_open(const char *path);
 
+// Takes over memory from malloc, which it frees if it fails.
+wf_source *wf_source_adopt(void *data, size_t size);
+
 wf_source *wf_source_retain(wf_source *source);
 
 // Has the signature of wf_wrap_data's `release`. NULL is allowed.
 void wf_source_release(void *source);
 
-// What a source is, if it is something that often stands in for the file that was wanted: "empty",
+// What a file is, if it is something that often stands in for the file that was wanted: "empty",
 // "a Git LFS pointer...", "an HTML page...", "a zip archive...". Otherwise NULL.
-const char *wf_source_impostor(const wf_source *source);
+const char *wf_impostor(wf_bytes bytes);
 
 // Takes bytes in order. `write` takes all of them or fails through wf_fail.
 typedef struct wf_sink {

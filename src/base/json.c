@@ -273,6 +273,14 @@ const wf_json *wf_json_get(const wf_json *object, const char *key) {
   return NULL;
 }
 
+bool wf_is_utf8(const char *string, size_t length) {
+  for (size_t i = 0, bytes; i < length; i += bytes) {
+    bytes = utf8_length(string + i, length - i);
+    if (!bytes) return false;
+  }
+  return true;
+}
+
 bool wf_json_quote(wf_text *text, const char *string, size_t length) {
   wf_text_append(text, "\"", 1);
   for (size_t i = 0, bytes; i < length; i += bytes) {

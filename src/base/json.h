@@ -44,5 +44,7 @@ wf_status wf_json_parse(const char *text, size_t length, wf_arena *arena, wf_jso
 // The last member called `key`; NULL if there is none, or if `object` is NULL or no object.
 const wf_json *wf_json_get(const wf_json *object, const char *key);
 
+bool wf_is_utf8(const char *string, size_t length);
+
 // Appends `string` as a JSON string, quotes included. False if it is not valid UTF-8.
 bool wf_json_quote(wf_text *text, const char *string, size_t length);

@@ -1,6 +1,7 @@
 // Arrays from a caller's data, and what can be asked of an array without evaluating it.
 #include <inttypes.h>
 #include <string.h>
+#include <weft/nested.h>
 
 #include "core/buffer.h"
 #include "core/node.h"
@@ -30,6 +31,19 @@ wf_array wf_from_data(const void *data, size_t count, wf_dtype dtype, wf_ints sh
     memcpy(buffer->host, data, buffer->bytes);
   }
   return wf_from_buffer(&type, buffer, 0);
+}
+
+wf_array wf_from_nested(const void *data, wf_dtype dtype, wf_ints declared, wf_ints shape) {
+  wf_type type;
+  int64_t size;
+  if (wf_make_type("from_nested", dtype, shape, &type) ||
+      wf_make_type("from_nested", dtype, declared, &type) ||
+      wf_checked_size("from_nested", &type, &size)) {
+    return wf_last_error_array();
+  }
+  if (wf_ints_equal(declared, shape)) return wf_from_data(data, (size_t)size, dtype, shape);
+  return wf_error_array(WF_VALUE_ERROR, "[from_nested] the C array has shape %s, not %s",
+                        WF_INTS_TEXT(declared), WF_INTS_TEXT(shape));
 }
 
 wf_array wf_wrap_data(const void *data, size_t count, wf_dtype dtype, wf_ints shape,

@@ -243,7 +243,7 @@ void wf_timeline_drain(wf_context *context, int count) {
   }
 }
 
-void wf_timeline_wait_for_stream(wf_queue queue) {
+wf_job *wf_timeline_newest(wf_queue queue) {
   wf_timeline *timeline = queue.context->timeline;
   wf_job *newest = NULL;
   pthread_mutex_lock(&timeline->mutex);
@@ -252,5 +252,7 @@ void wf_timeline_wait_for_stream(wf_queue queue) {
   }
   wf_job_retain(newest);
   pthread_mutex_unlock(&timeline->mutex);
-  wait_and_release(newest);
+  return newest;
 }
+
+void wf_timeline_wait_for_stream(wf_queue queue) { wait_and_release(wf_timeline_newest(queue)); }

@@ -83,5 +83,8 @@ void wf_job_wait(wf_job *job);
 // Waits until at most `count` of the device's jobs have not ended.
 void wf_timeline_drain(wf_context *context, int count);
 
+// The last job of a stream that has not ended, retained; NULL if there is none.
+wf_job *wf_timeline_newest(wf_queue queue);
+
 // Waits for the jobs that a stream has now.
 void wf_timeline_wait_for_stream(wf_queue queue);

@@ -11,6 +11,7 @@
 #include "core/trace.h"
 
 static const wf_primitive data_primitive = {.name = "data", .role = WF_ROLE_DATA};
+static const wf_primitive strided_data_primitive = {.name = "strided_data", .role = WF_ROLE_DATA};
 
 static _Thread_local uint64_t last_sequence;
 
@@ -100,6 +101,15 @@ wf_array wf_from_buffer(const wf_type *type, wf_buffer *buffer, int64_t offset) 
   return wf_autorelease(node);
 }
 
+wf_array wf_from_strided_buffer(const wf_type *type, wf_buffer *buffer, int64_t offset,
+                                const int64_t *strides) {
+  wf_array node = wf_from_buffer(type, buffer, offset);
+  if (wf_failed(node) || !node->size || wf_is_dense(node->ndim, node->shape, strides)) return node;
+  node->primitive = &strided_data_primitive;
+  memcpy(node->strides, strides, node->ndim * sizeof *strides);
+  return node;
+}
+
 wf_type wf_type_of(wf_array a) {
   wf_type type = {.dtype = a->dtype, .ndim = a->ndim};
   for (int axis = 0; axis < a->ndim; axis++) type.shape[axis] = a->shape[axis];
@@ -107,6 +117,7 @@ wf_type wf_type_of(wf_array a) {
 }
 
 bool wf_is_known_dense(wf_array a) {
+  if (a->primitive == &strided_data_primitive) return false;
   wf_role role = a->primitive->role;
   return role == WF_ROLE_VIEW ? a->primitive->dense : role != WF_ROLE_SYMBOL;
 }

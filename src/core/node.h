@@ -69,6 +69,10 @@ wf_array wf_new_node(const wf_primitive *primitive, const wf_type *type, const v
 // reference to `buffer` (core/buffer.h), even on failure.
 wf_array wf_from_buffer(const wf_type *type, struct wf_buffer *buffer, int64_t offset);
 
+// The same, for elements that lie at any strides.
+wf_array wf_from_strided_buffer(const wf_type *type, struct wf_buffer *buffer, int64_t offset,
+                                const int64_t *strides);
+
 // The first of `arrays` that is NULL or has failed, as an error array in the current scope; NULL
 // if there is none. An op calls this before it looks into its arguments.
 wf_array wf_first_failure(const wf_array *arrays, size_t count);

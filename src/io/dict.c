@@ -6,12 +6,14 @@
 
 #include "base/hash.h"
 #include "base/vector.h"
+#include "io/metadata.h"
 
 typedef struct entry {
   char *name;
   uint64_t hash;
-  wf_array array;  // in the table of arrays
-  char *text;      // in the table of metadata
+  wf_array array;      // in the table of arrays
+  wf_quant_mode mode;  // likewise; 0 for a plain array
+  wf_metadata *value;  // in the table of metadata
 } entry;
 
 typedef struct table {
@@ -80,7 +82,7 @@ static entry *find_or_add(table *t, const char *name) {
 
 static void free_entry(entry *e) {
   free(e->name);
-  free(e->text);
+  free(e->value);
   wf_release(e->array);
 }
 
@@ -143,19 +145,56 @@ wf_status wf_dict_set(wf_dict *dict, const char *name, wf_array value) {
   if (!e) return out_of_memory();
   wf_array old = e->array;
   e->array = wf_retain(value);
+  e->mode = 0;
   wf_release(old);
   return WF_OK;
 }
 
-bool wf_dict_remove(wf_dict *dict, const char *name) {
-  entry *e = dict ? find(&dict->arrays, name) : NULL;
+bool wf_dict_is_quantized(const wf_dict *dict, const char *name) {
+  const entry *e = dict ? find(&dict->arrays, name) : NULL;
+  return e && e->mode;
+}
+
+wf_quantized wf_dict_get_quantized(const wf_dict *dict, const char *name) {
+  wf_quantized value = {.data = wf_dict_get(dict, name)};
+  if (wf_dict_is_quantized(dict, name)) {
+    value.mode = find(&dict->arrays, name)->mode;
+  } else if (!wf_failed(value.data)) {
+    value.data = wf_error_array(WF_TYPE_ERROR, "[dict] '%s' is not quantised", name);
+  }
+  return value;
+}
+
+wf_status wf_dict_set_quantized(wf_dict *dict, const char *name, wf_quantized value) {
+  if (wf_check(value.data)) return wf_last_status();
+  const wf_quant_info *info = wf_quant_mode_info(value.mode);
+  if (!info || !info->block_bytes) {
+    return wf_fail(WF_VALUE_ERROR,
+                   "[dict] only a GGUF type fits in one entry; for MLX's modes, set the data, "
+                   "scales and biases apart");
+  }
+  if (wf_dtype_of(value.data) != WF_UINT8 || !wf_ndim(value.data) ||
+      wf_dim(value.data, -1) % info->block_bytes) {
+    return wf_fail(WF_VALUE_ERROR, "[dict] %s needs uint8 rows of whole %d-byte blocks", info->name,
+                   info->block_bytes);
+  }
+  wf_status status = wf_dict_set(dict, name, value.data);
+  if (!status) find(&dict->arrays, name)->mode = value.mode;
+  return status;
+}
+
+static bool remove_entry(table *t, const char *name) {
+  entry *e = find(t, name);
   if (!e) return false;
-  table *t = &dict->arrays;
   free_entry(e);
   const entry *last = &t->entries.items[--t->entries.count];
   memmove(e, e + 1, (size_t)(last - e) * sizeof *e);
   fill_slots(t);
   return true;
+}
+
+bool wf_dict_remove(wf_dict *dict, const char *name) {
+  return dict && remove_entry(&dict->arrays, name);
 }
 
 void wf_dict_clear(wf_dict *dict) {
@@ -173,22 +212,37 @@ const char *wf_dict_metadata_key(const wf_dict *dict, size_t position) {
   return dict->metadata.entries.items[position].name;
 }
 
-const char *wf_dict_get_metadata(const wf_dict *dict, const char *key) {
-  const entry *e = dict ? find(&dict->metadata, key) : NULL;
-  return e ? e->text : NULL;
+bool wf_dict_remove_metadata(wf_dict *dict, const char *key) {
+  return dict && remove_entry(&dict->metadata, key);
 }
 
-wf_status wf_dict_set_metadata(wf_dict *dict, const char *key, const char *text) {
-  if (!dict || !key || !text) {
-    return wf_fail(WF_VALUE_ERROR, "[dict] the dictionary, key or text is NULL");
+const wf_metadata *wf_dict_get_metadata_value(const wf_dict *dict, const char *key) {
+  const entry *e = dict ? find(&dict->metadata, key) : NULL;
+  return e ? e->value : NULL;
+}
+
+wf_status wf_dict_set_metadata_value(wf_dict *dict, const char *key, const wf_metadata *value) {
+  if (!dict || !key || !value) {
+    return wf_fail(WF_VALUE_ERROR, "[dict] the dictionary, key or value is NULL");
   }
-  char *copy = copy_text(text);
-  entry *e = copy ? find_or_add(&dict->metadata, key) : NULL;
+  wf_metadata *copy = wf_copy_metadata(key, value);
+  if (!copy) return wf_last_status();
+  entry *e = find_or_add(&dict->metadata, key);
   if (!e) {
     free(copy);
     return out_of_memory();
   }
-  free(e->text);
-  e->text = copy;
+  free(e->value);
+  e->value = copy;
   return WF_OK;
+}
+
+const char *wf_dict_get_metadata(const wf_dict *dict, const char *key) {
+  const wf_metadata *value = wf_dict_get_metadata_value(dict, key);
+  return value && value->kind == WF_METADATA_TEXT ? value->text : NULL;
+}
+
+wf_status wf_dict_set_metadata(wf_dict *dict, const char *key, const char *text) {
+  wf_metadata value = {.kind = WF_METADATA_TEXT, .count = text ? strlen(text) : 0, .text = text};
+  return wf_dict_set_metadata_value(dict, key, text ? &value : NULL);
 }

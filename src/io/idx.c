@@ -1,22 +1,16 @@
 // IDX files: two zero bytes, a byte for the element type, one for the rank, a 32-bit length for
 // each axis, and the elements in row-major order. All numbers are big-endian.
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-#include <weft/array.h>
-#include <weft/io.h>
+#include <inttypes.h>
 
-#include "base/text.h"
-#include "io/gzip.h"
+#include "io/deflate.h"
+#include "io/format.h"
 
 enum { LONGEST_HEADER = 4 + 4 * WF_MAX_NDIM };
 
 typedef struct header {
-  wf_dtype dtype;
-  size_t ndim;
+  wf_stored tensor;
   int64_t shape[WF_MAX_NDIM];
-  size_t size, data_size;  // in bytes
+  size_t size;
 } header;
 
 static wf_dtype dtype_of_code(uint8_t code) {
@@ -31,91 +25,62 @@ static wf_dtype dtype_of_code(uint8_t code) {
   }
 }
 
-static wf_status parse_header(const uint8_t *bytes, size_t size, header *h) {
-  if (size < 4 || bytes[0] || bytes[1] || !dtype_of_code(bytes[2])) {
-    const char *impostor = wf_source_impostor(&(wf_source){.bytes = bytes, .size = size});
-    if (impostor) return wf_fail(WF_IO_ERROR, "the file is %s", impostor);
-    return wf_fail(WF_IO_ERROR, size < 4 ? "the file is cut short" : "this is not an IDX file");
+static wf_status parse_header(wf_bytes file, header *h) {
+  const uint8_t *bytes = file.data;
+  if (file.size < 4 || bytes[0] || bytes[1] || !dtype_of_code(bytes[2])) {
+    return wf_refuse_content(file, "an IDX file");
   }
-  *h = (header){.dtype = dtype_of_code(bytes[2]), .ndim = bytes[3], .size = 4 + 4 * bytes[3]};
-  if (h->ndim > WF_MAX_NDIM) {
-    return wf_fail(WF_IO_ERROR, "it has %zu axes; the limit is %d", h->ndim, WF_MAX_NDIM);
+  size_t ndim = bytes[3];
+  if (ndim > WF_MAX_NDIM) {
+    return wf_fail(WF_IO_ERROR, "it has %zu axes; the limit is %d", ndim, WF_MAX_NDIM);
   }
-  if (size < h->size) return wf_fail(WF_IO_ERROR, "the file is cut short in its header");
-  int64_t data_size = (int64_t)wf_dtype_size(h->dtype);
-  bool overflows = false;
-  for (size_t axis = 0; axis < h->ndim; axis++) {
-    for (size_t i = 0; i < 4; i++) h->shape[axis] = h->shape[axis] << 8 | bytes[4 + 4 * axis + i];
-    overflows |= __builtin_mul_overflow(data_size, h->shape[axis], &data_size);
+  h->size = 4 + 4 * ndim;
+  if (file.size < h->size) return wf_fail(WF_IO_ERROR, "the file is cut short in its header");
+  for (size_t axis = 0; axis < ndim; axis++) {
+    h->shape[axis] = __builtin_bswap32((uint32_t)wf_get_number(bytes + 4 + 4 * axis, 4));
   }
-  h->data_size = (size_t)data_size;
-  if (!overflows) return WF_OK;
-  return wf_fail(WF_IO_ERROR, "its header claims the impossible shape %s",
-                 WF_INTS_TEXT(((wf_ints){h->shape, h->ndim})));
+  wf_stored *t = &h->tensor;
+  *t = (wf_stored){.name = WF_UNNAMED,
+                   .dtype = dtype_of_code(bytes[2]),
+                   .shape = {h->shape, ndim},
+                   .big_endian = true};
+  if (wf_stored_size(t->shape, (int64_t)wf_dtype_size(t->dtype), &t->bytes)) return WF_OK;
+  return wf_fail(WF_IO_ERROR, "its header claims the impossible shape %s", WF_INTS_TEXT(t->shape));
 }
 
-// Copies elements of `width` bytes, turning each into the host's order.
-static void *host_order_copy(const uint8_t *data, size_t size, size_t width) {
-  uint8_t *copy = malloc(size ? size : 1);
-  if (!copy || width == 1) return copy ? memcpy(copy, data, size) : NULL;
-  size_t flip = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? width - 1 : 0;
-  for (size_t i = 0; i < size; i++) copy[i] = data[i ^ flip];
-  return copy;
-}
-
-static wf_status decode(const uint8_t *bytes, size_t size, wf_array *result) {
+static wf_status read_plain(wf_loading *loading, wf_source *source) {
   header h = {0};
-  if (parse_header(bytes, size, &h)) return wf_last_status();
-  wf_ints shape = {h.shape, h.ndim};
-  if (size - h.size < h.data_size) {
-    return wf_fail(WF_IO_ERROR,
-                   "the file is cut short: shape %s needs %zu bytes, and %zu are there",
-                   WF_INTS_TEXT(shape), h.data_size, size - h.size);
+  if (parse_header(source->bytes, &h)) return wf_last_status();
+  int64_t there = (int64_t)(source->bytes.size - h.size);
+  if (there == h.tensor.bytes) return wf_add_stored(loading, &h.tensor, source, h.size);
+  const char *shape = WF_INTS_TEXT(h.tensor.shape);
+  if (there > h.tensor.bytes) {
+    return wf_fail(WF_IO_ERROR, "there is more data than shape %s holds", shape);
   }
-  if (size - h.size > h.data_size) {
-    return wf_fail(WF_IO_ERROR, "there is more data than shape %s holds", WF_INTS_TEXT(shape));
-  }
-  size_t width = wf_dtype_size(h.dtype);
-  void *data = host_order_copy(bytes + h.size, h.data_size, width);
-  if (!data) return wf_fail(WF_MEMORY_ERROR, "out of memory");
-  *result = wf_wrap_data(data, h.data_size / width, h.dtype, shape, free, data);
-  return wf_check(*result);
+  return wf_fail(WF_IO_ERROR,
+                 "the file is cut short: shape %s needs %" PRId64 " bytes, and %" PRId64
+                 " are there",
+                 shape, h.tensor.bytes, there);
 }
 
 // Unpacks the header first, so that no more is unpacked than it accounts for.
-static wf_status decode_gzip(const wf_source *source, wf_array *result) {
-  uint8_t *bytes;
-  size_t size;
+static wf_status read_gzip(wf_loading *loading, wf_source *source) {
   header h = {0};
-  wf_status status = wf_gunzip(source, LONGEST_HEADER, &bytes, &size);
-  if (!status) status = parse_header(bytes, size, &h);
-  free(bytes);
+  wf_source *unpacked = wf_gunzip(source->bytes, LONGEST_HEADER);
+  wf_status status = unpacked ? parse_header(unpacked->bytes, &h) : wf_last_status();
+  wf_source_release(unpacked);
   if (status) return status;
-  status = wf_gunzip(source, h.size + h.data_size + 1, &bytes, &size);
-  if (!status) status = decode(bytes, size, result);
-  free(bytes);
+  if (loading->catalogue) return wf_add_stored(loading, &h.tensor, source, 0);
+  size_t size = h.size + (size_t)h.tensor.bytes;
+  size_t most = source->bytes.size * WF_DEFLATE_RATIO;
+  if (wf_check_unpacking(loading, source->bytes.size, size < most ? size : most))
+    return wf_last_status();
+  unpacked = wf_gunzip(source->bytes, size + 1);
+  status = unpacked ? read_plain(loading, unpacked) : wf_last_status();
+  wf_source_release(unpacked);
   return status;
 }
 
-static wf_array load(const char *path) {
-  wf_array result = NULL;
-  wf_source *source = wf_source_open(path);
-  wf_status status = !source              ? wf_last_status()
-                     : wf_is_gzip(source) ? decode_gzip(source, &result)
-                                          : decode(source->bytes, source->size, &result);
-  wf_source_release(source);
-  return status ? wf_error_array(status, "[load_idx] %s: %s", path, wf_last_error()) : result;
-}
-
-static bool is_absent(const char *path) { return access(path, F_OK) != 0 && errno == ENOENT; }
-
-wf_array wf_load_idx(const char *path) {
-  if (!path) return wf_error_array(WF_VALUE_ERROR, "[load_idx] the path is NULL");
-  if (!is_absent(path)) return load(path);
-  wf_text packed = {0};
-  wf_text_printf(&packed, "%s.gz", path);
-  wf_array result = packed.failed ? wf_error_array(WF_MEMORY_ERROR, "[load_idx] out of memory")
-                                  : load(is_absent(packed.data) ? path : packed.data);
-  wf_text_free(&packed);
-  return result;
+wf_status wf_read_idx(wf_loading *loading, wf_source *source) {
+  return (wf_is_gzip(source->bytes) ? read_gzip : read_plain)(loading, source);
 }

@@ -1,10 +1,8 @@
-// Checks a safetensors file and makes arrays of its tensors.
+// Checks a safetensors file and describes its tensors.
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <weft/array.h>
-#include <weft/scope.h>
 
 #include "base/half.h"
 #include "base/json.h"
@@ -44,11 +42,7 @@ static const struct {
                    {"F8_E8M0", e8m0}};
 
 typedef struct tensor {
-  const char *name;
-  wf_dtype dtype;
-  float (*decode)(uint8_t bits);  // if it is stored as 8-bit floats
-  wf_ints shape;
-  int64_t count;
+  wf_stored stored;
   int64_t begin, end;  // within the data
 } tensor;
 
@@ -67,7 +61,7 @@ static bool is_list_of_sizes(const wf_json *list) {
   return true;
 }
 
-static wf_status parse_dtype(const wf_json *name, tensor *t) {
+static wf_status parse_dtype(const wf_json *name, wf_stored *t) {
   if (!is_text(name)) return wf_fail(WF_IO_ERROR, "tensor '%s' has no dtype", t->name);
   for (size_t i = WF_BOOL; i < WF_COUNT_OF(dtype_names); i++) {
     if (strcmp(name->string, dtype_names[i]) == 0) t->dtype = (wf_dtype)i;
@@ -75,6 +69,7 @@ static wf_status parse_dtype(const wf_json *name, tensor *t) {
   for (size_t i = 0; i < WF_COUNT_OF(byte_floats); i++) {
     if (strcmp(name->string, byte_floats[i].name) != 0) continue;
     t->dtype = WF_BFLOAT16;
+    t->type = byte_floats[i].name;
     t->decode = byte_floats[i].decode;
   }
   if (t->dtype) return WF_OK;
@@ -82,7 +77,7 @@ static wf_status parse_dtype(const wf_json *name, tensor *t) {
                  name->string);
 }
 
-static wf_status parse_shape(const wf_json *list, wf_arena *arena, tensor *t) {
+static wf_status parse_shape(const wf_json *list, wf_arena *arena, wf_stored *t) {
   if (!is_list_of_sizes(list)) return wf_fail(WF_IO_ERROR, "tensor '%s' has a bad shape", t->name);
   if (list->count > WF_MAX_NDIM) {
     return wf_fail(WF_UNSUPPORTED_ERROR, "tensor '%s' has %zu axes; the limit is %d", t->name,
@@ -91,17 +86,15 @@ static wf_status parse_shape(const wf_json *list, wf_arena *arena, tensor *t) {
   int64_t *shape = WF_ARENA_NEW(arena, int64_t, list->count);
   if (!shape) return out_of_memory();
   t->shape = (wf_ints){shape, list->count};
-  t->count = 1;
-  for (size_t i = 0; i < list->count; i++) {
-    shape[i] = list->items[i].integer;
-    if (__builtin_mul_overflow(t->count, shape[i], &t->count)) {
-      return wf_fail(WF_IO_ERROR, "tensor '%s' has an impossibly large shape", t->name);
-    }
+  for (size_t i = 0; i < list->count; i++) shape[i] = list->items[i].integer;
+  if (wf_stored_size(t->shape, t->decode ? 1 : (int64_t)wf_dtype_size(t->dtype), &t->bytes)) {
+    return WF_OK;
   }
-  return WF_OK;
+  return wf_fail(WF_IO_ERROR, "tensor '%s' has an impossibly large shape", t->name);
 }
 
-static wf_status parse_tensor(const wf_json *entry, wf_arena *arena, tensor *t) {
+static wf_status parse_tensor(const wf_json *entry, wf_arena *arena, tensor *parsed) {
+  wf_stored *t = &parsed->stored;
   t->name = entry->key;
   wf_status status = parse_dtype(wf_json_get(entry, "dtype"), t);
   if (!status) status = parse_shape(wf_json_get(entry, "shape"), arena, t);
@@ -110,10 +103,10 @@ static wf_status parse_tensor(const wf_json *entry, wf_arena *arena, tensor *t) 
   if (!is_list_of_sizes(offsets) || offsets->count != 2) {
     return wf_fail(WF_IO_ERROR, "tensor '%s' has bad data_offsets", t->name);
   }
-  t->begin = offsets->items[0].integer;
-  t->end = offsets->items[1].integer;
-  int64_t size = t->end - t->begin, width = t->decode ? 1 : (int64_t)wf_dtype_size(t->dtype);
-  if (size % width == 0 && size / width == t->count) return WF_OK;
+  parsed->begin = offsets->items[0].integer;
+  parsed->end = offsets->items[1].integer;
+  int64_t size = parsed->end - parsed->begin;
+  if (size == t->bytes) return WF_OK;
   return wf_fail(WF_IO_ERROR, "tensor '%s' has %" PRId64 " bytes, which do not fit %s of shape %s",
                  t->name, size, wf_json_get(entry, "dtype")->string, WF_INTS_TEXT(t->shape));
 }
@@ -150,47 +143,22 @@ static wf_status check_layout(const tensor *tensors, size_t count, int64_t size,
       return wf_fail(WF_IO_ERROR,
                      "the file is cut short: tensor '%s' ends at byte %" PRId64
                      " of the data, which has %" PRId64,
-                     t->name, t->end, size);
+                     t->stored.name, t->end, size);
     }
     if (t->begin < filled) {
-      return wf_fail(WF_IO_ERROR, "tensors '%s' and '%s' overlap", t[-1].name, t->name);
+      return wf_fail(WF_IO_ERROR, "tensors '%s' and '%s' overlap", t[-1].stored.name,
+                     t->stored.name);
     }
-    if (t->begin > filled) return wf_fail(WF_IO_ERROR, "there is a gap before '%s'", t->name);
+    if (t->begin > filled)
+      return wf_fail(WF_IO_ERROR, "there is a gap before '%s'", t->stored.name);
     filled = t->end;
   }
   if (filled == size) return WF_OK;
   return wf_fail(WF_IO_ERROR, "%" PRId64 " bytes follow the last tensor", size - filled);
 }
 
-static void widen(const tensor *t, const uint8_t *stored, uint16_t *wide) {
-  uint16_t table[256];
-  for (int bits = 0; bits < 256; bits++) table[bits] = wf_float_to_bf16(t->decode((uint8_t)bits));
-  for (int64_t i = 0; i < t->count; i++) wide[i] = table[stored[i]];
-}
-
-// The array points into the source if its bytes can be used as they are. Kernels need elements
-// that are aligned, and bools that are 0 or 1.
-static wf_array make_array(const tensor *t, wf_source *source, const uint8_t *data) {
-  const uint8_t *stored = data + t->begin;
-  size_t count = (size_t)t->count, width = wf_dtype_size(t->dtype);
-  if (!t->decode && t->dtype != WF_BOOL && (uintptr_t)stored % width == 0) {
-    return wf_wrap_data(stored, count, t->dtype, t->shape, wf_source_release,
-                        wf_source_retain(source));
-  }
-  void *copy = malloc(count ? count * width : 1);
-  if (!copy) return wf_error_array(WF_MEMORY_ERROR, "out of memory");
-  if (t->decode) {
-    widen(t, stored, copy);
-  } else if (t->dtype == WF_BOOL) {
-    for (size_t i = 0; i < count; i++) ((bool *)copy)[i] = stored[i] != 0;
-  } else {
-    memcpy(copy, stored, count * width);
-  }
-  return wf_wrap_data(copy, count, t->dtype, t->shape, free, copy);
-}
-
 static wf_status read_tensors(const wf_json *header, wf_source *source, size_t data_start,
-                              wf_arena *arena, wf_dict *arrays) {
+                              wf_arena *arena, wf_loading *loading) {
   tensor *tensors = WF_ARENA_NEW(arena, tensor, header->count);
   if (!tensors) return out_of_memory();
   size_t count = 0;
@@ -201,37 +169,39 @@ static wf_status read_tensors(const wf_json *header, wf_source *source, size_t d
       return wf_fail(WF_IO_ERROR, "the name that begins '%s' holds a NUL", entry->key);
     }
     bool is_metadata = strcmp(entry->key, WF_SAFETENSORS_METADATA) == 0;
-    status =
-        is_metadata ? read_metadata(entry, arrays) : parse_tensor(entry, arena, &tensors[count++]);
+    status = is_metadata ? read_metadata(entry, loading->metadata)
+                         : parse_tensor(entry, arena, &tensors[count++]);
   }
-  if (!status) status = check_layout(tensors, count, (int64_t)(source->size - data_start), arena);
+  if (!status)
+    status = check_layout(tensors, count, (int64_t)(source->bytes.size - data_start), arena);
   for (size_t i = 0; i < count && !status; i++) {
-    WF_SCOPE;
-    const tensor *t = &tensors[i];
-    if (wf_dict_find(arrays, t->name) >= 0) {
-      return wf_fail(WF_IO_ERROR, "tensor '%s' appears twice", t->name);
-    }
-    status = wf_dict_set(arrays, t->name, make_array(t, source, source->bytes + data_start));
+    status =
+        wf_add_stored(loading, &tensors[i].stored, source, data_start + (size_t)tensors[i].begin);
   }
   return status;
 }
 
+bool wf_resembles_safetensors(wf_bytes bytes) {
+  return bytes.size > 8 && wf_get_number(bytes.data, 8) <= WF_SAFETENSORS_LONGEST_HEADER &&
+         bytes.data[8] && strchr("{ \t\r\n", bytes.data[8]);
+}
+
 static wf_status find_header(const wf_source *source, uint64_t *length) {
-  if (source->size >= sizeof *length) memcpy(length, source->bytes, sizeof *length);
+  if (source->bytes.size >= sizeof *length) memcpy(length, source->bytes.data, sizeof *length);
   bool is_plausible = *length >= 2 && *length <= WF_SAFETENSORS_LONGEST_HEADER;
-  if (is_plausible && *length <= source->size - sizeof *length) return WF_OK;
-  const char *impostor = wf_source_impostor(source);
+  if (is_plausible && *length <= source->bytes.size - sizeof *length) return WF_OK;
+  const char *impostor = wf_impostor(source->bytes);
   if (impostor) return wf_fail(WF_IO_ERROR, "the file is %s", impostor);
-  if (is_plausible || source->size < sizeof *length) {
+  if (is_plausible || source->bytes.size < sizeof *length) {
     return wf_fail(WF_IO_ERROR, "the file is cut short in its header");
   }
   return wf_fail(WF_IO_ERROR, "this is not a safetensors file");
 }
 
-wf_status wf_read_safetensors(wf_source *source, wf_dict *arrays) {
+wf_status wf_read_safetensors(wf_loading *loading, wf_source *source) {
   uint64_t length = 0;
   if (find_header(source, &length)) return wf_last_status();
-  const char *text = (const char *)source->bytes + sizeof length;
+  const char *text = (const char *)source->bytes.data + sizeof length;
   size_t data_start = sizeof length + length;
   while (length && text[length - 1] == '\0') length--;  // some writers pad with NULs
 
@@ -243,7 +213,7 @@ wf_status wf_read_safetensors(wf_source *source, wf_dict *arrays) {
   } else if (header.kind != WF_JSON_OBJECT) {
     status = wf_fail(WF_IO_ERROR, "its header is no JSON object");
   } else {
-    status = read_tensors(&header, source, data_start, &arena, arrays);
+    status = read_tensors(&header, source, data_start, &arena, loading);
   }
   wf_arena_free(&arena);
   return status;

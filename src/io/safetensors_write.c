@@ -1,13 +1,7 @@
 // Writes safetensors. The header keeps the dictionary's order. The data starts at a multiple of 8
 // and has the widest dtypes first, so that every tensor is aligned with no gap between them.
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
-#include <weft/array.h>
-#include <weft/eval.h>
-#include <weft/io.h>
-#include <weft/scope.h>
-#include <weft/shape.h>
 
 #include "base/json.h"
 #include "io/safetensors.h"
@@ -26,10 +20,15 @@ static wf_status print_metadata(wf_text *header, const wf_dict *dict) {
   wf_text_printf(header, "\"%s\":{", WF_SAFETENSORS_METADATA);
   for (size_t i = 0; i < wf_dict_metadata_count(dict); i++) {
     const char *key = wf_dict_metadata_key(dict, i);
+    const wf_metadata *value = wf_dict_get_metadata_value(dict, key);
+    if (value->kind != WF_METADATA_TEXT || strlen(value->text) != value->count) {
+      return wf_fail(WF_TYPE_ERROR,
+                     "the metadata '%s' is not text, and safetensors has no other kind", key);
+    }
     if (i) wf_text_printf(header, ",");
     bool is_valid = quote(header, key);
     wf_text_printf(header, ":");
-    if (!is_valid || !quote(header, wf_dict_get_metadata(dict, key))) {
+    if (!is_valid || !quote(header, value->text)) {
       return wf_fail(WF_VALUE_ERROR, "the metadata '%s' is not UTF-8", key);
     }
   }
@@ -89,37 +88,12 @@ static wf_status write_header(const wf_sink *sink, const wf_dict *dict, const wf
   return status;
 }
 
-// A view is copied, but only for as long as it is being written.
-static wf_status write_array(const wf_sink *sink, wf_array a) {
-  if (wf_size(a) == 0) return WF_OK;
-  WF_SCOPE;
-  const void *data = wf_data(wf_contiguous(a), wf_dtype_of(a));
-  return data ? sink->write(sink->context, data, (size_t)wf_nbytes(a)) : wf_last_status();
-}
-
-wf_status wf_write_safetensors(const wf_sink *sink, const wf_dict *dict) {
-  size_t count = wf_dict_count(dict);
-  wf_array *arrays = calloc(count + 1, sizeof(wf_array));
-  if (!arrays) return out_of_memory();
-  WF_SCOPE;
-  for (size_t i = 0; i < count; i++) arrays[i] = wf_dict_at(dict, i);
-  wf_status status = wf_eval(arrays, count);
-  if (!status) status = write_header(sink, dict, arrays);
+wf_status wf_write_safetensors(const wf_sink *sink, const wf_saving *saving) {
+  wf_status status = write_header(sink, saving->dict, saving->arrays);
   for (size_t width = WIDEST; width > 0; width /= 2) {
-    for (size_t i = 0; i < count && !status; i++) {
-      if (width_of(arrays[i]) == width) status = write_array(sink, arrays[i]);
+    for (size_t i = 0; i < saving->count && !status; i++) {
+      if (width_of(saving->arrays[i]) == width) status = wf_write_array(sink, saving->arrays[i]);
     }
   }
-  free(arrays);
   return status;
-}
-
-static wf_status produce(const wf_sink *sink, const void *dict) {
-  return wf_write_safetensors(sink, dict);
-}
-
-wf_status wf_save_safetensors(const char *path, const wf_dict *arrays) {
-  if (!path || !arrays) return wf_fail(WF_VALUE_ERROR, "[save_safetensors] an argument is NULL");
-  wf_status status = wf_replace_file(path, produce, arrays);
-  return status ? wf_fail(status, "[save_safetensors] %s: %s", path, wf_last_error()) : WF_OK;
 }

@@ -1,6 +1,8 @@
 // Lending the elements of an array to the host.
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 #include <weft/eval.h>
 
 #include "core/buffer.h"
@@ -46,11 +48,58 @@ static const void *only_element(wf_array a) {
 
 double wf_item(wf_array a) {
   if (wf_dtype_of(a) == WF_COMPLEX64) {
-    wf_fail(WF_TYPE_ERROR, "[item] the array is complex; read it with wf_read");
+    wf_fail(WF_TYPE_ERROR, "[item] the array is complex; use wf_item_complex");
     return NAN;
   }
   const void *element = only_element(a);
   if (!element) return NAN;
   wf_bits bits = wf_number_bits(wf_load_number(element, a->dtype), WF_FLOAT64);
   return wf_load_number(&bits, WF_FLOAT64).real;
+}
+
+// Reads the one element as `dtype`, which is bool, int64 or uint64, if that changes nothing.
+static wf_status exact_item(wf_array a, wf_dtype dtype, void *value) {
+  const void *element = only_element(a);
+  if (!element) return wf_last_status();
+  if (!value) return wf_fail(WF_VALUE_ERROR, "[item] the destination is NULL");
+  wf_number number = wf_load_number(element, a->dtype);
+  wf_bits bits = wf_number_bits(number, dtype);
+  const char *name = wf_dtype_name(dtype);
+  if (number.dtype == WF_FLOAT64 || number.dtype == WF_COMPLEX64) {
+    double start = dtype == WF_INT64 ? -0x1p63 : 0;
+    double end = dtype == WF_BOOL ? 2 : start + 0x1p64;
+    if (number.imag != 0) {
+      return wf_fail(WF_VALUE_ERROR, "[item] %g%+gj does not fit in %s", number.real, number.imag,
+                     name);
+    }
+    if (number.real != trunc(number.real) || number.real < start || number.real >= end) {
+      return wf_fail(WF_VALUE_ERROR, "[item] %.17g does not fit in %s", number.real, name);
+    }
+  } else if (bits != (wf_bits)number.integer || (number.integer < 0 && number.dtype != dtype)) {
+    bool negative = number.dtype == WF_INT64 && number.integer < 0;
+    return wf_fail(WF_VALUE_ERROR, "[item] %s%" PRIu64 " does not fit in %s", negative ? "-" : "",
+                   negative ? -(uint64_t)number.integer : (uint64_t)number.integer, name);
+  }
+  memcpy(value, &bits, wf_dtype_size(dtype));
+  return WF_OK;
+}
+
+wf_status wf_item_int64(wf_array a, int64_t *value) { return exact_item(a, WF_INT64, value); }
+wf_status wf_item_uint64(wf_array a, uint64_t *value) { return exact_item(a, WF_UINT64, value); }
+wf_status wf_item_bool(wf_array a, bool *value) { return exact_item(a, WF_BOOL, value); }
+
+wf_status wf_item_complex(wf_array a, double *real, double *imag) {
+  const void *element = only_element(a);
+  if (!element) return wf_last_status();
+  if (!real || !imag) return wf_fail(WF_VALUE_ERROR, "[item] the destination is NULL");
+  wf_number number = wf_load_number(element, a->dtype);
+  bool negative = number.dtype == WF_INT64 && number.integer < 0;
+  uint64_t magnitude = negative ? -(uint64_t)number.integer : (uint64_t)number.integer;
+  if (magnitude && magnitude >> __builtin_ctzll(magnitude) >> DBL_MANT_DIG) {
+    return wf_fail(WF_VALUE_ERROR, "[item] %s%" PRIu64 " does not fit in float64",
+                   negative ? "-" : "", magnitude);
+  }
+  *real = magnitude ? (negative ? -1 : 1) * (double)magnitude : number.real;
+  *imag = number.imag;
+  return WF_OK;
 }

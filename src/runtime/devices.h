@@ -13,5 +13,8 @@ void wf_each_context(void (*visit)(wf_context *context));
 // its parent's GPUs, and for NULL.
 wf_context *wf_usable_context(wf_context *context);
 
+// Checks a caller's stream, and opens its device.
+wf_status wf_resolve_stream(wf_stream stream, wf_queue *queue);
+
 // Sends this thread's ops to `queue`, and returns where they went before.
 wf_queue wf_swap_queue(wf_queue queue);

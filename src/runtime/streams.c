@@ -53,7 +53,7 @@ wf_status wf_new_stream(wf_device device, wf_stream *stream) {
   return status;
 }
 
-static wf_status resolve(wf_stream stream, wf_queue *queue) {
+wf_status wf_resolve_stream(wf_stream stream, wf_queue *queue) {
   if (stream.id == 0 || stream.id > last_stream) {
     return wf_fail(WF_VALUE_ERROR, "[stream] this stream was not made by wf_new_stream");
   }
@@ -63,7 +63,7 @@ static wf_status resolve(wf_stream stream, wf_queue *queue) {
 
 wf_status wf_set_default_stream(wf_stream stream) {
   wf_queue queue = {0};
-  wf_status status = resolve(stream, &queue);
+  wf_status status = wf_resolve_stream(stream, &queue);
   if (!status) current = queue;
   return status;
 }
@@ -75,7 +75,7 @@ wf_status wf_set_default_device(wf_device device) {
 
 wf_status wf_synchronize(wf_stream stream) {
   wf_queue queue = {0};
-  wf_status status = resolve(stream, &queue);
+  wf_status status = wf_resolve_stream(stream, &queue);
   if (!status) wf_timeline_wait_for_stream(queue);
   return status;
 }

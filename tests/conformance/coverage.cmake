@@ -3,7 +3,7 @@
 cmake_minimum_required(VERSION 3.21)
 
 # Headers whose functions are not ops; unit tests check those.
-set(other_headers array batches dict error grad transform io nn optimizer params scope)
+set(other_headers array batches dict dlpack nested error grad transform io nn optimizer params scope)
 
 execute_process(COMMAND ${PROGRAM} --ops OUTPUT_VARIABLE covered COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX REPLACE "[ \n]+" ";" covered "${covered}")

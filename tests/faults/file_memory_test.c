@@ -29,6 +29,30 @@ static wf_status load_parameters(void) {
   return failed ? wf_last_status() : WF_OK;
 }
 
+static wf_status save_load_and_list(const char *path, bool compress) {
+  wf_metadata word = {WF_METADATA_TEXT, .count = 1, .text = "a"};
+  wf_metadata words = {WF_METADATA_TEXTS, .count = 1, .items = &word};
+  wf_dict *arrays = wf_load("shard"), *loaded = NULL;
+  bool failed = !arrays || wf_dict_set(arrays, "x", FLOATS(1, 2)) ||
+                wf_dict_set_metadata_value(arrays, "words", &words) ||
+                wf_save(path, arrays, .compress = compress);
+  if (!failed) loaded = wf_load(path);
+  wf_listing *listing = loaded ? wf_list_file(path) : NULL;
+  wf_status status = listing ? WF_OK : wf_last_status();
+  wf_listing_free(listing);
+  wf_dict_free(loaded);
+  wf_dict_free(arrays);
+  return status;
+}
+
+static wf_status print_through_dlpack(void) {
+  wf_dlpack *tensor = wf_to_dlpack(FLOATS(1, 2), .copy = true);
+  char *text = tensor ? wf_to_string(wf_from_dlpack(tensor)) : NULL;
+  wf_status status = text ? WF_OK : wf_last_status();
+  free(text);
+  return status;
+}
+
 typedef struct trial {
   int64_t allocation;
   bool reached;
@@ -41,6 +65,9 @@ static void *run_trial(void *argument) {
   fail_allocation(run->allocation, false);
   run->status = save_a_shuffled_batch();
   if (!run->status) run->status = load_parameters();
+  if (!run->status) run->status = save_load_and_list("a.npz", true);
+  if (!run->status) run->status = save_load_and_list("a.gguf", false);
+  if (!run->status) run->status = print_through_dlpack();
   run->reached = stop_failing();
   return NULL;
 }

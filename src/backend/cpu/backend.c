@@ -1,4 +1,6 @@
 // The CPU back end: picks an instruction set, provides memory, and runs a plan's kernels in order.
+#include "backend/cpu/backend.h"
+
 #include "core/backend.h"
 
 #include <stdio.h>
@@ -68,6 +70,10 @@ static wf_status read_settings(const instruction_set **chosen) {
   }
   return wf_fail(WF_DEVICE_ERROR, "[cpu] WEFT_ISA is \"%s\", but this processor runs only: %s",
                  wanted, choices);
+}
+
+const char *wf_cpu_instruction_set(const wf_context *context) {
+  return ((const instruction_set *)context->state)->name;
 }
 
 static wf_status count_devices(int *count) {

@@ -19,7 +19,7 @@ static bool lt_is_loaded;
 // NVIDIA recommends this much for Hopper, and less for earlier GPUs.
 enum { MAX_SCRATCH_BYTES = 32 << 20 };
 
-static void load_lt(void) {
+static wf_status find_lt(lt_functions *functions) {
 #define SYMBOL(member, symbol, parameters) {#symbol, offsetof(lt_functions, member)},
   static const wf_symbol symbols[] = {WF_LT_FUNCTIONS(SYMBOL)};
 #undef SYMBOL
@@ -27,8 +27,12 @@ static void load_lt(void) {
                               .remedy = "install the CUDA toolkit or its libcublas package",
                               .symbols = symbols,
                               .symbol_count = WF_COUNT_OF(symbols)};
-  lt_is_loaded = wf_cuda_load_toolkit(library, "cublasLt", &lt) == WF_OK;
+  return wf_cuda_load_toolkit(library, "cublasLt", functions);
 }
+
+static void load_lt(void) { lt_is_loaded = find_lt(&lt) == WF_OK; }
+
+wf_status wf_blas_find_library(void) { return find_lt(&(lt_functions){0}); }
 
 // Below this, the portable kernel takes a few microseconds, fuses its epilogue and joins a graph.
 // A thin matrix costs as much as a whole tile, since reading the other one is what takes the time.

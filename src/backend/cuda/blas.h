@@ -17,6 +17,9 @@ typedef struct wf_blas_matmul {
   wf_lt_algorithm algorithm;
 } wf_blas_matmul;
 
+// Loads cuBLASLt, or says why it cannot.
+wf_status wf_blas_find_library(void);
+
 // Sets `*matmul` to NULL where the portable kernel should run: for a step that is small or has
 // strides that BLAS cannot express, or when cuBLASLt is absent. Fails only for lack of memory.
 wf_status wf_blas_prepare(wf_cuda_device *device, const wf_step *step, wf_blas_matmul **matmul);

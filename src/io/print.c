@@ -1,0 +1,93 @@
+// Arrays as text.
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <weft/print.h>
+
+#include "base/text.h"
+#include "base/util.h"
+#include "core/constant.h"
+
+enum { EDGE = 3, SHOWN = 2 * EDGE, MOST_ELEMENTS = 1 << 24 };
+
+#define OPENING "array("
+
+// The locale's decimal point, which may be several bytes, becomes a full stop.
+static void print_real(wf_text *text, double value, bool with_sign) {
+  char digits[64];
+  snprintf(digits, sizeof digits, with_sign ? "%+g" : "%g", isnan(value) ? NAN : value);
+  size_t whole = strspn(digits, "+-0123456789einfa");
+  wf_text_append(text, digits, whole);
+  if (digits[whole]) wf_text_printf(text, ".%s", strpbrk(digits + whole, "0123456789"));
+}
+
+static void print_element(wf_text *text, const void *element, wf_dtype dtype) {
+  wf_number number = wf_load_number(element, dtype);
+  switch (number.dtype) {
+  case WF_BOOL: wf_text_printf(text, "%s", number.integer ? "true" : "false"); return;
+  case WF_INT64: wf_text_printf(text, "%" PRId64, number.integer); return;
+  case WF_UINT64: wf_text_printf(text, "%" PRIu64, (uint64_t)number.integer); return;
+  default: print_real(text, number.real, false);
+  }
+  if (dtype != WF_COMPLEX64) return;
+  print_real(text, number.imag, true);
+  wf_text_append(text, "j", 1);
+}
+
+static void print_separator(wf_text *text, wf_array a, int axis) {
+  if (axis == a->ndim - 1) {
+    wf_text_append(text, ", ", 2);
+  } else {
+    wf_text_printf(text, ",\n%*s", (int)strlen(OPENING) + axis + 1, "");
+  }
+}
+
+static void print_axis(wf_text *text, wf_array a, wf_ints strides, int axis, const char *first) {
+  if (axis == a->ndim) {
+    print_element(text, first, a->dtype);
+    return;
+  }
+  int64_t length = a->shape[axis], width = (int64_t)wf_dtype_size(a->dtype);
+  wf_text_append(text, "[", 1);
+  for (int64_t i = 0; i < length; i++) {
+    if (i) print_separator(text, a, axis);
+    if (i == EDGE && length > SHOWN) {
+      wf_text_append(text, "...", 3);
+      print_separator(text, a, axis);
+      i = length - EDGE;
+    }
+    print_axis(text, a, strides, axis + 1, first + i * strides.items[axis] * width);
+  }
+  wf_text_append(text, "]", 1);
+}
+
+char *wf_to_string(wf_array a) {
+  wf_ints strides = {0};
+  const char *first = wf_strided_data(a, &strides);
+  if (!first) return NULL;
+  int64_t shown = 1;
+  for (int axis = 0; axis < a->ndim; axis++) shown *= wf_min64(a->shape[axis], SHOWN);
+  if (shown > MOST_ELEMENTS) {
+    wf_fail(WF_VALUE_ERROR, "[to_string] shape %s is too much to show", WF_INTS_TEXT(wf_shape(a)));
+    return NULL;
+  }
+  wf_text text = {0};
+  wf_text_printf(&text, "%s%s", OPENING, shown ? "" : "[]");
+  if (shown) print_axis(&text, a, strides, 0, first);
+  wf_text_printf(&text, ", dtype=%s)", wf_dtype_name(a->dtype));
+  if (!text.failed) return text.data;
+  wf_text_free(&text);
+  wf_fail(WF_MEMORY_ERROR, "[to_string] out of memory");
+  return NULL;
+}
+
+wf_status wf_print(wf_array a) {
+  char *text = wf_to_string(a);
+  if (!text) return wf_last_status();
+  wf_status status = puts(text) < 0 ? wf_fail(WF_IO_ERROR, "[print] %s", strerror(errno)) : WF_OK;
+  free(text);
+  return status;
+}

@@ -1,0 +1,59 @@
+// The table of libraries that are loaded at run time, and what the CPU back end has chosen.
+#include <string.h>
+#include <weft/system.h>
+
+#include "backend/cpu/backend.h"
+#include "backend/cuda/blas.h"
+#include "backend/cuda/compiler.h"
+#include "backend/cuda/driver.h"
+#include "base/pool.h"
+#include "base/util.h"
+#include "base/zlib.h"
+#include "runtime/devices.h"
+
+wf_status wf_get_cpu_info(wf_cpu_info *info) {
+  if (!info) return wf_fail(WF_VALUE_ERROR, "[get_cpu_info] the destination is NULL");
+  wf_context *cpu;
+  if (wf_open_device((wf_device){WF_CPU, 0}, &cpu)) return wf_last_status();
+  wf_cpu_info found = {info->size, wf_cpu_instruction_set(cpu), wf_thread_count()};
+  memcpy(info, &found, found.size < sizeof found ? found.size : sizeof found);
+  return WF_OK;
+}
+
+static wf_status find_zlib(void) { return wf_zlib_load(&(wf_zlib){0}); }
+static wf_status find_cuda(void) { return wf_cuda_start(&(int){0}); }
+static wf_status find_vulkan(void) { return wf_vulkan_backend.count_devices(&(int){0}); }
+
+// The driver decides which version of the toolkit is loaded, so it is asked first.
+static wf_status find_nvrtc(void) {
+  find_cuda();
+  return wf_cuda_find_compiler();
+}
+
+static wf_status find_cublas(void) {
+  find_cuda();
+  return wf_blas_find_library();
+}
+
+static const struct {
+  wf_library_info info;
+  wf_status (*find)(void);
+} libraries[] = {
+    {{"zlib", "gzip and compressed npz files"}, find_zlib},
+    {{"NVIDIA driver", "CUDA devices"}, find_cuda},
+    {{"NVRTC", "compiling kernels for CUDA"}, find_nvrtc},
+    {{"cuBLASLt", "fast large matrix products on CUDA"}, find_cublas},
+    {{"Vulkan", "Vulkan devices"}, find_vulkan},
+};
+
+const wf_library_info *wf_optional_library(size_t index) {
+  return index < WF_COUNT_OF(libraries) ? &libraries[index].info : NULL;
+}
+
+wf_status wf_find_library(const char *name) {
+  for (size_t i = 0; name && i < WF_COUNT_OF(libraries); i++) {
+    if (strcmp(name, libraries[i].info.name) == 0) return libraries[i].find();
+  }
+  return wf_fail(WF_VALUE_ERROR, "[find_library] no optional library is called \"%s\"",
+                 name ? name : "");
+}
