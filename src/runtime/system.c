@@ -3,12 +3,14 @@
 #include <weft/system.h>
 
 #include "backend/cpu/backend.h"
+#include "backend/cpu/linalg/lapack.h"
 #include "backend/cuda/blas.h"
 #include "backend/cuda/compiler.h"
 #include "backend/cuda/driver.h"
 #include "base/pool.h"
 #include "base/util.h"
 #include "base/zlib.h"
+#include "core/lock.h"
 #include "runtime/devices.h"
 
 wf_status wf_get_cpu_info(wf_cpu_info *info) {
@@ -23,6 +25,14 @@ wf_status wf_get_cpu_info(wf_cpu_info *info) {
 static wf_status find_zlib(void) { return wf_zlib_load(&(wf_zlib){0}); }
 static wf_status find_cuda(void) { return wf_cuda_start(&(int){0}); }
 static wf_status find_vulkan(void) { return wf_vulkan_backend.count_devices(&(int){0}); }
+
+static wf_status find_lapack(void) {
+  const wf_lapack *routines;
+  wf_lock_graph();
+  wf_status status = wf_load_lapack("linalg", WF_FLOAT32, &routines);
+  wf_unlock_graph();
+  return status;
+}
 
 // The driver decides which version of the toolkit is loaded, so it is asked first.
 static wf_status find_nvrtc(void) {
@@ -40,6 +50,7 @@ static const struct {
   wf_status (*find)(void);
 } libraries[] = {
     {{"zlib", "gzip and compressed npz files"}, find_zlib},
+    {{"LAPACK", "matrix factorisations on the CPU"}, find_lapack},
     {{"NVIDIA driver", "CUDA devices"}, find_cuda},
     {{"NVRTC", "compiling kernels for CUDA"}, find_nvrtc},
     {{"cuBLASLt", "fast large matrix products on CUDA"}, find_cublas},

@@ -274,6 +274,19 @@ def test_gguf_blocks_are_kept_or_refused_by_name(path, kind):
     assert path.read_bytes() == theirs
 
 
+@pytest.mark.parametrize("name", ["Q4_0", "Q8_0"])
+def test_our_quantised_tensors_load_in_gguf(tmp_path, name):
+    weights, kind = sample("float32", (3, 64)) - 50, gguf.GGMLQuantizationType[name]
+    arrays = dictionary({})
+    wf.dict_set_quantized(arrays, "w", wf.quantize(weights, mode=getattr(lib, f"WF_QUANT_{name}")))
+    wf.save(tmp_path / "a.gguf", arrays)
+    (tensor,) = gguf.GGUFReader(tmp_path / "a.gguf").tensors
+    assert (tensor.tensor_type, list(tensor.shape)) == (kind, [64, 3])
+    assert tensor.data.tobytes() == gguf.quantize(weights, kind).tobytes()
+    loaded = wf.dict_get_quantized(owned(wf.load(tmp_path / "a.gguf")), "w")
+    assert np.array_equal(wf.numpy(wf.dequantize(loaded)), gguf.dequantize(tensor.data, kind))
+
+
 def test_gguf_metadata_of_every_type(path):
     numbers = {"uint8": 255, "int8": -128, "uint16": 65535, "int16": -2, "uint32": 2**32 - 1}
     numbers |= {"int32": -3, "uint64": 2**64 - 1, "int64": -(2**63), "bool": True}
