@@ -34,6 +34,7 @@ typedef struct wf_use {
   wf_group *group;  // NULL for the caller
   const wf_path *path;
   struct wf_use *next;
+  bool through_view;
 } wf_use;
 
 // Nodes that one step computes together. A group runs at the position of its last node.

@@ -241,15 +241,27 @@ static void add_slot(wf_draft *draft, wf_planned *item) {
   if (!WF_PUSH(&draft->addresses, (wf_address){item->slot, NULL})) draft->failed = true;
 }
 
-// Targets are left evaluated, and so is whatever is stored and can be reached afterwards.
-static bool is_result(const wf_planned *item) {
-  if (item->flags & WF_NODE_LEAF) return false;
-  return item->flags & WF_NODE_TARGET ||
-         (item->stored && item->survives && item->node->primitive->role != WF_ROLE_CONSTANT);
+static bool is_view_of_view(const wf_draft *draft, const wf_planned *item) {
+  if (item->base == item) return false;
+  const wf_planned *input = wf_planned_of(draft, item->node->inputs[0]);
+  return input->base != input;
 }
 
-static bool stays_lazy(const wf_planned *item) {
-  return item->group && !item->stored && item->survives;
+// Targets are left evaluated, and so is whatever is stored and can be reached afterwards. A view
+// that is met for the second time is too, or a loop could add to a chain of them for ever.
+static bool is_result(const wf_planned *item) {
+  if (item->flags & WF_NODE_LEAF) return false;
+  if (item->flags & WF_NODE_TARGET) return true;
+  const wf_planned *base = item->base;
+  if (!item->survives || base->node->primitive->role == WF_ROLE_CONSTANT) return false;
+  if (base == item) return item->stored;
+  return item->flags & WF_NODE_WAS_FUSED && (base->stored || base->flags & WF_NODE_LEAF);
+}
+
+// A single view is no chain, and evaluating it would only change the next plan's key.
+static bool stays_lazy(const wf_draft *draft, const wf_planned *item) {
+  return item->survives && !is_result(item) &&
+         (item->group ? !item->stored : is_view_of_view(draft, item));
 }
 
 static void add_result(wf_draft *draft, const wf_planned *item) {
@@ -269,7 +281,7 @@ static void reserve(wf_draft *draft) {
     steps += item->stored + item->part_count;
     results += is_result(item);
     scalars += item->node->primitive->role == WF_ROLE_CONSTANT;
-    fused += stays_lazy(item);
+    fused += stays_lazy(draft, item);
   }
   wf_plan *plan = draft->plan;
   plan->slots = WF_KEEP(draft, wf_slot, slots);
@@ -287,7 +299,7 @@ void wf_emit(wf_draft *draft) {
     wf_planned *item = &draft->items[i];
     if (item->stored || item->flags & WF_NODE_LEAF) add_slot(draft, item);
     if (is_result(item)) add_result(draft, item);
-    if (stays_lazy(item)) plan->fused[plan->fused_count++] = i;
+    if (stays_lazy(draft, item)) plan->fused[plan->fused_count++] = i;
   }
   for (int i = 0; i < draft->count && !draft->failed; i++) {
     const wf_planned *item = draft->schedule[i];

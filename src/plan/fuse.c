@@ -9,6 +9,9 @@
 // Up to this many elements, computing a broadcast value again for each costs less than a step.
 enum { RECOMPUTE_LIMIT = 1 << 14 };
 
+// A node is not fused through more views than this, so a use is handed on only so many times.
+enum { MAX_PATH_LENGTH = 16 };
+
 wf_group *wf_final_group(wf_group *group) {
   while (group->merged_into) group = group->merged_into;
   return group;
@@ -23,11 +26,12 @@ static bool is_constant(const wf_planned *item) {
   return item->node->primitive->role == WF_ROLE_CONSTANT;
 }
 
-// Returns false if the node's latest use was the very same, so that one load serves both.
+// Returns false if the node's latest use was the very same, so that one load serves both. A view
+// has a load of its own, even if it changes nothing.
 static bool add_use(wf_draft *draft, wf_planned *item, wf_use use) {
   const wf_use *latest = item->uses;
   if (latest && latest->access == use.access && latest->group == use.group &&
-      wf_same_path(latest->path, use.path)) {
+      latest->through_view == use.through_view && wf_same_path(latest->path, use.path)) {
     return false;
   }
   wf_use *added = WF_SCRATCH(draft, wf_use, 1);
@@ -41,7 +45,7 @@ static bool add_use(wf_draft *draft, wf_planned *item, wf_use use) {
 static void read_in_program(wf_draft *draft, wf_array input, wf_group *group, const wf_path *path) {
   wf_planned *item = wf_planned_of(draft, input);
   wf_access access = draft->graph->fuse ? WF_ACCESS_INLINE : WF_ACCESS_LOAD;
-  if (!add_use(draft, item, (wf_use){access, group, path, NULL})) return;
+  if (!add_use(draft, item, (wf_use){.access = access, .group = group, .path = path})) return;
   if (is_constant(item->base)) {
     group->scalars++;
   } else {
@@ -49,15 +53,25 @@ static void read_in_program(wf_draft *draft, wf_array input, wf_group *group, co
   }
 }
 
+static bool has_room(const wf_path *path) {
+  int length = 0;
+  for (; path && length < MAX_PATH_LENGTH; path = path->next) length++;
+  return length < MAX_PATH_LENGTH;
+}
+
+// A use that needs memory goes straight to the node that has it.
 static void pass_through_view(wf_draft *draft, const wf_planned *view) {
   wf_array input = view->node->inputs[0];
   bool transparent = wf_view_is_transparent(view->node);
   for (const wf_use *use = view->uses; use; use = use->next) {
     wf_use passed = *use;
-    if (passed.access == WF_ACCESS_INLINE && !transparent) passed.access = WF_ACCESS_LOAD;
+    passed.through_view = true;
+    if (passed.access == WF_ACCESS_INLINE && !(transparent && has_room(use->path))) {
+      passed.access = WF_ACCESS_LOAD;
+    }
     bool inlines = passed.access == WF_ACCESS_INLINE;
     passed.path = inlines ? wf_extend_path(draft, input, view->node, use->path) : NULL;
-    add_use(draft, wf_planned_of(draft, input), passed);
+    add_use(draft, inlines ? wf_planned_of(draft, input) : view->base, passed);
   }
 }
 
@@ -239,7 +253,7 @@ static void read_inputs_of_kernel(wf_draft *draft, wf_planned *item) {
       read_in_program(draft, input, &item->parts[i], NULL);
     } else {
       add_use(draft, wf_planned_of(draft, input),
-              (wf_use){WF_ACCESS_MEMORY, item->group, NULL, NULL});
+              (wf_use){.access = WF_ACCESS_MEMORY, .group = item->group});
     }
   }
 }
@@ -253,8 +267,7 @@ static void visit_constant(wf_draft *draft, wf_planned *item) {
 
 static void visit(wf_draft *draft, wf_planned *item) {
   wf_array node = item->node;
-  if (item->flags & WF_NODE_TARGET)
-    add_use(draft, item, (wf_use){WF_ACCESS_MEMORY, NULL, NULL, NULL});
+  if (item->flags & WF_NODE_TARGET) add_use(draft, item, (wf_use){.access = WF_ACCESS_MEMORY});
   item->survives |= (item->flags & (WF_NODE_HELD | WF_NODE_TARGET)) != 0;
   if (item->flags & WF_NODE_LEAF || draft->failed) return;
   if (is_constant(item)) {

@@ -150,6 +150,37 @@ TEST(a_held_chain_that_is_never_asked_for_does_not_grow) {
   wf_release(state);
 }
 
+TEST(a_held_chain_of_views_does_not_grow) {
+  wf_array state = wf_retain(matrix());
+  int64_t plans = statistics().plans;
+  for (int i = 1; i <= 300; i++) {
+    WF_SCOPE;
+    replace(&state, wf_slice(state, .step = WF_INTS(-1)));
+    assert_true(wf_item(wf_sum(wf_narrow(state, 0, 0, 1))) == (i % 2 ? 15 : 6));
+  }
+  assert_true(statistics().plans - plans <= 8);
+  wf_release(state);
+}
+
+TEST(every_link_of_a_long_chain_of_views_can_be_read) {
+  enum { LENGTH = 2000 };
+  wf_array rest = wf_neg(wf_arange(0, LENGTH + 1, 1, WF_INT32)), total = INTS(0);
+  for (int i = 0; i < LENGTH; i++) {
+    total = wf_sub(total, wf_narrow(rest, 0, 0, 1));
+    rest = wf_narrow(rest, 0, 1, LENGTH - i);
+  }
+  assert_values(total, LENGTH * (LENGTH - 1) / 2.0);
+}
+
+TEST(a_view_that_changes_nothing_counts_towards_a_programs_loads) {
+  wf_array total = FLOATS(0, 0);
+  for (int i = 1; i <= 40; i++) {
+    wf_array x = FLOATS((float)i, 1), squared = wf_square(x);
+    total = wf_add(total, wf_sub(squared, wf_stop_gradient(x)));
+  }
+  assert_values(total, 22140 - 820, 0);
+}
+
 TEST(temporaries_share_the_arena) {
   enum { SIDE = 256, BYTES = SIDE * SIDE * 4 };
   wf_array half = evaluated(wf_full(WF_SHAPE(SIDE, SIDE), 1.0 / SIDE, WF_FLOAT32)), peaks[2];
@@ -198,6 +229,9 @@ int main(void) {
       cmocka_unit_test(an_input_that_a_view_or_a_lazy_node_can_see_is_not_overwritten),
       cmocka_unit_test(a_cache_that_grows_by_slice_updates_is_never_copied),
       cmocka_unit_test(a_held_chain_that_is_never_asked_for_does_not_grow),
+      cmocka_unit_test(a_held_chain_of_views_does_not_grow),
+      cmocka_unit_test(every_link_of_a_long_chain_of_views_can_be_read),
+      cmocka_unit_test(a_view_that_changes_nothing_counts_towards_a_programs_loads),
       cmocka_unit_test(temporaries_share_the_arena),
       cmocka_unit_test(a_gradient_goes_through_a_million_ops),
   };
