@@ -1,4 +1,5 @@
 // Reverse-mode gradients of C functions. They nest, so derivatives of any order are available.
+// A list of results must not overlap a list of arguments.
 #ifndef WEFT_GRAD_H
 #define WEFT_GRAD_H
 

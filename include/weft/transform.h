@@ -1,6 +1,7 @@
 // Transforms of C functions beside the gradients of grad.h. They all nest, in any order.
 //
 // Each calls its function once, on this thread. On failure, every result is the error array.
+// A list of results must not overlap a list of arguments.
 #ifndef WEFT_TRANSFORM_H
 #define WEFT_TRANSFORM_H
 

@@ -73,9 +73,20 @@ static wf_status fill(wf_tape *tape, const wf_node_list *order, const wf_traced_
   return WF_OK;
 }
 
+static bool outputs_overlap_inputs(const wf_traced_call *call) {
+  uintptr_t inputs = (uintptr_t)call->inputs, outputs = (uintptr_t)call->outputs;
+  if (inputs <= outputs) {
+    return call->output_count && (outputs - inputs) / sizeof(wf_array) < call->input_count;
+  }
+  return call->input_count && (inputs - outputs) / sizeof(wf_array) < call->output_count;
+}
+
 static wf_status check_call(const wf_traced_call *call) {
   if (!call->function || (call->output_count && !call->outputs)) {
     return wf_fail(WF_VALUE_ERROR, "[transform] the function or its list of outputs is NULL");
+  }
+  if (outputs_overlap_inputs(call)) {
+    return wf_fail(WF_VALUE_ERROR, "[transform] the list of outputs overlaps the list of inputs");
   }
   return wf_first_failure(call->inputs, call->input_count) ? wf_last_status() : WF_OK;
 }

@@ -85,6 +85,15 @@ TEST(vmap_names_its_mistakes) {
   assert_true(wf_failed(y[0]));
 }
 
+TEST(outputs_that_overlap_the_inputs_are_refused) {
+  wf_array x[] = {matrix(), matrix(), NULL};
+  assert_fails(wf_vmap(dot_and_copy, NULL, x, 2, x + 1, 2), WF_VALUE_ERROR, "overlaps");
+  x[1] = matrix();
+  assert_fails(wf_checkpoint(gate, NULL, x + 1, 1, x, 2), WF_VALUE_ERROR, "overlaps");
+  x[0] = matrix();
+  assert_ok(wf_checkpoint(gate, NULL, x, 1, x + 1, 2));
+}
+
 static void times(const wf_array *x, wf_array *y, void *captured) {
   y[0] = wf_mul(x[0], *(wf_array *)captured);
 }
@@ -223,6 +232,7 @@ int main(void) {
       cmocka_unit_test(a_vmap_of_a_gradient_gives_one_for_each_example),
       cmocka_unit_test(vmap_takes_unmapped_inputs_and_outputs),
       cmocka_unit_test(vmap_names_its_mistakes),
+      cmocka_unit_test(outputs_that_overlap_the_inputs_are_refused),
       cmocka_unit_test(a_gradient_goes_through_nested_vmaps_and_what_they_capture),
       cmocka_unit_test(checkpoints_give_the_same_gradient_in_less_memory),
       cmocka_unit_test(each_transform_uses_its_custom_rule_or_sees_through),
