@@ -19,6 +19,7 @@ WF_API bool wf_is_ready(wf_array a);
 // Replaces the retained array in `*state` with `next`, which has its shape and dtype. Where nothing
 // else holds the old array, its memory is reused. If the eval that computes `next` meets a failure
 // while running, every state that it updates keeps its old value, so a loop survives a bad batch.
+// In an eval that spans devices, that is certain only for states that depend on the failure.
 // If this call fails, as it does when `next` is an error array, `*state` is unchanged.
 WF_API wf_status wf_update(wf_array *state, wf_array next);
 

@@ -1,7 +1,8 @@
 // A model's parameters: named arrays that its layers create the first time they run.
 //
 // A model is a plain function that takes a wf_params. Many threads may run it at once when every
-// parameter exists and none is being changed. Given NULL for a wf_params, a function fails.
+// parameter exists and none is being changed or differentiated.
+// Given NULL for a wf_params, a function fails.
 #ifndef WEFT_PARAMS_H
 #define WEFT_PARAMS_H
 
