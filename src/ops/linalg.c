@@ -46,25 +46,18 @@ bool wf_wants_upper(const wf_triangle_options *options) {
   return given.upper;
 }
 
-static wf_array offsets(int64_t rows, int64_t columns) {
-  return wf_sub(wf_iota(columns, WF_INT32), wf_as_column(wf_iota(rows, WF_INT32)));
-}
-
 wf_array wf_diagonal_offsets(wf_array a) {
   WF_PROPAGATE(a);
-  return offsets(wf_dim(a, -2), wf_dim(a, -1));
+  return wf_sub(wf_iota(wf_dim(a, -1), WF_INT32), wf_as_column(wf_iota(wf_dim(a, -2), WF_INT32)));
 }
 
-wf_array wf_triangle(wf_array a, bool upper) {
-  wf_array offset = wf_diagonal_offsets(a);
-  return wf_where(upper ? wf_greater_equal(offset, 0) : wf_less_equal(offset, 0), a, 0);
-}
+wf_array wf_triangle(wf_array a, bool upper) { return upper ? wf_triu(a) : wf_tril(a); }
 
 wf_array wf_identity_for(wf_array a) {
   WF_PROPAGATE(a);
   wf_type type = wf_type_of(a);
   int64_t side = type.shape[type.ndim - 1] = type.shape[type.ndim - 2];
-  return wf_full(wf_type_shape(&type), wf_equal(offsets(side, side), 0), a->dtype);
+  return wf_full(wf_type_shape(&type), wf_eye(side, .dtype = a->dtype), a->dtype);
 }
 
 wf_array wf_fold_to_lower(wf_array gradient) {

@@ -126,7 +126,7 @@ wf_array(wf_linalg_cross)(wf_array a, wf_array b, const wf_cross_options *option
   wf_dtype dtype = wf_promote_types(a->dtype, b->dtype);
   if (dtype == WF_BOOL) return wf_refuse_dtype("cross", "numbers", dtype);
   WF_SCOPE;
-  wf_array x[3], y[3], z[3];
+  wf_array x[3] = {0}, y[3] = {0}, z[3];
   if (components(a, axis, wf_wide_dtype(dtype), x) ||
       components(b, axis, wf_wide_dtype(dtype), y)) {
     return wf_escape(wf_last_error_array());

@@ -9,6 +9,7 @@
 #include <nvrtc.h>
 
 #include "backend/cuda/api.h"
+#include "backend/cuda/solver_api.h"
 
 #define SAME_VALUE(name, value) static_assert((int)(name) == (int)WF_##name, #name);
 WF_CUDA_CONSTANTS(SAME_VALUE)
@@ -59,5 +60,21 @@ SAME_PLACE(wf_lt_choice, status, cublasLtMatmulHeuristicResult_t, state);
 WF_DRIVER_FUNCTIONS(SAME_PROTOTYPE)
 WF_NVRTC_FUNCTIONS(SAME_PROTOTYPE)
 WF_LT_FUNCTIONS(SAME_PROTOTYPE)
+
+#if __has_include(<cusolverDn.h>)
+#include <cusolverDn.h>
+
+WF_SOLVER_CONSTANTS(SAME_VALUE)
+
+// NOLINTBEGIN(readability-identifier-naming)
+#define wf_dn_handle cusolverDnHandle_t
+#define wf_cublas_handle cublasHandle_t
+// NOLINTEND(readability-identifier-naming)
+
+WF_SOLVER_FUNCTIONS(SAME_PROTOTYPE)
+WF_SOLVER_ROUTINES(SAME_PROTOTYPE, S, float, float, or, sy)
+WF_SOLVER_ROUTINES(SAME_PROTOTYPE, D, double, double, or, sy)
+WF_SOLVER_ROUTINES(SAME_PROTOTYPE, C, cuComplex, float, un, he)
+#endif
 
 #endif

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "backend/cuda/compiler.h"
+#include "backend/cuda/solver.h"
 #include "backend/gpu/gpu.h"
 #include "base/util.h"
 #include "core/kernels/attention.h"
@@ -334,6 +335,14 @@ static void indexed_and_quantized_kernels_compile_with_nvrtc(void **state) {
   visit_indexed(compile_step);
 }
 
+static void the_kernels_around_cusolver_compile_with_nvrtc(void **state) {
+  (void)state;
+  if (wf_cuda_find_compiler() != WF_OK) skip();
+  compile_launches(&(wf_gpu_lowering){
+      .launch_count = 2,
+      .launches = {{.source = wf_solver_begin_source}, {.source = wf_solver_end_source}}});
+}
+
 static void an_epilogue_alone_compiles_with_nvrtc(void **state) {
   (void)state;
   if (wf_cuda_find_compiler() != WF_OK) skip();
@@ -407,6 +416,7 @@ int main(void) {
       cmocka_unit_test(portable_kernels_compile_with_nvrtc),
       cmocka_unit_test(indexed_and_quantized_kernels_compile_with_nvrtc),
       cmocka_unit_test(an_epilogue_alone_compiles_with_nvrtc),
+      cmocka_unit_test(the_kernels_around_cusolver_compile_with_nvrtc),
       cmocka_unit_test(a_growing_batch_reuses_its_kernels),
       cmocka_unit_test(long_sums_with_few_outputs_fill_the_device),
       cmocka_unit_test(vulkan_grids_fold_to_fit_their_limit),

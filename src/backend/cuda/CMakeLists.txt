@@ -1,10 +1,14 @@
 # The CUDA back end. It loads NVIDIA's libraries at run time, so it builds without the toolkit.
 
-# report_fault.cu becomes a list of bytes that executable.c includes.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report_fault.cu)
-file(READ report_fault.cu bytes HEX)
-string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
-file(CONFIGURE OUTPUT report_fault.inc CONTENT "${bytes}\n")
+# Each kernel.cu becomes kernel.inc, a list of bytes that a C file includes.
+file(GLOB kernels CONFIGURE_DEPENDS *.cu)
+foreach(kernel IN LISTS kernels)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernel})
+  get_filename_component(name ${kernel} NAME_WE)
+  file(READ ${kernel} bytes HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
+  file(CONFIGURE OUTPUT ${name}.inc CONTENT "${bytes}\n")
+endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 weft_add_objects(weft_cuda ${sources})

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "backend/cuda/executable.h"
+#include "backend/cuda/solver.h"
 
 // The primary context is the one that CUDA's runtime uses, so other libraries can share its memory.
 static wf_status enter(const wf_context *context) {
@@ -105,6 +106,7 @@ static void deallocate(wf_context *context, void *memory, size_t bytes) {
 
 static bool has_kernel(const wf_context *context, const wf_request *request) {
   const wf_cuda_device *device = context->state;
+  if (wf_is_linalg_kernel(request->kernel)) return wf_solver_has_kernel(request);
   return wf_gpu_has_kernel(&device->target, request);
 }
 

@@ -3,6 +3,7 @@
 
 #include "backend/cuda/compiler.h"
 #include "backend/cuda/driver.h"
+#include "backend/cuda/solver_api.h"
 #include "backend/cuda/ticket.h"
 #include "backend/cuda/transfer.h"
 
@@ -16,7 +17,9 @@ typedef struct wf_cuda_device {
   // The rest is guarded by the graph lock.
   wf_cuda_compiler compiler;
   wf_staging staging;
-  wf_lt_handle blas;  // NULL until a matmul needs it
+  wf_lt_handle blas;    // NULL until a matmul needs it
+  wf_dn_handle solver;  // both NULL until linear algebra needs them
+  wf_cublas_handle cublas;
 
   // The one wf_fault that kernels see. Its address never changes, so no graph is patched for it. A
   // run that uses it ends by moving it to the run's ticket, which leaves zeros for the next.

@@ -95,16 +95,24 @@ static wf_status search_toolkit(wf_library library, void *functions) {
   return wf_library_load(&library, functions);
 }
 
-wf_status wf_cuda_load_toolkit(wf_library library, const char *stem, void *functions) {
+static wf_status load_newest(wf_library library, const char *stem, int lag, void *functions) {
   enum { VERSIONS = NEWEST_MAJOR - OLDEST_MAJOR + 1 };
   char names[VERSIONS][64];
   const char *files[VERSIONS + 1] = {0};
   for (int i = 0; i < VERSIONS && driver.major - i >= OLDEST_MAJOR; i++) {
-    snprintf(names[i], sizeof names[i], "lib%s.so.%d", stem, driver.major - i);
+    snprintf(names[i], sizeof names[i], "lib%s.so.%d", stem, driver.major - i - lag);
     files[i] = names[i];
   }
   library.files = files;
   return search_toolkit(library, functions);
+}
+
+wf_status wf_cuda_load_toolkit(wf_library library, const char *stem, void *functions) {
+  return load_newest(library, stem, 0, functions);
+}
+
+wf_status wf_cuda_load_lagging(wf_library library, const char *stem, void *functions) {
+  return load_newest(library, stem, 1, functions);
 }
 
 wf_status wf_cuda_load_toolkit_file(const char *file) {

@@ -25,5 +25,8 @@ wf_status wf_cuda_check(unsigned result, const char *action);
 // loader's path, CUDA_HOME or /usr/local/cuda. `library` needs no files or folders.
 wf_status wf_cuda_load_toolkit(wf_library library, const char *stem, void *functions);
 
+// The same, for a library whose version is one less than CUDA's.
+wf_status wf_cuda_load_lagging(wf_library library, const char *stem, void *functions);
+
 // Loads one file from the same places.
 wf_status wf_cuda_load_toolkit_file(const char *file);

@@ -1,4 +1,4 @@
-// Turns steps into segments, each a call to cuBLASLt and the generated kernels up to the next one.
+// Turns steps into segments, each a call to a library and the generated kernels up to the next one.
 //
 // A segment's kernels are replayed as a graph. cuBLASLt's calls stay outside: their nodes could not
 // be patched when an address moves, and the matmuls that it gets last longer than a call takes.
@@ -8,6 +8,7 @@
 
 #include "backend/cuda/blas.h"
 #include "backend/cuda/replay.h"
+#include "backend/cuda/solver.h"
 #include "base/util.h"
 
 // Instantiating costs several direct launches a node, and longer plans are seldom run often.
@@ -17,7 +18,8 @@ enum { MAX_REPLAYED_COMMANDS = 4096 };
 enum { WORKSPACE_RING_BYTES = 8 << 20 };
 
 typedef struct segment {
-  wf_blas_matmul *matmul;  // NULL in the first
+  wf_blas_matmul *matmul;  // or `solver`, or in the first neither
+  const wf_solver_call *solver;
   size_t first_command, command_count;
   wf_replay replay;
 } segment;
@@ -77,8 +79,24 @@ static wf_workspace_part take_workspace(wf_cuda_executable *executable, size_t b
   return part;
 }
 
+static wf_status add_solver_step(wf_cuda_device *device, wf_cuda_executable *executable,
+                                 const wf_step *step) {
+  wf_solver_lowering lowering;
+  wf_status status = wf_solver_lower(device, step, &executable->arena, &lowering);
+  if (status != WF_OK || !lowering.call) return status;
+  executable->workspace_cursor = 0;
+  wf_workspace_part workspace = take_workspace(executable, lowering.workspace_bytes);
+  status = add_command(device, executable, &lowering.begin, step, workspace);
+  if (status == WF_OK) status = add_segment(executable, NULL);
+  if (status != WF_OK) return status;
+  executable->segments.items[executable->segments.count - 1].solver = lowering.call;
+  if (!lowering.end.source) return WF_OK;
+  return add_command(device, executable, &lowering.end, step, workspace);
+}
+
 static wf_status add_step(wf_cuda_device *device, wf_cuda_executable *executable,
                           const wf_step *step, wf_arena *scratch) {
+  if (wf_is_linalg_kernel(step->kernel)) return add_solver_step(device, executable, step);
   wf_blas_matmul *matmul = NULL;
   wf_status status =
       step->kernel == WF_KERNEL_MATMUL ? wf_blas_prepare(device, step, &matmul) : WF_OK;
@@ -164,6 +182,7 @@ static unsigned set_fault(wf_cuda_device *device, uint32_t mask) {
 static wf_status run_segment(wf_cuda_device *device, wf_cuda_executable *executable, segment *part,
                              const wf_run *run, bool *queued) {
   wf_status status = part->matmul ? wf_blas_run(device, part->matmul, run, queued) : WF_OK;
+  if (part->solver) status = wf_solver_run(part->solver, run);
   if (status != WF_OK || part->command_count == 0) return status;
   wf_command *commands = executable->commands.items + part->first_command;
   for (size_t i = 0; i < part->command_count; i++)

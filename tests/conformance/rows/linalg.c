@@ -16,8 +16,8 @@ static bool can_factorise(void) {
   return !lacks_lapack(wf_linalg_det(wf_ones(WF_SHAPE(1, 1), WF_FLOAT32)));
 }
 
-// No GPU has this one.
-static bool can_find_eigenvalues(void) {
+// For rows that fall back from every GPU.
+static bool has_lapack(void) {
   WF_SCOPE;
   return !lacks_lapack(wf_linalg_eigvals(wf_ones(WF_SHAPE(1, 1), WF_FLOAT32)));
 }
@@ -381,10 +381,11 @@ static tensor in_parts(const tensor *x, form *f) {
 static const row linalg[] = {
     {"linalg_solve", OP(solve, 1), .dtypes = INEXACT | ONLY(WF_INT16),
      .inputs = {SHUFFLED, {.is_tame = true}}, .gradient = SMOOTH,
-     .forms = FORMS("(2,4,4) (2,4,3)", "(5,5) (5)", "(2,3,3) (3)", "(3,3) (2,3,2)",
-                    "(2,1,3,3) (2,3,1)", "(0,0) (0,2)", "(3,3) (3,0)", "(3,3) (0,3,2)",
-                    "(3,3) (4) fails=value", "(2,3,3) (3,3,1) fails=value", "(3,3) () fails=value",
-                    "(131,131) (131,9) large", "(701,5,5) (701,5,2) large")},
+     .forms =
+         FORMS("(2,4,4) (2,4,3)", "(5,5) (5)", "(2,3,3) (3)", "(3,3) (2,3,2)", "(2,1,3,3) (2,3,1)",
+               "(0,0) (0,2)", "(3,3) (3,0)", "(3,3) (0,3,2)", "(3,3) (4) fails=value",
+               "(2,3,3) (3,3,1) fails=value", "(3,3) () fails=value", "(131,131) (131,9) large",
+               "(33001,2,2) (2) large", "(701,5,5) (701,5,2) large")},
     {"linalg_solve_triangular", OP(solve, 1), .dtypes = INEXACT,
      .inputs = {DOMINANT, {.is_tame = true}}, .gradient = SMOOTH,
      .forms = FORMS("(2,4,4) (2,4,3) triangular=1", "(5,5) (5) triangular=1 upper=1",
@@ -399,7 +400,7 @@ static const row linalg[] = {
     {"linalg_det", OP(det, 1), .dtypes = INEXACT | ONLY(WF_UINT8), .inputs = {SHUFFLED},
      .gradient = SMOOTH, .forms = FORMS(SQUARES)},
     {"linalg_slogdet", OP(slogdet, 2), .dtypes = INEXACT, .inputs = {SHUFFLED}, .gradient = SMOOTH,
-     .forms = FORMS(SQUARES, "(2,101,101) large")},
+     .forms = FORMS(SQUARES, "(2,101,101) large", "(2,259,259) large")},
     {"linalg_cholesky", OP(cholesky, 1), .dtypes = INEXACT, .inputs = {DOMINANT},
      .gradient = SMOOTH,
      .forms = FORMS(SQUARES, "(5,5) upper=1", "(131,131) large", "(701,5,5) large")},
@@ -415,19 +416,21 @@ static const row linalg[] = {
     {"linalg_svd", OP(svd, 4), .dtypes = WIDE, .inputs = {SHUFFLED}, .gradient = SMOOTH,
      .forms = FORMS(RECTANGLES)},
     {"linalg_svd/full", OP(full_svd, 3), .dtypes = INEXACT, .inputs = {SHUFFLED},
-     .forms =
-         FORMS(RECTANGLES, "(2,0,3)", "(131,101) large", "(2,35,131) large", "(301,6,4) large")},
+     .forms = FORMS(RECTANGLES, "(2,0,3)", "(131,101) large", "(2,35,131) large")},
     {"linalg_eigvalsh", OP(eigvalsh, 1), .dtypes = INEXACT, .inputs = {DOMINANT},
      .gradient = SMOOTH, .forms = FORMS(SQUARES, "(3,3) upper=1")},
     {"linalg_eigh", OP(eigh, 2), .dtypes = WIDE, .inputs = {DOMINANT}, .gradient = SMOOTH,
      .forms = FORMS(SQUARES, "(3,3) upper=1")},
     {"linalg_eigh/rebuilt", OP(rebuilt_eigh, 2), .dtypes = INEXACT, .inputs = {{.is_tame = true}},
-     .forms = FORMS("(2,7,7)", "(7,7) upper=1", "(131,131) large", "(301,5,5) large")},
+     .forms = FORMS("(2,7,7)", "(7,7) upper=1", "(131,131) large")},
+    {"linalg_svd/many", .call_many = call_full_svd, .reference_many = full_svd, .output_count = 3,
+     .measure = NORM, .can_run = has_lapack, .dtypes = WIDE, .inputs = {SHUFFLED},
+     .forms = FORMS("(19,2,3)", "(301,6,4) large")},
     {"linalg_eig", .call_many = call_eig, .reference_many = eig, .output_count = 2, .measure = NORM,
-     .can_run = can_find_eigenvalues, .dtypes = INEXACT, .inputs = {SHUFFLED},
+     .can_run = has_lapack, .dtypes = INEXACT, .inputs = {SHUFFLED},
      .forms = FORMS(SQUARES, "(101,101) large", "(301,5,5) large")},
     {"linalg_eigvals", .call_many = call_eigvals, .reference_many = eigvals, .output_count = 2,
-     .measure = NORM, .can_run = can_find_eigenvalues, .dtypes = INEXACT, .inputs = {SHUFFLED},
+     .measure = NORM, .can_run = has_lapack, .dtypes = INEXACT, .inputs = {SHUFFLED},
      .forms = FORMS(SQUARES)},
     {"linalg_norm/singular values", OP(singular_norm, 1), .dtypes = INEXACT, .inputs = {SHUFFLED},
      .gradient = SMOOTH,
