@@ -62,6 +62,20 @@ static wf_array composite_ops(const wf_array *inputs, void *unused) {
   return wf_trace(x);
 }
 
+static wf_array linalg_ops(const wf_array *inputs, void *unused) {
+  (void)unused;
+  wf_array x = wf_reshape(inputs[0], WF_SHAPE(2, 3)), a, b, c;
+  wf_linalg_lu(x, &a, &b, &c);
+  wf_linalg_qr(wf_linalg_cross(x, wf_stop_gradient(c)), &a, &b);
+  wf_linalg_svd(wf_matmul(a, b), &a, &b, &c, .reduced = true);
+  x = wf_matmul(wf_mul(a, b), wf_matmul(c, wf_linalg_pinv(c)));
+  wf_linalg_eigh(wf_linalg_cholesky_inv(wf_linalg_cholesky(x)), &a, &b);
+  x = wf_linalg_solve(wf_linalg_inv(b), wf_stack(WF_ARRAYS(b, wf_mul(a, b)), 0));
+  wf_linalg_slogdet(wf_make_complex(x, x), &a, &b);
+  x = wf_add(wf_linalg_det(x), wf_linalg_norm(x, .nuclear = true, .axes = WF_AXES(0, 1)));
+  return wf_linalg_norm(wf_add(x, wf_mul(a, b)), .order = WF_FLOAT(3));
+}
+
 static wf_status build(wf_array (*ops)(const wf_array *, void *), wf_array x) {
   WF_SCOPE;
   wf_array gradient;
@@ -88,12 +102,14 @@ static void fail_each_allocation(wf_array (*ops)(const wf_array *, void *)) {
 TEST(each_failed_allocation_is_a_memory_error_and_leaks_nothing) { fail_each_allocation(many_ops); }
 TEST(quantized_ops_survive_each_failed_allocation) { fail_each_allocation(quantized_ops); }
 TEST(composite_ops_survive_each_failed_allocation) { fail_each_allocation(composite_ops); }
+TEST(linalg_ops_survive_each_failed_allocation) { fail_each_allocation(linalg_ops); }
 
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(each_failed_allocation_is_a_memory_error_and_leaks_nothing),
       cmocka_unit_test(quantized_ops_survive_each_failed_allocation),
       cmocka_unit_test(composite_ops_survive_each_failed_allocation),
+      cmocka_unit_test(linalg_ops_survive_each_failed_allocation),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
