@@ -46,8 +46,31 @@ static const wf_primitive matmul_primitive = {.name = "matmul",
                                               .vjp = vjp,
                                               .vmap = vmap};
 
+// Kernels add up their blocks one after another, which is accurate only so far. A deeper product is
+// a batch of shallower ones, and their sum; that also spreads a small result over many threads.
+enum { MAX_DEPTH = 1 << 17, PART_DEPTH = 1 << 14 };
+
+// `matrices` with the first `parts` stretches of their inner `axis` as a new last batch axis.
+static wf_array in_parts(wf_array matrices, int axis, int64_t parts) {
+  wf_array whole = wf_narrow(matrices, axis, 0, parts * PART_DEPTH);
+  whole = wf_unflatten(whole, axis, WF_SHAPE(parts, PART_DEPTH));
+  return axis == -1 ? wf_swapaxes(whole, -2, -3) : whole;
+}
+
+static wf_array multiply_in_parts(wf_array a, wf_array b) {
+  int64_t depth = a->shape[a->ndim - 1], parts = depth / PART_DEPTH, rest = depth % PART_DEPTH;
+  wf_array total =
+      wf_sum(multiply(in_parts(a, -1, parts), in_parts(b, -2, parts)), .axes = WF_AXES(-3));
+  if (!rest) return total;
+  return wf_add(
+      total, multiply(wf_narrow(a, -1, depth - rest, rest), wf_narrow(b, -2, depth - rest, rest)));
+}
+
 // For matrices of one dtype and one batch shape.
 static wf_array multiply(wf_array a, wf_array b) {
+  WF_PROPAGATE(a, b);
+  bool is_deep = a->shape[a->ndim - 1] > MAX_DEPTH && a->ndim < WF_MAX_NDIM;
+  if (is_deep && (a->dtype == WF_FLOAT32 || a->dtype == WF_FLOAT64)) return multiply_in_parts(a, b);
   if (a->dtype != WF_COMPLEX64) return wf_apply(&matmul_primitive, NULL, 0, (wf_array[]){a, b}, 2);
   wf_array a_re = wf_real(a), a_im = wf_imag(a), b_re = wf_real(b), b_im = wf_imag(b);
   return wf_make_complex(wf_sub(multiply(a_re, b_re), multiply(a_im, b_im)),
