@@ -5,37 +5,8 @@
 #pragma GCC optimize("schedule-insns", "sched-pressure", "fp-contract=off", "no-math-errno")
 #endif
 
-#include "backend/cpu/maths.h"
+#include "backend/cpu/maths64.h"
 #include "backend/cpu/pipeline/stage.h"
-
-WF_INLINE f64v f64v_each(double (*function)(double), f64v x) {
-  for (int i = 0; i < WF_LANES_64; i++) x[i] = function(x[i]);
-  return x;
-}
-
-WF_INLINE f64v f64v_each_pair(double (*function)(double, double), f64v x, f64v y) {
-  for (int i = 0; i < WF_LANES_64; i++) x[i] = function(x[i], y[i]);
-  return x;
-}
-
-static double sigmoid(double x) {
-  double small = exp(-fabs(x));
-  return (x < 0 ? small : 1) / (1 + small);
-}
-
-// Halley's method, from an estimate that is good to two digits.
-static double erfinv(double x) {
-  double target = fabs(x);
-  if (!(target < 1)) return target == 1 ? x * INFINITY : NAN;
-  if (target < 1e-9) return x / M_2_SQRTPI;
-  double w = -log1p(-target * target), middle = 4.33 - w / 2;
-  double y = target < 0.1 ? target / M_2_SQRTPI : sqrt(sqrt(middle * middle + 6.8 * w) - middle);
-  for (int i = 0; i < 3; i++) {
-    double error = target < 0.5 ? erf(y) - target : (1 - target) - erfc(y);
-    y -= error / (M_2_SQRTPI * exp(-y * y) + y * error);
-  }
-  return copysign(y, x);
-}
 
 static double floored_remainder(double a, double b) {
   double rest = fmod(a, b);
@@ -51,6 +22,18 @@ static double floored_quotient(double a, double b) {
   if (quotient == 0) return copysign(0, a / b);
   double whole = floor(quotient);
   return quotient - whole > 0.5 ? whole + 1 : whole;
+}
+
+// For float32 operands with a quotient below 2^24, float64 has room to make these exact.
+WF_INLINE f64v small_quotient(f64v a, f64v b) { return f64v_floor(a / b); }
+WF_INLINE f64v small_remainder(f64v a, f64v b) {
+  return f64v_copysign(a - small_quotient(a, b) * b, b);
+}
+
+WF_INLINE f32v f32v_divide(f64v (*small)(f64v, f64v), double (*any)(double, double), f32v a,
+                           f32v b) {
+  i32v is_small = (f32v_abs(a) * 0x1p-24F < f32v_abs(b)) & (f32v_abs(b) < INFINITY);
+  return f32v_patch_pair(f32v_pair_in_double(small, a, b), ~is_small, any, a, b);
 }
 
 static double logaddexp(double a, double b) {
@@ -75,31 +58,31 @@ WF_INLINE f32v f32v_logaddexp(f32v a, f32v b) {
   X(sqrt,    UNARY, f32v_sqrt(a),               f64v_sqrt(a))                                     \
   X(rsqrt,   UNARY, 1 / f32v_sqrt(a),           1 / f64v_sqrt(a))                                 \
   X(relu,    UNARY, f32v_larger((f32v){0}, a),  (i64v)a & ~(a < 0))                               \
-  X(floor,   LOOP,  f32v_floor(a),              f64v_each(floor, a))                              \
-  X(ceil,    LOOP,  f32v_ceil(a),               f64v_each(ceil, a))                               \
-  X(trunc,   LOOP,  f32v_trunc(a),              f64v_each(trunc, a))                              \
-  X(rint,    LOOP,  f32v_rint(a),               f64v_each(rint, a))                               \
-  X(exp,     UNARY, f32v_exp(a),                f64v_each(exp, a))                                \
-  X(expm1,   LOOP,  f32v_expm1(a),              f64v_each(expm1, a))                              \
-  X(log,     LOOP,  f32v_log(a),                f64v_each(log, a))                                \
-  X(log2,    LOOP,  f32v_log2(a),               f64v_each(log2, a))                               \
-  X(log10,   LOOP,  f32v_log10(a),              f64v_each(log10, a))                              \
-  X(log1p,   LOOP,  f32v_log1p(a),              f64v_each(log1p, a))                              \
-  X(sin,     LOOP,  f32v_sin(a),                f64v_each(sin, a))                                \
-  X(cos,     LOOP,  f32v_cos(a),                f64v_each(cos, a))                                \
-  X(tan,     LOOP,  f32v_tan(a),                f64v_each(tan, a))                                \
-  X(arcsin,  LOOP,  f32v_each(asin, a),         f64v_each(asin, a))                               \
-  X(arccos,  LOOP,  f32v_each(acos, a),         f64v_each(acos, a))                               \
-  X(arctan,  LOOP,  f32v_each(atan, a),         f64v_each(atan, a))                               \
-  X(sinh,    LOOP,  f32v_sinh(a),               f64v_each(sinh, a))                               \
-  X(cosh,    LOOP,  f32v_cosh(a),               f64v_each(cosh, a))                               \
-  X(tanh,    UNARY, f32v_tanh(a),               f64v_each(tanh, a))                               \
-  X(arcsinh, LOOP,  f32v_each(asinh, a),        f64v_each(asinh, a))                              \
-  X(arccosh, LOOP,  f32v_each(acosh, a),        f64v_each(acosh, a))                              \
-  X(arctanh, LOOP,  f32v_arctanh(a),            f64v_each(atanh, a))                              \
-  X(erf,     UNARY, f32v_erf(a),                f64v_each(erf, a))                                \
-  X(erfinv,  LOOP,  f32v_erfinv(a),             f64v_each(erfinv, a))                             \
-  X(sigmoid, UNARY, f32v_sigmoid(a),            f64v_each(sigmoid, a))                            \
+  X(floor,   LOOP,  f32v_floor(a),              f64v_floor(a))                                    \
+  X(ceil,    LOOP,  f32v_ceil(a),               f64v_ceil(a))                                     \
+  X(trunc,   LOOP,  f32v_trunc(a),              f64v_trunc(a))                                    \
+  X(rint,    LOOP,  f32v_rint(a),               f64v_rint(a))                                     \
+  X(exp,     UNARY, f32v_exp(a),                f64v_exp(a))                                      \
+  X(expm1,   LOOP,  f32v_expm1(a),              f64v_expm1(a))                                    \
+  X(log,     LOOP,  f32v_log(a),                f64v_log(a))                                      \
+  X(log2,    LOOP,  f32v_log2(a),               f64v_log2(a))                                     \
+  X(log10,   LOOP,  f32v_log10(a),              f64v_log10(a))                                    \
+  X(log1p,   LOOP,  f32v_log1p(a),              f64v_log1p(a))                                    \
+  X(sin,     LOOP,  f32v_sin(a),                f64v_sin(a))                                      \
+  X(cos,     LOOP,  f32v_cos(a),                f64v_cos(a))                                      \
+  X(tan,     LOOP,  f32v_tan(a),                f64v_tan(a))                                      \
+  X(arcsin,  LOOP,  f32v_in_double(f64v_asin, a), f64v_asin(a))                                   \
+  X(arccos,  LOOP,  f32v_in_double(f64v_acos, a), f64v_acos(a))                                   \
+  X(arctan,  LOOP,  f32v_in_double(f64v_atan, a), f64v_atan(a))                                   \
+  X(sinh,    LOOP,  f32v_sinh(a),               f64v_sinh(a))                                     \
+  X(cosh,    LOOP,  f32v_cosh(a),               f64v_cosh(a))                                     \
+  X(tanh,    UNARY, f32v_tanh(a),               f64v_tanh(a))                                     \
+  X(arcsinh, LOOP,  f32v_in_double(f64v_asinh, a), f64v_asinh(a))                                 \
+  X(arccosh, LOOP,  f32v_in_double(f64v_acosh, a), f64v_acosh(a))                                 \
+  X(arctanh, LOOP,  f32v_arctanh(a),            f64v_atanh(a))                                    \
+  X(erf,     UNARY, f32v_erf(a),                f64v_erf(a))                                      \
+  X(erfinv,  LOOP,  f32v_erfinv(a),             f64v_erfinv(a))                                   \
+  X(sigmoid, UNARY, f32v_sigmoid(a),            f64v_sigmoid(a))                                  \
   X(sign, LOOP,                                                                                   \
     f32v_select(a != a, a, f32v_from_i32v((a < 0) - (a > 0))),                                    \
     f64v_select(a != a, a, __builtin_convertvector((a < 0) - (a > 0), f64v)))                     \
@@ -112,17 +95,17 @@ WF_INLINE f32v f32v_logaddexp(f32v a, f32v b) {
   X(not_equal,  BINARY, (a != b) & 1,           (a != b) & 1)                                     \
   X(less,       BINARY, (a < b) & 1,            (a < b) & 1)                                      \
   X(less_equal, BINARY, (a <= b) & 1,           (a <= b) & 1)                                     \
-  X(power,      LOOP,   f32v_pow(a, b),         f64v_each_pair(pow, a, b))                        \
-  X(logaddexp,  LOOP,   f32v_logaddexp(a, b),   f64v_each_pair(logaddexp, a, b))                  \
-  X(arctan2, LOOP, f32v_each_pair(atan2, a, b), f64v_each_pair(atan2, a, b))                      \
+  X(power,      LOOP,   f32v_pow(a, b),         f64v_pow(a, b))                                   \
+  X(logaddexp,  LOOP,   f32v_logaddexp(a, b),   f64v_logaddexp(a, b))                             \
+  X(arctan2, LOOP, f32v_pair_in_double(f64v_atan2, a, b), f64v_atan2(a, b))                       \
   X(maximum, BINARY,                                                                              \
     f32v_select(a != a, a, f32v_larger(a, b)),  f64v_select((a > b) | (a != a), a, b))            \
   X(minimum, BINARY,                                                                              \
     f32v_select(a != a, a, f32v_smaller(a, b)), f64v_select((a < b) | (a != a), a, b))            \
   X(floor_divide, LOOP,                                                                           \
-    f32v_each_pair(floored_quotient, a, b),     f64v_each_pair(floored_quotient, a, b))           \
+    f32v_divide(small_quotient, floored_quotient, a, b), f64v_each_pair(floored_quotient, a, b))  \
   X(remainder, LOOP,                                                                              \
-    f32v_each_pair(floored_remainder, a, b),    f64v_each_pair(floored_remainder, a, b))
+    f32v_divide(small_remainder, floored_remainder, a, b), f64v_each_pair(floored_remainder, a, b))
 // clang-format on
 
 #define DEFINE(name, kind, in_float32, in_float64) \
