@@ -17,13 +17,13 @@ typedef struct rowwise {
   const wf_epilogue *epilogue;
 } rowwise;
 
-// The mean of a * b, or of `a` if `b` is NULL, for rows that are padded with zeros.
-WF_INLINE double mean_of(const real *a, const real *b, int64_t length) {
+// The mean of a * b if `multiplies`, and else of `a`, for rows that are padded with zeros.
+WF_INLINE double mean_of(const real *a, const real *b, int64_t length, bool multiplies) {
   double total = 0;
   for (int64_t block = 0; block < length; block += SUM_BLOCK) {
     realv sums = {0};
     for (int64_t j = block; j < wf_min64(block + SUM_BLOCK, length); j += REAL_LANES) {
-      sums += b ? realv_load(a + j) * realv_load(b + j) : realv_load(a + j);
+      sums += multiplies ? realv_load(a + j) * realv_load(b + j) : realv_load(a + j);
     }
     total += realv_sum(sums);
   }
@@ -31,7 +31,7 @@ WF_INLINE double mean_of(const real *a, const real *b, int64_t length) {
 }
 
 static void center(real *row, int64_t length) {
-  shift_and_scale(row, length, (real)mean_of(row, NULL, length), 1);
+  shift_and_scale(row, length, (real)mean_of(row, row, length, false), 1);
   fill_padding(row, length, 0);
 }
 
@@ -39,11 +39,11 @@ static void normalize(const rowwise *state, real *x, real *cotangent) {
   int64_t length = state->length;
   bool centers = wf_rowwise_centers(state->how.op);
   if (centers) center(x, length);
-  real scale = (real)(1 / sqrt(mean_of(x, x, length) + state->how.eps));
+  real scale = (real)(1 / sqrt(mean_of(x, x, length, true) + state->how.eps));
   shift_and_scale(x, length, 0, scale);
-  if (!cotangent) return;
+  if (!wf_rowwise_takes_cotangent(state->how.op)) return;
   if (centers) center(cotangent, length);
-  real along = (real)mean_of(cotangent, x, length);
+  real along = (real)mean_of(cotangent, x, length, true);
   for (int64_t j = 0; j < length; j += REAL_LANES) {
     realv_store(x + j, (realv_load(cotangent + j) - realv_load(x + j) * along) * scale);
   }
