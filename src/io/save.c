@@ -30,10 +30,10 @@ static wf_file_format format_of_path(const char *path) {
 
 static wf_status check(const request *r) {
   wf_file_format format = r->options.format;
-  if (!format || (size_t)format >= WF_COUNT_OF(writers)) {
-    return wf_fail(
-        WF_VALUE_ERROR,
-        "the option format, or a path's extension, must name safetensors, npy, npz or gguf");
+  if ((size_t)format >= WF_COUNT_OF(writers) || !writers[format]) {
+    wf_fail(WF_VALUE_ERROR,
+            "the option format, or a path's extension, must name safetensors, npy, npz or gguf");
+    return WF_VALUE_ERROR;
   }
   if (r->options.compress && format != WF_FORMAT_NPZ) {
     return wf_fail(WF_VALUE_ERROR, "only npz can be compressed");
