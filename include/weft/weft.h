@@ -7,6 +7,7 @@
 #include <weft/batches.h>
 #include <weft/common.h>
 #include <weft/compare.h>
+#include <weft/compile.h>
 #include <weft/conv.h>
 #include <weft/create.h>
 #include <weft/device.h>

@@ -20,6 +20,7 @@ static void link_inputs(wf_array node, const wf_array *inputs) {
   for (int i = 0; i < node->input_count; i++) {
     wf_array input = node->inputs[i] = wf_retain(inputs[i]);
     if (input->sequence > sequence) sequence = input->sequence;
+    if (input->symbolic && i < wf_operand_count(node)) node->symbolic = true;
     if (input->trace && !node->trace) node->trace = wf_inherit_trace(input->trace);
   }
   last_sequence = node->sequence = sequence + 1;
@@ -65,6 +66,10 @@ bool wf_choose_queue(const wf_primitive *primitive, const wf_call *call, const w
     return true;
   wf_request request = {primitive->kernel, call->attributes, call->inputs, call->input_count, type};
   if (queue->context->backend->has_kernel(queue->context, &request)) return true;
+  // A traced function may be replayed on any device, so the choice is left until then.
+  for (int i = 0; i < call->input_count; i++) {
+    if (call->inputs[i]->symbolic) return true;
+  }
   if (primitive->decompose || primitive->decompose_all) return false;
   queue->context = wf_host_context();
   wf_totals.fallbacks++;

@@ -22,6 +22,7 @@ struct wf_node {
   int output_count;   // if not 0, it is a pack of that many results (core/outputs.h)
   uint32_t region;    // the checkpoint that it was built in (core/trace.h), or 0
   bool weak;          // a C number, which takes the dtype of its neighbour
+  bool symbolic;      // computed from an input of wf_compile, so it will never be evaluated
   uint64_t trace;     // the outermost transform that it depends on (core/trace.h), or 0
   uint64_t sequence;  // above its inputs', and rising in the order that a thread builds nodes
 

@@ -108,6 +108,14 @@ typedef struct wf_primitive {
   // Checks the call and gives the result's type, or fails through wf_fail.
   wf_status (*infer)(const wf_call *call, wf_type *result);
 
+  // Where `infer` trusts the op that built the call: whether a call from a file is one that an op
+  // could have built. It may have any attributes and any number of inputs.
+  bool (*check)(const wf_call *call);
+
+  // For a kernel that trusts the values of an int64 input to lie in [0, limit): that limit, and -1
+  // for its other inputs. Indices in a loaded function are checked against it.
+  int64_t (*index_limit)(const wf_call *call, int input);
+
   // A view is a window on its input; an assembled node is the whole, and `input` a window on it.
   // A view that no index map describes returns false: it has its input's elements in row-major
   // order, and the planner copies them if strides cannot say so.

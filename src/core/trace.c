@@ -36,6 +36,8 @@ void wf_end_trace(void) {
 
 bool wf_trace_is_active(uint64_t trace) { return trace && active[trace % MAX_TRACES] == trace; }
 
+bool wf_is_tracing(void) { return own_trace != 0; }
+
 uint64_t wf_inherit_trace(uint64_t trace) {
   if (!wf_trace_is_active(trace)) return 0;
   return own_trace ? own_trace : trace;

@@ -12,6 +12,9 @@ void wf_end_trace(void);
 
 bool wf_trace_is_active(uint64_t trace);
 
+// Whether this thread is inside a transform.
+bool wf_is_tracing(void);
+
 // Traced nodes that are built inside wf_checkpoint carry the number of its region, so that the
 // backward pass computes them again rather than keep them. 0 is no region.
 uint32_t wf_new_region(void);

@@ -1,7 +1,6 @@
-// Packing and unpacking through zlib, and CRC-32.
+// Packing and unpacking through zlib.
 #include "io/deflate.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -100,36 +99,4 @@ wf_status wf_deflate(const wf_bytes *pieces, size_t count, wf_text *packed) {
   run_deflate(&z, &stream, FINISH, packed);
   z.end_deflate(&stream);
   return packed->failed ? wf_out_of_memory() : WF_OK;
-}
-
-// Row i holds the remainder of each byte when i zero bytes follow it.
-enum { CRC_STEP = 16 };
-static uint32_t remainders[CRC_STEP][256];
-
-static void fill_remainders(void) {
-  for (uint32_t byte = 0; byte < 256; byte++) {
-    uint32_t remainder = byte;
-    for (int row = 0; row < CRC_STEP; row++) {
-      for (int bit = 0; bit < 8; bit++) remainder = remainder >> 1 ^ (remainder & 1) * 0xedb88320;
-      remainders[row][byte] = remainder;
-    }
-  }
-}
-
-uint32_t wf_crc32(uint32_t crc, wf_bytes bytes) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, fill_remainders);
-  crc = ~crc;
-  size_t done = 0;
-  for (; bytes.size - done >= CRC_STEP; done += CRC_STEP) {
-    uint32_t next = 0;
-#pragma GCC unroll 16
-    for (int i = CRC_STEP - 1; i >= 0; i--) {
-      uint8_t carried = i < 4 ? (uint8_t)(crc >> 8 * i) : 0;
-      next ^= remainders[CRC_STEP - 1 - i][bytes.data[done + i] ^ carried];
-    }
-    crc = next;
-  }
-  for (; done < bytes.size; done++) crc = crc >> 8 ^ remainders[0][(uint8_t)crc ^ bytes.data[done]];
-  return ~crc;
 }

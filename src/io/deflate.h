@@ -1,5 +1,5 @@
-// Deflate, bare as in a zip archive or within gzip, and the checksum that both use. A failure gives
-// only its cause, as in base/file.h.
+// Deflate, bare as in a zip archive or within gzip. A failure gives only its cause, as in
+// base/file.h.
 #pragma once
 
 #include "base/file.h"
@@ -17,6 +17,3 @@ wf_source *wf_inflate(wf_bytes packed, size_t limit);
 
 // Appends `count` pieces to `packed` as one bare stream.
 wf_status wf_deflate(const wf_bytes *pieces, size_t count, wf_text *packed);
-
-// Continues a CRC-32, which starts at 0. It needs no zlib.
-uint32_t wf_crc32(uint32_t crc, wf_bytes bytes);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/checksum.h"
 #include "core/error.h"
 #include "io/deflate.h"
 #include "io/npy.h"
@@ -167,7 +168,7 @@ static wf_status check_data(const member *m, wf_bytes data) {
     return wf_fail(WF_IO_ERROR, "it does not unpack to the %" PRIu64 " bytes that it claims",
                    m->size);
   }
-  if (wf_crc32(0, data) == m->crc) return WF_OK;
+  if (wf_checksum(0, data.data, data.size) == m->crc) return WF_OK;
   return wf_fail(WF_IO_ERROR, "it is damaged: its CRC does not match");
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <weft/scope.h>
 
+#include "base/checksum.h"
 #include "base/json.h"
 #include "core/error.h"
 #include "io/deflate.h"
@@ -105,10 +106,11 @@ static wf_status write_array(archive *zip, const char *name, wf_array a, bool co
   wf_bytes pieces[] = {bytes_of_text(&header), data};
   wf_status status = header.failed ? wf_out_of_memory() : WF_OK;
   if (!status && compress) status = wf_deflate(pieces, 2, &packed);
-  member m = {.name = name,
-              .method = compress ? WF_ZIP_DEFLATED : WF_ZIP_STORED,
-              .crc = wf_crc32(wf_crc32(0, pieces[0]), data),
-              .size = header.length + data.size};
+  member m = {
+      .name = name,
+      .method = compress ? WF_ZIP_DEFLATED : WF_ZIP_STORED,
+      .crc = wf_checksum(wf_checksum(0, pieces[0].data, pieces[0].size), data.data, data.size),
+      .size = header.length + data.size};
   m.packed_size = compress ? packed.length : m.size;
   if (compress) pieces[0] = bytes_of_text(&packed);
   if (!status) status = write_member(zip, &m, pieces, compress ? 1 : 2);

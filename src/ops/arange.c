@@ -13,12 +13,21 @@ static wf_status infer(const wf_call *call, wf_type *result) {
   return WF_OK;
 }
 
-static const wf_primitive arange_primitive = {
-    .name = "arange", .role = WF_ROLE_KERNEL, .kernel = WF_KERNEL_ARANGE, .infer = infer};
+static bool check(const wf_call *call) {
+  const counter *how = call->attributes;
+  return wf_call_has(call, 0, sizeof *how) &&
+         (how->dtype == WF_INT64 || (how->dtype == WF_INT32 && how->count <= INT32_MAX));
+}
+
+const wf_primitive wf_arange_primitive = {.name = "arange",
+                                          .role = WF_ROLE_KERNEL,
+                                          .kernel = WF_KERNEL_ARANGE,
+                                          .check = check,
+                                          .infer = infer};
 
 wf_array wf_iota(int64_t count, wf_dtype dtype) {
   counter attributes = {count, dtype};
-  return wf_apply(&arange_primitive, &attributes, sizeof attributes, NULL, 0);
+  return wf_apply(&wf_arange_primitive, &attributes, sizeof attributes, NULL, 0);
 }
 
 // The whole part of a finite number, modulo 2^64.

@@ -16,12 +16,19 @@ static wf_array vmap(const wf_batch *batch) {
   return wf_broadcast_to(wf_aligned_input(batch, 0), wf_type_shape(&type));
 }
 
-static const wf_primitive broadcast_primitive = {.name = "broadcast",
-                                                 .role = WF_ROLE_VIEW,
-                                                 .infer = wf_infer_given_shape,
-                                                 .index_map = index_map,
-                                                 .vjp = wf_pass_cotangent,
-                                                 .vmap = vmap};
+static bool check(const wf_call *call) {
+  wf_type type;
+  return wf_has_given_shape(call, 0, &type) &&
+         !wf_check_broadcast("broadcast", call->inputs[0], wf_type_shape(&type));
+}
+
+const wf_primitive wf_broadcast_primitive = {.name = "broadcast",
+                                             .role = WF_ROLE_VIEW,
+                                             .check = check,
+                                             .infer = wf_infer_given_shape,
+                                             .index_map = index_map,
+                                             .vjp = wf_pass_cotangent,
+                                             .vmap = vmap};
 
 wf_status wf_check_broadcast(const char *op, wf_array a, wf_ints shape) {
   int added = (int)shape.count - a->ndim;
@@ -41,7 +48,7 @@ wf_array wf_broadcast_for(const char *op, wf_array a, wf_ints shape) {
     return wf_last_error_array();
   }
   if (wf_ints_equal(wf_shape(a), shape)) return wf_unchanged(a);
-  return wf_apply_with_shape(&broadcast_primitive, a, shape);
+  return wf_apply_with_shape(&wf_broadcast_primitive, a, shape);
 }
 
 wf_array wf_broadcast_to(wf_array a, wf_ints shape) {

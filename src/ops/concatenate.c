@@ -47,15 +47,6 @@ static wf_array vmap(const wf_batch *batch) {
   return result;
 }
 
-static const wf_primitive concatenate_primitive = {
-    .name = "concatenate",
-    .role = WF_ROLE_ASSEMBLE,
-    .fixed_attribute_size = offsetof(placement, starts),
-    .infer = infer,
-    .index_map = index_map,
-    .vjp = vjp,
-    .vmap = vmap};
-
 // Fails unless all the shapes agree off `free_axis`, which may be -1 for none.
 static wf_status check_shapes(const char *op, const wf_array *arrays, size_t count, int free_axis) {
   int64_t total = 0;
@@ -74,6 +65,33 @@ static wf_status check_shapes(const char *op, const wf_array *arrays, size_t cou
   }
   return WF_OK;
 }
+
+static bool check(const wf_call *call) {
+  if (call->input_count < 2) return false;
+  const placement *places = call->attributes;
+  size_t count = (size_t)call->input_count;
+  int ndim = call->inputs[0]->ndim;
+  bool fits = call->attribute_size == sizeof *places + count * (size_t)ndim * sizeof(int64_t) &&
+              places->axis >= 0 && places->axis < ndim &&
+              !check_shapes("concatenate", call->inputs, count, (int)places->axis);
+  int64_t start = 0;
+  for (int i = 0; fits && i < call->input_count; i++) {
+    fits = call->inputs[i]->dtype == call->inputs[0]->dtype;
+    for (int axis = 0; axis < ndim; axis++)
+      fits &= start_of(places, ndim, i)[axis] == (axis == places->axis ? start : 0);
+    start += call->inputs[i]->shape[places->axis];
+  }
+  return fits;
+}
+
+const wf_primitive wf_concatenate_primitive = {.name = "concatenate",
+                                               .role = WF_ROLE_ASSEMBLE,
+                                               .fixed_attribute_size = offsetof(placement, starts),
+                                               .check = check,
+                                               .infer = infer,
+                                               .index_map = index_map,
+                                               .vjp = vjp,
+                                               .vmap = vmap};
 
 // Fills `pieces` and `places`, which have room for `count` inputs of rank `ndim`.
 static void lay_out(const char *op, const wf_array *arrays, size_t count, int ndim,
@@ -113,8 +131,9 @@ static wf_array join(const char *op, bool stacks, const wf_array *arrays, size_t
   places->axis = axis;
   WF_SCOPE;
   lay_out(op, arrays, count, ndim, pieces, places);
-  wf_array result =
-      count == 1 ? pieces[0] : wf_apply(&concatenate_primitive, places, bytes, pieces, (int)count);
+  wf_array result = count == 1
+                        ? pieces[0]
+                        : wf_apply(&wf_concatenate_primitive, places, bytes, pieces, (int)count);
   free(places);
   return wf_escape(result);
 }

@@ -2,13 +2,14 @@
 #include "core/lock.h"
 #include "ops/ops.h"
 
-static const wf_primitive contiguous_primitive = {.name = "contiguous",
-                                                  .role = WF_ROLE_VIEW,
-                                                  .dense = true,
-                                                  .batches = true,
-                                                  .infer = wf_infer_first_type,
-                                                  .index_map = wf_same_places,
-                                                  .vjp = wf_pass_cotangent};
+const wf_primitive wf_contiguous_primitive = {.name = "contiguous",
+                                              .role = WF_ROLE_VIEW,
+                                              .dense = true,
+                                              .batches = true,
+                                              .check = wf_check_unary,
+                                              .infer = wf_infer_first_type,
+                                              .index_map = wf_same_places,
+                                              .vjp = wf_pass_cotangent};
 
 // Whether a lazy array is a row-major one with its axes reversed.
 static bool reverses_dense_input(wf_array a) {
@@ -47,5 +48,6 @@ wf_array(wf_contiguous)(wf_array a, const wf_contiguous_options *options) {
   wf_contiguous_options given;
   wf_copy_options(&given, sizeof given, options);
   if (given.allow_column_major && is_known_column_major(a)) return wf_unchanged(a);
-  return wf_is_known_dense(a) ? wf_unchanged(a) : wf_apply(&contiguous_primitive, NULL, 0, &a, 1);
+  return wf_is_known_dense(a) ? wf_unchanged(a)
+                              : wf_apply(&wf_contiguous_primitive, NULL, 0, &a, 1);
 }

@@ -4,7 +4,8 @@
 
 #include <inttypes.h>
 
-static const wf_primitive conv, input_grad, weight_grad;
+extern const wf_primitive wf_conv_primitive, wf_conv_input_grad_primitive,
+    wf_conv_weight_grad_primitive;
 
 static wf_array apply(const wf_primitive *primitive, const wf_conv_attributes *attributes,
                       wf_array first, wf_array second) {
@@ -23,8 +24,8 @@ static wf_status infer_conv(const wf_call *call, wf_type *result) {
 
 static wf_array conv_vjp(wf_array node, wf_array dy, int input) {
   wf_array x = node->inputs[0], w = node->inputs[1];
-  return input == 0 ? apply(&input_grad, node->attributes, dy, w)
-                    : apply(&weight_grad, node->attributes, x, dy);
+  return input == 0 ? apply(&wf_conv_input_grad_primitive, node->attributes, dy, w)
+                    : apply(&wf_conv_weight_grad_primitive, node->attributes, x, dy);
 }
 
 // Moves the first axis to just before the channels, or back.
@@ -46,7 +47,7 @@ static wf_array examples_as_groups(const wf_batch *batch, int input) {
 static wf_array vmap(const wf_batch *batch) {
   wf_array node = batch->node;
   wf_conv_attributes how = *(const wf_conv_attributes *)node->attributes;
-  bool gives_weight = node->primitive == &weight_grad;
+  bool gives_weight = node->primitive == &wf_conv_weight_grad_primitive;
   if (!gives_weight && !batch->mapped[1]) {
     return wf_split_examples(
         batch, apply(node->primitive, &how, wf_merge_examples(batch, 0), batch->inputs[1]));
@@ -63,13 +64,40 @@ static wf_array vmap(const wf_batch *batch) {
   return move_examples(wf_reshape(result, wf_type_shape(&type)), false);
 }
 
-static const wf_primitive conv = {.name = "conv",
-                                  .role = WF_ROLE_KERNEL,
-                                  .kernel = WF_KERNEL_CONV,
-                                  .infer = infer_conv,
-                                  .vjp = conv_vjp,
-                                  .dense = true,
-                                  .vmap = vmap};
+// Whether two of x, w and y fit together. The third is NULL.
+static bool operands_fit(const wf_conv_attributes *how, wf_array x, wf_array w, wf_array y) {
+  const wf_window *window = &how->window;
+  if (!wf_is_valid_window(window) || how->groups < 1 ||
+      (x && !wf_has_window_shape(x, window, window->input)) ||
+      (w && !wf_has_window_shape(w, window, window->size)) ||
+      (y && !wf_has_window_shape(y, window, window->output))) {
+    return false;
+  }
+  int64_t inputs = x ? channels(x) : 0, outputs = y ? channels(y) : w->shape[0], spanned = inputs;
+  if (w && __builtin_mul_overflow(channels(w), how->groups, &spanned)) return false;
+  return inputs % how->groups == 0 && outputs % how->groups == 0 && (!x || spanned == inputs) &&
+         (!w || w->shape[0] == outputs) && (w || x->shape[0] == y->shape[0]);
+}
+
+static bool has_two_floats(const wf_call *call) {
+  return wf_call_has(call, 2, sizeof(wf_conv_attributes)) &&
+         wf_dtype_is_float(call->inputs[0]->dtype) &&
+         call->inputs[1]->dtype == call->inputs[0]->dtype;
+}
+
+static bool check_conv(const wf_call *call) {
+  return has_two_floats(call) &&
+         operands_fit(call->attributes, call->inputs[0], call->inputs[1], NULL);
+}
+
+const wf_primitive wf_conv_primitive = {.name = "conv",
+                                        .role = WF_ROLE_KERNEL,
+                                        .kernel = WF_KERNEL_CONV,
+                                        .check = check_conv,
+                                        .infer = infer_conv,
+                                        .vjp = conv_vjp,
+                                        .dense = true,
+                                        .vmap = vmap};
 
 static wf_status infer_input_grad(const wf_call *call, wf_type *result) {
   const wf_conv_attributes *how = call->attributes;
@@ -81,17 +109,23 @@ static wf_status infer_input_grad(const wf_call *call, wf_type *result) {
 
 static wf_array input_grad_vjp(wf_array node, wf_array dx, int input) {
   wf_array y = node->inputs[0], w = node->inputs[1];
-  return input == 0 ? apply(&conv, node->attributes, dx, w)
-                    : apply(&weight_grad, node->attributes, dx, y);
+  return input == 0 ? apply(&wf_conv_primitive, node->attributes, dx, w)
+                    : apply(&wf_conv_weight_grad_primitive, node->attributes, dx, y);
 }
 
-static const wf_primitive input_grad = {.name = "conv_input_grad",
-                                        .role = WF_ROLE_KERNEL,
-                                        .kernel = WF_KERNEL_CONV_INPUT_GRAD,
-                                        .infer = infer_input_grad,
-                                        .vjp = input_grad_vjp,
-                                        .dense = true,
-                                        .vmap = vmap};
+static bool check_input_grad(const wf_call *call) {
+  return has_two_floats(call) &&
+         operands_fit(call->attributes, NULL, call->inputs[1], call->inputs[0]);
+}
+
+const wf_primitive wf_conv_input_grad_primitive = {.name = "conv_input_grad",
+                                                   .role = WF_ROLE_KERNEL,
+                                                   .kernel = WF_KERNEL_CONV_INPUT_GRAD,
+                                                   .check = check_input_grad,
+                                                   .infer = infer_input_grad,
+                                                   .vjp = input_grad_vjp,
+                                                   .dense = true,
+                                                   .vmap = vmap};
 
 static wf_status infer_weight_grad(const wf_call *call, wf_type *result) {
   const wf_conv_attributes *how = call->attributes;
@@ -103,24 +137,30 @@ static wf_status infer_weight_grad(const wf_call *call, wf_type *result) {
 
 static wf_array weight_grad_vjp(wf_array node, wf_array dw, int input) {
   wf_array x = node->inputs[0], y = node->inputs[1];
-  return input == 0 ? apply(&input_grad, node->attributes, y, dw)
-                    : apply(&conv, node->attributes, x, dw);
+  return input == 0 ? apply(&wf_conv_input_grad_primitive, node->attributes, y, dw)
+                    : apply(&wf_conv_primitive, node->attributes, x, dw);
 }
 
-static const wf_primitive weight_grad = {.name = "conv_weight_grad",
-                                         .role = WF_ROLE_KERNEL,
-                                         .kernel = WF_KERNEL_CONV_WEIGHT_GRAD,
-                                         .infer = infer_weight_grad,
-                                         .vjp = weight_grad_vjp,
-                                         .dense = true,
-                                         .vmap = vmap};
+static bool check_weight_grad(const wf_call *call) {
+  return has_two_floats(call) &&
+         operands_fit(call->attributes, call->inputs[0], NULL, call->inputs[1]);
+}
+
+const wf_primitive wf_conv_weight_grad_primitive = {.name = "conv_weight_grad",
+                                                    .role = WF_ROLE_KERNEL,
+                                                    .kernel = WF_KERNEL_CONV_WEIGHT_GRAD,
+                                                    .check = check_weight_grad,
+                                                    .infer = infer_weight_grad,
+                                                    .vjp = weight_grad_vjp,
+                                                    .dense = true,
+                                                    .vmap = vmap};
 
 wf_array wf_apply_conv(const wf_conv_attributes *how, wf_array x, wf_array weight) {
-  return apply(&conv, how, x, weight);
+  return apply(&wf_conv_primitive, how, x, weight);
 }
 
 wf_array wf_apply_conv_adjoint(const wf_conv_attributes *how, wf_array y, wf_array weight) {
-  return apply(&input_grad, how, y, weight);
+  return apply(&wf_conv_input_grad_primitive, how, y, weight);
 }
 
 static wf_status check_channels(const char *op, wf_array x, wf_array weight, int64_t groups) {
@@ -163,7 +203,8 @@ static wf_array convolve(const char *op, int rank, wf_array x, wf_array weight,
   if (wf_make_window(op, x, &request, &how.window)) return wf_last_error_array();
   wf_dtype dtype = wf_promote_types(x->dtype, weight->dtype);
   WF_SCOPE;
-  return wf_escape(apply(&conv, &how, wf_convert(op, x, dtype), wf_convert(op, weight, dtype)));
+  return wf_escape(
+      apply(&wf_conv_primitive, &how, wf_convert(op, x, dtype), wf_convert(op, weight, dtype)));
 }
 
 wf_array(wf_conv1d)(wf_array x, wf_array weight, const wf_conv_options *options) {

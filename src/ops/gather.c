@@ -43,10 +43,16 @@ static wf_array vmap(const wf_batch *batch) {
   return wf_gather_checked(batch->inputs[0], wf_batched_input(batch, 1), axis + 1);
 }
 
+static int64_t index_limit(const wf_call *call, int input) {
+  const wf_gather_attributes *how = call->attributes;
+  return input == 1 ? call->inputs[0]->shape[how->axis] : -1;
+}
+
 const wf_primitive wf_gather_primitive = {.name = "gather",
                                           .role = WF_ROLE_KERNEL,
                                           .kernel = WF_KERNEL_GATHER,
                                           .infer = infer,
+                                          .index_limit = index_limit,
                                           .vjp = vjp,
                                           .vmap = vmap};
 

@@ -119,10 +119,15 @@ static wf_array vmap(const wf_batch *batch) {
   return wf_reshape(multiply(factors[0], factors[1], picks[0], picks[1]), whole);
 }
 
+static int64_t index_limit(const wf_call *call, int input) {
+  return input >= 2 ? call->inputs[input - 2]->shape[0] : -1;
+}
+
 const wf_primitive wf_gather_mm_primitive = {.name = "gather_mm",
                                              .role = WF_ROLE_KERNEL,
                                              .kernel = WF_KERNEL_GATHER_MM,
                                              .infer = infer,
+                                             .index_limit = index_limit,
                                              .vjp = vjp,
                                              .vmap = vmap};
 

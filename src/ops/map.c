@@ -69,26 +69,6 @@ static wf_array vmap(const wf_batch *batch) {
   return wf_convert_map(op, operands[0], &type);
 }
 
-static const wf_primitive map_primitive = {.name = "map",
-                                           .role = WF_ROLE_MAP,
-                                           .kernel = WF_KERNEL_MAP,
-                                           .infer = infer,
-                                           .vjp = vjp,
-                                           .vmap = vmap};
-
-wf_array wf_map(wf_scalar_op op, const wf_array *operands) {
-  wf_map_attributes attributes = {.op = (int32_t)op};
-  return wf_apply(&map_primitive, &attributes, sizeof attributes, operands,
-                  wf_scalar_ops[op].arity);
-}
-
-wf_array wf_convert_map(wf_scalar_op op, wf_array a, const wf_type *type) {
-  conversion attributes = {.map.op = (int32_t)op, .dtype = type->dtype, .to.ndim = type->ndim};
-  size_t shape_bytes = (size_t)type->ndim * sizeof(int64_t);
-  memcpy(attributes.to.shape, type->shape, shape_bytes);
-  return wf_apply(&map_primitive, &attributes, offsetof(conversion, to.shape) + shape_bytes, &a, 1);
-}
-
 // Whether back ends run `op` on `dtype`.
 static bool is_native(wf_scalar_op op, wf_dtype dtype) {
   switch (wf_scalar_ops[op].rule) {
@@ -96,6 +76,60 @@ static bool is_native(wf_scalar_op op, wf_dtype dtype) {
   case WF_RULE_INTEGER: return dtype == WF_BOOL || wf_dtype_is_integer(dtype);
   default: return dtype != WF_COMPLEX64;
   }
+}
+
+static bool check_conversion(wf_scalar_op op, const wf_call *call) {
+  wf_type type;
+  if (!wf_has_given_shape(call, offsetof(conversion, to), &type) ||
+      wf_check_broadcast("astype", call->inputs[0], wf_type_shape(&type))) {
+    return false;
+  }
+  wf_dtype from = type.dtype, to = (wf_dtype)((const conversion *)call->attributes)->dtype;
+  if (op == WF_OP_CAST) return (from == WF_COMPLEX64) == (to == WF_COMPLEX64);
+  return from != WF_BOOL && to != WF_BOOL && wf_dtype_size(from) == wf_dtype_size(to);
+}
+
+static bool check(const wf_call *call) {
+  const wf_map_attributes *how = call->attributes;
+  if (call->attribute_size < sizeof *how || how->op < 0 || how->op >= WF_OP_COUNT) return false;
+  wf_scalar_op op = (wf_scalar_op)how->op;
+  if (wf_scalar_ops[op].rule == WF_RULE_CONVERT) return check_conversion(op, call);
+  if (!wf_call_has(call, wf_scalar_ops[op].arity, sizeof(wf_map_attributes))) return false;
+  wf_dtype dtype = call->inputs[call->input_count - 1]->dtype;
+  for (int i = op == WF_OP_WHERE; i < call->input_count; i++) {
+    if (call->inputs[i]->dtype != dtype) return false;
+  }
+  switch (op) {
+  case WF_OP_WHERE: return call->inputs[0]->dtype == WF_BOOL;
+  case WF_OP_COMPLEX: return dtype == WF_FLOAT32;
+  case WF_OP_REAL:
+  case WF_OP_IMAG: return dtype == WF_COMPLEX64;
+  case WF_OP_CHECK_INDEX: return dtype == WF_INT64;
+  case WF_OP_COMMIT: return true;
+  default: return is_native(op, dtype);
+  }
+}
+
+const wf_primitive wf_map_primitive = {.name = "map",
+                                       .role = WF_ROLE_MAP,
+                                       .kernel = WF_KERNEL_MAP,
+                                       .check = check,
+                                       .infer = infer,
+                                       .vjp = vjp,
+                                       .vmap = vmap};
+
+wf_array wf_map(wf_scalar_op op, const wf_array *operands) {
+  wf_map_attributes attributes = {.op = (int32_t)op};
+  return wf_apply(&wf_map_primitive, &attributes, sizeof attributes, operands,
+                  wf_scalar_ops[op].arity);
+}
+
+wf_array wf_convert_map(wf_scalar_op op, wf_array a, const wf_type *type) {
+  conversion attributes = {.map.op = (int32_t)op, .dtype = type->dtype, .to.ndim = type->ndim};
+  size_t shape_bytes = (size_t)type->ndim * sizeof(int64_t);
+  memcpy(attributes.to.shape, type->shape, shape_bytes);
+  return wf_apply(&wf_map_primitive, &attributes, offsetof(conversion, to.shape) + shape_bytes, &a,
+                  1);
 }
 
 wf_array wf_map_in(wf_dtype dtype, wf_scalar_op op, wf_array a, wf_array b) {

@@ -39,12 +39,23 @@ static wf_array vmap(const wf_batch *batch) {
   return wf_matmul(batch->inputs[0], batch->inputs[1]);
 }
 
-static const wf_primitive matmul_primitive = {.name = "matmul",
-                                              .role = WF_ROLE_KERNEL,
-                                              .kernel = WF_KERNEL_MATMUL,
-                                              .infer = infer,
-                                              .vjp = vjp,
-                                              .vmap = vmap};
+static bool check(const wf_call *call) {
+  if (!wf_call_has(call, 2, 0)) return false;
+  wf_array a = call->inputs[0], b = call->inputs[1];
+  if (a->ndim < 2 || b->ndim != a->ndim) return false;
+  size_t leading = (size_t)a->ndim - 2;
+  return wf_dtype_is_float(a->dtype) && b->dtype == a->dtype &&
+         a->shape[leading + 1] == b->shape[leading] &&
+         wf_ints_equal((wf_ints){a->shape, leading}, (wf_ints){b->shape, leading});
+}
+
+const wf_primitive wf_matmul_primitive = {.name = "matmul",
+                                          .role = WF_ROLE_KERNEL,
+                                          .kernel = WF_KERNEL_MATMUL,
+                                          .check = check,
+                                          .infer = infer,
+                                          .vjp = vjp,
+                                          .vmap = vmap};
 
 // Kernels add up their blocks one after another, which is accurate only so far. A deeper product is
 // a batch of shallower ones, and their sum; that also spreads a small result over many threads.
@@ -71,7 +82,8 @@ static wf_array multiply(wf_array a, wf_array b) {
   WF_PROPAGATE(a, b);
   bool is_deep = a->shape[a->ndim - 1] > MAX_DEPTH && a->ndim < WF_MAX_NDIM;
   if (is_deep && (a->dtype == WF_FLOAT32 || a->dtype == WF_FLOAT64)) return multiply_in_parts(a, b);
-  if (a->dtype != WF_COMPLEX64) return wf_apply(&matmul_primitive, NULL, 0, (wf_array[]){a, b}, 2);
+  if (a->dtype != WF_COMPLEX64)
+    return wf_apply(&wf_matmul_primitive, NULL, 0, (wf_array[]){a, b}, 2);
   wf_array a_re = wf_real(a), a_im = wf_imag(a), b_re = wf_real(b), b_im = wf_imag(b);
   return wf_make_complex(wf_sub(multiply(a_re, b_re), multiply(a_im, b_im)),
                          wf_add(multiply(a_re, b_im), multiply(a_im, b_re)));

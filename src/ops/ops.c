@@ -57,6 +57,17 @@ wf_status wf_infer_given_shape(const wf_call *call, wf_type *result) {
   return WF_OK;
 }
 
+bool wf_has_given_shape(const wf_call *call, size_t offset, wf_type *type) {
+  if (call->attribute_size < offset + sizeof(int64_t)) return false;
+  const int64_t *words = (const int64_t *)call->attributes + offset / sizeof(int64_t);
+  wf_ints shape = {words + 1, (size_t)words[0]};
+  return shape.count <= WF_MAX_NDIM &&
+         wf_call_has(call, 1, offset + (1 + shape.count) * sizeof(int64_t)) &&
+         !wf_make_type("shape", call->inputs[0]->dtype, shape, type);
+}
+
+bool wf_check_unary(const wf_call *call) { return wf_call_has(call, 1, 0); }
+
 void wf_identity_map(int ndim, wf_index_map *map) {
   for (int axis = 0; axis < ndim; axis++) {
     map->axis[axis] = axis;

@@ -65,6 +65,18 @@ wf_array wf_apply_with_shape(const wf_primitive *primitive, wf_array a, wf_ints 
 // Its `infer`: that shape, in the dtype of the input.
 wf_status wf_infer_given_shape(const wf_call *call, wf_type *result);
 
+// For a `check`: whether a call has that many inputs and bytes of attributes.
+static inline bool wf_call_has(const wf_call *call, int input_count, size_t attribute_size) {
+  return call->input_count == input_count && call->attribute_size == attribute_size;
+}
+
+// Whether the call has one input, and attributes that from `offset` on are a shape that an array of
+// its dtype can have. If so, sets `type` to that.
+bool wf_has_given_shape(const wf_call *call, size_t offset, wf_type *type);
+
+// The `check` of a primitive with one input and no attributes.
+bool wf_check_unary(const wf_call *call);
+
 // Makes `map` step along the same axes as the whole.
 void wf_identity_map(int ndim, wf_index_map *map);
 

@@ -4,7 +4,7 @@
 #include "base/util.h"
 #include "ops/conv.h"
 
-static const wf_primitive max_pool, max_unpool;
+extern const wf_primitive wf_max_pool_primitive, wf_max_unpool_primitive;
 
 // `values` may be NULL, for pooling x itself.
 static wf_array apply(const wf_primitive *primitive, const wf_window *window, wf_array x,
@@ -23,7 +23,7 @@ static wf_status infer_pool(const wf_call *call, wf_type *result) {
 // The values come from the last input. Where x only chooses places, it has no gradient.
 static wf_array pool_vjp(wf_array node, wf_array cotangent, int input) {
   if (input != node->input_count - 1) return NULL;
-  return apply(&max_unpool, node->attributes, node->inputs[0], cotangent);
+  return apply(&wf_max_unpool_primitive, node->attributes, node->inputs[0], cotangent);
 }
 
 static wf_array vmap(const wf_batch *batch) {
@@ -31,31 +31,6 @@ static wf_array vmap(const wf_batch *batch) {
   return wf_split_examples(
       batch, apply(node->primitive, node->attributes, wf_merge_examples(batch, 0), values));
 }
-
-static const wf_primitive max_pool = {.name = "max_pool",
-                                      .role = WF_ROLE_KERNEL,
-                                      .kernel = WF_KERNEL_MAX_POOL,
-                                      .infer = infer_pool,
-                                      .vjp = pool_vjp,
-                                      .dense = true,
-                                      .vmap = vmap};
-
-static wf_status infer_unpool(const wf_call *call, wf_type *result) {
-  *result = wf_type_of(call->inputs[0]);
-  return WF_OK;
-}
-
-static wf_array unpool_vjp(wf_array node, wf_array cotangent, int input) {
-  return input == 1 ? apply(&max_pool, node->attributes, node->inputs[0], cotangent) : NULL;
-}
-
-static const wf_primitive max_unpool = {.name = "max_unpool",
-                                        .role = WF_ROLE_KERNEL,
-                                        .kernel = WF_KERNEL_MAX_UNPOOL,
-                                        .infer = infer_unpool,
-                                        .vjp = unpool_vjp,
-                                        .dense = true,
-                                        .vmap = vmap};
 
 // Whether the window at output `place` has a tap inside the input, along one axis.
 static bool meets_input(const wf_window *window, int axis, int64_t place) {
@@ -74,6 +49,60 @@ static bool every_window_meets_input(const wf_window *window, int axis) {
   }
   return true;
 }
+
+// `spatial` has the lengths of a second input.
+static bool operands_fit(const wf_call *call, const int64_t *spatial) {
+  const wf_window *window = call->attributes;
+  wf_array x = call->inputs[0];
+  bool fits = wf_is_valid_window(window) && wf_has_window_shape(x, window, window->input) &&
+              x->dtype != WF_COMPLEX64;
+  for (int axis = 0; fits && axis < window->rank; axis++)
+    fits = window->pad_low[axis] >= 0 && every_window_meets_input(window, axis);
+  if (!fits || call->input_count == 1) return fits;
+  wf_array values = call->inputs[1];
+  return wf_dtype_is_float(x->dtype) && values->dtype == x->dtype &&
+         wf_has_window_shape(values, window, spatial) && values->shape[0] == x->shape[0] &&
+         values->shape[x->ndim - 1] == x->shape[x->ndim - 1];
+}
+
+static bool check_pool(const wf_call *call) {
+  const wf_window *window = call->attributes;
+  return (wf_call_has(call, 1, sizeof *window) || wf_call_has(call, 2, sizeof *window)) &&
+         operands_fit(call, window->input);
+}
+
+const wf_primitive wf_max_pool_primitive = {.name = "max_pool",
+                                            .role = WF_ROLE_KERNEL,
+                                            .kernel = WF_KERNEL_MAX_POOL,
+                                            .check = check_pool,
+                                            .infer = infer_pool,
+                                            .vjp = pool_vjp,
+                                            .dense = true,
+                                            .vmap = vmap};
+
+static wf_status infer_unpool(const wf_call *call, wf_type *result) {
+  *result = wf_type_of(call->inputs[0]);
+  return WF_OK;
+}
+
+static wf_array unpool_vjp(wf_array node, wf_array cotangent, int input) {
+  return input == 1 ? apply(&wf_max_pool_primitive, node->attributes, node->inputs[0], cotangent)
+                    : NULL;
+}
+
+static bool check_unpool(const wf_call *call) {
+  const wf_window *window = call->attributes;
+  return wf_call_has(call, 2, sizeof *window) && operands_fit(call, window->output);
+}
+
+const wf_primitive wf_max_unpool_primitive = {.name = "max_unpool",
+                                              .role = WF_ROLE_KERNEL,
+                                              .kernel = WF_KERNEL_MAX_UNPOOL,
+                                              .check = check_unpool,
+                                              .infer = infer_unpool,
+                                              .vjp = unpool_vjp,
+                                              .dense = true,
+                                              .vmap = vmap};
 
 static wf_status find_window(const char *op, int rank, wf_array x, const wf_pool_options *options,
                              wf_window *window) {
@@ -100,7 +129,7 @@ static wf_array pool(const char *op, int rank, wf_array x, const wf_pool_options
                           op, window.pad_low[axis], 1 + axis, WF_INTS_TEXT(wf_shape(x)));
   }
   WF_SCOPE;
-  return wf_escape(apply(&max_pool, &window, x, NULL));
+  return wf_escape(apply(&wf_max_pool_primitive, &window, x, NULL));
 }
 
 wf_array(wf_max_pool1d)(wf_array x, const wf_pool_options *options) {

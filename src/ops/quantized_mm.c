@@ -84,11 +84,18 @@ static wf_array vmap(const wf_batch *batch) {
   return wf_reshape(multiply(how->format, how->transpose, x, parts, picks[0], picks[1]), whole);
 }
 
+static int64_t index_limit(const wf_call *call, int input) {
+  const wf_quantized_mm_attributes *how = call->attributes;
+  int picked = input - (call->input_count - 2);
+  return how->gathered && picked >= 0 ? call->inputs[picked]->shape[0] : -1;
+}
+
 const wf_primitive wf_quantized_mm_primitive = {.name = "quantized_mm",
                                                 .role = WF_ROLE_KERNEL,
                                                 .kernel = WF_KERNEL_QUANTIZED_MM,
                                                 .dense = true,
                                                 .infer = infer,
+                                                .index_limit = index_limit,
                                                 .vjp_all = vjp_all,
                                                 .vmap = vmap};
 

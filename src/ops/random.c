@@ -18,9 +18,17 @@ static wf_status infer(const wf_call *call, wf_type *result) {
   return WF_OK;
 }
 
+static bool check(const wf_call *call) {
+  if (!wf_call_has(call, 1, sizeof(int64_t))) return false;
+  wf_array keys = call->inputs[0];
+  return keys->dtype == WF_UINT32 && keys->ndim > 0 && keys->shape[keys->ndim - 1] == 2 &&
+         *(const int64_t *)call->attributes <= max_words;
+}
+
 const wf_primitive wf_random_bits_primitive = {.name = "random_bits",
                                                .role = WF_ROLE_KERNEL,
                                                .kernel = WF_KERNEL_RANDOM_BITS,
+                                               .check = check,
                                                .infer = infer,
                                                .dense = true,
                                                .batches = true};
@@ -42,12 +50,24 @@ wf_array wf_random_words(const char *op, wf_array key, wf_ints shape) {
 static _Thread_local struct {
   uint32_t key[2];
   bool is_seeded;
+  wf_key_source source;
 } state;
 
-void wf_random_seed(uint64_t seed) {
+wf_key_source wf_swap_key_source(wf_key_source source) {
+  wf_key_source earlier = state.source;
+  state.source = source;
+  return earlier;
+}
+
+static void set_seed(uint64_t seed) {
   state.key[0] = (uint32_t)(seed >> 32);
   state.key[1] = (uint32_t)seed;
   state.is_seeded = true;
+}
+
+void wf_random_seed(uint64_t seed) {
+  set_seed(seed);
+  state.source = (wf_key_source){0};
 }
 
 static uint64_t fresh_seed(void) {
@@ -64,7 +84,8 @@ static wf_array make_key(uint32_t high, uint32_t low) {
 
 // Splits the state in two, keeps the first key and gives the second.
 static wf_array next_key(void) {
-  if (!state.is_seeded) wf_random_seed(fresh_seed());
+  if (state.source.next) return state.source.next(state.source.context);
+  if (!state.is_seeded) set_seed(fresh_seed());
   uint32_t even[] = {0, 2}, odd[] = {1, 3};
   wf_threefry(state.key, even);
   wf_threefry(state.key, odd);
@@ -83,7 +104,7 @@ wf_array wf_key_or_next(const char *op, wf_array key) {
 }
 
 wf_array wf_random_state(void) {
-  if (!state.is_seeded) wf_random_seed(fresh_seed());
+  if (!state.is_seeded) set_seed(fresh_seed());
   return make_key(state.key[0], state.key[1]);
 }
 

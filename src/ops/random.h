@@ -19,5 +19,14 @@ wf_status wf_read_float_options(const char *op, const wf_random_options *options
 // Standard Gumbel numbers, in float32 or float64.
 wf_array wf_gumbel_draw(const char *op, wf_array key, wf_ints shape, wf_dtype dtype);
 
+// What gives this thread's new keys in place of its state, while a function is being compiled.
+typedef struct wf_key_source {
+  wf_array (*next)(void *context);
+  void *context;
+} wf_key_source;
+
+// Sets the source, which is {0} for the state, and returns the one before. Seeding unsets it.
+wf_key_source wf_swap_key_source(wf_key_source source);
+
 // uint32 words of `shape`, from a key that wf_key_or_next gave.
 wf_array wf_random_words(const char *op, wf_array key, wf_ints shape);

@@ -46,12 +46,33 @@ static wf_array vmap(const wf_batch *batch) {
   return wf_apply(batch->node->primitive, &how, sizeof how, batch->inputs, 1);
 }
 
-static const wf_primitive reduce_primitive = {.name = "reduce",
-                                              .role = WF_ROLE_REDUCE,
-                                              .kernel = WF_KERNEL_REDUCE,
-                                              .infer = infer,
-                                              .vjp = vjp,
-                                              .vmap = vmap};
+static bool check(const wf_call *call) {
+  const wf_reduce_attributes *how = call->attributes;
+  if (!wf_call_has(call, 1, sizeof *how)) return false;
+  wf_array a = call->inputs[0];
+  if (wf_wide_dtype(a->dtype) != a->dtype || a->dtype == WF_COMPLEX64 || how->axes >> a->ndim) {
+    return false;
+  }
+  int64_t count = reduced_count(a, how->axes);
+  switch (how->op) {
+  case WF_REDUCE_SUM:
+  case WF_REDUCE_PROD: return count != 1;
+  case WF_REDUCE_MAX:
+  case WF_REDUCE_MIN: return count > 1;
+  case WF_REDUCE_ARGMAX:
+  case WF_REDUCE_ARGMIN:
+    return __builtin_popcount(how->axes) == 1 && count > 0 && count - 1 <= UINT32_MAX;
+  default: return false;
+  }
+}
+
+const wf_primitive wf_reduce_primitive = {.name = "reduce",
+                                          .role = WF_ROLE_REDUCE,
+                                          .kernel = WF_KERNEL_REDUCE,
+                                          .check = check,
+                                          .infer = infer,
+                                          .vjp = vjp,
+                                          .vmap = vmap};
 
 // Reduces a real array, giving its wide dtype, or uint32 for an index.
 static wf_array reduce(wf_reduce_op op, wf_array a, uint32_t axes, bool keepdims) {
@@ -60,7 +81,7 @@ static wf_array reduce(wf_reduce_op op, wf_array a, uint32_t axes, bool keepdims
   bool gives_index = op == WF_REDUCE_ARGMAX || op == WF_REDUCE_ARGMIN;
   if (!gives_index && reduced_count(a, axes) == 1) return reshape_result(wide, a, axes, keepdims);
   wf_reduce_attributes how = {.op = op, .axes = axes, .keepdims = keepdims};
-  return wf_apply(&reduce_primitive, &how, sizeof how, &wide, 1);
+  return wf_apply(&wf_reduce_primitive, &how, sizeof how, &wide, 1);
 }
 
 // One level of a product tree: the two halves of an axis, and the element that is left over.

@@ -32,17 +32,25 @@ static wf_array vmap(const wf_batch *batch) {
   return wf_reshape(batch->inputs[0], wf_type_shape(&type));
 }
 
-static const wf_primitive reshape_primitive = {.name = "reshape",
-                                               .role = WF_ROLE_VIEW,
-                                               .infer = wf_infer_given_shape,
-                                               .index_map = index_map,
-                                               .vjp = vjp,
-                                               .vmap = vmap};
+static bool check(const wf_call *call) {
+  wf_type type;
+  int64_t size = 0;
+  return wf_has_given_shape(call, 0, &type) && !wf_checked_size("reshape", &type, &size) &&
+         size == call->inputs[0]->size;
+}
+
+const wf_primitive wf_reshape_primitive = {.name = "reshape",
+                                           .role = WF_ROLE_VIEW,
+                                           .check = check,
+                                           .infer = wf_infer_given_shape,
+                                           .index_map = index_map,
+                                           .vjp = vjp,
+                                           .vmap = vmap};
 
 // For a type with as many elements as `a`.
 static wf_array reshape(wf_array a, const wf_type *type) {
   if (wf_ints_equal(wf_shape(a), wf_type_shape(type))) return wf_unchanged(a);
-  return wf_apply_with_shape(&reshape_primitive, a, wf_type_shape(type));
+  return wf_apply_with_shape(&wf_reshape_primitive, a, wf_type_shape(type));
 }
 
 wf_array wf_reshape(wf_array a, wf_ints shape) {

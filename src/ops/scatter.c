@@ -149,11 +149,17 @@ static wf_array vmap(const wf_batch *batch) {
                wf_batched_input(batch, 2));
 }
 
+static int64_t index_limit(const wf_call *call, int input) {
+  const wf_scatter_attributes *how = call->attributes;
+  return input == 1 ? call->inputs[0]->shape[how->axis] : -1;
+}
+
 const wf_primitive wf_scatter_primitive = {.name = "scatter",
                                            .role = WF_ROLE_KERNEL,
                                            .kernel = WF_KERNEL_SCATTER,
                                            .updates_first_input = true,
                                            .infer = infer,
+                                           .index_limit = index_limit,
                                            .vjp = vjp,
                                            .vmap = vmap};
 

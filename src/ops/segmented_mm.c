@@ -25,10 +25,15 @@ static wf_array vjp(wf_array node, wf_array cotangent, int input) {
   return wf_where(wf_expand_dims(inside, WF_AXES(1 + input)), shares, 0);
 }
 
+static int64_t index_limit(const wf_call *call, int input) {
+  return input == 2 ? call->inputs[0]->shape[1] + 1 : -1;
+}
+
 const wf_primitive wf_segmented_mm_primitive = {.name = "segmented_mm",
                                                 .role = WF_ROLE_KERNEL,
                                                 .kernel = WF_KERNEL_SEGMENTED_MM,
                                                 .infer = infer,
+                                                .index_limit = index_limit,
                                                 .vjp = vjp};
 
 wf_array wf_segmented_checked(wf_array a, wf_array b, wf_array bounds) {

@@ -41,17 +41,29 @@ static wf_array vmap(const wf_batch *batch) {
   return permute(batch->inputs[0], &shifted);
 }
 
-static const wf_primitive transpose_primitive = {.name = "transpose",
-                                                 .role = WF_ROLE_VIEW,
-                                                 .infer = infer,
-                                                 .index_map = index_map,
-                                                 .vjp = vjp,
-                                                 .vmap = vmap};
+static bool check(const wf_call *call) {
+  const permutation *order = call->attributes;
+  if (!wf_call_has(call, 1, sizeof *order)) return false;
+  int ndim = call->inputs[0]->ndim;
+  uint32_t seen = 0;
+  for (int axis = 0; axis < ndim; axis++) {
+    if (order->source[axis] < ndim) seen |= 1U << order->source[axis];
+  }
+  return seen == (1U << ndim) - 1;
+}
+
+const wf_primitive wf_transpose_primitive = {.name = "transpose",
+                                             .role = WF_ROLE_VIEW,
+                                             .check = check,
+                                             .infer = infer,
+                                             .index_map = index_map,
+                                             .vjp = vjp,
+                                             .vmap = vmap};
 
 static wf_array permute(wf_array a, const permutation *order) {
   for (int axis = 0; axis < a->ndim; axis++) {
     if (order->source[axis] != axis) {
-      return wf_apply(&transpose_primitive, order, sizeof *order, &a, 1);
+      return wf_apply(&wf_transpose_primitive, order, sizeof *order, &a, 1);
     }
   }
   return wf_unchanged(a);

@@ -65,6 +65,31 @@ wf_status wf_make_window(const char *op, wf_array x, const wf_window_request *re
   return WF_OK;
 }
 
+static bool is_within(int64_t value, int64_t least) { return value >= least && value <= INT32_MAX; }
+
+bool wf_is_valid_window(const wf_window *window) {
+  bool valid = window->rank >= 1 && window->rank <= WF_MAX_SPATIAL;
+  for (int axis = 0; valid && axis < WF_MAX_SPATIAL; axis++) {
+    int64_t size = window->size[axis], stride = window->stride[axis];
+    int64_t dilation = window->dilation[axis], pad = window->pad_low[axis];
+    int64_t input = window->input[axis], output = window->output[axis];
+    if (axis >= window->rank) {
+      valid = !(size | stride | dilation | pad | input | output);
+    } else {
+      valid = is_within(size, 1) && is_within(stride, 1) && is_within(dilation, 1) &&
+              is_within(pad, -INT32_MAX) && input >= 0 && output >= 1 &&
+              output <= (INT64_C(1) << 61) / stride;
+    }
+  }
+  return valid;
+}
+
+bool wf_has_window_shape(wf_array a, const wf_window *window, const int64_t *spatial) {
+  size_t rank = (size_t)window->rank;
+  return a->ndim == window->rank + 2 &&
+         wf_ints_equal((wf_ints){a->shape + 1, rank}, (wf_ints){spatial, rank});
+}
+
 wf_type wf_window_type(wf_dtype dtype, const wf_window *window, int64_t outer,
                        const int64_t *spatial, int64_t inner) {
   wf_type type = {dtype, (int)window->rank + 2, {outer}};

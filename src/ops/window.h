@@ -27,6 +27,10 @@ wf_status wf_check_layout(const char *op, int rank, wf_array x);
 wf_status wf_make_window(const char *op, wf_array x, const wf_window_request *request,
                          wf_window *window);
 
+// For a `check`: whether `window` is well formed, and whether `a` is (outer, spatial..., inner).
+bool wf_is_valid_window(const wf_window *window);
+bool wf_has_window_shape(wf_array a, const wf_window *window, const int64_t *spatial);
+
 // The type (outer, spatial..., inner), with as many spatial axes as `window` has.
 wf_type wf_window_type(wf_dtype dtype, const wf_window *window, int64_t outer,
                        const int64_t *spatial, int64_t inner);

@@ -17,6 +17,7 @@ const wf_primitive wf_tracer_primitive = {.name = "tracer",
 const wf_primitive wf_stop_gradient_primitive = {.name = "stop_gradient",
                                                  .role = WF_ROLE_VIEW,
                                                  .batches = true,
+                                                 .check = wf_check_unary,
                                                  .infer = wf_infer_first_type,
                                                  .index_map = wf_same_places,
                                                  .vjp = block};

@@ -13,32 +13,37 @@ static void set_all(wf_array *arrays, int count, wf_array value) {
   for (int i = 0; i < count; i++) arrays[i] = value;
 }
 
-static void apply(wf_array node, const wf_array *inputs, wf_array *results) {
-  wf_call call = wf_call_of(node);
-  call.inputs = inputs;
-  if (node->primitive == &wf_custom_primitive) {
-    wf_attach_rules(&call, results);
-  } else if (node->output_count) {
-    wf_apply_all(node->primitive, &call, results);
+static void apply(const wf_primitive *primitive, const wf_call *call, wf_array *results) {
+  if (primitive == &wf_custom_primitive) {
+    wf_attach_rules(call, results);
+  } else if (call->output_count) {
+    wf_apply_all(primitive, call, results);
   } else {
-    *results =
-        wf_apply(node->primitive, call.attributes, call.attribute_size, inputs, call.input_count);
+    *results = wf_apply(primitive, call->attributes, call->attribute_size, call->inputs,
+                        call->input_count);
   }
 }
 
-void wf_reapply(wf_array node, const wf_array *inputs, wf_array *results) {
-  if (!node->primitive->dense || node->primitive->role == WF_ROLE_VIEW) {
-    apply(node, inputs, results);
+void wf_apply_any(const wf_primitive *primitive, wf_call call, wf_array *results) {
+  if (!primitive->dense || primitive->role == WF_ROLE_VIEW) {
+    apply(primitive, &call, results);
     return;
   }
-  wf_array *dense = calloc((size_t)node->input_count + 1, sizeof(wf_array));
-  for (int i = 0; dense && i < node->input_count; i++) dense[i] = wf_contiguous(inputs[i]);
+  wf_array *dense = calloc((size_t)call.input_count + 1, sizeof(wf_array));
+  for (int i = 0; dense && i < call.input_count; i++) dense[i] = wf_contiguous(call.inputs[i]);
+  call.inputs = dense;
   if (dense) {
-    apply(node, dense, results);
+    apply(primitive, &call, results);
   } else {
-    set_all(results, wf_result_count(node), &wf_out_of_memory_node);
+    set_all(results, call.output_count ? call.output_count : 1, &wf_out_of_memory_node);
   }
   free(dense);
+}
+
+void wf_reapply(wf_array node, const wf_array *inputs, wf_array *results) {
+  wf_call call = wf_call_of(node);
+  call.inputs = inputs;
+  wf_apply_any(node->primitive, call, results);
 }
 
 wf_array wf_result_of(wf_array node, int index) {

@@ -7,6 +7,9 @@
 // kernel needs that. A failure shows as error arrays.
 void wf_reapply(wf_array node, const wf_array *inputs, wf_array *results);
 
+// The same, for a call that no node holds.
+void wf_apply_any(const wf_primitive *primitive, wf_call call, wf_array *results);
+
 // One result of a node that has several, and still has its inputs.
 wf_array wf_result_of(wf_array node, int index);
 

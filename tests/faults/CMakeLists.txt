@@ -1,6 +1,6 @@
 # Tests that make the C allocator fail, which the linker's --wrap lets them do.
 
-foreach(name memory_test file_memory_test ops_memory_test)
+foreach(name memory_test file_memory_test compile_memory_test ops_memory_test)
   add_executable(${name} ${name}.c allocator.c)
   target_include_directories(${name} PRIVATE ..)
   target_link_libraries(${name} PRIVATE weft_static ${CMOCKA_LIBRARIES} m)

@@ -186,11 +186,6 @@ TEST(a_save_refuses_what_the_format_cannot_hold) {
   wf_dict_free(dict);
 }
 
-TEST(the_checksum_is_the_standard_one) {
-  static const uint8_t text[] = "The quick brown fox jumps over the lazy dog";
-  assert_int_equal(wf_crc32(0, (wf_bytes){LITERAL(text)}), 0x414fa339);
-}
-
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(every_format_goes_through_writers_and_readers),
@@ -199,7 +194,6 @@ int main(void) {
       cmocka_unit_test(false_sizes_and_impostors_are_named),
       cmocka_unit_test(metadata_is_typed_and_checked),
       cmocka_unit_test(a_save_refuses_what_the_format_cannot_hold),
-      cmocka_unit_test(the_checksum_is_the_standard_one),
   };
   return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }
