@@ -340,15 +340,14 @@ static wf_status prepare_fft(const wf_step *step, wf_arena *arena, wf_prepared *
                 .source_stride = length + packs,
                 .target_stride = length + unpacks,
                 .pass_count = fills_lanes && length <= LONGEST_IN_ONE_PASS ? 1 : 2};
-  int64_t factors[2];
+  int64_t factors[2] = {1, 1};
   self->tile_length = wf_fft_split(length, self->pass_count, factors) + WF_LANES / 2;
-  bool is_ready = make_root_table(transform.length, arena, &self->roots);
-  for (int i = 0; i < self->pass_count && is_ready; i++) {
-    is_ready = wf_plan_tile(factors[i], arena, &self->passes[i]);
+  bool is_ready = make_root_table(transform.length, arena, &self->roots) &&
+                  wf_plan_tile(factors[0], arena, &self->passes[0]);
+  if (is_ready && self->pass_count == 2) {
+    is_ready = wf_plan_tile(factors[1], arena, &self->passes[1]) && make_lane_roots(self, arena);
   }
-  if (!is_ready || (self->pass_count == 2 && !make_lane_roots(self, arena))) {
-    return wf_cpu_out_of_memory();
-  }
+  if (!is_ready) return wf_cpu_out_of_memory();
   prepared->state = self;
   prepared->workspace_bytes = (size_t)(wf_thread_count() * self->tile_length) * sizeof(c32v);
   if (packs && self->pass_count == 2) {
