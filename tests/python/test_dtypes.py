@@ -20,10 +20,13 @@ MLX_NAMES = {
 UNARY = """abs arccos arccosh arcsin arcsinh arctan arctanh ceil conjugate cos cosh erf erfinv exp
     expm1 floor imag isfinite isinf isnan log log10 log1p log2 logical_not neg real reciprocal round
     rsqrt sigmoid sign sin sinh sqrt square tan tanh bitwise_invert trunc
-    all any argmax argmin max mean min prod sum logsumexp"""
+    all any argmax argmin max mean min prod sum logsumexp var std median count_nonzero softmax
+    cumsum cumprod cummax cummin logcumsumexp sort argsort trace diag tril diff flip degrees radians
+    positive nan_to_num isposinf isneginf hadamard_transform"""
 BINARY = """add sub mul div power floor_divide remainder maximum minimum arctan2 logaddexp equal
     not_equal less less_equal greater greater_equal logical_and logical_or bitwise_and bitwise_or
-    bitwise_xor left_shift right_shift matmul"""
+    bitwise_xor left_shift right_shift matmul logical_xor isclose allclose array_equal inner
+    outer kron vecdot tensordot"""
 
 
 def mlx_operand(kind):
