@@ -1,6 +1,7 @@
 // Trains LeNet-5 on Fashion-MNIST, on the best device there is.
 #include <err.h>
 #include <getopt.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -9,7 +10,7 @@
 static const char usage[] =
     "usage: lenet [options]\n"
     "  --epochs N     passes over the training set; 0 only tests (default: 5)\n"
-    "  --device NAME  cpu, cuda or cuda:N (default: the best one found)\n"
+    "  --device NAME  cpu, cuda, cuda:N or vulkan (default: the best one found)\n"
     "  --dtype NAME   float32 or bfloat16 (default: float32)\n"
     "  --data FOLDER  the four IDX files, with or without .gz (default:\n"
     "                 /usr/share/datasets/fashion-mnist, or else data/fashion-mnist)\n"
@@ -116,6 +117,9 @@ static void parse_flags(int argc, char **argv) {
       errx(2, "--dtype takes float32 or bfloat16, not '%s'", optarg);
     }
   }
+  char path[8192];
+  snprintf(path, sizeof path, "%s", save ? save : "");
+  if (save && access(dirname(path), W_OK) != 0) err(2, "cannot save to %s", save);
   if (optind < argc) errx(2, "unexpected argument '%s'; --help lists the options", argv[optind]);
 }
 

@@ -15,6 +15,7 @@ CPP_COMPILERS = [["g++", "-xc++", "-std=c++11"], ["clang++", "-xc++", "-std=c++1
 EVERYTHING = "#include <weft/weft.h>\n"
 # Calls that take an operand or options, with {} where the next one nests.
 NESTINGS = ["wf_add({}, 1)", "wf_mul(0.5, {})", "wf_exp({})", "wf_where(x, {}, 0)", "wf_sum({})"]
+NESTINGS += ["wf_stack(WF_ARRAYS(x, {}), 0)"]
 
 
 def run(command: list[str], source: str) -> subprocess.CompletedProcess[str]:

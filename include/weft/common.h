@@ -77,6 +77,16 @@ WF_API void wf_copy_options(void *into, size_t size, const void *given);
 #define WF_SHAPE WF_INTS
 #define WF_AXES WF_INTS
 
+// The two arguments that pass a list of 1 to 32 arrays: wf_concatenate(WF_ARRAYS(a, b), 0).
+#define WF_ARRAYS(...) WF_ARRAYS_OF(WF_COUNT_ARGUMENTS(__VA_ARGS__), __VA_ARGS__)
+#define WF_ARRAYS_OF(count, ...) ((const wf_array[count]){__VA_ARGS__}), ((size_t)(count))
+#define WF_COUNT_ARGUMENTS(...)                                                                    \
+  WF_33RD(__VA_ARGS__, 32, 31, 30, 29, 28, 27, 26, 25, 24, 23, 22, 21, 20, 19, 18, 17, 16, 15, 14, \
+          13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0)
+#define WF_33RD(a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13, a14, a15, a16, a17, a18,   \
+                a19, a20, a21, a22, a23, a24, a25, a26, a27, a28, a29, a30, a31, a32, chosen, ...) \
+  chosen
+
 #define WF_INT(value) ((wf_optional_int){(value), true})
 #define WF_FLOAT(value) ((wf_optional_float){(value), true})
 

@@ -6,7 +6,8 @@
 
 // Computes `arrays` together, fused and planned as one program, and waits for them. Returns the
 // first failure. One found while running, such as a bad index, turns the arrays that depend on it
-// into error arrays. One found before, such as a lack of memory, leaves every array lazy and whole.
+// into error arrays; where more than 31 kernels of one eval can fail, it may reach others too. One
+// found before, such as a lack of memory, leaves every array lazy and whole.
 WF_API wf_status wf_eval(const wf_array *arrays, size_t count);
 
 // Starts the same work and returns. A failure found while running is reported by the next call
@@ -19,7 +20,7 @@ WF_API bool wf_is_ready(wf_array a);
 // Replaces the retained array in `*state` with `next`, which has its shape and dtype. Where nothing
 // else holds the old array, its memory is reused. If the eval that computes `next` meets a failure
 // while running, every state that it updates keeps its old value, so a loop survives a bad batch.
-// In an eval that spans devices, that is certain only for states that depend on the failure.
+// A failure in what is computed from the new state comes too late for that.
 // If this call fails, as it does when `next` is an error array, `*state` is unchanged.
 WF_API wf_status wf_update(wf_array *state, wf_array next);
 
@@ -46,8 +47,7 @@ WF_API void wf_get_statistics(wf_statistics *statistics);
 
 #ifndef __cplusplus
 // Evaluates the arrays that are listed: WF_EVAL(a, b).
-#define WF_EVAL(...) \
-  wf_eval((const wf_array[]){__VA_ARGS__}, sizeof((wf_array[]){__VA_ARGS__}) / sizeof(wf_array))
+#define WF_EVAL(...) wf_eval(WF_ARRAYS(__VA_ARGS__))
 #endif
 
 #endif

@@ -79,10 +79,6 @@ WF_API wf_array wf_concatenate(const wf_array *arrays, size_t count, int axis);
 WF_API wf_array wf_stack(const wf_array *arrays, size_t count, int axis);
 
 #ifdef WF_SUGAR
-// The two arguments that pass a list of arrays: wf_concatenate(WF_ARRAYS(a, b), 0).
-#define WF_ARRAYS(...) \
-  ((const wf_array[]){__VA_ARGS__}), (sizeof((wf_array[]){__VA_ARGS__}) / sizeof(wf_array))
-
 #define wf_flatten(...) WF_CALL_1(wf_flatten, wf_flatten_options, __VA_ARGS__, )
 #define wf_squeeze(...) WF_CALL_1(wf_squeeze, wf_axes_options, __VA_ARGS__, )
 #define wf_transpose(...) WF_CALL_1(wf_transpose, wf_axes_options, __VA_ARGS__, )

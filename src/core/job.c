@@ -137,10 +137,26 @@ static bool may_start(const wf_timeline *timeline, const wf_job *job) {
   return true;
 }
 
+// Runs a background job that may start, if there is one up to `last`, which may be NULL. The caller
+// holds the mutex, which this lets go of meanwhile.
+static bool run_one(wf_timeline *timeline, const wf_job *last) {
+  wf_job *job = timeline->first;
+  while (job && !(job->for_worker && may_start(timeline, job)))
+    job = job == last ? NULL : job->next;
+  if (!job) return false;
+  job->for_worker = false;
+  pthread_mutex_unlock(&timeline->mutex);
+  job->run(job, job->work);
+  pthread_mutex_lock(&timeline->mutex);
+  return true;
+}
+
 void wf_job_run(wf_job *job) {
   wf_timeline *timeline = job->queue.context->timeline;
   pthread_mutex_lock(&timeline->mutex);
-  while (!may_start(timeline, job)) pthread_cond_wait(&timeline->changed, &timeline->mutex);
+  while (!may_start(timeline, job)) {
+    if (!run_one(timeline, job)) pthread_cond_wait(&timeline->changed, &timeline->mutex);
+  }
   pthread_mutex_unlock(&timeline->mutex);
   job->run(job, job->work);
 }
@@ -150,13 +166,8 @@ static void *work(void *argument) {
   wf_timeline *timeline = argument;
   pthread_mutex_lock(&timeline->mutex);
   for (bool timed_out = false; timeline->first || !timed_out;) {
-    wf_job *job = timeline->first;
-    while (job && !(job->for_worker && may_start(timeline, job))) job = job->next;
-    if (job) {
-      job->for_worker = timed_out = false;
-      pthread_mutex_unlock(&timeline->mutex);
-      job->run(job, job->work);
-      pthread_mutex_lock(&timeline->mutex);
+    if (run_one(timeline, NULL)) {
+      timed_out = false;
       continue;
     }
     struct timespec deadline;
@@ -223,7 +234,10 @@ void wf_job_wait(wf_job *job) {
   if (job->ended) return;
   wf_timeline *timeline = job->queue.context->timeline;
   pthread_mutex_lock(&timeline->mutex);
-  while (!job->ended) pthread_cond_wait(&timeline->changed, &timeline->mutex);
+  // Helping means that no wait depends on a worker, all of which may be in users' callbacks.
+  while (!job->ended) {
+    if (!run_one(timeline, job)) pthread_cond_wait(&timeline->changed, &timeline->mutex);
+  }
   pthread_mutex_unlock(&timeline->mutex);
 }
 

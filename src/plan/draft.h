@@ -91,6 +91,8 @@ typedef struct wf_draft {
   wf_planned *items;      // in the graph's order
   wf_planned **schedule;  // in the order of running
   WF_VECTOR(wf_address) addresses;
+  int faulting_steps;       // that have been written
+  bool step_can_fault;      // the one that is being written
   wf_planned **step_items;  // for each step, the node that it is named after
 } wf_draft;
 

@@ -112,14 +112,17 @@ static int write_map(writer *out, const wf_planned *item) {
 }
 
 // The bit of the step that is being written.
-static uint32_t fault_bit(const wf_plan *plan) { return 1U << plan->step_count % WF_STEP_FAULTS; }
+static uint32_t fault_bit(const wf_draft *draft) {
+  return 1U << draft->faulting_steps % WF_STEP_FAULTS;
+}
 
 static void note_faults(wf_draft *draft, wf_array node) {
   wf_plan *plan = draft->plan;
   plan->commits |= wf_is_map_of(node, WF_OP_COMMIT);
   if (!wf_is_map_of(node, WF_OP_CHECK_INDEX) && !node->primitive->can_fail) return;
   if (!plan->fault_bits) plan->fault_bits = WF_KEEP(draft, uint32_t, draft->count);
-  if (plan->fault_bits) plan->fault_bits[node->visit] = fault_bit(plan);
+  if (plan->fault_bits) plan->fault_bits[node->visit] = fault_bit(draft);
+  draft->step_can_fault = true;
 }
 
 // The program of a group. A part's program ends in `result`, which it writes to `destination` at
@@ -160,7 +163,9 @@ static wf_program *write_program(wf_draft *draft, const wf_group *group, wf_arra
 static void add_step(wf_draft *draft, wf_planned *item, wf_step step) {
   wf_plan *plan = draft->plan;
   step.name = item->node->primitive->name;
-  step.fault_bit = fault_bit(plan);
+  step.fault_bit = fault_bit(draft);
+  draft->faulting_steps += draft->step_can_fault;
+  draft->step_can_fault = false;
   draft->step_items[plan->step_count] = item;
   plan->steps[plan->step_count++] = step;
 }

@@ -22,6 +22,7 @@ typedef struct wf_graph {
   wf_node_list order;  // inputs first
   wf_queue queue;
   bool fuse;
+  struct wf_job *spoiler;  // for the runtime: a job whose faults count as an input's, or NULL
   uint8_t *flags;
   wf_text key;  // all that its plan depends on, as bytes
 } wf_graph;

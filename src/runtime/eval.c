@@ -50,7 +50,8 @@ static bool choose_queue(wf_graph *graph) {
 typedef struct waypoint {
   wf_array node;
   wf_context *context;
-  size_t stage;  // how many moves between devices lie before it
+  size_t stage;  // above those of the nodes that it takes from another device
+  bool commits;
 } waypoint;
 typedef WF_VECTOR(waypoint) waypoint_list;
 
@@ -61,6 +62,7 @@ static int compare_waypoints(const void *left, const void *right) {
 }
 
 // Lists the targets, and the nodes that another device reads, in an order that can be evaluated.
+// Updates of state come after all else, so that a fault on any device can stop them all.
 static wf_status find_waypoints(const wf_graph *graph, const wf_node_list *targets,
                                 waypoint_list *waypoints) {
   size_t count = graph->order.count;
@@ -69,9 +71,11 @@ static wf_status find_waypoints(const wf_graph *graph, const wf_node_list *targe
   for (size_t i = 0; i < count; i++) {
     wf_array node = graph->order.items[i];
     all[i].context = context_of(node);
+    all[i].commits = all[i].context && wf_is_map_of(node, WF_OP_COMMIT);
+    if (all[i].commits) all[i] = (waypoint){node, all[i].context, count, true};
     for (int j = 0; j < wf_operand_count(node); j++) {
       waypoint *input = &all[node->inputs[j]->visit];
-      bool moves = input->context && input->context != all[i].context;
+      bool moves = input->context && (input->context != all[i].context || all[i].commits);
       if (moves) input->node = node->inputs[j];
       if (input->stage + moves > all[i].stage) all[i].stage = input->stage + moves;
     }
@@ -89,6 +93,7 @@ static wf_status find_waypoints(const wf_graph *graph, const wf_node_list *targe
 typedef struct started {
   wf_job *job;
   bool must_run;
+  wf_job *spoiler;          // given: an earlier stage's job that met a fault
   waypoint_list waypoints;  // instead of a job, if the graph spans devices
 } started;
 
@@ -101,7 +106,7 @@ static wf_status start_locked(const wf_array *arrays, size_t count, bool in_back
     targets.items[targets.count++] = arrays[i];
   }
   if (!targets.count) return WF_OK;
-  wf_graph graph = {.fuse = fusion_enabled()};
+  wf_graph graph = {.fuse = fusion_enabled(), .spoiler = outcome->spoiler};
   wf_plan *plan = NULL;
   wf_status status = wf_graph_collect(&graph, targets.items, targets.count);
   if (!status && !choose_queue(&graph)) {
@@ -120,7 +125,7 @@ static wf_status start_locked(const wf_array *arrays, size_t count, bool in_back
 // Starts `arrays` if one device computes them all, and else fills `outcome->waypoints`.
 static wf_status start(const wf_array *arrays, size_t count, bool in_background, started *outcome) {
   wf_job_release(outcome->job);
-  *outcome = (started){0};
+  *outcome = (started){.spoiler = outcome->spoiler};
   wf_defer_calls();
   wf_lock_graph();
   wf_status status = start_locked(arrays, count, in_background, outcome);
@@ -134,6 +139,8 @@ static wf_status start(const wf_array *arrays, size_t count, bool in_background,
 static wf_status start_in_stages(waypoint_list waypoints, bool in_background, started *outcome) {
   wf_array *nodes = malloc(waypoints.count * sizeof(wf_array));
   wf_status status = nodes ? WF_OK : wf_out_of_memory();
+  bool commits = false;
+  for (size_t i = 0; i < waypoints.count; i++) commits |= waypoints.items[i].commits;
   for (size_t first = 0, end = 0; first < waypoints.count; first = end) {
     while (end < waypoints.count &&
            !compare_waypoints(&waypoints.items[first], &waypoints.items[end])) {
@@ -142,7 +149,11 @@ static wf_status start_in_stages(waypoint_list waypoints, bool in_background, st
     }
     if (!status) status = start(nodes, end - first, in_background, outcome);
     for (size_t i = first; i < end; i++) wf_release(waypoints.items[i].node);
+    if (status || !commits || !outcome->job || outcome->spoiler) continue;
+    wf_job_wait(outcome->job);
+    if (outcome->job->faults) outcome->spoiler = wf_job_retain(outcome->job);
   }
+  wf_job_release(outcome->spoiler);
   free(nodes);
   free(waypoints.items);
   return status;

@@ -89,6 +89,7 @@ static wf_status bind(binding *bound, const wf_graph *graph) {
 static void trace_faults(binding *bound, const wf_graph *graph, wf_job *job) {
   const wf_plan *plan = bound->plan;
   bool any = plan->fault_bits != NULL;
+  if (graph->spoiler) wf_job_follow(job, graph->spoiler, UINT64_MAX);
   for (const wf_slot *slot = plan->slots; slot < plan->slots + plan->slot_count; slot++) {
     wf_array leaf = graph->order.items[slot->node];
     if (slot->kind != WF_SLOT_LEAF || slot->first_step < 0 || !leaf->buffer->writer) continue;
@@ -189,7 +190,7 @@ static wf_status start(binding *bound, const wf_graph *graph, bool in_background
                        bool *must_run) {
   wf_status status = bind(bound, graph);
   if (!status && bound->plan->step_count) {
-    *job = wf_job_new(graph->queue, bound->plan->slot_count);
+    *job = wf_job_new(graph->queue, bound->plan->slot_count + 1);
     if (!*job) status = WF_MEMORY_ERROR;
   }
   if (!status && *job) trace_faults(bound, graph, *job);

@@ -39,6 +39,8 @@ typedef wf_array (*wf_stand_in)(wf_array input, size_t index, const void *contex
 // A stand-in with the input's value, told apart from other uses of the same array.
 wf_array wf_tracer(wf_array input, size_t index, const void *context);
 
+extern const wf_primitive wf_tracer_primitive, wf_stop_gradient_primitive;
+
 // A stand-in with no value. `primitive` has the symbol role, and the transform's name.
 wf_array wf_symbol(const wf_primitive *primitive, const wf_type *type);
 

@@ -8,7 +8,26 @@ typedef struct sweep {
   wf_array *cotangents, *twins;  // for each place
   wf_array *gradients;           // for each input of the node at hand
   bool *wanted;
+  bool *varies;  // for each place, whether a gradient can flow from it to an input of the call
 } sweep;
+
+static bool input_varies(const sweep *back, const wf_tape_entry *entry, int input) {
+  int place = entry->inputs[input];
+  return place >= 0 && back->varies[place] && wf_is_differentiable(entry->node->inputs[input]);
+}
+
+// What lies behind stop_gradient or an integer is a constant, whose op needs no gradient rule.
+static void find_what_varies(sweep *back) {
+  const wf_tape *tape = back->tape;
+  for (size_t place = 0; place < tape->count; place++) {
+    const wf_tape_entry *entry = &tape->entries[place];
+    bool varies = place < tape->input_count || (!entry->node && back->varies[place - 1]);
+    bool passes = !varies && entry->node && entry->node->primitive != &wf_stop_gradient_primitive;
+    for (int i = 0; passes && i < entry->node->input_count; i++)
+      varies |= input_varies(back, entry, i);
+    back->varies[place] = varies;
+  }
+}
 
 static wf_status accumulate(wf_array *total, wf_array cotangent) {
   if (!cotangent) return WF_OK;
@@ -23,7 +42,7 @@ static wf_status visit(sweep *back, int place) {
   for (int i = 0; node && i < wf_result_count(node); i++)
     reached |= back->cotangents[place + i] != NULL;
   for (int i = 0; reached && i < node->input_count; i++) {
-    back->wanted[i] = entry->inputs[i] >= 0 && wf_is_differentiable(node->inputs[i]);
+    back->wanted[i] = input_varies(back, entry, i);
     any_wanted |= back->wanted[i];
   }
   if (!any_wanted) return WF_OK;
@@ -42,10 +61,16 @@ static wf_status visit(sweep *back, int place) {
 }
 
 static wf_status run_backward(wf_tape *tape, const wf_array *seeds, wf_array *gradients) {
-  sweep back = {
-      tape, WF_TAPE_NEW(tape, wf_array, tape->count), WF_TAPE_NEW(tape, wf_array, tape->count),
-      WF_TAPE_NEW(tape, wf_array, tape->most_inputs), WF_TAPE_NEW(tape, bool, tape->most_inputs)};
-  if (!back.cotangents || !back.twins || !back.gradients || !back.wanted) return WF_MEMORY_ERROR;
+  sweep back = {tape,
+                WF_TAPE_NEW(tape, wf_array, tape->count),
+                WF_TAPE_NEW(tape, wf_array, tape->count),
+                WF_TAPE_NEW(tape, wf_array, tape->most_inputs),
+                WF_TAPE_NEW(tape, bool, tape->most_inputs),
+                WF_TAPE_NEW(tape, bool, tape->count)};
+  if (!back.cotangents || !back.twins || !back.gradients || !back.wanted || !back.varies) {
+    return WF_MEMORY_ERROR;
+  }
+  find_what_varies(&back);
   wf_status status = WF_OK;
   for (size_t i = 0; !status && i < tape->output_count; i++) {
     if (tape->outputs[i] >= 0) status = accumulate(&back.cotangents[tape->outputs[i]], seeds[i]);
@@ -96,8 +121,9 @@ wf_status wf_sparse_vjp(const wf_traced_call *call, const wf_array *cotangents,
 static wf_status vjp(const wf_traced_call *call, const wf_array *cotangents, wf_array *gradients,
                      wf_status status) {
   wf_scope scope = wf_scope_open();
-  if (!status && call->input_count && !gradients) {
-    status = wf_fail(WF_VALUE_ERROR, "[vjp] the list of gradients is NULL");
+  if (!status && call->input_count && (!gradients || gradients == call->inputs)) {
+    status =
+        wf_fail(WF_VALUE_ERROR, "[vjp] the list of gradients is NULL, or is the list of inputs");
   }
   if (!status) status = wf_sparse_vjp(call, cotangents, gradients);
   for (size_t i = 0; !status && i < call->input_count; i++) {

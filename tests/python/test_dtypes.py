@@ -28,6 +28,13 @@ BINARY = """add sub mul div power floor_divide remainder maximum minimum arctan2
     bitwise_xor left_shift right_shift matmul logical_xor isclose allclose array_equal inner
     outer kron vecdot tensordot"""
 
+# Where Weft differs on purpose, the dtypes on which the two agree.
+SHARED = {
+    "floor_divide": DTYPES[:-1],  # complex numbers have no floor, so Weft refuses them
+    "hadamard_transform": DTYPES[:-1],  # MLX drops the imaginary part
+    "softmax": DTYPES[9:],  # MLX rounds the probabilities of integers to integers
+}
+
 
 def mlx_operand(kind):
     if not isinstance(kind, str):
@@ -60,13 +67,12 @@ def differences(op, cases):
 
 @pytest.mark.parametrize("op", UNARY.split())
 def test_one_operand(op):
-    assert differences(op, [(dtype,) for dtype in DTYPES]) == []
+    assert differences(op, [(dtype,) for dtype in SHARED.get(op, DTYPES)]) == []
 
 
 @pytest.mark.parametrize("op", BINARY.split())
 def test_two_operands(op):
-    # Complex numbers have no floor, so NumPy and Weft refuse what MLX takes.
-    dtypes = DTYPES[:-1] if op == "floor_divide" else DTYPES
+    dtypes = SHARED.get(op, DTYPES)
     assert differences(op, itertools.product(dtypes, dtypes)) == []
 
 

@@ -66,6 +66,18 @@ TEST(vjp_sums_over_outputs_and_gives_zeros_where_nothing_flows) {
   assert_true(wf_failed(outputs[0]) && wf_failed(gradients[2]));
 }
 
+static wf_array times_own_bits(const wf_array *inputs, void *unused) {
+  (void)unused;
+  wf_array bits = wf_view(wf_stop_gradient(inputs[0]), WF_FLOAT16);
+  return wf_sum(wf_mul(inputs[0], wf_view(bits, WF_FLOAT32)));
+}
+
+TEST(an_op_behind_stop_gradient_needs_no_rule) {
+  wf_array x = FLOATS(2, 3), gradient;
+  assert_values(wf_value_and_grad(times_own_bits, NULL, &x, 1, &gradient), 13);
+  assert_values(gradient, 2, 3);
+}
+
 static wf_array constant(const wf_array *inputs, void *result) {
   (void)inputs;
   return *(wf_array *)result;
@@ -93,6 +105,7 @@ int main(void) {
       cmocka_unit_test(gradients_nest_and_the_function_may_evaluate),
       cmocka_unit_test(an_input_is_told_apart_from_other_uses_of_its_array),
       cmocka_unit_test(vjp_sums_over_outputs_and_gives_zeros_where_nothing_flows),
+      cmocka_unit_test(an_op_behind_stop_gradient_needs_no_rule),
       cmocka_unit_test(a_function_with_no_single_float_value_is_refused),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

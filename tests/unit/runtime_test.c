@@ -48,6 +48,13 @@ TEST(all_state_keeps_its_value_through_a_bad_step) {
   }
 }
 
+TEST(each_of_many_lookups_fails_alone) {
+  wf_array results[31];
+  for (int i = 0; i < 31; i++) results[i] = wf_take(FLOATS(1, 2), INTS(i ? 1 : 2));
+  assert_int_equal(wf_eval(results, 31), WF_INDEX_ERROR);
+  for (int i = 0; i < 31; i++) assert_int_equal(wf_failed(results[i]), i == 0);
+}
+
 TEST(running_out_of_memory_is_an_error_and_the_next_call_works) {
   wf_device device = wf_default_stream().device;
   wf_memory_usage usage = {.size = sizeof usage};
@@ -155,6 +162,7 @@ int main(void) {
       cmocka_unit_test(a_bad_index_spoils_only_what_depends_on_it),
       cmocka_unit_test(a_failure_reaches_later_evals_that_did_not_wait_for_it),
       cmocka_unit_test(all_state_keeps_its_value_through_a_bad_step),
+      cmocka_unit_test(each_of_many_lookups_fails_alone),
       cmocka_unit_test(running_out_of_memory_is_an_error_and_the_next_call_works),
       cmocka_unit_test(async_evals_on_two_streams_feed_each_other),
       cmocka_unit_test(threads_evaluate_and_release_the_same_lazy_arrays),

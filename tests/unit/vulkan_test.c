@@ -97,6 +97,21 @@ static void a_software_device_compiles_nothing_in_the_background(void **state) {
   assert_true(wf_is_ready(fresh));
 }
 
+TEST(a_fault_on_one_device_stops_the_updates_on_both) {
+  wf_array count = wf_retain(FLOATS(0)), total = wf_retain(FLOATS(0));
+  for (int index = 2; index >= 1; index--) {
+    wf_scope scope = wf_scope_open();
+    wf_array table = wf_mul(FLOATS(1, 2), 10);
+    assert_ok(wf_update(&count, wf_add(count, 1)) || wf_set_default_device((wf_device){WF_CPU, 0}));
+    assert_ok(wf_update(&total, wf_add(total, wf_take(table, INTS(index)))));
+    assert_ok(wf_set_default_device(context->device));
+    wf_scope_close(&scope);
+    assert_int_equal(WF_EVAL(count, total), index == 2 ? WF_INDEX_ERROR : WF_OK);
+  }
+  assert_values(wf_autorelease(count), 1);
+  assert_values(wf_autorelease(total), 20);
+}
+
 TEST(a_child_of_fork_gets_a_device_error) {
   pid_t child = fork();
   if (child == 0) {
@@ -129,6 +144,7 @@ int main(void) {
       cmocka_unit_test(uploads_and_runs_stay_in_order_on_several_threads),
       cmocka_unit_test(each_run_has_its_own_fault),
       cmocka_unit_test(a_software_device_compiles_nothing_in_the_background),
+      cmocka_unit_test(a_fault_on_one_device_stops_the_updates_on_both),
       cmocka_unit_test(a_child_of_fork_gets_a_device_error),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
