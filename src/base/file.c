@@ -100,6 +100,7 @@ const char *wf_impostor(wf_bytes bytes) {
       {"<html", web_page},
       {"<?xml", "an XML page, perhaps from a failed download"},
       {"PK\3\4", "a zip archive, such as a PyTorch checkpoint or an npz file"},
+      {"\x80\x02\x8a\x0a", "a pickled PyTorch checkpoint; convert it to safetensors"},
       {"GGUF", "a GGUF file"},
       {"\223NUMPY", "an npy file"},
   };

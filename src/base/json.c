@@ -49,6 +49,23 @@ static bool accept_word(parser *p, const char *word) {
   return true;
 }
 
+// A syntax error between tokens, which names what editors and other dialects are apt to leave.
+static wf_status unexpected(const parser *p, const char *problem) {
+  static const char comment[] = "a comment, which JSON does not allow";
+  static const char not_finite[] = "NaN or Infinity, which JSON does not allow";
+  static const char utf16[] = "the text is UTF-16; save it as UTF-8";
+  static const struct {
+    const char *start, *problem;
+  } slips[] = {{"//", comment},     {"/*", comment},          {"#", comment},
+               {"NaN", not_finite}, {"Infinity", not_finite}, {"\xff\xfe", utf16},
+               {"\xfe\xff", utf16}};
+  parser ahead = *p;
+  for (size_t i = 0; i < sizeof slips / sizeof *slips; i++) {
+    if (accept_word(&ahead, slips[i].start)) return syntax_error(p, slips[i].problem);
+  }
+  return syntax_error(p, problem);
+}
+
 static void skip_space(parser *p) {
   while (accept(p, ' ') || accept(p, '\n') || accept(p, '\t') || accept(p, '\r')) continue;
 }
@@ -170,7 +187,7 @@ static wf_status parse_number(parser *p, wf_json *value) {
   bool negative = accept(p, '-');
   const char *whole = p->at;
   size_t whole_count = skip_digits(p);
-  if (!whole_count) return syntax_error(p, negative ? "expected a digit" : "expected a value");
+  if (!whole_count) return unexpected(p, negative ? "expected a digit" : "expected a value");
   if (whole_count > 1 && *whole == '0') return syntax_error(p, "a number with a leading zero");
   bool has_point = accept(p, '.');
   const char *fraction = p->at;
@@ -200,11 +217,11 @@ static wf_status parse_number(parser *p, wf_json *value) {
 
 static wf_status parse_key(parser *p, wf_json *member) {
   skip_space(p);
-  if (!accept(p, '"')) return syntax_error(p, "expected a key in double quotes");
+  if (!accept(p, '"')) return unexpected(p, "expected a key in double quotes");
   wf_status status = parse_string(p, &member->key, &member->key_length);
   if (status) return status;
   skip_space(p);
-  return accept(p, ':') ? WF_OK : syntax_error(p, "expected ':'");
+  return accept(p, ':') ? WF_OK : unexpected(p, "expected ':'");
 }
 
 static wf_status parse_value(parser *p, wf_json *value);
@@ -217,7 +234,11 @@ static wf_status parse_container(parser *p, wf_json_kind kind, wf_json *value) {
   skip_space(p);
   while (!accept(p, is_object ? '}' : ']')) {
     if (p->pending.count > first && !accept(p, ',')) {
-      return syntax_error(p, is_object ? "expected ',' or '}'" : "expected ',' or ']'");
+      return unexpected(p, is_object ? "expected ',' or '}'" : "expected ',' or ']'");
+    }
+    skip_space(p);
+    if (p->at < p->end && *p->at == (is_object ? '}' : ']')) {
+      return syntax_error(p, "a comma after the last item, which JSON does not allow");
     }
     wf_json item = {0};
     wf_status status = is_object ? parse_key(p, &item) : WF_OK;
@@ -257,7 +278,7 @@ wf_status wf_json_parse(const char *text, size_t length, wf_arena *arena, wf_jso
   accept_word(&p, "\xef\xbb\xbf");
   wf_status status = parse_value(&p, value);
   skip_space(&p);
-  if (!status && p.at != p.end) status = syntax_error(&p, "more text after the value");
+  if (!status && p.at != p.end) status = unexpected(&p, "more text after the value");
   free(p.pending.items);
   wf_text_free(&p.digits);
   return status;

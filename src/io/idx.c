@@ -67,9 +67,12 @@ static wf_status read_plain(wf_loading *loading, wf_source *source) {
 static wf_status read_gzip(wf_loading *loading, wf_source *source) {
   header h = {0};
   wf_source *unpacked = wf_gunzip(source->bytes, LONGEST_HEADER);
-  wf_status status = unpacked ? parse_header(unpacked->bytes, &h) : wf_last_status();
+  if (!unpacked) return wf_last_status();
+  wf_status status = parse_header(unpacked->bytes, &h);
   wf_source_release(unpacked);
-  if (status) return status;
+  if (status) {
+    return wf_fail(status, "gzip is read only around IDX; once unpacked, %s", wf_last_error());
+  }
   if (loading->catalogue) return wf_add_stored(loading, &h.tensor, source, 0);
   size_t size = h.size + (size_t)h.tensor.bytes;
   size_t most = source->bytes.size * WF_DEFLATE_RATIO;

@@ -137,6 +137,8 @@ TEST(false_sizes_and_impostors_are_named) {
                  WF_IO_ERROR, "cut short: shape");
   expect_refusal(load_bytes(LITERAL("version https://git-lfs.github.com")), WF_IO_ERROR, "LFS");
   expect_refusal(load_bytes(LITERAL("\n<!DOCTYPE html><html>")), WF_IO_ERROR, "HTML");
+  expect_refusal(load_bytes(LITERAL("\x80\x02\x8a\x0al\xfc\x9c\x46\xf9 j")), WF_IO_ERROR,
+                 "PyTorch");
   expect_refusal(load_bytes(LITERAL("label,pixel,pixel")), WF_IO_ERROR, "not a safetensors, npy");
 
   wf_text deep = {0};

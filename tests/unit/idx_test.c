@@ -15,6 +15,9 @@ static const uint8_t packed_in_two_members[] = {
 static const uint8_t packed_boast[] = {31, 139, 8,   0,   0,   0,   0,  0,  2,  3, 99,
                                        96, 224, 96,  250, 15,  4,   12, 32, 76, 7, 0,
                                        0,  150, 169, 206, 156, 112, 0,  0,  0};
+// The magic of an npy file.
+static const uint8_t packed_npy[] = {31,  139, 8,  0, 0, 0,  0,   0,   2,   3, 155, 236, 23,
+                                     234, 27,  16, 9, 0, 97, 118, 110, 225, 6, 0,   0,   0};
 
 static wf_array load(const void *bytes, size_t size) {
   put_bytes("100%s", "w", bytes, size);
@@ -72,6 +75,7 @@ TEST(what_is_there_instead_is_named) {
   expect_failure(load("", 0), WF_IO_ERROR, "empty");
   expect_failure(load("\n<!DOCTYPE html>", 16), WF_IO_ERROR, "HTML");
   expect_failure(load("label,pixel", 11), WF_IO_ERROR, "not an IDX file");
+  expect_failure(load(packed_npy, sizeof packed_npy), WF_IO_ERROR, "unpacked, the file is an npy");
   assert_int_equal(mkfifo("pipe", 0600), 0);
   expect_failure(wf_load_idx("pipe"), WF_IO_ERROR, "not a regular file");
 }

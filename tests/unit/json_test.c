@@ -93,6 +93,26 @@ TEST(what_is_not_json_is_refused) {
   assert_fails(try_parse("[1,\n 2 3]", 9, &value), WF_IO_ERROR, "line 2, column 4: expected ','");
 }
 
+TEST(the_slips_of_editing_are_named) {
+  const struct {
+    const char *text, *message;
+  } rows[] = {{"{\"a\":1,\n}", "line 2, column 1: a comma after the last"},
+              {"[1, ]", "a comma after the last"},
+              {"// mine\n{}", "a comment"},
+              {"{/* none */}", "a comment"},
+              {"[1 # one\n]", "a comment"},
+              {"{} // done", "a comment"},
+              {"[NaN]", "NaN or Infinity"},
+              {"[-Infinity]", "NaN or Infinity"},
+              {"\xff\xfe{", "UTF-16"},
+              {"\"# no comment", "never ends"}};
+  wf_json value;
+  for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
+    assert_fails(try_parse(rows[i].text, strlen(rows[i].text), &value), WF_IO_ERROR,
+                 rows[i].message);
+  }
+}
+
 TEST(depth_is_limited) {
   static char text[100000];
   wf_json value;
@@ -118,6 +138,7 @@ int main(void) {
       cmocka_unit_test(other_numbers_round_to_the_nearest_double),
       cmocka_unit_test(escapes_become_utf8),
       cmocka_unit_test(what_is_not_json_is_refused),
+      cmocka_unit_test(the_slips_of_editing_are_named),
       cmocka_unit_test(depth_is_limited),
       cmocka_unit_test(quoting_escapes_what_it_must),
   };
