@@ -3,7 +3,7 @@
 #
 # Usage: scripts/gpu-check.sh [--bin FOLDER] [--data FOLDER] [--logs FOLDER] [STAGE...] [-- ARGUMENT...]
 #
-#   tests      the conformance table, and the back end's own tests
+#   tests      the conformance table, the back end's own tests, and those of linear algebra
 #   sanitizer  a sample of both under compute-sanitizer's memcheck and racecheck
 #   train      LeNet-5 to a test accuracy of 0.85, in float32 and bfloat16
 #   profile    the time of each kernel in LeNet-5's training step, by Nsight Compute
@@ -55,6 +55,7 @@ start_shards() {
 
 stage_tests() {
   start "$bin/cuda_test"
+  start "$bin/linalg_test"
   WEFT_THREADS=2 start_shards "$jobs" "$bin/conformance"
   collect
 }

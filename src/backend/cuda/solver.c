@@ -91,6 +91,8 @@ bool wf_solver_has_kernel(const wf_request *request) {
           ? rows * rows
           : elements;
   if (widest > INT32_MAX / (iterates ? 8 : 1)) return false;
+  // gesvd sizes its scratch for the whole of U, even if less is asked for.
+  if (kernel == WF_KERNEL_SVD && rows * rows > INT32_MAX) return false;
   pthread_once(&once, load);
   return is_loaded;
 }
