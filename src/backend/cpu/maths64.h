@@ -87,23 +87,11 @@ WF_INLINE f64v f64v_erfinv(f64v x) {
   return f64v_copysign(y, x);
 }
 
-// The lanes of a float32 vector, widened.
-typedef union f64v_pair {
-  double all __attribute__((vector_size(2 * WF_SIMD_BYTES), aligned(WF_SIMD_BYTES)));
-  f64v half[2];
-} f64v_pair;
-
-#define WF_WIDENED(x) \
-  ((f64v_pair){.all = __builtin_convertvector(x, __typeof__(((f64v_pair *)0)->all))})
-
 WF_INLINE f32v f32v_in_double(f64v (*function)(f64v), f32v x) {
-  f64v_pair wide = WF_WIDENED(x);
-  for (int i = 0; i < 2; i++) wide.half[i] = function(wide.half[i]);
-  return __builtin_convertvector(wide.all, f32v);
+  return f32v_narrow(function(f32v_widen(x).low), function(f32v_widen(x).high));
 }
 
 WF_INLINE f32v f32v_pair_in_double(f64v (*function)(f64v, f64v), f32v x, f32v y) {
-  f64v_pair wide = WF_WIDENED(x), other = WF_WIDENED(y);
-  for (int i = 0; i < 2; i++) wide.half[i] = function(wide.half[i], other.half[i]);
-  return __builtin_convertvector(wide.all, f32v);
+  return f32v_narrow(function(f32v_widen(x).low, f32v_widen(y).low),
+                     function(f32v_widen(x).high, f32v_widen(y).high));
 }

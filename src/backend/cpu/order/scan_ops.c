@@ -1,7 +1,7 @@
 // The arithmetic of scans, on blocks of doubles or int64.
 #include "backend/cpu/order/scan_ops.h"
 
-#include "backend/cpu/maths.h"
+#include "backend/cpu/maths64.h"
 
 WF_INLINE i64v float_sum(i64v a, i64v b) { return (i64v)((f64v)a + (f64v)b); }
 WF_INLINE i64v float_prod(i64v a, i64v b) { return (i64v)((f64v)a * (f64v)b); }
@@ -27,11 +27,7 @@ static i64v float32_logaddexp(i64v a, i64v b) {
   return (i64v)((f64v)float_max(a, b) + f32v_widen(correction).low);
 }
 
-static i64v float64_logaddexp(i64v a, i64v b) {
-  f64v y = (f64v)float_max(a, b), gap = gap_between(a, b);
-  for (int i = 0; i < WF_LANES_64; i++) y[i] += log1p(exp(gap[i]));
-  return (i64v)y;
-}
+static i64v float64_logaddexp(i64v a, i64v b) { return (i64v)f64v_logaddexp((f64v)a, (f64v)b); }
 
 typedef i64v combiner(i64v a, i64v b);
 
