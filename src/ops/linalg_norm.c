@@ -32,13 +32,25 @@ static wf_array euclidean(wf_array a, wf_ints axes) {
   return power(total(squares, axes), 0.5);
 }
 
+// High powers of ordinary numbers overflow, so they are taken relative to the size that dominates.
+// The norm is the same for any unit, which therefore needs no gradient.
+static wf_array power_norm(wf_array sizes, int axis, double order) {
+  WF_PROPAGATE(sizes);
+  wf_array unit = wf_scalar(1, sizes->dtype);
+  if (fabs(order) > 1 && sizes->shape[axis] > 0) {
+    wf_array dominant = extreme(wf_stop_gradient(sizes), axis, order);
+    unit = wf_where(wf_logical_and(dominant, wf_isfinite(dominant)), dominant, unit);
+  }
+  return wf_mul(unit, power(total(power(wf_div(sizes, unit), order), WF_AXES(axis)), 1 / order));
+}
+
 static wf_array vector_norm(wf_array a, int axis, double order) {
   if (order == 2) return euclidean(a, WF_AXES(axis));
   wf_array sizes = wf_abs(a);
   if (isinf(order)) return extreme(sizes, axis, order);
   if (order == 0) sizes = wf_astype(wf_not_equal(sizes, 0), wf_dtype_of(sizes));
   if (order == 0 || order == 1) return total(sizes, WF_AXES(axis));
-  return power(total(power(sizes, order), WF_AXES(axis)), 1 / order);
+  return power_norm(sizes, axis, order);
 }
 
 static wf_array singular_norm(wf_array a, int rows, int columns, const wf_norm_options *given) {
@@ -51,7 +63,9 @@ static wf_array singular_norm(wf_array a, int rows, int columns, const wf_norm_o
   axes[count++] = rows;
   axes[count++] = columns;
   wf_array s = wf_linalg_svdvals(wf_transpose(a, .axes = {axes, count}));
-  return given->nuclear ? total(s, WF_AXES(-1)) : extreme(s, -1, given->order.value);
+  wf_array result = given->nuclear ? total(s, WF_AXES(-1)) : extreme(s, -1, given->order.value);
+  // At zero, the gradient would be made of arbitrary singular vectors.
+  return wf_where(wf_equal(result, 0), 0.0, result);
 }
 
 static wf_array matrix_norm(wf_array a, int rows, int columns, const wf_norm_options *given) {

@@ -3,21 +3,38 @@
 
 #include "ops/map.h"
 
-wf_array(wf_equal)(wf_array a, wf_array b) { return wf_binary(WF_OP_EQUAL, a, b); }
+// uint64 beside a signed integer promotes to float32, in which neighbours would round together.
+static bool would_round(wf_array a, wf_array b) {
+  return a && b && a->dtype != b->dtype && wf_dtype_is_integer(a->dtype) &&
+         wf_dtype_is_integer(b->dtype) && wf_dtype_is_float(wf_common_dtype(WF_ARRAYS(a, b)));
+}
+
+static wf_array compare(wf_scalar_op op, wf_array a, wf_array b) {
+  if (!would_round(a, b)) return wf_binary(op, a, b);
+  bool first_is_signed = wf_dtype_is_signed_integer(a->dtype);
+  WF_SCOPE;
+  wf_array as_unsigned = wf_binary(op, wf_astype(a, WF_UINT64), wf_astype(b, WF_UINT64));
+  wf_array is_negative = wf_less(first_is_signed ? a : b, 0);
+  bool if_negative = op == WF_OP_NOT_EQUAL || (op != WF_OP_EQUAL && first_is_signed);
+  return wf_escape(wf_where(is_negative, if_negative, as_unsigned));
+}
+
+wf_array(wf_equal)(wf_array a, wf_array b) { return compare(WF_OP_EQUAL, a, b); }
 WF_NO_SLOPE(equal);
 
-wf_array(wf_not_equal)(wf_array a, wf_array b) { return wf_binary(WF_OP_NOT_EQUAL, a, b); }
+wf_array(wf_not_equal)(wf_array a, wf_array b) { return compare(WF_OP_NOT_EQUAL, a, b); }
 WF_NO_SLOPE(not_equal);
 
-wf_array(wf_less)(wf_array a, wf_array b) { return wf_binary(WF_OP_LESS, a, b); }
+wf_array(wf_less)(wf_array a, wf_array b) { return compare(WF_OP_LESS, a, b); }
 WF_NO_SLOPE(less);
 
-wf_array(wf_less_equal)(wf_array a, wf_array b) { return wf_binary(WF_OP_LESS_EQUAL, a, b); }
+wf_array(wf_less_equal)(wf_array a, wf_array b) { return compare(WF_OP_LESS_EQUAL, a, b); }
 WF_NO_SLOPE(less_equal);
 
 // `op` with its operands exchanged, and messages that begin with `name`.
 static wf_array mirrored(const char *name, wf_scalar_op op, wf_array a, wf_array b) {
   WF_CHECK_OPERANDS(name, a, b);
+  if (would_round(a, b)) return compare(op, b, a);
   wf_dtype dtype = wf_common_dtype(WF_ARRAYS(a, b));
   WF_SCOPE;
   return wf_escape(wf_binary(op, wf_convert(name, b, dtype), wf_convert(name, a, dtype)));

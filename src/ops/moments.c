@@ -63,7 +63,10 @@ wf_array(wf_var)(wf_array a, const wf_variance_options *options) {
 
 wf_array(wf_std)(wf_array a, const wf_variance_options *options) {
   WF_SCOPE;
-  return wf_escape(round_like(wf_sqrt(variance("std", a, options)), a));
+  // The root's slope at zero is infinite, and would make the gradient of equal elements NaN.
+  wf_array square = variance("std", a, options), is_zero = wf_equal(square, 0);
+  wf_array root = wf_where(is_zero, 0.0, wf_sqrt(wf_where(is_zero, 1.0, square)));
+  return wf_escape(round_like(root, a));
 }
 
 wf_array(wf_diff)(wf_array a, const wf_diff_options *options) {

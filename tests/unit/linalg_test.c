@@ -125,6 +125,17 @@ static wf_array lu_factors(wf_array a) {
   return factors;
 }
 
+static wf_array spectral_norm(wf_array a) {
+  return wf_linalg_norm(wf_squeeze(a), .order = WF_FLOAT(2));
+}
+static wf_array nuclear_norm(wf_array a) { return wf_linalg_norm(wf_squeeze(a), .nuclear = true); }
+
+TEST(the_norms_of_a_zero_matrix_have_a_gradient_of_zero) {
+  need_lapack();
+  assert_values(gradient_of(spectral_norm, SQUARES(2, 0, 0, 0, 0)), 0, 0, 0, 0);
+  assert_values(gradient_of(nuclear_norm, SQUARES(2, 0, 0, 0, 0)), 0, 0, 0, 0);
+}
+
 TEST(a_missing_gradient_is_an_error) {
   wf_array a = SQUARES(2, 1, 2, 3, 4), tall = wf_ones(WF_SHAPE(3, 2), WF_FLOAT32);
   assert_fails(wf_check(gradient_of(wf_linalg_eigvals, a)), WF_UNSUPPORTED_ERROR, "eig");
@@ -172,6 +183,7 @@ int main(void) {
       cmocka_unit_test(elements_that_are_not_finite_spread_or_are_refused),
       cmocka_unit_test(the_pseudo_inverse_drops_small_singular_values),
       cmocka_unit_test(gradients_are_finite_at_zero_and_at_repeated_singular_values),
+      cmocka_unit_test(the_norms_of_a_zero_matrix_have_a_gradient_of_zero),
       cmocka_unit_test(a_missing_gradient_is_an_error),
       cmocka_unit_test(a_failure_reaches_every_result),
       cmocka_unit_test(a_child_of_fork_factorises),

@@ -124,6 +124,38 @@ TEST(comparisons_do_not_round_integers) {
   assert_false(wf_arrays_close(INTS(16777217), INTS(16777216), .rtol = WF_FLOAT(0)));
 }
 
+TEST(uint64_is_compared_exactly_with_signed_integers) {
+  const uint64_t numbers[] = {16777217, 16777216, 16777215, UINT64_MAX};
+  wf_array a = wf_from_data(numbers, 4, WF_UINT64, WF_SHAPE(4));
+  wf_array b = INTS(16777216, 16777216, 16777216, -1);
+  assert_values(wf_equal(a, b), 0, 1, 0, 0);
+  assert_values(wf_not_equal(b, a), 1, 0, 1, 1);
+  assert_values(wf_less(a, b), 0, 0, 1, 0);
+  assert_values(wf_less_equal(b, a), 1, 1, 0, 1);
+  assert_values(wf_greater(a, b), 1, 0, 0, 1);
+  assert_values(wf_greater_equal(b, a), 0, 1, 1, 0);
+  expect_failure(wf_equal(a, INTS(1, 2)), WF_VALUE_ERROR, "[equal]");
+}
+
+TEST(norms_of_high_order_do_not_overflow) {
+  expect_values(wf_linalg_norm(FLOATS(3, -400), .order = WF_FLOAT(50)), 1e-4, NUMBERS(400));
+  expect_values(wf_linalg_norm(FLOATS(30, 400), .order = WF_FLOAT(-50)), 1e-5, NUMBERS(30));
+  expect_values(wf_linalg_norm(FLOATS(1e-3F, 0), .order = WF_FLOAT(50)), 1e-9, NUMBERS(1e-3));
+  assert_values(wf_linalg_norm(FLOATS(0, 0), .order = WF_FLOAT(3)), 0);
+  assert_values(wf_linalg_norm(FLOATS(1, INFINITY), .order = WF_FLOAT(3)), INFINITY);
+}
+
+static wf_array deviation(const wf_array *x, void *unused) {
+  (void)unused;
+  return wf_std(x[0]);
+}
+
+TEST(the_deviation_of_equal_elements_has_a_gradient_of_zero) {
+  wf_array x = FLOATS(2, 2, 2, 2), gradient;
+  assert_values(wf_value_and_grad(deviation, NULL, &x, 1, &gradient), 0);
+  assert_values(gradient, 0, 0, 0, 0);
+}
+
 TEST(partial_results_of_16_bit_floats_stay_wide) {
   wf_array big = wf_full(WF_SHAPE(4), 60000, WF_FLOAT16), small = wf_full_like(big, 0x1p-8);
   assert_values(wf_max(wf_add_n(WF_ARRAYS(wf_neg(big), big, big))), 60000);
@@ -205,6 +237,9 @@ int main(void) {
       cmocka_unit_test(arrays_like_another_take_a_dtype),
       cmocka_unit_test(comparisons_answer_in_c),
       cmocka_unit_test(comparisons_do_not_round_integers),
+      cmocka_unit_test(uint64_is_compared_exactly_with_signed_integers),
+      cmocka_unit_test(norms_of_high_order_do_not_overflow),
+      cmocka_unit_test(the_deviation_of_equal_elements_has_a_gradient_of_zero),
       cmocka_unit_test(partial_results_of_16_bit_floats_stay_wide),
       cmocka_unit_test(einsum_multiplies_in_a_cheap_order),
       cmocka_unit_test(einsum_says_what_is_wrong_with_its_subscripts),
