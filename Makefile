@@ -11,7 +11,7 @@ JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 export BUILD PREFIX JOBS
 
 compile = scripts/build.sh "$$BUILD"
-ctest = ctest --test-dir "$$BUILD" --output-on-failure --no-tests=error --parallel "$$JOBS"
+ctest = ctest --test-dir "$$BUILD" --output-on-failure --no-tests=error --timeout 1800 --parallel "$$JOBS"
 
 .PHONY: all run test test-oracles test-full bench lint install clean help tests
 

@@ -30,17 +30,17 @@ WF_API wf_array wf_array_equal(wf_array a, wf_array b, const wf_equal_options *o
 // These evaluate, and answer in C. They give false for different shapes, and also on failure,
 // which becomes the thread's latest. The first two ask wf_array_equal and wf_allclose. The last
 // needs one dtype too, and lets NaN equal NaN.
-WF_API bool wf_arrays_equal(wf_array a, wf_array b, const wf_equal_options *options);
-WF_API bool wf_arrays_close(wf_array a, wf_array b, const wf_close_options *options);
-WF_API bool wf_arrays_identical(wf_array a, wf_array b);
+WF_API bool wf_are_equal(wf_array a, wf_array b, const wf_equal_options *options);
+WF_API bool wf_are_close(wf_array a, wf_array b, const wf_close_options *options);
+WF_API bool wf_are_identical(wf_array a, wf_array b);
 
 #ifdef WF_SUGAR
 #define WF_COMPARE(f, type, a, b, ...) WF_CALL_2(f, type, WF_OPERAND(a), WF_OPERAND(b), __VA_ARGS__)
 #define wf_isclose(...) WF_COMPARE(wf_isclose, wf_close_options, __VA_ARGS__, )
 #define wf_allclose(...) WF_COMPARE(wf_allclose, wf_close_options, __VA_ARGS__, )
 #define wf_array_equal(...) WF_CALL_2(wf_array_equal, wf_equal_options, __VA_ARGS__, )
-#define wf_arrays_equal(...) WF_CALL_2(wf_arrays_equal, wf_equal_options, __VA_ARGS__, )
-#define wf_arrays_close(...) WF_CALL_2(wf_arrays_close, wf_close_options, __VA_ARGS__, )
+#define wf_are_equal(...) WF_CALL_2(wf_are_equal, wf_equal_options, __VA_ARGS__, )
+#define wf_are_close(...) WF_CALL_2(wf_are_close, wf_close_options, __VA_ARGS__, )
 #endif
 
 #endif

@@ -77,7 +77,8 @@ typedef struct wf_attention_options {
 //
 // Views, such as a part of a cache, are read where they lie. The matrix of scores is never stored
 // for the result or its vjp. It is for the gradient of a mask, for a jvp, for higher derivatives,
-// and on a GPU if width + value_width > 2048.
+// and on a GPU if width + value_width > 2048. Past some 100,000 keys, the relative error in float32
+// can exceed 1e-5.
 WF_API wf_array wf_scaled_dot_product_attention(wf_array queries, wf_array keys, wf_array values,
                                                 const wf_attention_options *options);
 

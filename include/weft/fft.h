@@ -2,7 +2,8 @@
 //
 // They take any dtype, compute in float32, and cost O(n log n). Lengths whose prime factors are
 // small are the fastest, and a real transform of an even length costs half as much on the CPU.
-// A length below 1, an axis that is out of range or repeated, and a 0-d input are value errors.
+// A negative length, a transform of no points, an axis that is out of range or repeated, and a 0-d
+// input are value errors.
 #ifndef WEFT_FFT_H
 #define WEFT_FFT_H
 

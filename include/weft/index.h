@@ -7,6 +7,9 @@
 // GPU that takes extra work, which is done only inside a transform; elsewhere any one wins. A
 // product's gradient is right at zeros, and equal maxima or minima share theirs. Where nothing else
 // holds the array that is written to, its memory is reused.
+//
+// Values that are added to one place are summed one by one in float32, or in float64 if there are
+// more than 1,024 updates and 16 or more for each place.
 #ifndef WEFT_INDEX_H
 #define WEFT_INDEX_H
 

@@ -72,18 +72,18 @@ wf_array(wf_array_equal)(wf_array a, wf_array b, const wf_equal_options *options
   return wf_escape(wf_all(given.equal_nan ? or_both_nan(matches, a, b) : matches));
 }
 
-bool(wf_arrays_equal)(wf_array a, wf_array b, const wf_equal_options *options) {
+bool(wf_are_equal)(wf_array a, wf_array b, const wf_equal_options *options) {
   WF_SCOPE;
   return wf_item((wf_array_equal)(a, b, options)) == 1;
 }
 
-bool(wf_arrays_close)(wf_array a, wf_array b, const wf_close_options *options) {
+bool(wf_are_close)(wf_array a, wf_array b, const wf_close_options *options) {
   if (wf_check(a) || wf_check(b) || !wf_ints_equal(wf_shape(a), wf_shape(b))) return false;
   WF_SCOPE;
   return wf_item((wf_allclose)(a, b, options)) == 1;
 }
 
-bool wf_arrays_identical(wf_array a, wf_array b) {
+bool wf_are_identical(wf_array a, wf_array b) {
   if (wf_check(a) || wf_check(b) || a->dtype != b->dtype) return false;
-  return wf_arrays_equal(a, b, .equal_nan = true);
+  return wf_are_equal(a, b, .equal_nan = true);
 }

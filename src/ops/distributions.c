@@ -68,7 +68,12 @@ wf_array(wf_random_uniform)(wf_array low, wf_array high, wf_ints shape,
   WF_SCOPE;
   wf_array fraction = wf_unit_uniform(op, wf_key_or_next(op, given.key), shape, dtype);
   low = wf_astype(low, dtype);
-  return wf_escape(wf_add(wf_mul(wf_sub(wf_astype(high, dtype), low), fraction), low));
+  high = wf_astype(high, dtype);
+  // A range too wide for the dtype is covered in two halves.
+  wf_array range = wf_sub(high, low),
+           half = wf_mul(wf_sub(wf_mul(high, 0.5), wf_mul(low, 0.5)), fraction);
+  return wf_escape(wf_where(wf_isinf(range), wf_add(wf_add(low, half), half),
+                            wf_add(wf_mul(range, fraction), low)));
 }
 
 // Uniform in (-1, 1).

@@ -59,19 +59,22 @@ const wf_primitive wf_matmul_primitive = {.name = "matmul",
 
 // Kernels add up their blocks one after another, which is accurate only so far. A deeper product is
 // a batch of shallower ones, and their sum; that also spreads a small result over many threads.
-enum { MAX_DEPTH = 1 << 17, PART_DEPTH = 1 << 14 };
+// Parts are shallow where their results take no more room than the operands.
+enum { MAX_DEPTH = 1 << 17, SHALLOW_PART = 1 << 10, DEEP_PART = 1 << 14 };
 
 // `matrices` with the first `parts` stretches of their inner `axis` as a new last batch axis.
-static wf_array in_parts(wf_array matrices, int axis, int64_t parts) {
-  wf_array whole = wf_narrow(matrices, axis, 0, parts * PART_DEPTH);
-  whole = wf_unflatten(whole, axis, WF_SHAPE(parts, PART_DEPTH));
+static wf_array in_parts(wf_array matrices, int axis, int64_t parts, int64_t length) {
+  wf_array whole = wf_narrow(matrices, axis, 0, parts * length);
+  whole = wf_unflatten(whole, axis, WF_SHAPE(parts, length));
   return axis == -1 ? wf_swapaxes(whole, -2, -3) : whole;
 }
 
 static wf_array multiply_in_parts(wf_array a, wf_array b) {
-  int64_t depth = a->shape[a->ndim - 1], parts = depth / PART_DEPTH, rest = depth % PART_DEPTH;
-  wf_array total =
-      wf_sum(multiply(in_parts(a, -1, parts), in_parts(b, -2, parts)), .axes = WF_AXES(-3));
+  bool is_narrow = wf_dim(a, -2) <= SHALLOW_PART || wf_dim(b, -1) <= SHALLOW_PART;
+  int64_t depth = wf_dim(a, -1), length = is_narrow ? SHALLOW_PART : DEEP_PART;
+  int64_t parts = depth / length, rest = depth % length;
+  wf_array products = multiply(in_parts(a, -1, parts, length), in_parts(b, -2, parts, length));
+  wf_array total = wf_sum(products, .axes = WF_AXES(-3));
   if (!rest) return total;
   return wf_add(
       total, multiply(wf_narrow(a, -1, depth - rest, rest), wf_narrow(b, -2, depth - rest, rest)));

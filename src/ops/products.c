@@ -106,7 +106,11 @@ wf_array(wf_addmm)(wf_array c, wf_array a, wf_array b, const wf_addmm_options *o
   wf_dtype dtype = wf_common_dtype(WF_ARRAYS(c, a, b)), wide = wf_wide_dtype(dtype);
   if (!wf_is_inexact(dtype)) return wf_refuse_dtype("addmm", "floats or complex64", dtype);
   WF_SCOPE;
-  wf_array result = wf_matmul(wf_astype(a, dtype), wf_astype(b, dtype));
+  // In float16, the product could overflow before alpha brings it back.
+  wf_dtype inner =
+      dtype == WF_FLOAT16 && given.alpha.is_set && given.alpha.value != 1 ? wide : dtype;
+  wf_array result =
+      wf_matmul(wf_astype(wf_astype(a, dtype), inner), wf_astype(wf_astype(b, dtype), inner));
   if (wf_failed(result)) return wf_escape(result);
   if (wf_check_broadcast("addmm", c, wf_shape(result))) return wf_escape(wf_last_error_array());
   result = widen_and_scale(result, wide, given.alpha);

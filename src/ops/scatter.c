@@ -201,6 +201,10 @@ wf_array wf_scatter_checked(wf_scatter_op op, wf_array a, wf_array index, wf_arr
   if (op == WF_SCATTER_ASSIGN) return assign(a, index, updates, axis);
   if (a->dtype == WF_COMPLEX64) return scatter_complex(op, a, index, updates, axis);
   wf_dtype dtype = wf_wide_dtype(a->dtype);
+  // Updates are added one by one. Where many must meet, the result is small, so width is cheap.
+  int64_t count = updates->shape[axis];
+  bool is_crowded = count > 1024 && count / 16 >= a->shape[axis];
+  if (op == WF_SCATTER_ADD && dtype == WF_FLOAT32 && is_crowded) dtype = WF_FLOAT64;
   wf_scatter_attributes how = {.axis = axis, .op = op};
   return wf_astype(apply(how, wf_astype(a, dtype), index, wf_astype(updates, dtype)), a->dtype);
 }

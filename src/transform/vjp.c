@@ -6,6 +6,7 @@
 typedef struct sweep {
   const wf_tape *tape;
   wf_array *cotangents, *twins;  // for each place
+  wf_dtype *dtypes;              // that each cotangent must have once it is complete
   wf_array *gradients;           // for each input of the node at hand
   bool *wanted;
   bool *varies;  // for each place, whether a gradient can flow from it to an input of the call
@@ -29,10 +30,22 @@ static void find_what_varies(sweep *back) {
   }
 }
 
-static wf_status accumulate(wf_array *total, wf_array cotangent) {
+// Like any sum, that of 16-bit cotangents is kept in float32 and rounded once.
+static wf_status accumulate(sweep *back, int place, wf_array cotangent) {
   if (!cotangent) return WF_OK;
-  *total = *total ? wf_add(*total, cotangent) : cotangent;
+  if (wf_check(cotangent)) return wf_last_status();
+  wf_array *total = &back->cotangents[place];
+  back->dtypes[place] = cotangent->dtype;
+  *total = *total ? wf_add(wf_as_wide_float(*total), cotangent) : cotangent;
   return wf_check(*total);
+}
+
+// The complete cotangent of a place, or NULL.
+static wf_array complete(sweep *back, int place) {
+  wf_array *total = &back->cotangents[place];
+  if (*total && (*total)->dtype != back->dtypes[place])
+    *total = wf_astype(*total, back->dtypes[place]);
+  return *total;
 }
 
 static wf_status visit(sweep *back, int place) {
@@ -50,11 +63,13 @@ static wf_status visit(sweep *back, int place) {
   if (wf_failed(node) && node != entry->node) return wf_check(node);
 
   wf_setting setting = wf_imitate(node, NULL);
-  wf_pull_back(node, &back->cotangents[place], back->wanted, back->gradients);
   wf_status status = WF_OK;
+  for (int i = 0; !status && i < wf_result_count(node); i++) {
+    if (complete(back, place + i)) status = wf_check(back->cotangents[place + i]);
+  }
+  if (!status) wf_pull_back(node, &back->cotangents[place], back->wanted, back->gradients);
   for (int i = 0; !status && i < node->input_count; i++) {
-    if (back->wanted[i])
-      status = accumulate(&back->cotangents[entry->inputs[i]], back->gradients[i]);
+    if (back->wanted[i]) status = accumulate(back, entry->inputs[i], back->gradients[i]);
   }
   wf_restore(setting);
   return status;
@@ -64,19 +79,21 @@ static wf_status run_backward(wf_tape *tape, const wf_array *seeds, wf_array *gr
   sweep back = {tape,
                 WF_TAPE_NEW(tape, wf_array, tape->count),
                 WF_TAPE_NEW(tape, wf_array, tape->count),
+                WF_TAPE_NEW(tape, wf_dtype, tape->count),
                 WF_TAPE_NEW(tape, wf_array, tape->most_inputs),
                 WF_TAPE_NEW(tape, bool, tape->most_inputs),
                 WF_TAPE_NEW(tape, bool, tape->count)};
-  if (!back.cotangents || !back.twins || !back.gradients || !back.wanted || !back.varies) {
+  if (!back.cotangents || !back.twins || !back.dtypes || !back.gradients || !back.wanted ||
+      !back.varies) {
     return WF_MEMORY_ERROR;
   }
   find_what_varies(&back);
   wf_status status = WF_OK;
   for (size_t i = 0; !status && i < tape->output_count; i++) {
-    if (tape->outputs[i] >= 0) status = accumulate(&back.cotangents[tape->outputs[i]], seeds[i]);
+    if (tape->outputs[i] >= 0) status = accumulate(&back, tape->outputs[i], seeds[i]);
   }
   for (size_t i = tape->count; !status && i-- > tape->input_count;) status = visit(&back, (int)i);
-  for (size_t i = 0; !status && i < tape->input_count; i++) gradients[i] = back.cotangents[i];
+  for (size_t i = 0; !status && i < tape->input_count; i++) gradients[i] = complete(&back, (int)i);
   return status;
 }
 

@@ -78,6 +78,20 @@ TEST(an_op_behind_stop_gradient_needs_no_rule) {
   assert_values(gradient, 2, 3);
 }
 
+static wf_array used_often(const wf_array *inputs, void *unused) {
+  (void)unused;
+  wf_array uses[1000];
+  for (int i = 0; i < 1000; i++) uses[i] = inputs[0];
+  return wf_sum(wf_stack(uses, 1000, 0));
+}
+
+TEST(the_gradients_of_many_uses_add_up_wide) {
+  wf_array x = wf_scalar(1, WF_BFLOAT16), gradient;
+  wf_value_and_grad(used_often, NULL, &x, 1, &gradient);
+  assert_int_equal(wf_dtype_of(gradient), WF_BFLOAT16);
+  assert_values(gradient, 1000);
+}
+
 static wf_array constant(const wf_array *inputs, void *result) {
   (void)inputs;
   return *(wf_array *)result;
@@ -106,6 +120,7 @@ int main(void) {
       cmocka_unit_test(an_input_is_told_apart_from_other_uses_of_its_array),
       cmocka_unit_test(vjp_sums_over_outputs_and_gives_zeros_where_nothing_flows),
       cmocka_unit_test(an_op_behind_stop_gradient_needs_no_rule),
+      cmocka_unit_test(the_gradients_of_many_uses_add_up_wide),
       cmocka_unit_test(a_function_with_no_single_float_value_is_refused),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -104,24 +104,24 @@ TEST(arrays_like_another_take_a_dtype) {
 }
 
 TEST(comparisons_answer_in_c) {
-  assert_true(wf_arrays_identical(FLOATS(1, NAN), FLOATS(1, NAN)));
-  assert_false(wf_arrays_identical(FLOATS(1, 2), INTS(1, 2)));
-  assert_true(wf_arrays_equal(FLOATS(1, 2), INTS(1, 2)));
-  assert_false(wf_arrays_equal(FLOATS(NAN), FLOATS(NAN)));
-  assert_false(wf_arrays_equal(FLOATS(1), FLOATS(1, 1)));
-  assert_true(wf_arrays_close(FLOATS(1, INFINITY), FLOATS(1.000001F, INFINITY)));
-  assert_false(wf_arrays_close(FLOATS(1), FLOATS(1.000001F), .rtol = WF_FLOAT(0)));
-  assert_false(wf_arrays_close(FLOATS(1), FLOATS(1, 1)));
-  assert_false(wf_arrays_close(FLOATS(1), wf_take(FLOATS(1), INTS(3))));
+  assert_true(wf_are_identical(FLOATS(1, NAN), FLOATS(1, NAN)));
+  assert_false(wf_are_identical(FLOATS(1, 2), INTS(1, 2)));
+  assert_true(wf_are_equal(FLOATS(1, 2), INTS(1, 2)));
+  assert_false(wf_are_equal(FLOATS(NAN), FLOATS(NAN)));
+  assert_false(wf_are_equal(FLOATS(1), FLOATS(1, 1)));
+  assert_true(wf_are_close(FLOATS(1, INFINITY), FLOATS(1.000001F, INFINITY)));
+  assert_false(wf_are_close(FLOATS(1), FLOATS(1.000001F), .rtol = WF_FLOAT(0)));
+  assert_false(wf_are_close(FLOATS(1), FLOATS(1, 1)));
+  assert_false(wf_are_close(FLOATS(1), wf_take(FLOATS(1), INTS(3))));
   assert_int_equal(wf_last_status(), WF_INDEX_ERROR);
 }
 
 TEST(comparisons_do_not_round_integers) {
-  assert_false(wf_arrays_equal(INTS(16777217), FLOATS(16777216)));
-  assert_false(wf_arrays_equal(FLOATS(0x1p31F), INTS(INT32_MAX)));
-  assert_true(wf_arrays_equal(FLOATS(-0x1p31F), INTS(INT32_MIN)));
-  assert_false(wf_arrays_equal(wf_astype(INTS(16777217), WF_UINT64), INTS(16777216)));
-  assert_false(wf_arrays_close(INTS(16777217), INTS(16777216), .rtol = WF_FLOAT(0)));
+  assert_false(wf_are_equal(INTS(16777217), FLOATS(16777216)));
+  assert_false(wf_are_equal(FLOATS(0x1p31F), INTS(INT32_MAX)));
+  assert_true(wf_are_equal(FLOATS(-0x1p31F), INTS(INT32_MIN)));
+  assert_false(wf_are_equal(wf_astype(INTS(16777217), WF_UINT64), INTS(16777216)));
+  assert_false(wf_are_close(INTS(16777217), INTS(16777216), .rtol = WF_FLOAT(0)));
 }
 
 TEST(uint64_is_compared_exactly_with_signed_integers) {

@@ -21,6 +21,11 @@ function(weft_add_instruction_set name)
   endforeach()
 endfunction()
 
+# The frames that gcc 12's AddressSanitizer moves to the heap lose the alignment of wide vectors.
+if(WEFT_SANITIZE MATCHES address AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+  add_compile_options(--param=asan-use-after-return=0)
+endif()
+
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   weft_add_instruction_set(baseline)
   weft_add_instruction_set(avx2 -mavx2 -mfma -mf16c)

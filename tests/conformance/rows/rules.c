@@ -44,6 +44,9 @@ static void long_sums_go_in_blocks(void) {
   expect("two columns", wf_sum(wf_reshape(tenths, WF_SHAPE(-1, 2)), .axes = WF_AXES(0)),
          FLOAT_LIST(5e5, 5e5), AS_A_SUM);
   expect("a dot product", wf_matmul(tenths, tenths), constant(1e5, WF_FLOAT32), AS_A_SUM);
+  wf_array places = wf_zeros(WF_SHAPE(10000000), WF_INT32);
+  expect("a scatter", wf_scatter_add_axis(wf_zeros(WF_SHAPE(2), WF_FLOAT32), places, tenths, 0),
+         FLOAT_LIST(1e6, 0), AS_A_SUM);
   wf_array rows = wf_broadcast_to(wf_narrow(tenths, 0, 0, 3000001), WF_SHAPE(8, 3000001));
   expect("a deep matrix product", wf_matmul(rows, wf_transpose(rows)),
          ref_broadcast(constant(30000.01, WF_FLOAT32), DIMS(8, 8)), AS_A_SUM);
