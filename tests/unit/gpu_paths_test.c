@@ -9,6 +9,8 @@
 #include <cmocka.h>
 #include <weft/weft.h>
 
+#include "lavapipe.h"
+
 static uint32_t seed;
 
 static wf_array whole_numbers(wf_dtype dtype, wf_ints shape, int low, int high) {
