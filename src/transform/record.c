@@ -14,8 +14,6 @@
 #include "transform/recipe.h"
 #include "transform/tape.h"
 
-extern const wf_primitive wf_tracer_primitive;
-
 static const wf_primitive symbol_primitive = {.name = "compile", .role = WF_ROLE_SYMBOL};
 
 typedef struct recording {

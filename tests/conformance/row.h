@@ -122,6 +122,9 @@ typedef struct row {
   bool is_large;
 } row;
 
+// The `can_run` of a row that factorises on the CPU, as some do for every device.
+bool has_lapack(void);
+
 void add_rows(const row *rows, int count);
 
 // Enters a file's array of rows in the table.

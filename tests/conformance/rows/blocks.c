@@ -131,7 +131,8 @@ static tensor masked_scatter(const tensor *x, form *f) {
   (void)f;
   tensor out = ref_broadcast(x[0], x->shape);
   int masked = x[1].shape.count;
-  int64_t turn = -1, width = x[1].size ? out.size / x[1].size : 0;
+  int64_t turn = -1, width = x[1].size ? out.size / x[1].size : 1;
+  if (!width) return out;
   FOR_EACH_INDEX(index, place, out.shape) {
     if (!x[1].at[place / width].integer) continue;
     turn += place % width == 0;

@@ -16,8 +16,7 @@ static bool can_factorise(void) {
   return !lacks_lapack(wf_linalg_det(wf_ones(WF_SHAPE(1, 1), WF_FLOAT32)));
 }
 
-// For rows that fall back from every GPU.
-static bool has_lapack(void) {
+bool has_lapack(void) {
   WF_SCOPE;
   return !lacks_lapack(wf_linalg_eigvals(wf_ones(WF_SHAPE(1, 1), WF_FLOAT32)));
 }
