@@ -1,7 +1,6 @@
 // Compiling, saving, loading and drawing a function survive the failure of any allocation.
-#include <pthread.h>
 
-#include "faults/allocator.h"
+#include "faults/trials.h"
 #include "unit/scratch.h"
 
 // It takes few lengths, which keeps the search for them short.
@@ -34,43 +33,8 @@ static wf_status round_trip(void) {
   return ok ? WF_OK : wf_last_status() ? wf_last_status() : WF_VALUE_ERROR;
 }
 
-typedef struct trial {
-  int64_t allocation;
-  bool reached;
-  wf_status status;
-} trial;
-
-// On a thread of its own, so that the thread's scope stack is freed too.
-static void *run_trial(void *argument) {
-  trial *run = argument;
-  fail_allocation(run->allocation, false);
-  run->status = round_trip();
-  run->reached = stop_failing();
-  return NULL;
-}
-
-static trial attempt(int64_t allocation) {
-  trial run = {.allocation = allocation};
-  pthread_t thread;
-  assert_int_equal(pthread_create(&thread, NULL, run_trial, &run), 0);
-  pthread_join(thread, NULL);
-  wf_clear_caches();
-  return run;
-}
-
 TEST(any_allocation_of_a_compiled_function_may_fail) {
-  assert_int_equal(attempt(INT64_MAX).status, WF_OK);
-  int64_t blocks = live_blocks();
-  int errors = 0;
-  for (int allocation = 0;; allocation++) {
-    trial run = attempt(allocation);
-    if (!run.reached) break;
-    errors += run.status != WF_OK;
-    if (run.status && run.status != WF_MEMORY_ERROR)
-      fail_msg("allocation %d: kind %d", allocation, run.status);
-    if (live_blocks() != blocks) fail_msg("allocation %d: a leak", allocation);
-  }
-  assert_true(errors > 100);
+  assert_true(fail_each_allocation_of(round_trip) > 100);
 }
 
 int main(void) {

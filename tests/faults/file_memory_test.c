@@ -1,7 +1,6 @@
 // Loading and saving survive the failure of any allocation.
-#include <pthread.h>
 
-#include "faults/allocator.h"
+#include "faults/trials.h"
 #include "unit/scratch.h"
 
 // The IDX file of the bytes 1, 2 and 3, compressed.
@@ -53,50 +52,18 @@ static wf_status print_through_dlpack(void) {
   return status;
 }
 
-typedef struct trial {
-  int64_t allocation;
-  bool reached;
-  wf_status status;
-} trial;
-
-// On a thread of its own, so that the thread's scope stack is freed too.
-static void *run_trial(void *argument) {
-  trial *run = argument;
-  fail_allocation(run->allocation, false);
-  run->status = save_a_shuffled_batch();
-  if (!run->status) run->status = load_parameters();
-  if (!run->status) run->status = save_load_and_list("a.npz", true);
-  if (!run->status) run->status = save_load_and_list("a.gguf", false);
-  if (!run->status) run->status = print_through_dlpack();
-  run->reached = stop_failing();
-  return NULL;
-}
-
-static trial attempt(int64_t allocation) {
-  trial run = {.allocation = allocation};
-  pthread_t thread;
-  assert_int_equal(pthread_create(&thread, NULL, run_trial, &run), 0);
-  pthread_join(thread, NULL);
-  wf_clear_caches();
-  return run;
+static wf_status use_every_format(void) {
+  wf_status status = save_a_shuffled_batch();
+  if (!status) status = load_parameters();
+  if (!status) status = save_load_and_list("a.npz", true);
+  if (!status) status = save_load_and_list("a.gguf", false);
+  return status ? status : print_through_dlpack();
 }
 
 TEST(any_allocation_of_a_save_or_a_load_may_fail) {
   put_bytes("numbers.gz", "w", packed, sizeof packed);
   put_text("index.json", "{\"metadata\":{\"version\":1.5},\"weight_map\":{\"x\":\"shard\"}}");
-  assert_int_equal(attempt(INT64_MAX).status, WF_OK);
-  int64_t blocks = live_blocks();
-  int errors = 0;
-  for (int allocation = 0;; allocation++) {
-    trial run = attempt(allocation);
-    if (!run.reached) break;
-    errors += run.status != WF_OK;
-    if (run.status && run.status != WF_MEMORY_ERROR) {
-      fail_msg("allocation %d: kind %d", allocation, run.status);
-    }
-    if (live_blocks() != blocks) fail_msg("allocation %d: a leak", allocation);
-  }
-  assert_true(errors > 50);
+  assert_true(fail_each_allocation_of(use_every_format) > 50);
 }
 
 int main(void) {

@@ -1,0 +1,48 @@
+// Running a piece of work again and again, with each of its allocations failing in turn.
+#pragma once
+
+#include <pthread.h>
+
+#include "faults/allocator.h"
+#include "unit/testing.h"
+
+typedef struct trial {
+  wf_status (*work)(void);
+  int64_t allocation;
+  bool reached;
+  wf_status status;
+} trial;
+
+// On a thread of its own, so that the thread's scope stack is freed too.
+static inline void *run_trial(void *argument) {
+  trial *run = argument;
+  fail_allocation(run->allocation, false);
+  run->status = run->work();
+  run->reached = stop_failing();
+  return NULL;
+}
+
+static inline trial attempt(wf_status (*work)(void), int64_t allocation) {
+  trial run = {.work = work, .allocation = allocation};
+  pthread_t thread;
+  assert_int_equal(pthread_create(&thread, NULL, run_trial, &run), 0);
+  pthread_join(thread, NULL);
+  wf_clear_caches();
+  return run;
+}
+
+// Each run must succeed or give a memory error, and leak nothing. Returns how many gave the error.
+static inline int fail_each_allocation_of(wf_status (*work)(void)) {
+  assert_int_equal(attempt(work, INT64_MAX).status, WF_OK);
+  int64_t blocks = live_blocks();
+  int errors = 0;
+  for (int allocation = 0;; allocation++) {
+    trial run = attempt(work, allocation);
+    if (!run.reached) return errors;
+    errors += run.status != WF_OK;
+    if (run.status && run.status != WF_MEMORY_ERROR) {
+      fail_msg("allocation %d: kind %d", allocation, run.status);
+    }
+    if (live_blocks() != blocks) fail_msg("allocation %d: a leak", allocation);
+  }
+}
