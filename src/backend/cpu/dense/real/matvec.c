@@ -75,16 +75,6 @@ WF_INLINE void sum_block(wf_dtype dtype, real *c, int64_t stride, const real *ro
   }
 }
 
-// Adds `block` to `total`, and leaves in it what that rounded away, for the next block to start
-// from.
-WF_INLINE void add_compensated(real *total, real *block) {
-  realv before = realv_load(total), added = realv_load(block), after = before + added;
-  realv lost = added - (after - before);
-  __auto_type is_finite = lost * 0 == 0;
-  realv_store(total, after);
-  realv_store(block, (realv)((__typeof__(is_finite))lost & is_finite));
-}
-
 void wf_matvec(real *c, int64_t stride, const wf_matrix *a, const wf_matrix *b, void *scratch) {
   bool dots = b->row_stride == 1 && (b->column_stride != 1 || b->columns == 1);
   int64_t depth = dots ? MATVEC_DEPTH : SUM_DEPTH, size = a->rows * stride;
