@@ -76,19 +76,23 @@ WF_API wf_array wf_dequantize(wf_quantized w, const wf_dequantize_options *optio
 typedef struct wf_quantized_matmul_options {
   size_t size;
   bool no_transpose;  // `w` stands for (..., K, N), and is not transposed
+  // Lets the device round x to 8-bit integers, with a scale for each 32 neighbours in a row, where
+  // that is faster. An element then moves by at most 1/254 of the greatest magnitude among its 32,
+  // and an infinity counts as NaN. Gradients are those of the exact product.
+  bool round_activations;
 } wf_quantized_matmul_options;
 
 // x (..., M, K) times the transpose of the matrices (..., N, K) that `w` stands for, giving (...,
 // M, N). Leading axes broadcast, and a 1-D x is a row. The result has x's float dtype, promoted
-// with that of affine scales. Neither x nor the weights are rounded, and sums are kept in float32.
-// Only a float64 product dequantises `w` as a whole. x and affine scales and biases have gradients.
+// with that of affine scales. By default nothing is rounded, and sums are kept in float32. Only a
+// float64 product dequantises `w` as a whole. x and affine scales and biases have gradients.
 WF_API wf_array wf_quantized_matmul(wf_array x, wf_quantized w,
                                     const wf_quantized_matmul_options *options);
 
 typedef struct wf_gather_qmm_options {
   size_t size;
-  wf_array lhs_indices, rhs_indices;  // as in wf_gather_mm
-  bool no_transpose;
+  wf_array lhs_indices, rhs_indices;     // as in wf_gather_mm
+  bool no_transpose, round_activations;  // as in wf_quantized_matmul
 } wf_gather_qmm_options;
 
 // wf_quantized_matmul between the matrices that indices pick, as in wf_gather_mm.

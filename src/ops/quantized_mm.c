@@ -2,16 +2,18 @@
 #include "ops/quantized.h"
 
 // `lhs` and `rhs` are both NULL for a product that is not gathered.
-static wf_array multiply(wf_quant_format format, bool transpose, wf_array x, const wf_array *parts,
+static wf_array multiply(wf_quantized_mm_attributes how, wf_array x, const wf_array *parts,
                          wf_array lhs, wf_array rhs) {
   wf_array inputs[WF_MAX_QUANT_PARTS + 3] = {wf_contiguous(x)};
   int count = 1;
-  for (int i = 0; i < wf_quant_part_count(format); i++) inputs[count++] = wf_contiguous(parts[i]);
+  for (int i = 0; i < wf_quant_part_count(how.format); i++) {
+    inputs[count++] = wf_contiguous(parts[i]);
+  }
   if (lhs) {
     inputs[count++] = wf_contiguous(lhs);
     inputs[count++] = wf_contiguous(rhs);
   }
-  wf_quantized_mm_attributes how = {format, transpose, lhs != NULL};
+  how.gathered = lhs != NULL;
   return wf_apply(&wf_quantized_mm_primitive, &how, sizeof how, inputs, count);
 }
 
@@ -43,12 +45,12 @@ static void vjp_all(wf_array node, const wf_array *cotangents, const bool *wante
   const wf_quantized_mm_attributes *how = node->attributes;
   const wf_array *parts = node->inputs + 1, *picks = node->inputs + node->input_count - 2;
   wf_array x = node->inputs[0], cotangent = cotangents[0];
+  wf_quantized_mm_attributes back = {.format = how->format, .transpose = !how->transpose};
   if (wanted[0] && how->gathered) {
-    wf_array each = multiply(how->format, !how->transpose, cotangent, parts,
-                             wf_iota(node->shape[0], WF_INT64), picks[1]);
+    wf_array each = multiply(back, cotangent, parts, wf_iota(node->shape[0], WF_INT64), picks[1]);
     gradients[0] = wf_picked_lhs_gradient(x, picks[0], each);
   } else if (wanted[0]) {
-    gradients[0] = multiply(how->format, !how->transpose, cotangent, parts, NULL, NULL);
+    gradients[0] = multiply(back, cotangent, parts, NULL, NULL);
   }
   if (how->format.mode != WF_QUANT_AFFINE || (!wanted[2] && !wanted[3])) return;
 
@@ -81,7 +83,7 @@ static wf_array vmap(const wf_batch *batch) {
     picks[i] = wf_merge_picks(batch, own, step);
   }
   wf_array x = wf_merge_matrices(batch, 0, false);
-  return wf_reshape(multiply(how->format, how->transpose, x, parts, picks[0], picks[1]), whole);
+  return wf_reshape(multiply(*how, x, parts, picks[0], picks[1]), whole);
 }
 
 static int64_t index_limit(const wf_call *call, int input) {
@@ -156,7 +158,9 @@ static wf_array product(const char *op, wf_array x, wf_quantized w,
   for (int i = 0; i < wf_quant_part_count(weights.format); i++) {
     weights.parts[i] = wf_as_matrices(weights.parts[i]);
   }
-  wf_array result = multiply(weights.format, transpose, x, weights.parts, picks.lhs, picks.rhs);
+  wf_quantized_mm_attributes how = {
+      .format = weights.format, .transpose = transpose, .may_round = given->round_activations};
+  wf_array result = multiply(how, x, weights.parts, picks.lhs, picks.rhs);
   if (weights.factor) result = wf_astype(wf_mul(result, weights.factor), dtype);
   return wf_reshape(result, shape);
 }
@@ -165,9 +169,10 @@ wf_array(wf_quantized_matmul)(wf_array x, wf_quantized w,
                               const wf_quantized_matmul_options *options) {
   wf_quantized_matmul_options given;
   wf_copy_options(&given, sizeof given, options);
+  wf_gather_qmm_options unpicked = {.no_transpose = given.no_transpose,
+                                    .round_activations = given.round_activations};
   WF_SCOPE;
-  return wf_escape(product("quantized_matmul", x, w,
-                           &(wf_gather_qmm_options){.no_transpose = given.no_transpose}));
+  return wf_escape(product("quantized_matmul", x, w, &unpicked));
 }
 
 wf_array(wf_gather_qmm)(wf_array x, wf_quantized w, const wf_gather_qmm_options *options) {

@@ -176,7 +176,8 @@ static wf_step quantized(wf_quant_mode mode, int bits, wf_dtype dtype, int64_t r
   wf_operand *inputs = COPY(wf_operand, ARRAY(dtype, 4, rows, 256), data, scales, scales, {0}, {0});
   int count = 3 + wf_quant_part_count(format);
   inputs[count - 2] = inputs[count - 1] = ARRAY(WF_INT64, 4);
-  return kernel(WF_KERNEL_QUANTIZED_MM, COPY(wf_quantized_mm_attributes, {format, transpose, true}),
+  return kernel(WF_KERNEL_QUANTIZED_MM,
+                COPY(wf_quantized_mm_attributes, {format, transpose, .gathered = true}),
                 ARRAY(dtype, 4, rows, 256), count, inputs);
 }
 

@@ -39,6 +39,7 @@ static inline int wf_quant_group_bytes(wf_quant_format format) {
 // in x's dtype, which is float32, float16 or bfloat16. Weights are decoded to float32.
 typedef struct wf_quantized_mm_attributes {
   wf_quant_format format;
-  int32_t transpose;  // the parts stand for (E, N, K), and not (E, K, N)
+  int16_t transpose;  // the parts stand for (E, N, K), and not (E, K, N)
+  int16_t may_round;  // x may be rounded, as `round_activations` in weft/quantize.h says
   int32_t gathered;
 } wf_quantized_mm_attributes;
