@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(weft VERSION 0.1.0 LANGUAGES C DESCRIPTION "Arrays and machine learning in C")
 
+option(WEFT_BUILD_MODELS "Build libweft-models" ON)
 option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_EXAMPLES "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_WERROR "Treat warnings as errors" OFF)
@@ -35,6 +36,9 @@ include(cmake/install.cmake)
 # What a user needs, without the tests: the libraries, the command and the examples.
 add_custom_target(weft_programs)
 add_dependencies(weft_programs weft weft_static)
+if(WEFT_BUILD_MODELS)
+  add_subdirectory(models)
+endif()
 add_subdirectory(cli)
 
 if(WEFT_BUILD_TESTS)

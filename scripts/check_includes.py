@@ -21,10 +21,17 @@ MAY_USE: dict[str, list[str]] = {
     "src/transform": ["src/ops", "src/runtime"],
     "src/io": ["src/ops", "src/runtime"],
     "src/nn": [],
+    "models/common": ["src/base"],
+    "models/hub": ["models/common"],
+    "models/text": ["models/common"],
+    "models/chat": ["models/common"],
+    "models/lm": ["models/common"],
+    "models/generate": ["models/common"],
     "cli": [],
     "examples": [],
     "bench": [],
 }
+SEARCHED = [Path("src"), Path("models"), Path("include")]
 SUFFIXES = {".c", ".h", ".cu", ".def", ".inc"}
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
@@ -41,7 +48,7 @@ def included_files(root: Path, source: Path) -> Iterator[tuple[int, Path]]:
     """Yields the line and the path of each of the project's own files that `source` includes."""
     for number, line in enumerate((root / source).read_text().splitlines(), start=1):
         if match := INCLUDE.match(line):
-            places = (folder / match[1] for folder in (source.parent, Path("src"), Path("include")))
+            places = (folder / match[1] for folder in (source.parent, *SEARCHED))
             if found := next((place for place in places if (root / place).is_file()), None):
                 yield number, Path(os.path.normpath(found))
 

@@ -16,9 +16,14 @@ function(weft_add_objects name)
   target_sources(weft_static PRIVATE $<TARGET_OBJECTS:${name}>)
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS base/*.c core/*.c ops/*.c plan/*.c runtime/*.c transform/*.c
-     io/*.c nn/*.c)
-weft_add_objects(weft_engine ${sources})
+# The parts of base that keep no state, which libweft-models has a copy of.
+file(GLOB base CONFIGURE_DEPENDS base/*.c)
+list(FILTER base EXCLUDE REGEX "/pool\\.c$")
+weft_add_objects(weft_base ${base})
+
+file(GLOB sources CONFIGURE_DEPENDS core/*.c ops/*.c plan/*.c runtime/*.c transform/*.c io/*.c
+     nn/*.c)
+weft_add_objects(weft_engine base/pool.c ${sources})
 
 file(GLOB backends CONFIGURE_DEPENDS backend/*/CMakeLists.txt)
 foreach(backend IN LISTS backends)

@@ -1,0 +1,46 @@
+// Reading the small files of a model's folder.
+#include "common/folder.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+
+bool wf_is_folder(const char *path) {
+  struct stat info;
+  return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+wf_status wf_folder_path(const char *folder, const char *name, char path[PATH_MAX]) {
+  if (snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX) return WF_OK;
+  return wf_fail(WF_IO_ERROR, "%.200s/%.200s: the path is too long", folder, name);
+}
+
+bool wf_folder_has(const char *folder, const char *name) {
+  char path[PATH_MAX];
+  struct stat info;
+  return !wf_folder_path(folder, name, path) && lstat(path, &info) == 0;
+}
+
+static wf_status parse_object(wf_bytes bytes, wf_arena *arena, wf_json *object) {
+  wf_status status = wf_json_parse((const char *)bytes.data, bytes.size, arena, object);
+  const char *impostor = status ? wf_impostor(bytes) : NULL;
+  if (impostor) return wf_fail(WF_IO_ERROR, "the file is %s", impostor);
+  if (status || object->kind == WF_JSON_OBJECT) return status;
+  return wf_fail(WF_IO_ERROR, "it holds no JSON object");
+}
+
+wf_status wf_read_json_object(const char *path, wf_arena *arena, wf_json *object) {
+  wf_source *source = wf_source_open(path);
+  wf_status status = source ? parse_object(source->bytes, arena, object) : wf_last_status();
+  wf_source_release(source);
+  return status ? wf_fail(status, "%s: %s", path, wf_last_error()) : WF_OK;
+}
+
+wf_status wf_folder_read_json(const char *folder, const char *name, wf_arena *arena,
+                              wf_json *object) {
+  char path[PATH_MAX];
+  *object = (wf_json){.kind = WF_JSON_OBJECT};
+  if (wf_folder_path(folder, name, path)) return wf_last_status();
+  return wf_folder_has(folder, name) ? wf_read_json_object(path, arena, object) : WF_OK;
+}

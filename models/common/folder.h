@@ -1,0 +1,21 @@
+// The small files of a model's folder. A failure's message starts with the file's path.
+#pragma once
+
+#include <limits.h>
+
+#include "base/json.h"
+
+bool wf_is_folder(const char *path);
+
+// Makes `path` hold "folder/name".
+wf_status wf_folder_path(const char *folder, const char *name, char path[PATH_MAX]);
+
+// Whether the folder has an entry called `name`, even if that is a broken link.
+bool wf_folder_has(const char *folder, const char *name);
+
+// The JSON object in a file. Its values live in `arena`.
+wf_status wf_read_json_object(const char *path, wf_arena *arena, wf_json *object);
+
+// The same for a file of a folder. One that is absent reads as an empty object.
+wf_status wf_folder_read_json(const char *folder, const char *name, wf_arena *arena,
+                              wf_json *object);
