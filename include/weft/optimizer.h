@@ -32,6 +32,18 @@ typedef struct wf_adam_options {
 // Adam, with bias correction. NULL on failure.
 WF_API wf_optimizer *wf_adam(double learning_rate, const wf_adam_options *options);
 
+typedef struct wf_adamw_options {
+  size_t size;
+  wf_optional_float beta1;         // default 0.9
+  wf_optional_float beta2;         // default 0.999
+  double epsilon;                  // default 1e-8
+  wf_optional_float weight_decay;  // default 0.01
+} wf_adamw_options;
+
+// Adam whose weight decay bypasses the moments: each update first multiplies the parameter by
+// 1 - learning_rate * weight_decay. NULL on failure.
+WF_API wf_optimizer *wf_adamw(double learning_rate, const wf_adamw_options *options);
+
 // NULL is allowed.
 WF_API void wf_optimizer_free(wf_optimizer *optimizer);
 
@@ -70,6 +82,7 @@ WF_API wf_status wf_optimizer_commit(wf_optimizer *optimizer, wf_params *params,
 #ifdef WF_SUGAR
 #define wf_sgd(...) WF_CALL_1(wf_sgd, wf_sgd_options, __VA_ARGS__, )
 #define wf_adam(...) WF_CALL_1(wf_adam, wf_adam_options, __VA_ARGS__, )
+#define wf_adamw(...) WF_CALL_1(wf_adamw, wf_adamw_options, __VA_ARGS__, )
 #endif
 
 #endif

@@ -205,7 +205,11 @@ static wf_status stage_parameter(update *u, const char *name, wf_array gradient)
   wf_array wide = wf_astype(parameter, dtype);
   double decay = optimizer->settings.weight_decay;
   gradient = wf_astype(gradient, dtype);
-  if (decay > 0) gradient = wf_add(gradient, wf_mul(wide, decay));
+  if (factors.shrink) {
+    wide = wf_mul(wide, factors.shrink);
+  } else if (decay > 0) {
+    gradient = wf_add(gradient, wf_mul(wide, decay));
+  }
   wf_array next = wf_sub(wide, rule->descent(optimizer, &factors, gradient, moments));
 
   wf_status status = stage(u, PARAMETERS, name, wf_astype(next, wf_dtype_of(parameter)));

@@ -10,6 +10,7 @@ enum { WF_MAX_MOMENTS = 2 };
 // an update's graph small. Each rule fills those that it uses.
 typedef struct wf_step_factors {
   wf_array rate, scale, epsilon, grain_offset;
+  wf_array shrink;  // of the parameter, for a weight decay that is not added to the gradient
   wf_array keep[WF_MAX_MOMENTS], take[WF_MAX_MOMENTS];  // of a moment, and of what is added to it
 } wf_step_factors;
 

@@ -74,18 +74,39 @@ static wf_array adam_descent(const wf_optimizer *optimizer, const wf_step_factor
   return wf_mul(wf_div(moments[0], spread), f->rate);
 }
 
-wf_optimizer *(wf_adam)(double learning_rate, const wf_adam_options *options) {
-  static const wf_optimizer_rule adam = {"adam", 2, true, adam_factors, adam_descent};
-  wf_adam_options o;
-  wf_copy_options(&o, sizeof o, options);
+static wf_optimizer *new_adam(const wf_optimizer_rule *rule, double learning_rate,
+                              wf_adam_options o) {
   wf_optimizer_settings settings = {learning_rate, o.weight_decay,
                                     .beta1 = o.beta1.is_set ? o.beta1.value : 0.9,
                                     .beta2 = o.beta2.is_set ? o.beta2.value : 0.999,
                                     .epsilon = o.epsilon != 0 ? o.epsilon : 1e-8};
-  if (wf_check_setting("adam", "beta1", settings.beta1, 1) ||
-      wf_check_setting("adam", "beta2", settings.beta2, 1) ||
-      wf_check_setting("adam", "epsilon", settings.epsilon, INFINITY)) {
+  if (wf_check_setting(rule->name, "beta1", settings.beta1, 1) ||
+      wf_check_setting(rule->name, "beta2", settings.beta2, 1) ||
+      wf_check_setting(rule->name, "epsilon", settings.epsilon, INFINITY)) {
     return NULL;
   }
-  return wf_optimizer_new(&adam, settings);
+  return wf_optimizer_new(rule, settings);
+}
+
+wf_optimizer *(wf_adam)(double learning_rate, const wf_adam_options *options) {
+  static const wf_optimizer_rule adam = {"adam", 2, true, adam_factors, adam_descent};
+  wf_adam_options o;
+  wf_copy_options(&o, sizeof o, options);
+  return new_adam(&adam, learning_rate, o);
+}
+
+static wf_step_factors adamw_factors(const wf_optimizer *optimizer, wf_array step) {
+  const wf_optimizer_settings *s = &optimizer->settings;
+  wf_step_factors factors = adam_factors(optimizer, step);
+  factors.shrink = wf_scalar(1 - s->learning_rate * s->weight_decay, wf_dtype_of(step));
+  return factors;
+}
+
+wf_optimizer *(wf_adamw)(double learning_rate, const wf_adamw_options *options) {
+  static const wf_optimizer_rule adamw = {"adamw", 2, true, adamw_factors, adam_descent};
+  wf_adamw_options o;
+  wf_copy_options(&o, sizeof o, options);
+  double decay = o.weight_decay.is_set ? o.weight_decay.value : 0.01;
+  return new_adam(&adamw, learning_rate,
+                  (wf_adam_options){.beta1 = o.beta1, o.beta2, o.epsilon, decay});
 }

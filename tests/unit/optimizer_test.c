@@ -32,6 +32,10 @@ TEST(each_optimizer_follows_pytorch) {
     expect_path(wf_adam(0.1, .beta1 = WF_FLOAT(0), .beta2 = WF_FLOAT(0.9), .epsilon = 1e-2,
                         .weight_decay = 0.3),
                 dtype, (double[]){0.952524404433, -1.771447739826, -0.067338464102});
+    expect_path(wf_adamw(0.1), dtype, (double[]){1.005643825416, -1.803612065939, 0.056240468671});
+    expect_path(wf_adamw(0.1, .beta1 = WF_FLOAT(0.8), .beta2 = WF_FLOAT(0.9),
+                         .weight_decay = WF_FLOAT(0.3)),
+                dtype, (double[]){0.909279176795, -1.568842285098, 0.017142160097});
   }
 }
 
