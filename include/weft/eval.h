@@ -40,6 +40,8 @@ typedef struct wf_statistics {
   int64_t steps;      // kernels in the graphs that were run
   int64_t in_place;   // results that took over the memory of an input
   int64_t fallbacks;  // ops sent to the CPU because their device has no kernel for them
+  int64_t kernels;    // distinct GPU kernels that were loaded
+  int64_t compiles;   // of those, the ones that were not on disk
 } wf_statistics;
 
 // Fills `statistics`, whose `size` the caller has set.

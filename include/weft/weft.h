@@ -33,6 +33,7 @@
 #include <weft/params.h>
 #include <weft/print.h>
 #include <weft/products.h>
+#include <weft/profile.h>
 #include <weft/quantize.h>
 #include <weft/random.h>
 #include <weft/rearrange.h>

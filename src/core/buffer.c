@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/job.h"
+#include "core/profile.h"
 
 static wf_buffer *new_buffer(size_t bytes) {
   wf_buffer *buffer = malloc(sizeof *buffer);
@@ -81,12 +82,16 @@ static wf_status copy_to(wf_buffer *buffer, wf_context *context) {
   wf_block *block = wf_allocate(context, buffer->bytes);
   if (!block) return wf_last_status();
   wf_status status = WF_OK;
+  int64_t start = wf_profile_begin();
   if (buffer->bytes && context->device.kind == WF_CPU) {
     const wf_block *source = buffer->device_block;
     status = source->context->backend->download(source->context, block->memory, source->memory,
                                                 buffer->bytes);
+    if (start)
+      wf_profile_end(start, WF_PROFILE_TRANSFER, source->context, "download", buffer->bytes);
   } else if (buffer->bytes) {
     status = context->backend->upload(context, block->memory, buffer->host, buffer->bytes);
+    if (start) wf_profile_end(start, WF_PROFILE_TRANSFER, context, "upload", buffer->bytes);
   }
   if (status) {
     wf_deallocate(block);

@@ -6,6 +6,7 @@
 
 #include "core/buffer.h"
 #include "core/error.h"
+#include "core/profile.h"
 #include "core/shape.h"
 #include "core/statistics.h"
 #include "core/trace.h"
@@ -71,6 +72,8 @@ bool wf_choose_queue(const wf_primitive *primitive, const wf_call *call, const w
     if (call->inputs[i]->symbolic) return true;
   }
   if (primitive->decompose || primitive->decompose_all) return false;
+  int64_t now = wf_profile_begin();
+  if (now) wf_profile_end(now, WF_PROFILE_FALLBACK, queue->context, primitive->name, 0);
   queue->context = wf_host_context();
   wf_totals.fallbacks++;
   return true;

@@ -18,6 +18,8 @@ void wf_get_statistics(wf_statistics *statistics) {
                        .plans = wf_totals.plans,
                        .steps = wf_totals.steps,
                        .in_place = wf_totals.in_place,
-                       .fallbacks = wf_totals.fallbacks};
+                       .fallbacks = wf_totals.fallbacks,
+                       .kernels = wf_totals.kernels,
+                       .compiles = wf_totals.compiles};
   wf_copy_result(statistics, &now, sizeof now);
 }

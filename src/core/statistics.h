@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 typedef struct wf_counters {
-  _Atomic int64_t evals, plans, steps, in_place, fallbacks;
+  _Atomic int64_t evals, plans, steps, in_place, fallbacks, kernels, compiles;
 } wf_counters;
 
 extern wf_counters wf_totals;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "core/profile.h"
 #include "plan/draft.h"
 
 enum { MAX_PLANS = 256, MAX_BYTES = 64 << 20, MAX_ENTRY_BYTES = MAX_BYTES / 4 };
@@ -65,7 +66,9 @@ wf_status wf_find_plan(const wf_graph *graph, wf_plan **plan) {
     found->plan->references++;
     return WF_OK;
   }
+  int64_t start = wf_profile_begin();
   wf_status status = wf_build_plan(graph, plan);
+  if (start) wf_profile_end(start, WF_PROFILE_PLAN, graph->queue.context, "plan", 0);
   if (!status) remember(key, hash, *plan);
   return status;
 }

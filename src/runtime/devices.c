@@ -10,6 +10,8 @@
 #include "core/error.h"
 #include "core/job.h"
 #include "core/lock.h"
+#include "core/profile.h"
+#include "runtime/profiler.h"
 
 static const wf_backend *const backends[] = {
     [WF_CPU] = &wf_cpu_backend,
@@ -43,9 +45,11 @@ static void before_fork(void) {
   wf_timeline_drain(&host.context, 0);
   pthread_mutex_lock(&opening);
   wf_lock_allocators();
+  wf_lock_profile();
 }
 
 static void after_fork(void) {
+  wf_unlock_profile();
   wf_unlock_allocators();
   pthread_mutex_unlock(&opening);
   wf_unlock_graph();
@@ -65,6 +69,7 @@ static void open_host(void) {
   wf_allocator_init(&host.context, &host.allocator);
   wf_timeline_init(&host.context, &host.timeline);
   pthread_atfork(before_fork, after_fork, after_fork_in_child);
+  wf_profile_as_asked();
 }
 
 wf_context *wf_host_context(void) {
@@ -109,6 +114,7 @@ static wf_status open_new(const wf_backend *backend, wf_device wanted) {
   wf_timeline_init(&device->context, &device->timeline);
   device->next = devices;
   devices = device;
+  wf_profile_as_asked();
   return WF_OK;
 }
 

@@ -14,6 +14,7 @@
 #include "base/processors.h"
 #include "base/util.h"
 #include "core/kernels/linalg.h"
+#include "core/profile.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -136,6 +137,7 @@ static bool takes_epilogue(const wf_context *context, const wf_request *request)
 typedef struct command {
   void (*run)(const void *state, const wf_launch *launch);
   const void *state;
+  const wf_step *step;
 } command;
 
 typedef struct command_list {
@@ -166,7 +168,7 @@ static wf_status prepare(wf_context *context, const wf_step *steps, size_t step_
       discard(context, list);
       return status;
     }
-    list->commands[list->count++] = (command){kernel->run, prepared.state};
+    list->commands[list->count++] = (command){kernel->run, prepared.state, &steps[i]};
     if (prepared.workspace_bytes > *workspace_bytes) *workspace_bytes = prepared.workspace_bytes;
   }
   *executable = list;
@@ -175,13 +177,14 @@ static wf_status prepare(wf_context *context, const wf_step *steps, size_t step_
 
 static wf_status launch(wf_context *context, void *executable, const wf_run *run, wf_fault *fault,
                         void **ticket) {
-  (void)context;
   (void)ticket;
   const command_list *list = executable;
   *fault = (wf_fault){.mask = run->initial_faults};
   for (size_t i = 0; i < list->count; i++) {
     const command *next = &list->commands[i];
+    int64_t start = wf_profile_begin();
     next->run(next->state, &(wf_launch){run, fault, fault->mask != 0});
+    if (start) wf_profile_end_step(start, context, next->step);
   }
   return WF_OK;
 }

@@ -101,6 +101,8 @@ enum {
   X(event_record, cuEventRecord, (wf_cu_event, wf_cu_stream))                                      \
   X(event_query, cuEventQuery, (wf_cu_event))                                                      \
   X(event_wait, cuEventSynchronize, (wf_cu_event))                                                 \
+  X(event_interval, cuEventElapsedTime, (float *, wf_cu_event, wf_cu_event))                       \
+  X(event_destroy, cuEventDestroy_v2, (wf_cu_event))                                               \
   X(module_load, cuModuleLoadData, (wf_cu_module *, const void *))                                 \
   X(module_unload, cuModuleUnload, (wf_cu_module))                                                 \
   X(module_function, cuModuleGetFunction, (wf_cu_function *, wf_cu_module, const char *))          \

@@ -137,10 +137,11 @@ static wf_status launch(wf_context *context, void *executable, const wf_run *run
   wf_status status = enter(context);
   if (status == WF_OK) status = wf_ticket_take(&device->tickets, &taken);
   if (status != WF_OK) return status;
-  status = wf_cuda_launch(device, executable, run, taken);
+  status = wf_cuda_launch(context, executable, run, taken);
   if (status == WF_OK) {
     *ticket = taken;
   } else {
+    wf_cuda_timer_end(taken->timer, false);
     wf_ticket_give_back(&device->tickets, taken);
   }
   return status;
@@ -158,6 +159,7 @@ static wf_status finish(wf_context *context, void *ticket, wf_fault *fault) {
   wf_ticket *ended = ticket;
   *fault = ended->fault;
   status = wf_cuda_check(atomic_load(&ended->result), "run a plan");
+  wf_cuda_timer_end(ended->timer, status == WF_OK);
   wf_ticket_give_back(&device->tickets, ended);
   return status;
 }

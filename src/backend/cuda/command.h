@@ -14,6 +14,7 @@ typedef struct wf_access {
 typedef struct wf_command {
   wf_gpu_launch launch;  // without its source
   const wf_cached_kernel *kernel;
+  size_t step;      // which of the plan's it belongs to
   uint64_t *words;  // one for each slot
   int access_count;
   wf_access *accesses;  // all the memory that it may touch

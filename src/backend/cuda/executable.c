@@ -20,12 +20,15 @@ enum { WORKSPACE_RING_BYTES = 8 << 20 };
 typedef struct segment {
   wf_blas_matmul *matmul;  // or `solver`, or in the first neither
   const wf_solver_call *solver;
+  size_t step;  // that makes the call
   size_t first_command, command_count;
   wf_replay replay;
 } segment;
 
 struct wf_cuda_executable {
   wf_arena arena;
+  const wf_step *steps;
+  size_t step_count;  // so far, while they are being lowered
   WF_VECTOR(wf_command) commands;
   WF_VECTOR(segment) segments;
   size_t workspace_bytes, workspace_cursor;
@@ -48,6 +51,7 @@ static wf_status add_command(wf_cuda_device *device, wf_cuda_executable *executa
   wf_command command;
   if (!wf_command_init(&command, launch, step, workspace, &executable->arena))
     return out_of_memory();
+  command.step = executable->step_count;
   command.kernel = wf_cuda_request_kernel(&device->compiler, launch);
   if (!command.kernel || !WF_PUSH(&executable->commands, command)) return out_of_memory();
   executable->segments.items[executable->segments.count - 1].command_count++;
@@ -61,7 +65,9 @@ static wf_status add_command(wf_cuda_device *device, wf_cuda_executable *executa
 
 // Takes over `matmul`.
 static wf_status add_segment(wf_cuda_executable *executable, wf_blas_matmul *matmul) {
-  segment next = {.matmul = matmul, .first_command = executable->commands.count};
+  segment next = {.matmul = matmul,
+                  .step = executable->step_count,
+                  .first_command = executable->commands.count};
   if (WF_PUSH(&executable->segments, next)) return WF_OK;
   wf_blas_free(matmul);
   return out_of_memory();
@@ -139,9 +145,10 @@ static wf_status add_fault_report(wf_cuda_device *device, wf_cuda_executable *ex
 static wf_status lower(wf_cuda_device *device, wf_cuda_executable *executable, const wf_step *steps,
                        size_t step_count) {
   wf_status status = add_segment(executable, NULL);
-  for (size_t i = 0; i < step_count && status == WF_OK; i++) {
+  executable->steps = steps;
+  for (; executable->step_count < step_count && status == WF_OK; executable->step_count++) {
     wf_arena scratch = {0};
-    status = add_step(device, executable, &steps[i], &scratch);
+    status = add_step(device, executable, &steps[executable->step_count], &scratch);
     wf_arena_free(&scratch);
   }
   if (status == WF_OK && executable->raises_fault) status = add_fault_report(device, executable);
@@ -179,12 +186,31 @@ static unsigned set_fault(wf_cuda_device *device, uint32_t mask) {
   return result;
 }
 
+// Leaves the commands as they are, since a graph is patched only where they change.
+static wf_status launch_timed(wf_cuda_device *device, const wf_command *commands, size_t count,
+                              const wf_run *run, wf_cuda_timer *timer, bool *queued) {
+  for (const wf_command *command = commands; command < commands + count; command++) {
+    uint64_t words[WF_GPU_MAX_SLOTS];
+    wf_gpu_fill_slots(&command->launch, run, device->fault, words);
+    wf_cuda_timer_reach(timer, command->step, device->queue);
+    const uint32_t *groups = command->launch.groups;
+    unsigned result =
+        wf_cu.launch(command->kernel->handle, groups[0], groups[1], groups[2],
+                     command->launch.group_size, 1, 1, 0, device->queue, (void *[]){words}, NULL);
+    if (result) return wf_cuda_check(result, "launch a kernel");
+    *queued = true;
+  }
+  return WF_OK;
+}
+
 static wf_status run_segment(wf_cuda_device *device, wf_cuda_executable *executable, segment *part,
-                             const wf_run *run, bool *queued) {
+                             const wf_run *run, wf_cuda_timer *timer, bool *queued) {
+  if (timer) wf_cuda_timer_reach(timer, part->step, device->queue);
   wf_status status = part->matmul ? wf_blas_run(device, part->matmul, run, queued) : WF_OK;
   if (part->solver) status = wf_solver_run(part->solver, run);
   if (status != WF_OK || part->command_count == 0) return status;
   wf_command *commands = executable->commands.items + part->first_command;
+  if (timer) return launch_timed(device, commands, part->command_count, run, timer, queued);
   for (size_t i = 0; i < part->command_count; i++)
     wf_command_bind(&commands[i], run, device->fault);
   return wf_cuda_check(
@@ -192,8 +218,10 @@ static wf_status run_segment(wf_cuda_device *device, wf_cuda_executable *executa
       "launch a kernel");
 }
 
-wf_status wf_cuda_launch(wf_cuda_device *device, wf_cuda_executable *executable, const wf_run *run,
-                         wf_ticket *ticket) {
+wf_status wf_cuda_launch(const wf_context *context, wf_cuda_executable *executable,
+                         const wf_run *run, wf_ticket *ticket) {
+  wf_cuda_device *device = context->state;
+  ticket->timer = wf_cuda_timer_new(context, executable->steps, executable->step_count);
   ticket->fault = (wf_fault){.mask = run->initial_faults};
   if (executable->ticket_slot) executable->ticket_slot->value = (intptr_t)&ticket->fault;
   wf_status status = WF_OK;
@@ -202,8 +230,10 @@ wf_status wf_cuda_launch(wf_cuda_device *device, wf_cuda_executable *executable,
   }
   bool queued = false;
   for (size_t i = 0; i < executable->segments.count && status == WF_OK; i++) {
-    status = run_segment(device, executable, &executable->segments.items[i], run, &queued);
+    status = run_segment(device, executable, &executable->segments.items[i], run, ticket->timer,
+                         &queued);
   }
+  if (ticket->timer) wf_cuda_timer_reach(ticket->timer, executable->step_count, device->queue);
   if (status == WF_OK) {
     status = wf_cuda_check(wf_cu.event_record(ticket->ended, device->queue), "record an event");
   }

@@ -10,7 +10,7 @@ wf_status wf_cuda_prepare(wf_cuda_device *device, const wf_step *steps, size_t s
                           wf_cuda_executable **executable, size_t *workspace_bytes);
 
 // Queues a run that reports to `ticket`.
-wf_status wf_cuda_launch(wf_cuda_device *device, wf_cuda_executable *executable, const wf_run *run,
-                         wf_ticket *ticket);
+wf_status wf_cuda_launch(const wf_context *context, wf_cuda_executable *executable,
+                         const wf_run *run, wf_ticket *ticket);
 
 void wf_cuda_discard(wf_cuda_executable *executable);

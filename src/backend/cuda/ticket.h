@@ -5,13 +5,14 @@
 #include <stdatomic.h>
 
 #include "backend/cuda/driver.h"
-#include "core/step.h"
+#include "backend/cuda/timer.h"
 
 // It lives in pinned memory, which the GPU reaches at the same address.
 typedef struct wf_ticket {
-  wf_fault fault;      // the GPU writes it only if the run ends with a fault
-  wf_cu_event ended;   // recorded after the run
-  atomic_uint result;  // the driver's word on the event: not ready, success or a failure
+  wf_fault fault;        // the GPU writes it only if the run ends with a fault
+  wf_cu_event ended;     // recorded after the run
+  atomic_uint result;    // the driver's word on the event: not ready, success or a failure
+  wf_cuda_timer *timer;  // if the run is being profiled
   struct wf_ticket *next_free;
 } wf_ticket;
 

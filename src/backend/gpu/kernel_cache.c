@@ -9,6 +9,8 @@
 #include "backend/gpu/disk_cache.h"
 #include "base/hash.h"
 #include "base/pool.h"
+#include "core/profile.h"
+#include "core/statistics.h"
 
 static wf_status out_of_memory(void) {
   return wf_fail(WF_MEMORY_ERROR, "[eval] out of memory while building GPU kernels");
@@ -79,9 +81,12 @@ typedef struct build {
 } build;
 
 static wf_status compile(const wf_kernel_cache *cache, const char *source, wf_text *binary) {
+  int64_t start = wf_profile_begin();
   wf_status status = cache->compile(cache->context, source, binary);
+  if (start) wf_profile_end(start, WF_PROFILE_COMPILE, NULL, "compile a kernel", 0);
   if (status != WF_OK) return status;
   if (binary->failed) return out_of_memory();
+  wf_totals.compiles++;
   wf_disk_cache_write(cache->identity, source, binary);
   return WF_OK;
 }
@@ -92,8 +97,12 @@ static void produce(void *context, int64_t index, int thread) {
   if (atomic_load(&job->status) != WF_OK) return;
   const char *source = job->cache->pending.items[index]->source;
   product *made = &job->products[index];
+  int64_t start = wf_profile_begin();
   made->from_disk = wf_disk_cache_read(job->cache->identity, source, &made->binary);
-  if (made->from_disk) return;
+  if (made->from_disk) {
+    if (start) wf_profile_end(start, WF_PROFILE_COMPILE, NULL, "read a kernel from disk", 0);
+    return;
+  }
   wf_status status = compile(job->cache, source, &made->binary), none = WF_OK;
   if (status != WF_OK && atomic_compare_exchange_strong(&job->status, &none, status)) {
     snprintf(job->message, sizeof job->message, "%s", wf_last_error());
@@ -110,8 +119,10 @@ static wf_status load(const wf_kernel_cache *cache, wf_cached_kernel *kernel, pr
     status = compile(cache, kernel->source, binary);
     if (status == WF_OK) status = cache->load(cache->context, kernel->source, binary, &handle);
   }
-  if (status == WF_OK) kernel->handle = handle;
-  return status;
+  if (status != WF_OK) return status;
+  kernel->handle = handle;
+  wf_totals.kernels++;
+  return WF_OK;
 }
 
 wf_status wf_kernel_cache_build(wf_kernel_cache *cache) {

@@ -36,5 +36,5 @@ include(GNUInstallDirs)
 install(TARGETS weft_glsl LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 
 weft_add_objects(weft_vulkan adapter.c backend.c compiler.c device.c driver.c executable.c memory.c
-                 queue.c transfer.c)
+                 queue.c timer.c transfer.c)
 target_include_directories(weft_vulkan SYSTEM PRIVATE ${WEFT_VULKAN_HEADERS})

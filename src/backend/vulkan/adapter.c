@@ -32,6 +32,7 @@ static bool find_queue_family(wf_vulkan_adapter *adapter) {
   wf_vk.GetPhysicalDeviceQueueFamilyProperties(adapter->handle, &count, families);
   for (uint32_t i = 0; i < count; i++) {
     adapter->queue_family = i;
+    adapter->timestamp_bits = families[i].timestampValidBits;
     if (families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) return true;
   }
   return false;

@@ -10,6 +10,7 @@ typedef struct wf_vulkan_adapter {
   VkPhysicalDeviceMemoryProperties memory;
   VkDeviceSize max_allocation;
   uint32_t queue_family;
+  uint32_t timestamp_bits;  // 0 if that queue has no timestamps
   wf_gpu_target target;
 } wf_vulkan_adapter;
 

@@ -1,6 +1,7 @@
 // The Vulkan back end's entry points, which keep a child of fork away from the driver. A launch's
 // ticket is its batch.
 #include "backend/vulkan/executable.h"
+#include "backend/vulkan/timer.h"
 #include "backend/vulkan/transfer.h"
 
 static wf_status allocate(wf_context *context, size_t bytes, void **memory) {
@@ -48,7 +49,7 @@ static wf_status launch(wf_context *context, void *executable, const wf_run *run
   (void)fault;
   wf_vulkan_batch *batch = NULL;
   wf_status status = wf_vulkan_check_process();
-  if (status == WF_OK) status = wf_vulkan_launch(context->state, executable, run, &batch);
+  if (status == WF_OK) status = wf_vulkan_launch(context, executable, run, &batch);
   if (status == WF_OK) *ticket = batch;
   return status;
 }
@@ -66,6 +67,7 @@ static wf_status finish(wf_context *context, void *ticket, wf_fault *fault) {
   if (status != WF_OK) return status;
   status = wf_vulkan_check(wf_vulkan_reach(context->state, batch->end, true), "run a plan");
   if (status == WF_OK) *fault = *(const wf_fault *)batch->staging.mapped;
+  wf_vulkan_end_timer(context->state, batch, status == WF_OK);
   wf_vulkan_release(context->state, batch);
   return status != WF_OK ? status : wf_vulkan_check_validation();
 }

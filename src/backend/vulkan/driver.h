@@ -21,6 +21,8 @@
   X(CreateDescriptorPool) X(DestroyDescriptorPool) X(AllocateDescriptorSets) \
   X(UpdateDescriptorSets) \
   X(CreateCommandPool) X(DestroyCommandPool) X(ResetCommandPool) X(AllocateCommandBuffers) \
+  X(CreateQueryPool) X(DestroyQueryPool) X(GetQueryPoolResults) \
+  X(CmdResetQueryPool) X(CmdWriteTimestamp) \
   X(BeginCommandBuffer) X(EndCommandBuffer) \
   X(CmdBindPipeline) X(CmdBindDescriptorSets) X(CmdDispatch) X(CmdCopyBuffer) X(CmdPipelineBarrier)
 // clang-format on

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "backend/vulkan/timer.h"
 #include "base/util.h"
 #include "core/error.h"
 
@@ -11,10 +12,13 @@ typedef struct dispatch {
   wf_gpu_launch launch;  // without its source
   const wf_cached_kernel *kernel;
   uint32_t argument_offset;  // in a run's staging memory
+  size_t step;               // which of the plan's it belongs to
 } dispatch;
 
 struct wf_vulkan_executable {
   wf_arena arena;
+  const wf_step *steps;
+  size_t step_count;  // so far, while they are being lowered
   WF_VECTOR(dispatch) dispatches;
   size_t workspace_bytes;
   size_t staging_bytes;  // the wf_fault, and then the arguments
@@ -43,7 +47,7 @@ static wf_status add_dispatch(wf_vulkan_device *device, wf_vulkan_executable *ex
   }
   size_t slot_count = (size_t)launch->slot_count;
   dispatch next = {*launch, wf_kernel_cache_request(&device->kernels, launch->source),
-                   (uint32_t)offset};
+                   (uint32_t)offset, executable->step_count};
   next.launch.source = NULL;
   next.launch.slots =
       wf_arena_copy(&executable->arena, launch->slots, slot_count * sizeof(wf_gpu_slot));
@@ -78,8 +82,8 @@ wf_status wf_vulkan_prepare(wf_vulkan_device *device, const wf_step *steps, size
   if (!made) return wf_out_of_memory();
   made->staging_bytes = sizeof(wf_fault);
   wf_status status = WF_OK;
-  for (size_t i = 0; i < step_count && status == WF_OK; i++) {
-    status = add_step(device, made, &steps[i]);
+  for (made->steps = steps; made->step_count < step_count && status == WF_OK; made->step_count++) {
+    status = add_step(device, made, &steps[made->step_count]);
   }
   if (status == WF_OK) status = wf_kernel_cache_build(&device->kernels);
   if (status == WF_OK) status = wf_vulkan_check_validation();
@@ -108,19 +112,24 @@ static void record(const wf_vulkan_device *device, const wf_vulkan_executable *e
     const dispatch *next = &executable->dispatches.items[i];
     uint64_t *words = (uint64_t *)staging->mapped + next->argument_offset / sizeof *words;
     wf_gpu_fill_slots(&next->launch, run, fault->address, words);
+    wf_vulkan_reach_step(batch, next->step);
     wf_vulkan_dispatch(device, batch, next->kernel->handle, next->argument_offset,
                        next->launch.groups);
   }
+  wf_vulkan_reach_step(batch, executable->step_count);
   if (executable->uses_fault) wf_vulkan_copy(batch, fault->handle, staging->handle, whole_fault);
 }
 
-wf_status wf_vulkan_launch(wf_vulkan_device *device, wf_vulkan_executable *executable,
+wf_status wf_vulkan_launch(const wf_context *context, wf_vulkan_executable *executable,
                            const wf_run *run, wf_vulkan_batch **batch) {
+  wf_vulkan_device *device = context->state;
   wf_status status = wf_vulkan_begin(device, executable->staging_bytes, batch);
   if (status != WF_OK) return status;
+  wf_vulkan_start_timer(context, *batch, executable->steps, executable->step_count);
   record(device, executable, run, *batch);
   status = wf_vulkan_submit(device, *batch);
   if (status != WF_OK) {
+    wf_vulkan_end_timer(device, *batch, false);
     wf_vulkan_release(device, *batch);
     return status;
   }

@@ -12,5 +12,5 @@ wf_status wf_vulkan_prepare(wf_vulkan_device *device, const wf_step *steps, size
 void wf_vulkan_discard(wf_vulkan_executable *executable);
 
 // Queues a run. Once `*batch` has ended, its staging memory begins with the run's wf_fault.
-wf_status wf_vulkan_launch(wf_vulkan_device *device, wf_vulkan_executable *executable,
+wf_status wf_vulkan_launch(const wf_context *context, wf_vulkan_executable *executable,
                            const wf_run *run, wf_vulkan_batch **batch);

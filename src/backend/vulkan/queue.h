@@ -7,6 +7,8 @@
 // The most that a kernel's argument takes, which is half the least maxUniformBufferRange.
 enum { WF_VULKAN_ARGUMENT_BYTES = WF_GPU_MAX_SLOTS * sizeof(uint64_t) };
 
+typedef struct wf_vulkan_timer wf_vulkan_timer;
+
 // Commands that are submitted together, with host memory for their arguments and copies.
 typedef struct wf_vulkan_batch {
   VkCommandPool command_pool;  // its own, so that threads record side by side
@@ -15,6 +17,7 @@ typedef struct wf_vulkan_batch {
   VkDescriptorPool descriptor_pool;
   VkDescriptorSet argument;  // a window on `staging`
   uint64_t end;              // what the timeline reaches when it has run
+  wf_vulkan_timer *timer;    // if it is being profiled
   struct wf_vulkan_batch *next;
 } wf_vulkan_batch;
 
