@@ -1,4 +1,8 @@
 # Weft's side of the benchmarks. It is linked statically, so it can be copied to another machine.
 
-add_executable(weft_bench main.c rows.c)
-target_link_libraries(weft_bench PRIVATE weft_static)
+file(GLOB bench_rows CONFIGURE_DEPENDS rows/*.c)
+add_executable(weft_bench main.c hardware.c row.c ${bench_rows})
+target_include_directories(weft_bench PRIVATE .)
+target_link_libraries(weft_bench PRIVATE weft_static Threads::Threads)
+# The peak rate of arithmetic counts fused multiply-adds.
+set_source_files_properties(hardware.c PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)

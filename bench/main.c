@@ -1,101 +1,197 @@
 // Weft as a contestant in the benchmarks. contestant.py describes the protocol.
 #include <err.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
-#include <unistd.h>
 
-#include "rows.h"
+#include "hardware.h"
+#include "row.h"
 
-static void check(bool failed) {
-  if (failed) errx(1, "%s", wf_last_error());
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
+enum { SAMPLE_SIZE = 1 << 20 };  // as in referee.py
+
+static wf_device device;
+static const bench_row *row;
+static bench_state state;
+static int64_t memory_at_trim;
+
+static void release_outputs(void) {
+  for (size_t i = 0; i < state.output_count; i++) wf_release(state.outputs[i]);
+  memset(state.outputs, 0, sizeof state.outputs);
+  state.output_count = 0;
 }
 
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+static void unload(void) {
+  release_outputs();
+  if (state.free_own) state.free_own(state.own);
+  wf_optimizer_free(state.optimizer);
+  wf_params_free(state.params);
+  wf_dict_free(state.inputs);
+  state = (bench_state){0};
+  row = NULL;
+  bench_set_limit(NULL, 0);
+  wf_clear_caches();
 }
 
-static bench_state read_inputs(void) {
-  bench_state state = {.inputs = wf_load_safetensors("inputs.safetensors")};
-  check(!state.inputs);
-  state.params = wf_params_new();
-  check(!state.params);
-  WF_SCOPE;
-  for (size_t i = 0; i < wf_dict_count(state.inputs); i++) {
-    const char *name = wf_dict_name(state.inputs, i);
-    if (strchr(name, '.')) check(wf_params_set(state.params, name, wf_dict_at(state.inputs, i)));
+// Inputs leave the mapped file for Weft's own memory, as the peers' do for theirs.
+static bool adopt_input(const char *name, wf_array x) {
+  if (device.kind == WF_CPU) {
+    const void *data = wf_data(x, wf_dtype_of(x));
+    if (!data) return false;
+    x = wf_from_data(data, (size_t)wf_size(x), wf_dtype_of(x), wf_shape(x));
   }
-  return state;
+  if (wf_dict_set(state.inputs, name, x)) return false;
+  return !strchr(name, '.') || !wf_params_set(state.params, name, x);
 }
 
-// Takes `steps` steps, waits for them, and returns the last output. As in PyTorch, a step on the
-// CPU ends before the next begins, and a GPU's steps are queued.
-static wf_array run(const bench_row *row, bench_state *state, int64_t steps) {
-  wf_stream stream = wf_default_stream();
-  wf_array output = NULL;
-  for (state->step = 0; state->step < steps; state->step++) {
-    wf_release(output);
+static const char *next_word(void) {
+  const char *word = strtok(NULL, " \n");
+  return word ? word : "";
+}
+
+static int64_t next_number(void) { return strtoll(next_word(), NULL, 10); }
+
+// Each request prints its answer and returns NULL, or returns why it failed.
+static const char *load(void) {
+  unload();
+  const bench_row *found = bench_find_row(next_word());
+  if (!found) return "no file in bench/rows/ has this BENCH_ROW";
+  next_word();  // the dtype, which the inputs tell
+  for (int i = 0; i < BENCH_MAX_SIZES; i++) state.size[i] = next_number();
+  state.inputs = wf_load_safetensors("inputs.safetensors");
+  if (!state.inputs || !(state.params = wf_params_new())) return wf_last_error();
+  for (size_t i = 0; i < wf_dict_count(state.inputs); i++) {
+    if (!adopt_input(wf_dict_name(state.inputs, i), wf_dict_at(state.inputs, i))) {
+      return wf_last_error();
+    }
+  }
+  row = found;
+  puts("ok");
+  return NULL;
+}
+
+// Takes `steps` steps and waits for them. As in PyTorch, a step on the CPU ends before the next
+// begins, and a GPU's steps are queued.
+static const char *run(int64_t steps) {
+  if (!row || steps < 1) return "there is no row, or no step to take";
+  for (state.step = 0; state.step < steps; state.step++) {
+    release_outputs();
     {
       WF_SCOPE;
-      output = wf_retain(row->step(state));
+      state.output_count = 1;
+      state.outputs[0] = wf_retain(row->step(&state));
     }
-    check(stream.device.kind == WF_CPU ? wf_eval(&output, 1) : wf_async_eval(&output, 1));
+    if ((device.kind == WF_CPU ? wf_eval : wf_async_eval)(state.outputs, state.output_count)) {
+      return wf_last_error();
+    }
   }
-  check(WF_EVAL(output) || wf_synchronize(stream));
-  return wf_autorelease(output);
+  bool failed = wf_eval(state.outputs, state.output_count) || wf_synchronize(wf_default_stream());
+  return failed ? wf_last_error() : NULL;
 }
 
-static void write_results(const bench_state *state, wf_array output) {
+static wf_array sample(wf_array x) {
+  if (wf_size(x) <= SAMPLE_SIZE) return x;
+  return wf_slice(wf_flatten(x), .step = WF_INTS(wf_size(x) / SAMPLE_SIZE | 1));
+}
+
+static const char *check(void) {
+  const char *failure = run(next_number());
+  if (failure) return failure;
+  char name[256];
   wf_dict *results = wf_dict_new();
-  check(!results || wf_dict_set(results, "output", output));
-  for (size_t i = 0; i < wf_params_count(state->params); i++) {
-    const char *name = wf_params_name(state->params, i);
-    check(wf_dict_set(results, name, wf_params_get(state->params, name)));
+  bool failed = !results;
+  for (size_t i = 0; !failed && i < state.output_count; i++) {
+    snprintf(name, sizeof name, "output%zu", i);
+    failed = wf_dict_set(results, name, sample(state.outputs[i]));
   }
-  check(wf_save_safetensors("weft.safetensors", results));
+  for (size_t i = 0; !failed && i < wf_params_count(state.params); i++) {
+    const char *parameter = wf_params_name(state.params, i);
+    failed = wf_dict_set(results, parameter, sample(wf_params_get(state.params, parameter)));
+  }
+  snprintf(name, sizeof name, "%s.safetensors", next_word());
+  failed = failed || wf_save_safetensors(name, results);
   wf_dict_free(results);
+  if (failed) return wf_last_error();
+  puts("ok");
+  return NULL;
 }
 
-// The count of steps in a request that begins with `verb`, or 0.
-static int64_t steps_in(const char *request, const char *verb) {
-  size_t length = strlen(verb);
-  return strncmp(request, verb, length) == 0 ? strtoll(request + length, NULL, 10) : 0;
-}
-
-static void answer(const char *request, const bench_row *row, bench_state *state) {
-  WF_SCOPE;
-  int64_t checked = steps_in(request, "check "), timed = steps_in(request, "time ");
-  if (checked > 0) {
-    write_results(state, run(row, state, checked));
-    puts("ok");
-  } else if (timed > 0) {
-    double start = now();
-    run(row, state, timed);
-    printf("%.9f\n", now() - start);
-  } else if (strcmp(request, "describe\n") == 0) {
-    printf("Weft %s on %s\n", wf_version(), wf_device_description(wf_default_stream().device));
+static const char *time_steps(void) {
+  int64_t steps = next_number();
+  double seconds;
+  if (strcmp(next_word(), "limit") == 0) {
+    seconds = bench_time_limit(steps);
+    if (seconds < 0) return "no limit is set, or its threads did not start";
   } else {
-    puts("error unknown request");
+    double start = bench_now();
+    const char *failure = run(steps);
+    if (failure) return failure;
+    seconds = bench_now() - start;
   }
+  printf("%.9f\n", seconds);
+  return NULL;
+}
+
+static const char *set_limit(void) {
+  const char *kind = next_word();
+  if (!bench_set_limit(kind, next_number())) return "the limit is unknown, or memory ran out";
+  puts("ok");
+  return NULL;
+}
+
+static const char *trim(void) {
+  release_outputs();
+  wf_clear_caches();
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+  wf_memory_usage usage = {.size = sizeof usage};
+  if (wf_reset_peak_memory(device) || wf_get_memory_usage(device, &usage)) return wf_last_error();
+  memory_at_trim = usage.active;
+  puts("ok");
+  return NULL;
+}
+
+static const char *peak(void) {
+  wf_memory_usage usage = {.size = sizeof usage};
+  if (wf_get_memory_usage(device, &usage)) return wf_last_error();
+  printf("%" PRId64 "\n", usage.peak - memory_at_trim);
+  return NULL;
+}
+
+static const char *describe(void) {
+  printf("Weft %s on %s\n", wf_version(), wf_device_description(device));
+  return NULL;
+}
+
+static const struct {
+  const char *verb;
+  const char *(*answer)(void);
+} requests[] = {
+    {"load", load}, {"check", check}, {"time", time_steps},   {"limit", set_limit},
+    {"trim", trim}, {"peak", peak},   {"describe", describe},
+};
+
+static void answer(char *request) {
+  WF_SCOPE;
+  const char *verb = strtok(request, " \n"), *failure = "unknown request";
+  for (size_t i = 0; verb && i < sizeof requests / sizeof *requests; i++) {
+    if (strcmp(verb, requests[i].verb) == 0) failure = requests[i].answer();
+  }
+  if (failure) printf("error %.*s\n", (int)strcspn(failure, "\n"), failure);
   fflush(stdout);
 }
 
 int main(int argc, char **argv) {
-  if (argc != 4) errx(2, "usage: weft_bench ROW DEVICE FOLDER; `make bench` runs it");
-  const bench_row *row = bench_find_row(argv[1]);
-  if (!row) errx(2, "rows.c has no row '%s'", argv[1]);
-  wf_device device;
-  check(wf_find_device(argv[2], &device) || wf_set_default_device(device));
-  if (chdir(argv[3]) != 0) err(1, "%s", argv[3]);
-
-  bench_state state = read_inputs();
-  for (char request[256]; fgets(request, sizeof request, stdin);) answer(request, row, &state);
-
-  wf_optimizer_free(state.optimizer);
-  wf_params_free(state.params);
-  wf_dict_free(state.inputs);
+  if (argc != 2) errx(2, "usage: weft_bench DEVICE; `make bench` runs it");
+  if (wf_find_device(argv[1], &device) || wf_set_default_device(device)) {
+    errx(1, "%s", wf_last_error());
+  }
+  for (char request[1024]; fgets(request, sizeof request, stdin);) answer(request);
+  unload();
   return 0;
 }

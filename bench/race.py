@@ -1,56 +1,33 @@
-"""One row's race: starts the contestants, checks that they agree, and times them in turns."""
+"""One case's race: checks that the contestants agree, and times them in turns."""
 
 import contextlib
-import math
-import os
+import json
 import statistics
-import sys
-import time
+import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
+from typing import Any
 
-import tensor_files
-import torch
 from contestant import Contestant, ContestantError
-from rows import Row
-from tensor_files import Tensors
-from workload import Variant
+from roster import COMPILED, PYTORCH, VULKAN, WEFT, Roster
 
-CHECK_STEPS = 3  # momentum takes part from the second
-WEFT = "weft"
-# By default glibc hands large blocks back to the system, and PyTorch pays page faults in each step.
-PEER_ENVIRONMENT = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
-
-
-@dataclass(frozen=True)
-class Settings:
-    program: Path
-    device: str
-    threads: int
-    rounds: int
-    turn_seconds: float
-    compile_seconds: float
-
-    def environment(self) -> dict[str, str]:
-        environment = dict(os.environ, NVIDIA_TF32_OVERRIDE="0", TORCHINDUCTOR_FREEZING="1")
-        environment["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # several processes compile at once
-        environment.pop("OPENBLAS_CORETYPE", None)  # it can halve OpenBLAS's speed
-        for name in ["WEFT_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"]:
-            environment[name] = str(self.threads)
-        return environment
+CHECK_STEPS = 3  # momentum takes part from the second, and so does the replay of a plan
+LIMIT = "limit"
+COLD_ROUNDS = 2
+KERNEL_CACHES = ["WEFT_CACHE_DIR", "CUDA_CACHE_PATH", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"]
 
 
 @dataclass
 class Entry:
-    """One variant of one contestant, and what was measured of it."""
+    """One way of one contestant to do the row, and what was measured of it."""
 
     name: str
-    contestant: Contestant
-    variant: Variant | None = None  # None is Weft
+    process: str  # its key in the roster
     description: str = ""
     failure: str = ""
     error: float = 0  # how far its results are from the reference's
     milliseconds: list[float] = field(default_factory=list)  # for a step, in each round
+    peak_bytes: int | None = None  # that a step takes beyond its inputs and state
 
     def median(self) -> float:
         return statistics.median(self.milliseconds)
@@ -60,120 +37,133 @@ class Entry:
         low, median, high = statistics.quantiles(self.milliseconds, method="inclusive")
         return (high - low) / median
 
-    def time(self, steps: int) -> float:
-        return float(self.contestant.ask(f"time {steps} {self.name}")) / steps
-
-
-def distance(results: Tensors, reference: Tensors, inputs: Tensors) -> float:
-    """The largest relative error of any result, in norm, or infinity for a wrong shape or a NaN.
-
-    A result that updates an input is judged by its change, which is far smaller than itself.
-    """
-    worst = 0.0
-    for name, expected in reference.items():
-        got = results.get(name)
-        if got is None or got.shape != expected.shape:
-            return math.inf
-        change = expected.double() - (inputs[name].double() if name in inputs else 0)
-        error = float((got.double() - expected.double()).norm() / change.norm().clamp(min=1e-30))
-        worst = max(worst, math.inf if math.isnan(error) else error)
-    return worst
-
-
-def in_float64(row: Row, inputs: Tensors) -> Tensors:
-    """The row's results in plain PyTorch, on the same inputs, with no rounding to speak of."""
-    wide = {name: x.double() if x.is_floating_point() else x for name, x in inputs.items()}
-    workload = row.make_workload(wide, Variant())
-    return {"output": workload.run(CHECK_STEPS)} | workload.state()
+    @contextlib.contextmanager
+    def may_fail(self) -> Iterator[None]:
+        try:
+            yield
+        except ContestantError as error:
+            self.failure = str(error)
 
 
 class Race:
-    def __init__(
-        self, row: Row, dtype: str, settings: Settings, folder: Path, stack: contextlib.ExitStack
-    ) -> None:
-        """Starts the processes, which end when `stack` closes."""
-        self.row, self.dtype, self.settings, self.folder = row, dtype, settings, folder
-        torch.manual_seed(0)
-        self.inputs = row.make_inputs(getattr(torch, dtype))
-        tensor_files.save(folder / "inputs.safetensors", self.inputs)
+    def __init__(self, case: dict[str, Any], roster: Roster, peers: list[str] | None) -> None:
+        """`case` is one that the referee listed. `peers` picks among those beside PyTorch."""
+        self.case, self.roster, self.settings = case, roster, roster.settings
+        self.subject = " ".join(map(str, [case["row"], case["dtype"], *case["size"]]))
+        self.limit_amount = 0
+        self.entries = [Entry(WEFT, WEFT)]
+        self.entries += [Entry(VULKAN, VULKAN)] if self.settings.vulkan else []
+        for name in case["variants"]:
+            if COMPILED not in name or self.settings.compile_seconds:
+                self.entries.append(Entry(name, COMPILED if COMPILED in name else PYTORCH))
+        self.entries += [Entry(n, n) for n in case["peers"] if peers is None or n in peers]
+        self.processes = {entry.process: roster.get(entry.process) for entry in self.entries}
 
-        def start(program: list[str], tuning: dict[str, str]) -> Contestant:
-            command = [*program, row.name, settings.device, str(folder)]
-            return stack.enter_context(Contestant(command, settings.environment() | tuning))
+    def ask(self, process: Contestant, request: str, seconds: float = 0) -> str:
+        seconds = min(seconds or self.settings.answer_seconds, self.settings.seconds_left())
+        return process.ask(request, seconds)
 
-        peer = [sys.executable, str(Path(__file__).with_name("torch_contestant.py"))]
-        self.entries = [Entry(WEFT, start([str(settings.program)], {}))]
-        # Variants share a process unless they need different compiled code.
-        processes: dict[tuple[bool, bool], Contestant] = {}
-        for variant in row.variants(settings.device):
-            if variant.compiled and not settings.compile_seconds:
-                continue
-            key = (variant.compiled, variant.compiled and variant.channels_last)
-            if key not in processes:
-                processes[key] = start(peer, PEER_ENVIRONMENT)
-            self.entries.append(Entry(variant.name, processes[key], variant))
-
-    def compilers(self) -> list[list[Entry]]:
-        """The entries that must compile, by process."""
-        groups: dict[Contestant, list[Entry]] = {}
-        for entry in self.entries:
-            if entry.variant and entry.variant.compiled:
-                groups.setdefault(entry.contestant, []).append(entry)
-        return list(groups.values())
-
-    def prepare(self, entries: list[Entry], seconds: float) -> None:
-        """Has each entry that has not yet done so take its first steps and write its results."""
-        deadline = time.monotonic() + seconds
-        for entry in entries:
-            if entry.description or entry.failure:
-                continue
-            try:
-                for request in [f"check {CHECK_STEPS} {entry.name}", "describe"]:
-                    answer = entry.contestant.ask(request, deadline - time.monotonic())
-                entry.description = answer
-            except ContestantError as error:
-                entry.failure = str(error)
+    def time(self, entry: Entry, steps: int) -> float:
+        return float(self.ask(self.processes[entry.process], f"time {steps} {entry.name}")) / steps
 
     def running(self) -> list[Entry]:
         return [entry for entry in self.entries if not entry.failure]
 
     def check(self) -> None:
-        """Drops each entry whose results are too far from float64's, or not in PyTorch's dtypes."""
-        self.prepare(self.entries, 600)
-        plain = next(entry for entry in self.entries if entry.variant == Variant())
-        if plain.failure:
-            for entry in self.running():
-                entry.failure = "there is no result to check it against"
-            return
-        typical = tensor_files.load(self.folder / f"{plain.name}.safetensors")
-        reference = in_float64(self.row, self.inputs)
-        tolerance = self.row.tolerances[self.dtype]
-        for entry in self.running():
-            results = tensor_files.load(self.folder / f"{entry.name}.safetensors")
-            entry.error = distance(results, reference, self.inputs)
-            if entry.error > tolerance:
-                entry.failure = f"its results are off by {entry.error:.2g}, past {tolerance:.2g}"
-            elif any(results[name].dtype != x.dtype for name, x in typical.items()):
-                entry.failure = "its results have another dtype"
+        """Drops each entry whose results are too far from the reference's, or in other dtypes."""
+        referee, loaded = self.processes[PYTORCH], {PYTORCH}
+        for stale in self.roster.folder.glob("*.safetensors"):
+            stale.unlink()
+        try:
+            self.ask(referee, f"make {CHECK_STEPS} {self.subject}")
+        except ContestantError as error:
+            for entry in self.entries:
+                entry.failure = f"there is no reference to check it against: {error}"
+        # Eager PyTorch shows the dtypes. A failed capture can spoil its process, so graphs go last.
+        for entry in sorted(self.running(), key=lambda e: (e.name != "eager", "graph" in e.name)):
+            process = self.processes[entry.process]
+            with entry.may_fail():
+                if entry.process not in loaded:
+                    self.ask(process, f"load {self.subject}")
+                    loaded.add(entry.process)
+                seconds = self.settings.compile_seconds if entry.process == COMPILED else 0
+                self.ask(process, f"check {CHECK_STEPS} {entry.name}", seconds)
+                entry.description = self.ask(process, f"describe {entry.name}")
+                entry.error = float(self.ask(referee, f"judge {entry.name}"))
+                if entry.error > (tolerance := self.case["tolerance"]):
+                    entry.failure = (
+                        f"its results are off by {entry.error:.2g}, past {tolerance:.2g}"
+                    )
 
-    def take_turn(self, entry: Entry, steps: int) -> int:
-        """Times `steps` steps, or warms up if that is 0. Returns the steps for the next turn."""
-        if steps:
-            entry.time(max(steps // 8, 1))  # the others have emptied its caches
-            entry.milliseconds.append(1000 * entry.time(steps))
-            return steps
-        steps = 2
-        entry.time(steps)
-        while (seconds := entry.time(steps)) * steps < self.settings.turn_seconds / 2:
-            steps *= 2
+    def add_limit(self) -> None:
+        """Enters the bare hardware: plain loops in Weft's process, or PyTorch's calls on a GPU."""
+        kind = self.case["limit"]
+        entry = Entry(LIMIT, WEFT if self.settings.device == "cpu" else PYTORCH)
+        self.entries.append(entry)
+        with entry.may_fail():
+            traffic = json.loads(self.ask(self.processes[PYTORCH], "traffic"))
+            amounts = {"copy": (traffic["read"] + traffic["written"]) // 2, "read": traffic["read"]}
+            self.limit_amount = int(amounts.get(kind) or self.case["flops"])
+            self.ask(self.processes[entry.process], f"limit {kind} {self.limit_amount}")
+
+    def steps_in_a_turn(self, entry: Entry) -> int:
+        """Warms the entry up."""
+        steps = 1
+        while (seconds := self.time(entry, steps)) * steps < self.settings.turn_seconds / 4:
+            steps *= 4
         return max(round(self.settings.turn_seconds / seconds), 1)
 
     def measure(self) -> None:
         steps: dict[str, int] = {}
-        for first in range(1 + self.settings.rounds):
+        for first in range(self.settings.rounds):
             # Each round starts with another entry, so that none always has the same place.
-            for entry in self.running()[first:] + self.running()[:first]:
-                try:
-                    steps[entry.name] = self.take_turn(entry, steps.get(entry.name, 0))
-                except ContestantError as error:
-                    entry.failure = str(error)
+            running = self.running()
+            for place in range(len(running)):
+                entry = running[(first + place) % len(running)]
+                with entry.may_fail():
+                    count = steps[entry.name] = steps.get(entry.name) or self.steps_in_a_turn(entry)
+                    if count > 1:  # the others have emptied its caches
+                        self.time(entry, max(count // 8, 1))
+                    entry.milliseconds.append(1000 * self.time(entry, count))
+
+    def measure_first_steps(self) -> None:
+        for entry in self.running() * COLD_ROUNDS:
+            with tempfile.TemporaryDirectory() as empty, entry.may_fail():
+                if entry.process == PYTORCH:  # it compiles nothing, and takes long to start
+                    entry.milliseconds.append(1000 * self.time(entry, 1))
+                    continue
+                process = self.roster.start(entry.process, dict.fromkeys(KERNEL_CACHES, empty))
+                with contextlib.closing(process):
+                    self.ask(process, f"load {self.subject}")
+                    seconds = self.ask(process, f"time 1 {entry.name}")
+                entry.milliseconds.append(1000 * float(seconds))
+
+    def measure_memory(self, entry: Entry) -> None:
+        """On the CPU this is the growth of the process, less the pages of files that it touched."""
+        process = self.processes[entry.process]
+        self.ask(process, "trim")
+        if self.settings.device != "cpu":
+            self.time(entry, 2)
+            entry.peak_bytes = int(self.ask(process, "peak"))
+            return
+        process.reset_resident_peak()
+        before = process.resident_bytes("RssAnon")
+        self.time(entry, 2)
+        growth = process.resident_bytes("VmHWM") - process.resident_bytes("RssFile") - before
+        entry.peak_bytes = max(growth, 0)
+
+    def run(self) -> None:
+        self.check()
+        if self.entries[0].failure:  # there is nothing to compare the peers with
+            self.entries = [entry for entry in self.entries if entry.failure]
+            return
+        if self.case["cold"]:
+            self.measure_first_steps()
+            return
+        if self.case["limit"]:
+            self.add_limit()
+        self.measure()
+        for entry in self.running():
+            if entry.name != LIMIT and "graph" not in entry.name:  # a graph took its own at capture
+                with contextlib.suppress(ContestantError, OSError):
+                    self.measure_memory(entry)

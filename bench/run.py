@@ -1,114 +1,157 @@
-"""Times Weft beside PyTorch on the same work, and prints a table."""
+"""Times Weft beside its peers on the same work, and prints a table."""
 
 import argparse
 import contextlib
 import fnmatch
 import json
+import math
 import os
+import signal
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+import time
 from pathlib import Path
 
 import report
-import torch
-from race import WEFT, Race, Settings
-from rows import ROWS, Row
+from contestant import ContestantError
+from race import Race
+from report import Record
+from roster import ISA_VALUES, PYTORCH, WEFT, Roster, Settings
 
 CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+JSON_VERSION = 1
+LEAST_SECONDS = 1  # that a case must have left to start
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("rows", nargs="*", help=f"names or patterns; by default all of {', '.join(ROWS)}")
-    add("--dtype", choices=["float32", "bfloat16"], help="only this one")
+    add("rows", nargs="*", help="names or patterns, run in this order; by default all")
+    add("--list", action="store_true", help="only list the cases")
+    add("--dtype", choices=["float32", "float16", "bfloat16"], help="only this one")
+    add("--neighbours", action="store_true", help="also run odd, skinny and larger sizes")
+    add("--size", help="run each row at this size in place of its own, such as 512x1024")
     add("--device", choices=["cpu", "cuda"], default="cpu")
+    add("--vulkan", action="store_true", help="also run Weft through Vulkan")
     add("--threads", type=int, default=CORES, help="for each contestant (%(default)s)")
+    add("--isa", choices=ISA_VALUES, help="hold Weft and the peers to this instruction set")
+    add("--peers", help="those beside PyTorch, such as numpy,scipy; by default all that are there")
     add("--bin", type=Path, default=Path("build/bin"), help="the folder that holds weft_bench")
-    add("--json", type=Path, metavar="FILE", help="also write every measurement here")
-    add("--rounds", type=int, default=9, help="turns that each contestant takes (%(default)s)")
+    add("--json", type=Path, metavar="FILE", help="write every measurement here, after each case")
+    add("--fast", action="store_true", help="only PyTorch, not compiled, in 3 short turns")
+    add("--budget", type=float, default=math.inf, metavar="SECONDS", help="stop after this long")
+    add("--rounds", type=int, help="turns that each contestant takes (9)")
     add("--turn-seconds", type=float, help="the length of a turn (0.2; on CUDA 0.03)")
-    add("--compile-seconds", type=float, help="for torch.compile; 0 skips it (300; on CUDA 45)")
+    add("--compile-seconds", type=float, help="for torch.compile; 0 skips it (300)")
     arguments = parser.parse_intermixed_args()
 
-    for pattern in arguments.rows:
-        if not fnmatch.filter(ROWS, pattern):
-            parser.error(f"no row matches '{pattern}'; there are {', '.join(ROWS)}")
-    if arguments.rounds < 2 or arguments.threads < 1:
+    if (arguments.rounds is not None and arguments.rounds < 2) or arguments.threads < 1:
         parser.error("it takes at least 2 rounds and 1 thread")
+    if arguments.size and not all(part.isdecimal() for part in arguments.size.split("x")):
+        parser.error(f"'{arguments.size}' is not a size such as 512x1024")
     if not (arguments.bin / "weft_bench").is_file():
         parser.error(f"{arguments.bin} has no weft_bench; `make bench` builds it")
     if arguments.json and not arguments.json.parent.is_dir():
         parser.error(f"there is no folder {arguments.json.parent}")
-    if arguments.device == "cuda" and not torch.cuda.device_count():
-        parser.error("PyTorch finds no CUDA device")
     return arguments
 
 
 def settings_from(arguments: argparse.Namespace) -> Settings:
-    turn, compiling = (0.03, 45) if arguments.device == "cuda" else (0.2, 300)
+    fast, compiling = arguments.fast, arguments.compile_seconds
+    turn = {"cpu": (0.2, 0.05), "cuda": (0.03, 0.02)}[arguments.device][fast]
     return Settings(
         program=(arguments.bin / "weft_bench").resolve(),
         device=arguments.device,
         threads=arguments.threads,
-        rounds=arguments.rounds,
+        isa=arguments.isa,
+        vulkan=arguments.vulkan,
+        rounds=arguments.rounds or (3 if fast else 9),
         turn_seconds=arguments.turn_seconds or turn,
-        compile_seconds=compiling
-        if arguments.compile_seconds is None
-        else arguments.compile_seconds,
+        compile_seconds=(0 if fast else 300) if compiling is None else compiling,
+        # Within a budget, a contestant that hangs must leave time for the other cases.
+        answer_seconds=min(arguments.budget / 4, 600),
+        deadline=time.monotonic() + arguments.budget,
     )
 
 
-def run_together(cases: list[tuple[Row, str]], settings: Settings) -> list[report.Record]:
-    """Starts and compiles the cases side by side, then checks and times each one alone."""
-    with ThreadPoolExecutor(4 * len(cases)) as pool, contextlib.ExitStack() as stack:
-        races = []
-        for row, dtype in cases:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            races.append(Race(row, dtype, settings, folder, stack))
-        jobs = [
-            pool.submit(race.prepare, entries, settings.compile_seconds)
-            for race in races
-            for entries in race.compilers()
-        ]
-        for job in jobs:
-            job.result()
-        for race in races:
-            race.check()
-        for race in races:
-            race.measure()
-        return [report.race_record(race) for race in races]
+def chosen_cases(arguments: argparse.Namespace, roster: Roster) -> list[Record]:
+    listing = json.loads(roster.get(PYTORCH).ask("cases", min(roster.settings.seconds_left(), 600)))
+    for failure in listing["unreadable"]:
+        print(failure, file=sys.stderr)
+    names = list(dict.fromkeys(case["row"] for case in listing["cases"]))
+    wanted: list[str] = []
+    for pattern in arguments.rows or ["*"]:
+        if not (matches := fnmatch.filter(names, pattern)):
+            raise ContestantError(f"no row matches '{pattern}'; there are {', '.join(names)}")
+        wanted += matches
+    cases = [
+        case
+        for name in dict.fromkeys(wanted)
+        for case in listing["cases"]
+        if case["row"] == name and arguments.dtype in (None, case["dtype"])
+        if arguments.neighbours or not case["neighbour"]
+    ]
+    if not arguments.size:
+        return cases
+    resized = {"size": [int(part) for part in arguments.size.split("x")], "neighbour": "given"}
+    once = {(case["row"], case["dtype"]): case | resized for case in cases}
+    return [case | {"limit": ""} if case["flops"] else case for case in once.values()]
+
+
+def write_json(path: Path, settings: Settings, records: list[Record]) -> None:
+    machine = {"cpu": report.processor(), "threads": settings.threads, "isa": settings.isa}
+    document = {"version": JSON_VERSION, "device": settings.device} | machine | {"rows": records}
+    aside = path.with_name(path.name + ".part")
+    aside.write_text(json.dumps(document, indent=2) + "\n")
+    aside.replace(path)
+
+
+def title_of(case: Record) -> str:
+    return f"{case['row']} {case['dtype']} {'x'.join(map(str, case['size']))}"
+
+
+def run_cases(cases: list[Record], arguments: argparse.Namespace, roster: Roster) -> bool:
+    """Whether all ran, and Weft's results were right."""
+    peers: list[str] | None = [] if arguments.fast else None
+    peers = peers if arguments.peers is None else arguments.peers.split(",")
+    records: list[Record] = []
+    try:
+        for case in cases:
+            if roster.settings.seconds_left() < LEAST_SECONDS:
+                break
+            start = time.monotonic()
+            race = Race(case, roster, peers)
+            race.run()
+            records.append(report.race_record(race, records))
+            if arguments.json:
+                write_json(arguments.json, roster.settings, records)
+            summary = "  ".join(report.cells(records[-1])).strip()
+            print(f"[{time.monotonic() - start:.1f} s] {summary}", file=sys.stderr, flush=True)
+    finally:
+        print(report.table(records, roster.settings.threads))
+        if left := cases[len(records) :]:
+            print("Not run:", ", ".join(map(title_of, left)))
+    return not left and not any("failure" in record["entries"][WEFT] for record in records)
 
 
 def main() -> int:
     arguments = parse_arguments()
-    settings = settings_from(arguments)
-    torch.set_num_threads(1)  # the driver's own threads must not spin either
-    cases = [
-        (row, dtype)
-        for row in ROWS.values()
-        if any(fnmatch.fnmatch(row.name, pattern) for pattern in arguments.rows or ["*"])
-        for dtype in row.tolerances
-        if arguments.dtype in (None, dtype)
-    ]
-
-    records = []
-    at_once = max(CORES // 4, 1)
-    for first in range(0, len(cases), at_once):
-        group = cases[first : first + at_once]
-        print("Running", ", ".join(f"{row.name} {dtype}" for row, dtype in group), file=sys.stderr)
-        records += run_together(group, settings)
-
-    print(report.table(records, settings.threads))
-    if arguments.json:
-        machine = {
-            "cpu": report.processor(),
-            "threads": settings.threads,
-            "device": settings.device,
-        }
-        arguments.json.write_text(json.dumps(machine | {"rows": records}, indent=2) + "\n")
-    return int(any("failure" in record["entries"][WEFT] for record in records))
+    # Stopped processes would outlive a driver that did not unwind.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.closing(Roster(settings_from(arguments), Path(folder))) as roster,
+    ):
+        roster.get(WEFT)  # it finds its device while PyTorch is imported
+        try:
+            cases = chosen_cases(arguments, roster)
+        except ContestantError as error:
+            print(f"run.py: {error}", file=sys.stderr)
+            return 2
+        if arguments.list:
+            print("\n".join(map(title_of, cases)))
+            return 0
+        return int(not run_cases(cases, arguments, roster))
 
 
 if __name__ == "__main__":

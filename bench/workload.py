@@ -25,22 +25,23 @@ class Variant:
         flags = [flag for flag, on in asdict(self).items() if on]
         return "+".join(["eager", *flags] if self.is_eager else flags)
 
-    def compile(self, function: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
+    def compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
         return torch.compile(function, dynamic=False) if self.compiled else function
 
 
 @dataclass
 class Workload:
-    step: Callable[..., torch.Tensor]  # from one batch to the row's output
-    batches: list[tuple[torch.Tensor, ...]]  # steps take these in turn
+    step: Callable[..., Any]  # from one batch to the row's output, or a tuple of them
+    batches: list[tuple[Any, ...]]  # steps take these in turn
     mode: Callable[[], contextlib.AbstractContextManager[Any]] = torch.inference_mode
     reset: Callable[[], None] = lambda: None  # undoes all steps, in place
     state: Callable[[], Tensors] = dict  # the inputs that steps have changed, in Weft's layout
 
-    def run(self, steps: int) -> torch.Tensor:
-        """Takes at least one step, and returns the last one's output."""
+    def run(self, steps: int) -> tuple[Any, ...]:
+        """Takes at least one step, and returns the last one's outputs."""
         step, batches = self.step, self.batches
         with self.mode():
             for index in range(steps):
+                output = None  # its memory is free for the next
                 output = step(*batches[index % len(batches)])
-        return output
+        return tuple(output) if isinstance(output, tuple | list) else (output,)

@@ -6,12 +6,14 @@ bfloat16 training is mixed precision, with float32 parameters; bfloat16 inferenc
 import contextlib
 
 import torch
+from cases import Size, ahead, cpu, cuda, within
+from row import Row
 from tensor_files import Tensors
 from torch import nn
 from torch.nn import functional
 from workload import Variant, Workload
 
-TRAINING_BATCH, INFERENCE_BATCH, POOL_SIZE = 100, 1000, 4000
+POOL_SIZE = 4000  # steps take their batches in turn from about this many images
 
 
 class LeNet(nn.Module):
@@ -54,24 +56,25 @@ def image_batches(inputs: Tensors, model: LeNet, size: int) -> list[torch.Tensor
     return [torch.empty_like(x, memory_format=model.layout).copy_(x) for x in images.split(size)]
 
 
-def random_inputs(dtype: torch.dtype, weight_dtype: torch.dtype) -> Tensors:
+def random_inputs(batch: int, dtype: torch.dtype, weight_dtype: torch.dtype) -> Tensors:
     weights: Tensors = LeNet(channels_last=True).to(weight_dtype).views()
     for weight in weights.values():
         if weight.ndim > 1:
             weight *= 6**0.5  # He's scale: at PyTorch's default, the biases drown the images
-    images = torch.rand(POOL_SIZE, 28, 28, 1).to(dtype)
-    return weights | {"images": images, "labels": torch.randint(10, (POOL_SIZE,))}
+    count = max(POOL_SIZE // batch, 2) * batch
+    images = torch.rand(count, 28, 28, 1).to(dtype)
+    return weights | {"images": images, "labels": torch.randint(10, (count,))}
 
 
-def training_inputs(dtype: torch.dtype) -> Tensors:
-    return random_inputs(dtype, torch.float32)
+def training_inputs(size: Size, dtype: torch.dtype) -> Tensors:
+    return random_inputs(size[0], dtype, torch.float32)
 
 
-def inference_inputs(dtype: torch.dtype) -> Tensors:
-    return random_inputs(dtype, dtype)
+def inference_inputs(size: Size, dtype: torch.dtype) -> Tensors:
+    return random_inputs(size[0], dtype, dtype)
 
 
-def training(inputs: Tensors, variant: Variant) -> Workload:
+def training(inputs: Tensors, variant: Variant, size: Size) -> Workload:
     model = model_from(inputs, variant)
     form = {"fused" if variant.fused else "foreach": True}
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9, **form)
@@ -98,12 +101,42 @@ def training(inputs: Tensors, variant: Variant) -> Workload:
     def state() -> Tensors:
         return {name: view.reshape(inputs[name].shape) for name, view in model.views().items()}
 
-    images = image_batches(inputs, model, TRAINING_BATCH)
-    batches = list(zip(images, inputs["labels"].split(TRAINING_BATCH), strict=True))
+    images = image_batches(inputs, model, size[0])
+    batches = list(zip(images, inputs["labels"].split(size[0]), strict=True))
     return Workload(step, batches, contextlib.nullcontext, reset, state)
 
 
-def inference(inputs: Tensors, variant: Variant) -> Workload:
+def inference(inputs: Tensors, variant: Variant, size: Size) -> Workload:
     model = model_from(inputs, variant).eval()
-    batches = [(images,) for images in image_batches(inputs, model, INFERENCE_BATCH)]
+    batches = [(images,) for images in image_batches(inputs, model, size[0])]
     return Workload(variant.compile(model), batches)
+
+
+NEAR_FLOAT32 = within(1.25, "float32"), ahead(1, "float32")
+ROWS = [
+    Row(
+        "lenet-train",
+        training_inputs,
+        training,
+        (
+            cpu((100,), ahead(1.5), ahead(3), odd=(97,), skinny=(1,), large=(1000,)),
+            cpu((100,), *NEAR_FLOAT32, "bfloat16"),
+            cuda((100,), ahead(1), ahead(2), odd=(97,), skinny=(1,), large=(1000,)),
+        ),
+        # A rounding that flips a ReLU or a pooling window moves gradients by far more than itself:
+        # PyTorch's own bfloat16 updates lie up to 0.04 from its float32 ones.
+        {"float32": 2e-3, "bfloat16": 0.1},
+        choices=("channels_last", "fused"),
+    ),
+    Row(
+        "lenet-infer",
+        inference_inputs,
+        inference,
+        (
+            cpu((1000,), ahead(1.5), ahead(3), odd=(997,), skinny=(1,), large=(10000,)),
+            cpu((1000,), *NEAR_FLOAT32, "bfloat16"),
+            cuda((1000,), ahead(1), ahead(2), odd=(997,), skinny=(1,), large=(10000,)),
+        ),
+        choices=("channels_last",),
+    ),
+]
