@@ -13,7 +13,7 @@ export BUILD PREFIX JOBS
 compile = scripts/build.sh "$$BUILD"
 ctest = ctest --test-dir "$$BUILD" --output-on-failure --no-tests=error --timeout 1800 --parallel "$$JOBS"
 
-.PHONY: all run test test-oracles test-full bench lint install clean help tests
+.PHONY: all run test test-oracles test-full bench lint install package clean help tests
 
 all: ## Build the libraries and the examples
 	@scripts/setup.sh build
@@ -34,8 +34,9 @@ test-oracles: all ## Compare with NumPy, SciPy, MLX and others, which it install
 	@scripts/setup.sh oracles
 	@"$$(scripts/venv.sh oracles)/bin/python" -m pytest --quiet tests/python
 
-test-full: tests test-oracles ## Run those and the slow tests: training to accuracy, and NEON under QEMU
+test-full: tests test-oracles ## Run those and the slow tests: training, FetchContent, NEON under QEMU
 	@$(ctest) $(ARGS)
+	@scripts/check-install.sh fetch
 	@scripts/neon.sh
 
 bench: ## Time Weft beside PyTorch; ARGS=--help lists the flags
@@ -47,8 +48,13 @@ lint: ## Check formatting and run the linters; FILES="..." picks files
 	@scripts/setup.sh build test lint
 	@scripts/lint.sh $(FILES)
 
-install: all ## Install the weft command, headers, libraries and a pkg-config file under PREFIX
+install: all ## Install the command, the libraries and their headers under PREFIX
 	@cmake --install "$$BUILD" --prefix "$${PREFIX/#\~/$$HOME}"
+
+package: ## Make a tarball and a .deb in the build folder
+	@scripts/setup.sh build package
+	@$(compile) weft_programs $(CMAKE_ARGS)
+	@cpack --config "$$BUILD/CPackConfig.cmake" -B "$$BUILD"
 
 clean: ## Remove the build folder; data/ and .cache/ stay
 	@if [[ -f $$BUILD/CMakeCache.txt && ! -f $$BUILD/CMakeLists.txt ]]; then rm -r -- "$$BUILD"; fi

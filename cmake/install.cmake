@@ -1,11 +1,40 @@
-# What `cmake --install` copies. No installed file holds the prefix, so the tree can be moved.
+# What is installed beside the libraries and the command, and how CPack wraps all of it.
 
-include(GNUInstallDirs)
-
-install(TARGETS weft weft_static)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/weft TYPE INCLUDE)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC RENAME copyright)
 
-file(RELATIVE_PATH pkgconfig_to_headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
-     ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(${CMAKE_CURRENT_LIST_DIR}/weft.pc.in weft.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/weft.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+include(CMakePackageConfigHelpers)
+set(packages ${CMAKE_INSTALL_LIBDIR}/cmake)
+# A program that was written for one release works with every later one.
+write_basic_package_version_file(weftConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(EXPORT weft NAMESPACE weft:: FILE weftTargets.cmake DESTINATION ${packages}/weft)
+install(FILES ${CMAKE_CURRENT_LIST_DIR}/weftConfig.cmake
+              ${PROJECT_BINARY_DIR}/weftConfigVersion.cmake DESTINATION ${packages}/weft)
+if(TARGET mlxc)
+  install(FILES ${CMAKE_CURRENT_LIST_DIR}/MLXCConfig.cmake DESTINATION ${packages}/MLXC)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  find_program(WEFT_SHLIBDEPS dpkg-shlibdeps)
+  if(WEFT_SHLIBDEPS)
+    list(APPEND CPACK_GENERATOR DEB)
+  endif()
+  set(CPACK_PACKAGE_FILE_NAME weft-${PROJECT_VERSION}-${CMAKE_SYSTEM_PROCESSOR})
+  set(CPACK_PACKAGE_CONTACT "The Weft maintainers")
+  set(CPACK_PACKAGE_DESCRIPTION
+      "Lazy arrays, gradients and pretrained models on CPUs and GPUs: the libraries,
+their headers and the weft command.")
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_VERBATIM_VARIABLES ON)
+
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+  # These are loaded at run time, so dpkg-shlibdeps cannot see them.
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
+      "ca-certificates, libcurl4, libedit2, libopenblas0, libvulkan1, zlib1g")
+  include(CPack)
+endif()

@@ -23,8 +23,7 @@ target_link_libraries(weft_models_static PUBLIC weft_static)
 
 foreach(library weft_models weft_models_static)
   target_link_libraries(${library} PRIVATE ${WEFT_TEXT_LDFLAGS} Threads::Threads ${CMAKE_DL_LIBS} m)
-  set_target_properties(${library} PROPERTIES OUTPUT_NAME weft-models)
 endforeach()
-set_target_properties(weft_models PROPERTIES VERSION ${PROJECT_VERSION}
-                                             SOVERSION ${PROJECT_VERSION_MAJOR})
-add_dependencies(weft_programs weft_models weft_models_static)
+list(JOIN WEFT_TEXT_LDFLAGS " " text_flags)
+weft_publish(weft_models weft-models models DESCRIPTION "Pretrained models on Weft" REQUIRES weft
+             PRIVATE ${text_flags})

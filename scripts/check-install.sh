@@ -1,22 +1,96 @@
 #!/usr/bin/env bash
-# Installs Weft, moves the installation, and builds and runs a program against it with pkg-config,
-# linked both ways.
+# Builds a user's programs outside the checkout, in each of WAYS, and runs them. One trains LeNet-5.
+#
+# Usage: scripts/check-install.sh WAYS
+#   prefix   `make install`, then moved; with find_package
+#   tarball  CPack's, unpacked; its command alone
+#   deb      CPack's, unpacked; with pkg-config
+#   system   the same, but installed with dpkg and removed again, which needs root
+#   fetch    with FetchContent, from this repository's last commit; it compiles Weft again
 set -euo pipefail
 cd "$(dirname "$0")/.."
+root=$PWD build=${BUILD:-build}
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+user=$scratch/user
+cp -r tests/packaging "$user"
+cp examples/lenet.c "$user"
 
-make install PREFIX="$scratch/first place" >/dev/null
-mv "$scratch/first place" "$scratch/moved"
-PKG_CONFIG_PATH=$(dirname "$(find "$scratch/moved" -name weft.pc)")
-export PKG_CONFIG_PATH
+# Usage: run_programs FOLDER
+run_programs() {
+  for program in "$1"/{models,mlx}*; do "$program"; done
+  for program in "$1"/lenet*; do scripts/check-accuracy.sh 0.7 "$program" --epochs 1; done
+}
 
-read -r -a shared < <(pkg-config --cflags --libs weft)
-read -r -a static < <(pkg-config --cflags --libs --static weft)
-cc -std=c11 tests/scripts/installed.c -o "$scratch/shared" "${shared[@]}"
-cc -std=c11 tests/scripts/installed.c -o "$scratch/static" "${static[@]/#-lweft/-l:libweft.a}"
+# Usage: with_cmake CMAKE_ARGUMENTS
+with_cmake() {
+  local out
+  out=$(mktemp -d -p "$scratch")
+  cmake -S "$user" -B "$out" -DCMAKE_RUNTIME_OUTPUT_DIRECTORY="$out/bin" "$@" >/dev/null
+  cmake --build "$out" --parallel "$(nproc)" >/dev/null
+  run_programs "$out/bin"
+}
 
-version=$(pkg-config --modversion weft)
-LD_LIBRARY_PATH=$(pkg-config --variable=libdir weft) "$scratch/shared" "$version"
-"$scratch/static" "$version"
-[[ $("$scratch/moved/bin/weft" --version) == "weft $version" ]]
+with_pkg_config() {
+  local out shared static
+  out=$(mktemp -d -p "$scratch")
+  for pair in lenet:weft models:weft-models mlx:mlxc; do
+    local name=${pair%:*} package=${pair#*:}
+    read -r -a shared < <(pkg-config --cflags --libs "$package")
+    read -r -a static < <(pkg-config --cflags --libs --static "$package" |
+      sed -E 's/-l(weft[a-z-]*|mlxc)/-l:lib\1.a/g')
+    cc "$user/$name.c" -o "$out/$name" "${shared[@]}"
+    cc "$user/$name.c" -o "$out/${name}_static" "${static[@]}"
+  done
+  run_programs "$out"
+}
+
+# Usage: check_command PATH
+check_command() {
+  [[ $("$1" --version) == "$("$build/bin/weft" --version)" ]]
+}
+
+# Usage: pack GENERATOR
+pack() {
+  make all
+  cpack --config "$build/CPackConfig.cmake" -G "$1" -B "$scratch"
+} >/dev/null
+
+way_prefix() {
+  make install PREFIX="$scratch/first place" >/dev/null
+  mv "$scratch/first place" "$scratch/moved here"
+  check_command "$scratch/moved here/bin/weft"
+  with_cmake -DCMAKE_PREFIX_PATH="$scratch/moved here"
+}
+
+way_tarball() {
+  pack TGZ
+  tar -C "$scratch" -xf "$scratch"/weft-*.tar.gz
+  check_command "$scratch"/weft-*/bin/weft
+}
+
+way_deb() {
+  pack DEB
+  dpkg-deb --extract "$scratch"/weft_*.deb "$scratch/deb"
+  check_command "$scratch/deb/usr/bin/weft"
+  PKG_CONFIG_PATH=$scratch/deb/usr/lib/pkgconfig LD_LIBRARY_PATH=$scratch/deb/usr/lib with_pkg_config
+}
+
+way_system() (
+  if dpkg --status weft &>/dev/null; then echo "weft is installed already" >&2 && exit 1; fi
+  pack DEB
+  trap 'dpkg --purge weft >/dev/null' EXIT
+  dpkg --install "$scratch"/weft_*.deb >/dev/null
+  check_command /usr/bin/weft
+  with_pkg_config
+)
+
+way_fetch() {
+  with_cmake -DWEFT_REPOSITORY="file://$root" -DWEFT_COMMIT="$(git rev-parse HEAD)"
+}
+
+scripts/setup.sh package
+for way in "${@:?usage: scripts/check-install.sh WAYS}"; do
+  echo "-- $way"
+  "way_$way"
+done

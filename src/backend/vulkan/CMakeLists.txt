@@ -32,7 +32,6 @@ set_target_properties(weft_glsl PROPERTIES OUTPUT_NAME weft-glsl)
 add_dependencies(weft weft_glsl)
 add_dependencies(weft_static weft_glsl)
 
-include(GNUInstallDirs)
 install(TARGETS weft_glsl LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 
 weft_add_objects(weft_vulkan adapter.c backend.c compiler.c device.c driver.c executable.c memory.c
