@@ -67,8 +67,8 @@ typedef struct wf_step {
   // last instruction; its shape is the input's, and it has no stores.
   const wf_program *program;
 
-  // If not NULL, it takes the kernel's result and does the storing. It has the output's shape.
-  // Its stores never share memory with its loads.
+  // If not NULL, it takes the kernel's result and does the storing. It has the output's shape,
+  // in which axes may be split. Its stores never share memory with its loads.
   const wf_program *epilogue;
 
   // What a bad index in either program sets in wf_fault.mask, as does a kernel that `can_fail`.

@@ -131,6 +131,9 @@ bool wf_same_path(const wf_path *a, const wf_path *b);
 // A layout of the node at the start of `path`, as the group at its end sees it.
 wf_layout wf_follow_path(wf_draft *draft, wf_layout layout, const wf_path *path);
 
+// Whether `path` meets each element of `item` once, in row-major order, as splitting an axis does.
+bool wf_path_keeps_order(wf_draft *draft, const wf_planned *item, const wf_path *path);
+
 // Where the part that carries `input` of `item` is written in that item's slot.
 wf_layout wf_part_layout(wf_draft *draft, const wf_planned *item, int input);
 

@@ -143,7 +143,9 @@ static wf_program *write_program(wf_draft *draft, const wf_group *group, wf_arra
       item->instruction = write_map(&out, item);
       note_faults(draft, item->node);
     }
-    if (item->stored) store(&out, item->instruction, item, item->layout);
+    if (item->stored) {
+      store(&out, item->instruction, item, wf_follow_path(draft, item->layout, item->path));
+    }
   }
   if (draft->failed) return NULL;
   if (result) {

@@ -147,8 +147,8 @@ static readers survey(const wf_planned *item) {
 }
 
 static const char *why_not_epilogue(const wf_draft *draft, wf_array node, const wf_group *group,
-                                    const wf_path *path) {
-  if (path) return "it is read through a view or broadcast";
+                                    bool in_order) {
+  if (!in_order) return "it is read through a view or broadcast";
   if (!group->open || group->commits) return "its reader cannot be an epilogue";
   if (group->kernel) return "its reader is another kernel's epilogue";
   if (node->primitive->updates_first_input) return "it updates its input";
@@ -181,8 +181,7 @@ static const char *why_not_inline(const wf_draft *draft, wf_array node, const wf
 }
 
 // Why `item` cannot join the first group that reads it; NULL if it can.
-static const char *why_not_join(const wf_draft *draft, const wf_planned *item,
-                                const readers *found) {
+static const char *why_not_join(wf_draft *draft, const wf_planned *item, const readers *found) {
   wf_role role = item->node->primitive->role;
   if (!found->first->group) return "it was asked for";
   if (!draft->graph->fuse) return "fusion is off";
@@ -191,11 +190,12 @@ static const char *why_not_join(const wf_draft *draft, const wf_planned *item,
   if (found->first->access == WF_ACCESS_LOAD) return "it is reshaped";
   if (!found->uniform) return "its first reader reads it in several ways";
   const wf_group *group = wf_final_group(found->first->group);
-  if (item->stored && (found->first->path || !group->open || group->stores == WF_MAX_STORES)) {
+  bool in_order = wf_path_keeps_order(draft, item, found->first->path);
+  if (item->stored && (!in_order || !group->open || group->stores == WF_MAX_STORES)) {
     return "it must be stored, and its first reader cannot do that";
   }
   if (role == WF_ROLE_MAP) return why_not_inline(draft, item->node, group);
-  return why_not_epilogue(draft, item->node, group, found->first->path);
+  return why_not_epilogue(draft, item->node, group, in_order);
 }
 
 static void start_group(wf_draft *draft, wf_planned *item, int first_use) {

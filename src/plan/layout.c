@@ -187,6 +187,16 @@ wf_layout wf_follow_path(wf_draft *draft, wf_layout layout, const wf_path *path)
   return layout;
 }
 
+bool wf_path_keeps_order(wf_draft *draft, const wf_planned *item, const wf_path *path) {
+  if (!path) return true;
+  const wf_path *last = path;
+  while (last->next) last = last->next;
+  wf_array seen = last->to;
+  if (seen->size != item->node->size || seen->size == 0) return false;
+  wf_layout layout = wf_follow_path(draft, item->layout, path);
+  return !draft->failed && !layout.terms && wf_is_dense(seen->ndim, seen->shape, layout.strides);
+}
+
 wf_layout wf_part_layout(wf_draft *draft, const wf_planned *item, int input) {
   wf_array node = item->node, part = node->inputs[input];
   wf_index_map map;

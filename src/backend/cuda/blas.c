@@ -67,6 +67,8 @@ static bool is_row_major(const wf_operand *operand) {
 static bool only_adds_bias(const wf_step *step) {
   const wf_program *epilogue = step->epilogue;
   if (step->output.dtype != WF_FLOAT32 || epilogue->instruction_count != 3) return false;
+  int64_t columns = step->output.shape[step->output.ndim - 1];
+  if (epilogue->ndim == 0 || epilogue->shape[epilogue->ndim - 1] != columns) return false;
   const wf_instruction *code = epilogue->instructions;
   return epilogue->load_count == 1 && epilogue->store_count == 1 && epilogue->stored[0] == 2 &&
          (code[0].op == WF_OP_RESULT || code[1].op == WF_OP_RESULT) &&

@@ -165,6 +165,14 @@ void wf_gpu_print_program(wf_gpu_builder *builder, const wf_gpu_walk *walk) {
   print_program(builder, walk, WF_NO_DTYPE);
 }
 
+// The axis of `space` that starts where `axis` of `output` does, of which it may be a part.
+static int matching_axis(const wf_gpu_space *space, const wf_operand *output, int axis) {
+  int64_t rows = wf_gpu_element_count(axis, output->shape);
+  int found = 0;
+  for (int64_t covered = 1; covered < rows; found++) covered *= space->shape[found];
+  return found;
+}
+
 static void print_finish(wf_gpu_builder *builder, const wf_operand *output,
                          const wf_program *epilogue, int column_axis) {
   const wf_instruction result = {.op = WF_OP_RESULT, .dtype = output->dtype};
@@ -182,7 +190,8 @@ static void print_finish(wf_gpu_builder *builder, const wf_operand *output,
     wf_gpu_space_add_dense(&walk.space, output->shape);
   }
   bool flat = column_axis < 0;
-  wf_gpu_space_deal(&walk.space, flat ? 1 : 2, flat ? 0 : UINT32_MAX << column_axis, 0);
+  uint32_t columns = flat ? 0 : UINT32_MAX << matching_axis(&walk.space, output, column_axis);
+  wf_gpu_space_deal(&walk.space, flat ? 1 : 2, columns, 0);
   print_program(builder, &walk, output->dtype);
 
   wf_text *text = &builder->functions;

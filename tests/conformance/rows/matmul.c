@@ -32,6 +32,19 @@ static tensor residual(const tensor *x, form *f) {
   return ref_add(ref_mul(rounded(ref_matmul(x[0], x[1])), x[2]), x[0]);
 }
 
+// The epilogue sees the product with its axes split, and stores it too for a later reader.
+static void call_split(const wf_array *x, wf_array *y, form *f) {
+  wf_array product = wf_matmul(x[0], x[1]);
+  y[0] = wf_add(wf_reshape(product, option_list(f, "shape")), x[2]);
+  y[1] = wf_matmul(product, wf_transpose(x[1]));
+}
+
+static void split(const tensor *x, tensor *y, form *f) {
+  tensor product = rounded(ref_matmul(x[0], x[1]));
+  y[0] = ref_add(ref_reshape(product, dims_of(option_list(f, "shape"))), x[2]);
+  y[1] = ref_matmul(product, ref_swapaxes(x[1], 0, 1));
+}
+
 // On whole numbers the product is exact, so a result that skipped its rounding would show.
 static void call_converted(const wf_array *x, wf_array *y, form *f) {
   wf_array product = wf_matmul(x[0], x[1]);
@@ -80,7 +93,7 @@ static const row products[] = {
     {"matmul/bias and relu", .call = call_activated, .reference = activated, .dtypes = FLOATS,
      .forms = FORMS("(13,17) (17,19) (19)", "(13,17) (17,19) (13,1)", "(9) (9,37) (37)",
                     "(37,9) (9) number", "(3,5,7) (3,7,9) (3,1,9)", "(8,0) (0,5) (5)",
-                    "(5,7) (7,9) (2,5,9)", "(131,1100) (1100,70) (70) large"),
+                    "(5,7) (7,9) (2,5,9)", "(3,5,7) (7,9) (9)", "(131,1100) (1100,70) (70) large"),
      .measure = NORM, .gradient = KINKED},
     {"matmul/dense layer", .call_many = call_dense, .reference_many = dense, .output_count = 2,
      .dtypes = FLOATS,
@@ -89,6 +102,12 @@ static const row products[] = {
      .measure = NORM, .gradient = KINKED},
     {"matmul/residual", .call = call_residual, .reference = residual, .dtypes = FLOATS,
      .forms = FORMS("(13,19) (19,19) number", "(1,37) (37,37) (37)", "(67,600) (600,600) () large"),
+     .measure = NORM, .gradient = SMOOTH},
+    {"matmul/split axes", .call_many = call_split, .reference_many = split, .output_count = 2,
+     .dtypes = FLOATS,
+     .forms = FORMS("(12,17) (17,20) (20) shape=(3,4,20)", "(12,17) (17,20) (5) shape=(12,4,5)",
+                    "(12,17) (17,20) (3,1,4,1) shape=(3,4,4,5)", "(1,9) (9,37) (37) shape=(37)",
+                    "(512,300) (300,512) (64) shape=(2,256,8,64) large"),
      .measure = NORM, .gradient = SMOOTH},
     {"matmul/converted", .call_many = call_converted, .reference_many = converted,
      .output_count = 3, .dtypes = FLOATS, .forms = FORMS("(13,67) (67,19)", "(2,5,40) (40,9)"),
