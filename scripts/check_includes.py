@@ -27,6 +27,7 @@ MAY_USE: dict[str, list[str]] = {
     "models/chat": ["models/common"],
     "models/lm": ["models/common"],
     "models/generate": ["models/common"],
+    "compat/mlx-c": [],
     "cli": [],
     "examples": [],
     "bench": [],

@@ -1,0 +1,36 @@
+// Groups of processes. This process is always the only member of its group.
+#ifndef MLX_DISTRIBUTED_GROUP_H
+#define MLX_DISTRIBUTED_GROUP_H
+
+#include <stdbool.h>
+
+#include "mlx/c/stream.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct mlx_distributed_group_ {
+  void *ctx;
+} mlx_distributed_group;
+
+// Gives false. `bk` names a back end, or is NULL for any.
+bool mlx_distributed_is_available(const char *bk);
+
+// The group of all processes. With `strict`, having no back end is an error.
+int mlx_distributed_init(mlx_distributed_group *res, bool strict, const char *bk);
+
+mlx_distributed_group mlx_distributed_group_new(void);
+int mlx_distributed_group_free(mlx_distributed_group group);
+int mlx_distributed_group_rank(mlx_distributed_group group);
+int mlx_distributed_group_size(mlx_distributed_group group);
+
+// Fails, since one process cannot be split.
+int mlx_distributed_group_split(mlx_distributed_group *res, mlx_distributed_group group, int color,
+                                int key);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
