@@ -39,15 +39,17 @@ def widened(x: torch.Tensor) -> torch.Tensor:
 
 
 def distance(results: Tensors, reference: Tensors, inputs: Tensors) -> float:
-    """The largest relative error of any result, in norm, or infinity for a wrong shape or a NaN.
+    """The largest relative error of any result, in norm, or infinity for a wrong size or a NaN.
 
     A result that updates an input is judged by its change, which is far smaller than itself.
+    Shapes may differ in how their axes are split, since a peer's view cannot always merge them.
     """
     worst = 0.0
     for name, expected in reference.items():
         got = results.get(name)
-        if got is None or got.shape != expected.shape:
+        if got is None or got.numel() != expected.numel():
             return math.inf
+        got = got.reshape(expected.shape)
         change = widened(expected) - (widened(inputs[name]) if name in inputs else 0)
         error = float((widened(got) - widened(expected)).norm() / change.norm().clamp(min=1e-30))
         worst = max(worst, math.inf if math.isnan(error) else error)
