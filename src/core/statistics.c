@@ -1,17 +1,11 @@
 // The running totals of the process.
 #include "core/statistics.h"
 
-#include <string.h>
 #include <weft/eval.h>
 
-wf_counters wf_totals;
+#include "base/result.h"
 
-void wf_copy_result(void *into, const void *source, size_t size) {
-  size_t room = into ? *(size_t *)into : 0;
-  if (room < size) size = room;
-  if (size <= sizeof room) return;
-  memcpy((char *)into + sizeof room, (const char *)source + sizeof room, size - sizeof room);
-}
+wf_counters wf_totals;
 
 void wf_get_statistics(wf_statistics *statistics) {
   wf_statistics now = {.evals = wf_totals.evals,

@@ -10,6 +10,3 @@ typedef struct wf_counters {
 } wf_counters;
 
 extern wf_counters wf_totals;
-
-// Fills as much of a caller's struct, which begins with its size, as `source` has.
-void wf_copy_result(void *into, const void *source, size_t size);

@@ -1,4 +1,5 @@
 // The figures and limits of each device's memory.
+#include "base/result.h"
 #include "core/allocator.h"
 #include "core/lock.h"
 #include "core/statistics.h"

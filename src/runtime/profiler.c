@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/result.h"
 #include "core/job.h"
 #include "core/profile.h"
 #include "core/statistics.h"

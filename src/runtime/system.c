@@ -8,6 +8,7 @@
 #include "backend/cuda/compiler.h"
 #include "backend/cuda/driver.h"
 #include "base/pool.h"
+#include "base/result.h"
 #include "base/util.h"
 #include "base/zlib.h"
 #include "core/lock.h"
@@ -18,7 +19,7 @@ wf_status wf_get_cpu_info(wf_cpu_info *info) {
   wf_context *cpu;
   if (wf_open_device((wf_device){WF_CPU, 0}, &cpu)) return wf_last_status();
   wf_cpu_info found = {info->size, wf_cpu_instruction_set(cpu), wf_thread_count()};
-  memcpy(info, &found, found.size < sizeof found ? found.size : sizeof found);
+  wf_copy_result(info, &found, sizeof found);
   return WF_OK;
 }
 
