@@ -4,20 +4,33 @@
 file(GLOB linalg_sources CONFIGURE_DEPENDS linalg/*.c)
 weft_add_objects(weft_cpu backend.c ${linalg_sources})
 
+file(GLOB integer_sources CONFIGURE_DEPENDS quant/integer/*.c)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS *.c)
+list(REMOVE_ITEM kernel_sources ${integer_sources})
 list(REMOVE_ITEM kernel_sources ${CMAKE_CURRENT_SOURCE_DIR}/backend.c ${linalg_sources})
 
 # These compute in float32, and are compiled again to compute in float64.
 file(GLOB real_sources CONFIGURE_DEPENDS dense/real/*.c)
 
+# Products of bytes are compiled again with the flag after BYTE_DOTS, which gives an instruction
+# that only some processors of the set have. A set with no such flag has no products of bytes.
 function(weft_add_instruction_set name)
+  cmake_parse_arguments(arg "" BYTE_DOTS "" ${ARGN})
   string(TOUPPER ${name} upper)
+  set(targets weft_cpu_${name} weft_cpu_${name}_f64)
   weft_add_objects(weft_cpu_${name} ${kernel_sources})
   weft_add_objects(weft_cpu_${name}_f64 ${real_sources})
   target_compile_definitions(weft_cpu_${name}_f64 PRIVATE WF_REAL_IS_DOUBLE)
-  foreach(objects weft_cpu_${name} weft_cpu_${name}_f64)
+  if(arg_BYTE_DOTS)
+    target_sources(weft_cpu_${name} PRIVATE ${integer_sources})
+    weft_add_objects(weft_cpu_${name}_dots ${integer_sources})
+    target_compile_definitions(weft_cpu_${name}_dots PRIVATE WF_HAS_BYTE_DOTS)
+    target_compile_options(weft_cpu_${name}_dots PRIVATE ${arg_BYTE_DOTS})
+    list(APPEND targets weft_cpu_${name}_dots)
+  endif()
+  foreach(objects ${targets})
     target_compile_definitions(${objects} PRIVATE WF_ISA=${name} WF_ISA_${upper})
-    target_compile_options(${objects} PRIVATE ${ARGN})
+    target_compile_options(${objects} PRIVATE ${arg_UNPARSED_ARGUMENTS})
   endforeach()
 endfunction()
 
@@ -28,10 +41,11 @@ endif()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   weft_add_instruction_set(baseline)
-  weft_add_instruction_set(avx2 -mavx2 -mfma -mf16c)
-  weft_add_instruction_set(avx512 -mavx2 -mfma -mf16c -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  weft_add_instruction_set(avx2 -mavx2 -mfma -mf16c BYTE_DOTS -mavxvnni)
+  weft_add_instruction_set(avx512 -mavx2 -mfma -mf16c -mavx512f -mavx512bw -mavx512dq -mavx512vl
+    BYTE_DOTS -mavx512vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
-  weft_add_instruction_set(neon)
+  weft_add_instruction_set(neon BYTE_DOTS -march=armv8.2-a+dotprod)
 else()
   weft_add_instruction_set(baseline)
 endif()

@@ -1,4 +1,6 @@
 // Rows for products with quantised weights.
+#include <math.h>
+
 #include "reference/quantized.h"
 
 static tensor product(tensor x, tensor w, const tensor *lhs, const tensor *rhs, form *f) {
@@ -12,7 +14,8 @@ static wf_array call_qmm(const wf_array *x, form *f) {
   format how = format_of(f);
   wf_quantized w = quantized_of(&how, x + 1);
   if (option(f, "global", 0)) w.global_scale = wf_scalar(21, WF_FLOAT32);
-  wf_array y = wf_quantized_matmul(x[0], w, .no_transpose = option(f, "no_transpose", 0));
+  wf_array y = wf_quantized_matmul(x[0], w, .no_transpose = option(f, "no_transpose", 0),
+                                   .round_activations = option(f, "rounds", 0));
   return option(f, "negated", 0) ? wf_neg(y) : y;
 }
 
@@ -30,7 +33,8 @@ static wf_array call_gather_qmm(const wf_array *x, form *f) {
   const wf_array parts[] = {x[0], how.bytes ? NULL : x[4], how.bytes ? NULL : x[5]};
   return wf_gather_qmm(x[3], quantized_of(&how, parts), .rhs_indices = x[2],
                        .lhs_indices = option(f, "no_lhs", 0) ? NULL : x[1],
-                       .no_transpose = option(f, "no_transpose", 0));
+                       .no_transpose = option(f, "no_transpose", 0),
+                       .round_activations = option(f, "rounds", 0));
 }
 
 static tensor gather_qmm(const tensor *x, form *f) {
@@ -43,6 +47,74 @@ static tensor gather_qmm(const tensor *x, form *f) {
 static void fill_picks(tensor *t, form *f) {
   for (int64_t i = 0; i < t->size; i++) t->at[i] = number((double)random_below(3));
   if (option(f, "bad", 0)) t->at[0] = number((double)option(f, "bad", 0));
+}
+
+// Each 32 neighbours are 8-bit integers, one of them 127 or -127, times a power of two. Rounding
+// leaves those as they are, so every device must give the exact product.
+static void fill_rounded(tensor *t, form *f) {
+  (void)f;
+  for (int64_t first = 0; first < t->size; first += 32) {
+    int exponent = (int)random_below(4) - 10;
+    int64_t peak = random_below(32), largest = random_below(2) ? 127 : -127;
+    for (int64_t i = 0; i < 32; i++) {
+      int64_t code = i == peak ? largest : random_below(255) - 127;
+      t->at[first + i] = number(ldexp((double)code, exponent));
+    }
+  }
+}
+
+// The product with an identity matrix shows what became of each activation. Row 1 has a chunk of
+// zeros, and row 2 a number that is not finite.
+static void rounding_keeps_its_bound(void) {
+  enum { ROWS = 4, LENGTH = 96 };
+  float x[ROWS][LENGTH], y[ROWS][LENGTH], peaks[ROWS][LENGTH / 32] = {0};
+  for (int i = 0; i < ROWS; i++) {
+    for (int j = 0, exponent = 0; j < LENGTH; j++) {
+      if (j % 32 == 0) exponent = (int)random_below(200) - 100;
+      x[i][j] = i == 1 && j < 32 ? 0 : (float)ldexp(random_between(-1, 1), exponent);
+      peaks[i][j / 32] = fmaxf(peaks[i][j / 32], fabsf(x[i][j]));
+    }
+  }
+  int spoiled = (int)random_below(LENGTH);
+  x[2][spoiled] = (const float[]){NAN, INFINITY, -INFINITY}[random_below(3)];
+  uint8_t blocks[LENGTH][LENGTH / 32][34] = {0};
+  for (int j = 0; j < LENGTH; j++) {
+    blocks[j][j / 32][1] = 0x3c;  // a scale of 1
+    blocks[j][j / 32][2 + j % 32] = 1;
+  }
+  wf_quantized identity = {
+      .mode = WF_QUANT_Q8_0,
+      .data = wf_from_data(blocks, sizeof blocks, WF_UINT8, WF_SHAPE(LENGTH, sizeof *blocks))};
+  const size_t count = sizeof x / sizeof(float);
+  wf_array given = wf_from_data(x, count, WF_FLOAT32, WF_SHAPE(ROWS, LENGTH));
+  wf_array product = wf_quantized_matmul(given, identity, .round_activations = true);
+  if (wf_read(product, y, count, WF_FLOAT32)) fail("%s", wf_last_error());
+  if (isfinite(y[2][spoiled])) fail("%g became %g", x[2][spoiled], y[2][spoiled]);
+  for (int i = 0; i < ROWS; i += i == 1 ? 2 : 1) {
+    for (int j = 0; j < LENGTH; j++) {
+      double bound = peaks[i][j / 32] * (1.0 / 254 + 1e-6);
+      if (!(fabs((double)y[i][j] - x[i][j]) <= bound)) fail("%g became %g", x[i][j], y[i][j]);
+    }
+  }
+}
+
+// The greatest and the least codes times the greatest activations, which a narrow sum cannot hold.
+static void extreme_codes_do_not_overflow(void) {
+  static const int widths[] = {2, 3, 4, 5, 6, 8};
+  for (int i = 0; i < 8 * COUNT(widths); i++) {
+    int bits = widths[i / 8], rows = i & 1 ? 1 : 5, sign = i & 2 ? 1 : -1, is_greatest = i >> 2 & 1;
+    wf_array data = wf_zeros(WF_SHAPE(9, 2 * (int64_t)bits), WF_UINT32);
+    wf_array ones = wf_ones(WF_SHAPE(9, 1), WF_FLOAT32);
+    wf_quantized w = {.bits = bits,
+                      .data = is_greatest ? wf_add(data, UINT32_MAX) : data,
+                      .scales = ones,
+                      .biases = ones};
+    wf_array x = wf_mul(wf_ones(WF_SHAPE(rows, 64), WF_FLOAT32), 127 * sign);
+    wf_array y = wf_quantized_matmul(x, w, .round_activations = true);
+    double expected = 64.0 * 127 * sign * (is_greatest ? 1 << bits : 1);
+    double error = wf_item(wf_max(wf_abs(wf_sub(y, expected))));
+    if (!(error <= 1e-6 * fabs(expected))) fail("%d bits: %g is off by %g", bits, expected, error);
+  }
 }
 
 // The inputs are x, plain weights, and for a gathered product the indices of the weights.
@@ -80,6 +152,11 @@ static tensor qqmm(const tensor *x, form *f) {
 #define PICKS \
   { .dtype = WF_INT32, .fill = fill_picks }
 
+#define ROUNDED \
+  { .fill = fill_rounded, .is_distinct = true }
+// No gradient, since finite differences would move x off the values that rounding keeps.
+#define ROUNDED_QMM .call = call_qmm, .reference = qmm, .dtypes = FLOATS, .measure = NORM
+
 static const row products[] = {
     {"quantized_matmul/affine", QMM, .refuses = INTEGRAL | COMPLEX,
      .forms = FORMS("(3,64) (13,8) (13,1) (13,1)", "(128) (35,16) (35,2) (35,2) negated=1",
@@ -116,6 +193,53 @@ static const row products[] = {
                "(1,96) (37,54) IQ4_NL=1 large", "(3,70) (70,272) IQ4_XS=1 no_transpose=1 large",
                "(9,70) (70,420) Q6_K=1 no_transpose=1 large", "(1,96) (37,51) MXFP4=1 large"),
      .inputs = {{0}, BYTES}},
+    {"quantized_matmul/rounded affine", ROUNDED_QMM,
+     .forms = FORMS("(2,64) (19,8) (19,1) (19,1) rounds=1",
+                    "(1,256) (37,16) (37,8) (37,8) bits=2 group=32 rounds=1 large",
+                    "(5,256) (37,16) (37,8) (37,8) bits=2 group=32 rounds=1 large",
+                    "(1,256) (37,24) (37,2) (37,2) bits=3 group=128 rounds=1 large",
+                    "(5,256) (37,24) (37,2) (37,2) bits=3 group=128 rounds=1 large",
+                    "(1,256) (37,32) (37,4) (37,4) bits=4 group=64 rounds=1 large",
+                    "(5,256) (37,32) (37,4) (37,4) bits=4 group=64 rounds=1 large",
+                    "(1,256) (37,40) (37,4) (37,4) bits=5 group=64 rounds=1 large",
+                    "(5,256) (37,40) (37,4) (37,4) bits=5 group=64 rounds=1 large",
+                    "(1,256) (37,48) (37,8) (37,8) bits=6 group=32 rounds=1 large",
+                    "(5,256) (37,48) (37,8) (37,8) bits=6 group=32 rounds=1 large",
+                    "(1,256) (37,64) (37,2) (37,2) bits=8 group=128 rounds=1 large",
+                    "(5,256) (37,64) (37,2) (37,2) bits=8 group=128 rounds=1 large"),
+     .inputs = {ROUNDED, WORDS, {-0.1, 0.1, .is_tame = true}, {-0.5, 0.5, .is_tame = true}}},
+    {"quantized_matmul/rounded floats", ROUNDED_QMM,
+     .forms = FORMS("(3,96) (37,12) (37,3) mxfp4=1 rounds=1",
+                    "(1,96) (37,12) (37,3) mxfp4=1 rounds=1 large",
+                    "(2,96) (37,24) (37,3) mxfp8=1 rounds=1 large"),
+     .inputs = {ROUNDED, WORDS, {.dtype = WF_UINT8, .fill = fill_byte_scales}}},
+    {"quantized_matmul/rounded gguf", ROUNDED_QMM,
+     .forms =
+         FORMS("(3,64) (13,36) Q4_0=1 rounds=1 negated=1", "(1,96) (37,54) Q4_0=1 rounds=1 large",
+               "(7,96) (37,54) Q4_0=1 rounds=1 large", "(1,96) (37,60) Q4_1=1 rounds=1 large",
+               "(7,96) (37,60) Q4_1=1 rounds=1 large", "(1,96) (37,66) Q5_0=1 rounds=1 large",
+               "(7,96) (37,66) Q5_0=1 rounds=1 large", "(1,96) (37,72) Q5_1=1 rounds=1 large",
+               "(7,96) (37,72) Q5_1=1 rounds=1 large", "(1,96) (37,102) Q8_0=1 rounds=1 large",
+               "(7,96) (37,102) Q8_0=1 rounds=1 large", "(1,512) (37,168) Q2_K=1 rounds=1 large",
+               "(7,512) (37,168) Q2_K=1 rounds=1 large", "(1,512) (37,220) Q3_K=1 rounds=1 large",
+               "(7,512) (37,220) Q3_K=1 rounds=1 large", "(1,512) (37,288) Q4_K=1 rounds=1 large",
+               "(7,512) (37,288) Q4_K=1 rounds=1 large", "(1,512) (37,352) Q5_K=1 rounds=1 large",
+               "(7,512) (37,352) Q5_K=1 rounds=1 large", "(1,512) (37,420) Q6_K=1 rounds=1 large",
+               "(7,512) (37,420) Q6_K=1 rounds=1 large", "(1,96) (37,54) IQ4_NL=1 rounds=1 large",
+               "(7,96) (37,54) IQ4_NL=1 rounds=1 large", "(1,512) (37,272) IQ4_XS=1 rounds=1 large",
+               "(7,512) (37,272) IQ4_XS=1 rounds=1 large", "(1,96) (37,51) MXFP4=1 rounds=1 large",
+               "(7,96) (37,51) MXFP4=1 rounds=1 large", "(1,576) (2101,324) Q4_0=1 rounds=1 large",
+               "(261,64) (261,68) Q8_0=1 rounds=1 negated=1 large",
+               "(1,8448) (37,4752) Q4_K=1 rounds=1 large",
+               "(2,32) (32,34) Q8_0=1 rounds=1 no_transpose=1 large"),
+     .inputs = {ROUNDED, BYTES}},
+    {"quantized_matmul/rounded within its bound", .test = rounding_keeps_its_bound, .repeats = 12},
+    {"quantized_matmul/rounded extremes", .test = extreme_codes_do_not_overflow},
+    {"gather_qmm/rounded", .call = call_gather_qmm, .reference = gather_qmm, .dtypes = FLOATS,
+     .measure = NORM,
+     .forms = FORMS("(3,9,34) (4) (4) (3,1,32) Q8_0=1 rounds=1",
+                    "(3,21,144) (45) (45) (3,11,256) Q4_K=1 rounds=1 large"),
+     .inputs = {BYTES, PICKS, PICKS, ROUNDED}},
     {"gather_qmm/affine", GATHER_QMM,
      .forms = FORMS("(3,5,4) (2,1) (2,3) (3,2,32) (3,5,1) (3,5,1) group=32",
                     "(3,7,4) () (4,2) (4,1,1,32) (3,7,1) (3,7,1) group=32 no_lhs=1",

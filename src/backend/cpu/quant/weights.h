@@ -13,7 +13,7 @@ enum { WF_LONGEST_STRETCH = 4096, WF_DOT_ROWS = 4 };
 typedef struct wf_quant_rows {
   wf_quant_format format;
   wf_dtype scale_dtype;
-  int64_t group_bytes, groups_per_row;
+  int64_t scale_size, group_bytes, groups_per_row;
   const void *parts[WF_MAX_QUANT_PARTS];
 } wf_quant_rows;
 
@@ -27,6 +27,7 @@ static inline wf_quant_rows wf_quant_rows_of(wf_quant_format format, const wf_op
   int count = wf_quant_part_count(format);
   wf_quant_rows rows = {.format = format,
                         .scale_dtype = parts[count - 1].dtype,
+                        .scale_size = (int64_t)wf_dtype_size(parts[count - 1].dtype),
                         .group_bytes = wf_quant_group_bytes(format),
                         .groups_per_row = wf_quant_row_length(format, parts) / format.group_size};
   for (int i = 0; i < count; i++) rows.parts[i] = wf_address_of(launch, &parts[i]);

@@ -3,24 +3,29 @@
 // and a block of columns, and no more of the right factor than that is ever decoded or packed.
 #include "backend/cpu/dense/real/matvec.h"
 #include "backend/cpu/epilogue.h"
-#include "backend/cpu/quant/weights.h"
+#include "backend/cpu/quant/rounded.h"
 
 enum {
   BAND_ROWS = 22 * STRIP_ROWS,
   BLOCK_COLUMNS = 256,
-  TILE_COLUMNS = 64,     // decoded at once for packing; a multiple of every PANEL_WIDTH
-  DECODED_DEPTH = 32,    // decoded at once for a few rows, where weights are not transposed
-  MOST_DOTTED_ROWS = 12  // more rows than this repay packing quantised weights
+  TILE_COLUMNS = 64,      // decoded at once for packing; a multiple of every PANEL_WIDTH
+  DECODED_DEPTH = 32,     // decoded at once for a few rows, where weights are not transposed
+  MOST_DOTTED_ROWS = 12,  // more rows than this repay packing quantised weights
+  // A band of rounded rows should stay in the L2 cache, but repay the decoding of the weights.
+  ROUNDED_BYTES = 256 << 10,
+  LEAST_ROUNDED_ROWS = 32,
+  ROUNDED_RESULTS = 16384  // in a block
 };
 
 typedef struct indexed {
   const wf_step *step;
   const wf_quantized_mm_attributes *quantized;  // NULL for plain matrices
   const wf_operand *picks;                      // lhs and rhs, or NULL
+  wf_rounded_product rounded;                   // NULL unless the left factor is rounded
   const wf_epilogue *epilogue;
   wf_matrix a, b;  // with no elements yet
   int64_t products, matrices;
-  int64_t block_columns, column_blocks, tasks;
+  int64_t band_rows, block_columns, column_blocks, tasks;
   const int64_t *a_rows, *a_columns, *c_rows;
   wf_scratch order, ends, bands, packed_a, packed_b, decoded, results;
 } indexed;
@@ -37,7 +42,7 @@ typedef struct pass {
   wf_quant_rows weights;
   int64_t *order;
   band *bands;
-  int64_t blocks, blocks_per_task;
+  int64_t blocks, tasks;
 } pass;
 
 // One band times one block of columns, and a thread's scratch for that.
@@ -161,7 +166,29 @@ static void multiply_by_panels(const block *work) {
   }
 }
 
-static void multiply(const block *work) {
+static void round_band(const block *work) {
+  const indexed *plan = work->run->plan;
+  for (int64_t i = 0; i < work->band.rows; i++) {
+    int64_t row = work->band.first + i, product = work->run->order[row / plan->a.rows];
+    wf_matrix a = matrix_at(work->run, 0, picked(work->run, 0, product));
+    wf_round_row((wf_rounded *)work->packed_a + i, work->band.rows, plan->quantized->format,
+                 a.dtype, element_at(a.dtype, a.elements, row % a.rows * a.row_stride), a.columns);
+  }
+}
+
+static void multiply_rounded(const block *work, bool is_new_band) {
+  const indexed *plan = work->run->plan;
+  if (is_new_band) round_band(work);
+  plan->rounded(&(wf_rounded_work){.weights = &work->run->weights,
+                                   .first = work->band.matrix * plan->b.columns + work->column,
+                                   .columns = work->columns,
+                                   .a = (const wf_rounded *)work->packed_a,
+                                   .count = work->band.rows,
+                                   .c = (float *)work->results,
+                                   .c_stride = plan->block_columns});
+}
+
+static void multiply_exactly(const block *work) {
   const indexed *plan = work->run->plan;
   int64_t rows = work->band.rows;
   memset(work->results, 0, (size_t)(rows * plan->block_columns * REAL_BYTES));
@@ -200,8 +227,8 @@ static void run_task(void *context, int64_t task, int thread) {
                 .packed_b = wf_scratch_at(run->launch, plan->packed_b, thread),
                 .decoded = wf_scratch_at(run->launch, plan->decoded, thread),
                 .results = wf_scratch_at(run->launch, plan->results, thread)};
-  int64_t first = task * run->blocks_per_task;
-  for (int64_t i = first; i < wf_min64(first + run->blocks_per_task, run->blocks); i++) {
+  int64_t first = task * run->blocks / run->tasks, end = (task + 1) * run->blocks / run->tasks;
+  for (int64_t i = first; i < end; i++) {
     work.band = run->bands[i / plan->column_blocks];
     work.column = i % plan->column_blocks * plan->block_columns;
     work.columns = wf_min64(plan->block_columns, plan->b.columns - work.column);
@@ -209,7 +236,8 @@ static void run_task(void *context, int64_t task, int thread) {
       work.start = index_at(run, &plan->step->inputs[2], work.band.matrix, 0);
       work.stop = index_at(run, &plan->step->inputs[2], work.band.matrix, 1);
     }
-    multiply(&work);
+    plan->rounded ? multiply_rounded(&work, i == first || work.column == 0)
+                  : multiply_exactly(&work);
     deliver(&work);
   }
 }
@@ -225,7 +253,7 @@ static int64_t find_bands(pass *run) {
   for (int64_t matrix = 0, row = 0; matrix < plan->matrices; matrix++) {
     int64_t end = ends[matrix] * plan->a.rows;
     while (row < end) {
-      int64_t rows = wf_even_part(end - row, BAND_ROWS, 1);
+      int64_t rows = wf_even_part(end - row, plan->band_rows, 1);
       run->bands[count++] = (band){matrix, row, rows};
       row += rows;
     }
@@ -243,12 +271,8 @@ static void run_kernel(const void *state, const wf_launch *launch) {
     run.weights = wf_quant_rows_of(plan->quantized->format, plan->step->inputs + 1, launch);
   }
   run.blocks = find_bands(&run) * plan->column_blocks;
-  run.blocks_per_task = wf_max64(run.blocks / plan->tasks, 1);
-  if (plan->tasks == 1) {
-    run_task(&run, 0, 0);
-  } else {
-    wf_parallel_for(wf_ceil_div(run.blocks, run.blocks_per_task), run_task, &run);
-  }
+  run.tasks = wf_min64(run.blocks, plan->tasks);
+  wf_parallel_for(run.tasks, run_task, &run);
 }
 
 static void describe(indexed *plan, const wf_step *step) {
@@ -258,6 +282,9 @@ static void describe(indexed *plan, const wf_step *step) {
   if (step->kernel == WF_KERNEL_QUANTIZED_MM) {
     plan->quantized = step->attributes;
     plan->b = (wf_matrix){.rows = plan->a.columns, .columns = step->output.shape[2]};
+    if (plan->quantized->may_round && plan->quantized->transpose) {
+      plan->rounded = wf_find_rounded_product(plan->quantized->format);
+    }
   } else {
     plan->b = wf_matrix_of(&step->inputs[1]);
   }
@@ -267,21 +294,47 @@ static void describe(indexed *plan, const wf_step *step) {
   }
 }
 
-static void reserve(indexed *plan, wf_prepared *prepared, int64_t most_bands) {
-  int64_t rows = wf_min64(plan->products * plan->a.rows, BAND_ROWS), tasks = plan->tasks;
+// The next two cut the work into bands and blocks, and reserve scratch for the factors. `rows` are
+// those of all the products, which meet at most `factors` matrices.
+
+static bool plan_exact(indexed *plan, int64_t rows, int64_t factors, wf_arena *arena,
+                       wf_prepared *prepared) {
+  int64_t columns = plan->b.columns, likely_bands = wf_max64(factors, rows / BAND_ROWS);
+  // Narrow blocks balance the threads, but each packs the left factor again.
+  bool is_tall = rows > factors * MOST_DOTTED_ROWS;
+  int64_t wanted = is_tall ? wf_min64(plan->tasks, wf_thread_count()) : plan->tasks;
+  int64_t width = wf_min64(wf_ceil_div(columns, wf_ceil_div(wanted, likely_bands)), BLOCK_COLUMNS);
+  plan->band_rows = BAND_ROWS;
+  plan->block_columns = wf_even_part(columns, width, is_tall ? TILE_COLUMNS : 32);
+
   int64_t left = wf_max64(MOST_DOTTED_ROWS * (WF_LONGEST_STRETCH + REAL_LANES),
                           STRIP_ROWS * (BLOCK_DEPTH + REAL_LANES));
   int64_t matvec_bytes = MATVEC_ROWS * BLOCK_COLUMNS * REAL_BYTES +
                          wf_matvec_scratch_bytes(MATVEC_ROWS, BLOCK_COLUMNS);
-  int64_t panel_bytes = BLOCK_DEPTH * plan->block_columns * REAL_BYTES;
+  int64_t right_bytes = wf_max64(matvec_bytes, BLOCK_DEPTH * plan->block_columns * REAL_BYTES);
   int64_t decoded = plan->quantized ? (BLOCK_DEPTH + REAL_LANES) * (TILE_COLUMNS + REAL_LANES) : 0;
-  plan->order = wf_reserve(prepared, 1, plan->products * (int64_t)sizeof(int64_t));
-  plan->ends = wf_reserve(prepared, 1, (plan->matrices + 1) * (int64_t)sizeof(int64_t));
-  plan->bands = wf_reserve(prepared, 1, most_bands * (int64_t)sizeof(band));
-  plan->packed_a = wf_reserve_per_thread(prepared, tasks, left * REAL_BYTES);
-  plan->packed_b = wf_reserve_per_thread(prepared, tasks, wf_max64(matvec_bytes, panel_bytes));
-  plan->decoded = wf_reserve_per_thread(prepared, tasks, decoded * REAL_BYTES);
-  plan->results = wf_reserve_per_thread(prepared, tasks, rows * plan->block_columns * REAL_BYTES);
+  plan->packed_a = wf_reserve_per_thread(prepared, plan->tasks, left * REAL_BYTES);
+  plan->packed_b = wf_reserve_per_thread(prepared, plan->tasks, right_bytes);
+  plan->decoded = wf_reserve_per_thread(prepared, plan->tasks, decoded * REAL_BYTES);
+  plan->a_rows = wf_multiples(arena, STRIP_ROWS, BLOCK_DEPTH + REAL_LANES);
+  plan->a_columns = wf_multiples(arena, BLOCK_DEPTH, 1);
+  plan->c_rows = wf_multiples(arena, STRIP_ROWS, plan->block_columns);
+  return plan->a_rows && plan->a_columns && plan->c_rows;
+}
+
+static void plan_rounded(indexed *plan, int64_t rows, int64_t factors, wf_prepared *prepared) {
+  int64_t row_bytes = plan->b.rows / WF_ROUNDED_LENGTH * (int64_t)sizeof(wf_rounded);
+  int64_t cached = wf_max64(ROUNDED_BYTES / row_bytes, LEAST_ROUNDED_ROWS);
+  plan->band_rows = wf_min64(wf_min64(cached, WF_MOST_ROUNDED_ROWS), rows);
+  int64_t columns = plan->b.columns, bands = wf_max64(factors, wf_ceil_div(rows, plan->band_rows));
+  // Each task rounds its rows again, so a thread has several only if they are wide enough to repay
+  // it.
+  int64_t threads = wf_thread_count(), each = bands * columns / (2 * BLOCK_COLUMNS * threads);
+  plan->tasks = wf_min64(plan->tasks, threads * wf_max64(each, 1));
+  int64_t parts = wf_ceil_div(plan->tasks, bands);
+  int64_t part = wf_ceil_div(columns, parts), widest = ROUNDED_RESULTS / plan->band_rows;
+  plan->block_columns = wf_even_part(part, widest, 32);
+  plan->packed_a = wf_reserve_per_thread(prepared, plan->tasks, plan->band_rows * row_bytes);
 }
 
 static wf_status prepare(const wf_step *step, wf_arena *arena, wf_prepared *prepared) {
@@ -295,21 +348,20 @@ static wf_status prepare(const wf_step *step, wf_arena *arena, wf_prepared *prep
   }
   int64_t rows = plan->products * plan->a.rows, columns = plan->b.columns;
   int64_t factors = wf_min64(plan->matrices, plan->products);
-  int64_t likely_bands = wf_max64(factors, rows / BAND_ROWS);
   plan->tasks = wf_tasks_for(((double)rows + (double)factors * WF_PACK_WORK) * (double)columns *
                              (double)plan->b.rows);
-  // Narrow blocks balance the threads, but each packs the left factor again.
-  bool is_tall = rows > factors * MOST_DOTTED_ROWS;
-  int64_t wanted = is_tall ? wf_min64(plan->tasks, wf_thread_count()) : plan->tasks;
-  int64_t width = wf_min64(wf_ceil_div(columns, wf_ceil_div(wanted, likely_bands)), BLOCK_COLUMNS);
-  plan->block_columns = wf_even_part(columns, width, is_tall ? TILE_COLUMNS : 32);
+  if (plan->rounded) {
+    plan_rounded(plan, rows, factors, prepared);
+  } else if (!plan_exact(plan, rows, factors, arena, prepared)) {
+    return wf_cpu_out_of_memory();
+  }
   plan->column_blocks = wf_ceil_div(columns, plan->block_columns);
-  reserve(plan, prepared, factors + rows / BAND_ROWS);
-
-  plan->a_rows = wf_multiples(arena, STRIP_ROWS, BLOCK_DEPTH + REAL_LANES);
-  plan->a_columns = wf_multiples(arena, BLOCK_DEPTH, 1);
-  plan->c_rows = wf_multiples(arena, STRIP_ROWS, plan->block_columns);
-  if (!plan->a_rows || !plan->a_columns || !plan->c_rows) return wf_cpu_out_of_memory();
+  int64_t most_bands = factors + rows / plan->band_rows;
+  int64_t results = wf_min64(rows, plan->band_rows) * plan->block_columns;
+  plan->order = wf_reserve(prepared, 1, plan->products * (int64_t)sizeof(int64_t));
+  plan->ends = wf_reserve(prepared, 1, (plan->matrices + 1) * (int64_t)sizeof(int64_t));
+  plan->bands = wf_reserve(prepared, 1, most_bands * (int64_t)sizeof(band));
+  plan->results = wf_reserve_per_thread(prepared, plan->tasks, results * REAL_BYTES);
   return wf_epilogue_prepare(step, WF_REAL, columns, arena, &plan->epilogue);
 }
 
