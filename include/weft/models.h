@@ -11,6 +11,7 @@
 
 #include <weft/models/cache.h>
 #include <weft/models/chat.h>
+#include <weft/models/convert.h>
 #include <weft/models/hub.h>
 #include <weft/models/lm.h>
 #include <weft/models/tokenizer.h>

@@ -1,0 +1,143 @@
+// Loading a language model from a folder or a GGUF file, and asking about it.
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/util.h"
+#include "common/failure.h"
+#include "common/folder.h"
+#include "lm/architecture.h"
+
+// A build may lack the tokenizer.
+#pragma weak wf_tokenizer_load
+#pragma weak wf_tokenizer_from_gguf
+#pragma weak wf_tokenizer_role
+#pragma weak wf_tokenizer_find
+#pragma weak wf_tokenizer_free
+
+static wf_status open_gguf(wf_lm *lm, const char *path, bool random_weights) {
+  if (random_weights) return wf_fail(WF_VALUE_ERROR, "random weights need a folder's config.json");
+  lm->loader.file = wf_load(path, .format = WF_FORMAT_GGUF);
+  if (!lm->loader.file || wf_lm_translate_gguf(lm) || wf_lm_configure(lm)) return wf_last_status();
+  return wf_lm_read_generation(lm, &lm->config);
+}
+
+static wf_status open_folder(wf_lm *lm, const char *path, bool random_weights) {
+  if (!wf_folder_has(path, "config.json")) {
+    return wf_fail(WF_IO_ERROR,
+                   "the folder has no config.json; name a model's folder, or a GGUF "
+                   "file itself");
+  }
+  wf_json generation;
+  if (wf_folder_read_json(path, "config.json", &lm->arena, &lm->config) || wf_lm_configure(lm) ||
+      wf_folder_read_json(path, "generation_config.json", &lm->arena, &generation) ||
+      wf_lm_read_generation(lm, &generation)) {
+    return wf_last_status();
+  }
+  if (random_weights) return WF_OK;
+  lm->loader.file = wf_load_safetensors(path);
+  return lm->loader.file ? WF_OK : wf_last_status();
+}
+
+wf_lm *wf_lm_open(const char *path, const wf_lm_load_options *options) {
+  if (options->dtype && !wf_dtype_is_float(options->dtype)) {
+    wf_fail(WF_TYPE_ERROR, "the dtype must be a float, not %s", wf_dtype_name(options->dtype));
+    return NULL;
+  }
+  wf_lm *lm = calloc(1, sizeof *lm);
+  if (!lm) {
+    wf_fail(WF_MEMORY_ERROR, "out of memory");
+    return NULL;
+  }
+  lm->info.end_tokens = lm->end_tokens;
+  lm->loader.dtype = options->dtype;
+  lm->loader.is_exact = options->dtype != WF_NO_DTYPE;
+  bool is_gguf = !wf_is_folder(path);
+  if (!(is_gguf ? open_gguf : open_folder)(lm, path, options->random_weights) &&
+      !wf_lm_take_weights(lm, is_gguf)) {
+    return lm;
+  }
+  wf_lm_free(lm);
+  return NULL;
+}
+
+// Mapped weights take none of the CPU's allowance, but a GPU must hold them all.
+static wf_status make_ready(wf_lm *lm) {
+  wf_device device = wf_default_stream().device;
+  wf_memory_usage usage = {.size = sizeof usage};
+  if (wf_get_memory_usage(device, &usage)) return wf_last_status();
+  int64_t room = wf_max64(usage.limit - usage.active, 0);
+  bool fits = device.kind == WF_CPU || lm->info.weight_bytes <= room;
+  wf_status status = fits ? wf_loader_eval(&lm->loader) : WF_MEMORY_ERROR;
+  if (status != WF_MEMORY_ERROR) return status;
+  return wf_fail(
+      status,
+      "its weights take %.0f MB, and %s has room for %.0f MB; use a quantised or smaller "
+      "model%s%s",
+      (double)lm->info.weight_bytes / 1e6, wf_device_description(device), (double)room / 1e6,
+      lm->loader.is_exact ? ", or ask for no dtype, which spares a copy" : "",
+      device.kind == WF_CPU ? "" : ", or run it on the CPU");
+}
+
+// GGUF has room for few end tokens, so those that end a turn are known by their spelling.
+static void load_tokenizer(wf_lm *lm, const char *path) {
+  static const char *const turn_ends[] = {"<|im_end|>",     "<|eot_id|>",    "<|eom_id|>",
+                                          "<|end|>",        "<end_of_turn>", "<|endoftext|>",
+                                          "<|end_of_text|>"};
+  bool is_gguf = !wf_is_folder(path);
+  if (!wf_tokenizer_load) {
+    wf_problem_note(&lm->tokenizer_problem, WF_UNSUPPORTED_ERROR, "this build has no tokenizer");
+    return;
+  }
+  lm->tokenizer = is_gguf ? wf_tokenizer_from_gguf(lm->loader.file) : wf_tokenizer_load(path);
+  if (wf_problem_check(&lm->tokenizer_problem, lm->tokenizer ? WF_OK : wf_last_status())) return;
+  wf_lm_add_end_token(lm, wf_tokenizer_role(lm->tokenizer, "eos_token"));
+  for (size_t i = 0; is_gguf && i < WF_COUNT_OF(turn_ends); i++) {
+    wf_lm_add_end_token(lm, wf_tokenizer_find(lm->tokenizer, turn_ends[i]));
+  }
+}
+
+wf_lm *(wf_lm_load)(const char *model, const wf_lm_load_options *options) {
+  wf_lm_load_options given;
+  wf_hub_options hub;
+  wf_copy_options(&given, sizeof given, options);
+  wf_copy_options(&hub, sizeof hub, given.hub);
+  hub.size = sizeof hub;
+  hub.without_weights = given.random_weights;
+  char *path = (wf_hub_resolve)(model, &hub);
+  if (!path) return NULL;
+  wf_lm *lm = wf_lm_open(path, &given);
+  if (lm && !make_ready(lm)) {
+    load_tokenizer(lm, path);
+  } else {
+    wf_lm_free(lm);
+    lm = NULL;
+    wf_fail(wf_last_status(), "[lm_load] %s: %s", model, wf_last_error());
+  }
+  free(path);
+  return lm;
+}
+
+void wf_lm_free(wf_lm *lm) {
+  if (!lm) return;
+  if (lm->tokenizer) wf_tokenizer_free(lm->tokenizer);
+  wf_loader_free(&lm->loader);
+  wf_arena_free(&lm->arena);
+  free(lm);
+}
+
+const wf_tokenizer *wf_lm_tokenizer(const wf_lm *lm) {
+  if (!lm) wf_missing("lm_tokenizer", "model");
+  if (!lm || wf_problem_raise(&lm->tokenizer_problem)) return NULL;
+  return lm->tokenizer;
+}
+
+wf_status wf_lm_get_info(const wf_lm *lm, wf_lm_info *info) {
+  if (!lm) return wf_missing("lm_get_info", "model");
+  if (!info || info->size < sizeof info->size) {
+    return wf_fail(WF_VALUE_ERROR, "[lm_get_info] needs a struct whose size is set");
+  }
+  size_t size = info->size;
+  memcpy(info, &lm->info, size < sizeof *info ? size : sizeof *info);
+  info->size = size;
+  return WF_OK;
+}
