@@ -37,7 +37,10 @@ foreach(folder IN LISTS headers)
   target_include_directories(mlxc_static INTERFACE $<BUILD_INTERFACE:${folder}>)
 endforeach()
 
+weft_publish(mlxc mlxc mlxc DESCRIPTION "The interface of mlx-c ${WEFT_MLXC_VERSION} on Weft"
+             REQUIRES weft)
+list(TRANSFORM headers APPEND /mlx OUTPUT_VARIABLE installed)
+install(DIRECTORY ${installed} TYPE INCLUDE)
+
 # The soname names the version, so that the loader too refuses a library for another one.
-set_target_properties(mlxc PROPERTIES SOVERSION ${WEFT_MLXC_VERSION})
-set_target_properties(mlxc_static PROPERTIES OUTPUT_NAME mlxc)
-add_dependencies(weft_programs mlxc mlxc_static)
+set_target_properties(mlxc PROPERTIES VERSION ${WEFT_MLXC_VERSION} SOVERSION ${WEFT_MLXC_VERSION})
