@@ -2,9 +2,11 @@
 
 `wf.sum(a, axes=[0], keepdims=True)` calls wf_sum. NumPy arrays and numbers become arrays, lists
 become wf_ints or a pointer and a count, and keywords fill the option struct. A result that failed
-raises WeftError. `wf.lib` and `wf.ffi` are there for anything else.
+raises WeftError. `wf.lib` and `wf.ffi` are there for anything else. `models()` is the same for
+libweft-models.
 """
 
+import functools
 import os
 import re
 import subprocess
@@ -48,10 +50,11 @@ def numpy_dtype(name):
 
 
 class Weft:
-    def __init__(self):
-        self.ffi = cffi.FFI()
-        self.ffi.cdef(declarations())
-        self.lib = self.ffi.dlopen(str(LIBRARY))
+    def __init__(self, library=LIBRARY, ffi=None):
+        self.ffi = ffi or cffi.FFI()
+        if not ffi:
+            self.ffi.cdef(declarations())
+        self.lib = self.ffi.dlopen(str(library))
         self.array_type = self.ffi.typeof("wf_array")
 
     def raise_last_error(self):
@@ -135,3 +138,9 @@ class Weft:
 
 
 wf = Weft()
+
+
+@functools.cache
+def models():
+    """libweft-models, whose functions include libweft's and whose types are those of `wf`."""
+    return Weft(LIBRARY.with_name("libweft-models.so"), wf.ffi)

@@ -1,0 +1,319 @@
+// From ids to text, one id at a time. Each step of the decoder hands on what is settled, and holds
+// back what a later token could change.
+//
+// A step takes tokens, until one fuses them. Those after it take the pieces of that one long token.
+#include <stdlib.h>
+
+#include "common/failure.h"
+#include "text/tokenizer.h"
+
+#define REPLACEMENT_CHARACTER WF_CHARS("\ufffd")
+
+typedef struct stage {
+  const wf_text_step *step;
+  bool takes_pieces;
+  size_t count;  // tokens seen; or for a strip of pieces, how much is settled on the left
+  wf_text held, out;
+} stage;
+
+struct wf_detokenizer {
+  const wf_tokenizer *tokenizer;
+  bool skip_special;
+  wf_matcher matcher;  // holds the first failure
+  wf_text text;
+  size_t stage_count;
+  stage stages[];
+};
+
+static wf_chars rest_of(wf_chars text, size_t start) {
+  return wf_chars_cut(text, start, text.length);
+}
+
+static void drop_held(stage *s, size_t length) {
+  if (length) memmove(s->held.data, s->held.data + length, s->held.length -= length);
+}
+
+// Hands on the characters among the held bytes. What is not UTF-8 becomes one U+FFFD for each
+// broken character, or for each of its bytes.
+static void release_characters(stage *s, bool is_end, bool marks_each_byte) {
+  wf_chars bytes = wf_chars_in(&s->held);
+  size_t at = 0;
+  for (size_t length; at < bytes.length; at += length) {
+    int missing;
+    length = wf_measure_character(rest_of(bytes, at), &missing);
+    if (missing > 0 && !is_end) break;
+    if (missing && marks_each_byte) length = 1;
+    wf_put_chars(&s->out, missing ? REPLACEMENT_CHARACTER : wf_chars_cut(bytes, at, at + length));
+  }
+  drop_held(s, at);
+}
+
+// A token with a character from outside the byte alphabet is text as it stands.
+static void read_bytes(stage *s, wf_chars token) {
+  size_t start = s->held.length;
+  for (size_t at = 0; at < token.length;) {
+    int byte = wf_spelled_byte(wf_next_character(token, &at));
+    if (byte < 0) {
+      s->held.length = start;
+      wf_put_chars(&s->held, token);
+      break;
+    }
+    wf_text_append(&s->held, &(uint8_t){(uint8_t)byte}, 1);
+  }
+  release_characters(s, false, false);
+}
+
+static int hex_digit(char c) {
+  if (c >= '0' && c <= '9') return c - '0';
+  return (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10 : -1;
+}
+
+// Says whether the token, which may be such as <0x0A>, completes one.
+static bool read_fallback(stage *s, wf_chars token) {
+  bool is_byte = token.length == 6 && wf_chars_start_with(token, WF_CHARS("<0x")) &&
+                 hex_digit(token.data[3]) >= 0 && hex_digit(token.data[4]) >= 0 &&
+                 token.data[5] == '>';
+  if (is_byte) {
+    uint8_t byte = (uint8_t)(hex_digit(token.data[3]) * 16 + hex_digit(token.data[4]));
+    wf_text_append(&s->held, &byte, 1);
+  }
+  release_characters(s, !is_byte, true);
+  if (!is_byte) wf_put_chars(&s->out, token);
+  return !is_byte || s->out.length;
+}
+
+static wf_chars strip_left(wf_chars text, wf_chars mark, size_t *count, size_t limit) {
+  for (; *count < limit && wf_chars_start_with(text, mark); ++*count) {
+    text = rest_of(text, mark.length);
+  }
+  return text;
+}
+
+static wf_chars strip_right(wf_chars text, wf_chars mark, size_t limit) {
+  for (; limit && text.length >= mark.length; limit--, text.length -= mark.length) {
+    if (!wf_chars_equal(rest_of(text, text.length - mark.length), mark)) break;
+  }
+  return text;
+}
+
+static void strip_piece(stage *s, wf_chars piece) {
+  piece = strip_left(piece, s->step->text, &s->count, s->step->left);
+  if (piece.length) s->count = s->step->left;
+  wf_put_chars(&s->held, piece);
+  wf_chars settled = strip_right(wf_chars_in(&s->held), s->step->text, s->step->right);
+  wf_put_chars(&s->out, settled);
+  drop_held(s, settled.length);
+}
+
+// Holds back an end that may be the start of a match.
+static void replace_in_piece(stage *s, wf_chars piece) {
+  wf_chars from = s->step->pattern.source;
+  wf_put_chars(&s->held, piece);
+  wf_chars text = wf_chars_in(&s->held);
+  size_t at = 0, done = 0;
+  while (at < text.length) {
+    if (wf_chars_start_with(rest_of(text, at), from)) {
+      wf_put_chars(&s->out, wf_chars_cut(text, done, at));
+      wf_put_chars(&s->out, s->step->text);
+      done = at += from.length;
+    } else if (wf_chars_start_with(from, rest_of(text, at))) {
+      break;
+    } else {
+      at++;
+    }
+  }
+  wf_put_chars(&s->out, wf_chars_cut(text, done, at));
+  drop_held(s, at);
+}
+
+static void join(stage *s, wf_chars token, bool is_first) {
+  wf_chars prefix = s->step->text;
+  bool continues_word = !is_first && prefix.data && wf_chars_start_with(token, prefix);
+  if (!is_first && !continues_word) wf_put_character(&s->out, ' ');
+  wf_put_chars(&s->out, rest_of(token, continues_word ? prefix.length : 0));
+}
+
+static void hold_only(stage *s, wf_chars token) {
+  s->held.length = 0;
+  wf_put_chars(&s->held, token);
+}
+
+// Says whether `out` now holds a token for the next step.
+static bool take_token(stage *s, wf_chars token, wf_matcher *matcher) {
+  const wf_text_step *step = s->step;
+  bool is_first = s->count++ == 0;
+  switch (step->kind) {
+  case WF_STEP_READ_BYTES: read_bytes(s, token); break;
+  case WF_STEP_BYTE_FALLBACK: return read_fallback(s, token);
+  case WF_STEP_JOIN: join(s, token, is_first); break;
+  case WF_STEP_REPLACE: wf_put_replaced(&s->out, token, &step->pattern, step->text, matcher); break;
+  case WF_STEP_STRIP:
+    token = strip_left(token, step->text, &(size_t){0}, step->left);
+    wf_put_chars(&s->out, strip_right(token, step->text, step->right));
+    break;
+  case WF_STEP_UNMARK_SPACES: {
+    wf_chars space = is_first && step->prefix != WF_PREFIX_NEVER ? WF_CHARS("") : WF_CHARS(" ");
+    wf_put_replaced(&s->out, token, &step->pattern, space, matcher);
+    break;
+  }
+  case WF_STEP_END_WORDS:
+    wf_put_replaced(&s->out, wf_chars_in(&s->held), &step->pattern, WF_CHARS(" "), matcher);
+    hold_only(s, token);
+    return !is_first;
+  case WF_STEP_DROP_REPEATS:
+    if (!is_first && wf_chars_equal(token, wf_chars_in(&s->held))) return false;
+    hold_only(s, token);
+    wf_put_chars(&s->out, token);
+    break;
+  default: wf_put_chars(&s->out, token);  // WF_STEP_FUSE
+  }
+  return true;
+}
+
+// Whether a step can work on pieces. Any other waits for the whole token.
+static bool streams(const wf_text_step *step) {
+  bool is_string = !step->pattern.is_regex && step->pattern.source.length;
+  return step->kind == WF_STEP_FUSE || step->kind == WF_STEP_STRIP ||
+         (step->kind == WF_STEP_REPLACE && is_string);
+}
+
+static void take_piece(stage *s, wf_chars piece) {
+  if (!streams(s->step)) {
+    wf_put_chars(&s->held, piece);
+  } else if (s->step->kind == WF_STEP_STRIP) {
+    strip_piece(s, piece);
+  } else if (s->step->kind == WF_STEP_REPLACE) {
+    replace_in_piece(s, piece);
+  } else {
+    wf_put_chars(&s->out, piece);
+  }
+}
+
+static bool is_sound(wf_detokenizer *detokenizer, const stage *s) {
+  return wf_matcher_check(&detokenizer->matcher, !s->held.failed && !s->out.failed);
+}
+
+// Runs the steps from `index` on.
+static void feed(wf_detokenizer *detokenizer, size_t index, wf_chars text) {
+  for (; index < detokenizer->stage_count; index++) {
+    stage *s = &detokenizer->stages[index];
+    s->out.length = 0;
+    if (s->takes_pieces) take_piece(s, text);
+    bool has_output = s->takes_pieces || take_token(s, text, &detokenizer->matcher);
+    if (!is_sound(detokenizer, s) || !has_output) return;
+    text = wf_chars_in(&s->out);
+  }
+  wf_put_chars(&detokenizer->text, text);
+}
+
+// Puts what a step has held back into `out`.
+static void release_held(stage *s, wf_matcher *matcher) {
+  const wf_text_step *step = s->step;
+  s->out.length = 0;
+  if (s->takes_pieces && !streams(step)) {
+    wf_text whole = s->held;
+    s->held = (wf_text){0};
+    take_token(s, wf_chars_in(&whole), matcher);
+    wf_text_free(&whole);
+  }
+  if (step->kind == WF_STEP_READ_BYTES || step->kind == WF_STEP_BYTE_FALLBACK) {
+    release_characters(s, true, step->kind == WF_STEP_BYTE_FALLBACK);
+  } else if (step->kind == WF_STEP_END_WORDS) {
+    wf_put_replaced(&s->out, wf_chars_in(&s->held), &step->pattern, WF_CHARS(""), matcher);
+  } else if (step->kind == WF_STEP_REPLACE) {
+    wf_put_chars(&s->out, wf_chars_in(&s->held));
+  }
+  s->held.length = s->count = 0;
+}
+
+static void flush(wf_detokenizer *detokenizer) {
+  for (size_t i = 0; i < detokenizer->stage_count; i++) {
+    stage *s = &detokenizer->stages[i];
+    release_held(s, &detokenizer->matcher);
+    if (is_sound(detokenizer, s) && s->out.length) feed(detokenizer, i + 1, wf_chars_in(&s->out));
+  }
+}
+
+static void feed_id(wf_detokenizer *detokenizer, int32_t id) {
+  const wf_tokenizer *tokenizer = detokenizer->tokenizer;
+  wf_chars spelling = wf_vocabulary_spell(&tokenizer->vocabulary, id);
+  if (!spelling.data) return;
+  if (detokenizer->skip_special && tokenizer->flags.items[id] & WF_TOKEN_SPECIAL) return;
+  feed(detokenizer, 0, spelling);
+}
+
+// The text since the last call, which the next one replaces.
+static char *take_text(wf_detokenizer *detokenizer, size_t *length) {
+  wf_text *text = &detokenizer->text;
+  wf_text_append(text, "", 0);
+  if (!wf_matcher_check(&detokenizer->matcher, !text->failed)) {
+    if (detokenizer->matcher.status == WF_MEMORY_ERROR) {
+      wf_out_of_memory("detokenize");
+    } else {
+      wf_fail(detokenizer->matcher.status, "[detokenize] a regular expression takes too long");
+    }
+    return NULL;
+  }
+  if (length) *length = text->length;
+  text->length = 0;
+  return text->data;
+}
+
+wf_detokenizer *(wf_detokenizer_new)(const wf_tokenizer *tokenizer,
+                                     const wf_detokenizer_options *given) {
+  wf_detokenizer_options options;
+  wf_copy_options(&options, sizeof options, given);
+  if (!tokenizer) return wf_missing("detokenize", "tokenizer"), NULL;
+  const wf_text_steps *steps = &tokenizer->decoder;
+  wf_detokenizer *detokenizer = calloc(1, sizeof *detokenizer + steps->count * sizeof(stage));
+  if (!detokenizer) return wf_out_of_memory("detokenize"), NULL;
+  detokenizer->tokenizer = tokenizer;
+  detokenizer->skip_special = options.skip_special;
+  detokenizer->stage_count = steps->count;
+  bool is_fused = false;
+  for (size_t i = 0; i < steps->count; i++) {
+    detokenizer->stages[i] = (stage){.step = &steps->items[i], .takes_pieces = is_fused};
+    is_fused |= steps->items[i].kind == WF_STEP_FUSE || steps->items[i].kind == WF_STEP_READ_BYTES;
+  }
+  return detokenizer;
+}
+
+void wf_detokenizer_free(wf_detokenizer *detokenizer) {
+  if (!detokenizer) return;
+  for (size_t i = 0; i < detokenizer->stage_count; i++) {
+    wf_text_free(&detokenizer->stages[i].held);
+    wf_text_free(&detokenizer->stages[i].out);
+  }
+  wf_text_free(&detokenizer->text);
+  wf_matcher_free(&detokenizer->matcher);
+  free(detokenizer);
+}
+
+const char *wf_detokenizer_push(wf_detokenizer *detokenizer, int32_t id, size_t *length) {
+  if (!detokenizer) return wf_missing("detokenize", "detokenizer"), NULL;
+  feed_id(detokenizer, id);
+  return take_text(detokenizer, length);
+}
+
+const char *wf_detokenizer_finish(wf_detokenizer *detokenizer, size_t *length) {
+  if (!detokenizer) return wf_missing("detokenize", "detokenizer"), NULL;
+  flush(detokenizer);
+  return take_text(detokenizer, length);
+}
+
+char *(wf_detokenize)(const wf_tokenizer *tokenizer, const int32_t *ids, size_t count,
+                      const wf_detokenize_options *given) {
+  wf_detokenize_options options;
+  wf_copy_options(&options, sizeof options, given);
+  if (tokenizer && count && !ids) {
+    return wf_fail(WF_VALUE_ERROR, "[detokenize] the ids are NULL"), NULL;
+  }
+  wf_detokenizer *detokenizer = wf_detokenizer_new(tokenizer, .skip_special = options.skip_special);
+  if (!detokenizer) return NULL;
+  for (size_t i = 0; i < count; i++) feed_id(detokenizer, ids[i]);
+  flush(detokenizer);
+  char *text = take_text(detokenizer, options.length);
+  if (text) detokenizer->text = (wf_text){0};
+  wf_detokenizer_free(detokenizer);
+  return text;
+}

@@ -1,0 +1,232 @@
+// Searching text, with PCRE2 for regular expressions.
+#include "text/pattern.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+#include <stdio.h>
+
+#include "base/util.h"
+
+// Rewrites an expression where PCRE2 would read it differently from Oniguruma.
+typedef struct translation {
+  wf_chars rest;
+  wf_text out;
+  int class_depth;
+  const char *unsupported;
+} translation;
+
+static bool accept(translation *t, const char *word) {
+  if (!wf_chars_start_with(t->rest, wf_chars_of(word))) return false;
+  t->rest = wf_chars_cut(t->rest, strlen(word), t->rest.length);
+  return true;
+}
+
+static wf_chars take(translation *t, size_t count) {
+  wf_chars taken = {t->rest.data, count < t->rest.length ? count : t->rest.length};
+  t->rest = wf_chars_cut(t->rest, taken.length, t->rest.length);
+  return taken;
+}
+
+static bool is_script(wf_chars name) {
+  char probe[64];
+  int error;
+  PCRE2_SIZE offset;
+  snprintf(probe, sizeof probe, "\\p{sc:%.*s}", (int)wf_min64(name.length, 48), name.data);
+  pcre2_code *code = pcre2_compile((PCRE2_SPTR)probe, strlen(probe), 0, &error, &offset, NULL);
+  pcre2_code_free(code);
+  return code != NULL;
+}
+
+// To PCRE2, a script's bare name also takes in the marks and punctuation that it shares.
+static void translate_property(translation *t, char letter) {
+  if (accept(t, "^")) letter ^= 'p' ^ 'P';
+  const char *close = memchr(t->rest.data, '}', t->rest.length);
+  wf_chars name = take(t, close ? (size_t)(close - t->rest.data) : 0);
+  wf_text_printf(&t->out, "\\%c{%s", letter, is_script(name) ? "sc:" : "");
+  wf_put_chars(&t->out, name);
+}
+
+// Reads what follows a backslash.
+static void translate_escape(translation *t) {
+  static const struct {
+    const char *name, *opposite, *members;
+  } classes[] = {{"s", "S", "\\t-\\r\\x85\\p{Z}"},
+                 {"h", "H", "0-9a-fA-F"},
+                 {"w", "W",
+                  "\\p{L}\\p{M}\\p{Nd}\\p{Nl}\\p{Pc}\\x{24b6}-\\x{24e9}\\x{1f130}-\\x{1f149}"
+                  "\\x{1f150}-\\x{1f169}\\x{1f170}-\\x{1f189}"}};
+  for (size_t i = 0; i < WF_COUNT_OF(classes); i++) {
+    if (accept(t, classes[i].name)) {
+      wf_text_printf(&t->out, t->class_depth ? "%s" : "[%s]", classes[i].members);
+      return;
+    }
+    if (!t->class_depth && accept(t, classes[i].opposite)) {
+      wf_text_printf(&t->out, "[^%s]", classes[i].members);
+      return;
+    }
+  }
+  if (accept(t, "p{")) {
+    translate_property(t, 'p');
+  } else if (accept(t, "P{")) {
+    translate_property(t, 'P');
+  } else if (accept(t, "u")) {
+    wf_chars digits = take(t, 4);
+    wf_text_printf(&t->out, "\\x{%.*s}", (int)digits.length, digits.data);
+  } else if (accept(t, "v")) {
+    wf_put_chars(&t->out, WF_CHARS("\\x0b"));
+  } else {
+    wf_put_chars(&t->out, WF_CHARS("\\"));
+    wf_put_chars(&t->out, take(t, 1));
+  }
+}
+
+// A class within a class adds its members to it.
+static void translate_in_class(translation *t) {
+  if (accept(t, "&&") || accept(t, "[^")) {
+    t->unsupported = "an intersection or a negation within a class";
+  } else if (accept(t, "[:")) {
+    wf_put_chars(&t->out, WF_CHARS("[:"));
+    const char *close = memchr(t->rest.data, ']', t->rest.length);
+    wf_put_chars(&t->out, take(t, close ? (size_t)(close - t->rest.data) + 1 : 0));
+  } else if (accept(t, "[")) {
+    t->class_depth++;
+  } else if (accept(t, "]")) {
+    if (--t->class_depth == 0) wf_put_chars(&t->out, WF_CHARS("]"));
+  } else {
+    wf_put_chars(&t->out, take(t, 1));
+  }
+}
+
+static void translate_outside_class(translation *t) {
+  static const char *const rewrites[][2] = {{"{,", "{0,"}, {"(?m", "(?s"}};
+  for (size_t i = 0; i < WF_COUNT_OF(rewrites); i++) {
+    if (!accept(t, rewrites[i][0])) continue;
+    wf_put_chars(&t->out, wf_chars_of(rewrites[i][1]));
+    return;
+  }
+  wf_chars next = take(t, 1);
+  wf_put_chars(&t->out, next);
+  t->class_depth = *next.data == '[';
+  if (*next.data >= '0' && *next.data <= '9' && accept(t, "}+")) {
+    t->unsupported = "a repeated interval, such as {1,3}+,";
+  }
+}
+
+static wf_status compile_translation(const translation *t, wf_pattern *pattern) {
+  int error, shown = (int)wf_min64(pattern->source.length, 300);
+  if (t->unsupported) {
+    return wf_fail(WF_UNSUPPORTED_ERROR, "%s is not supported, in the regular expression %.*s",
+                   t->unsupported, shown, pattern->source.data);
+  }
+  if (t->out.failed) return wf_fail(WF_MEMORY_ERROR, "out of memory");
+  PCRE2_SIZE offset;
+  uint32_t options = PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C;
+  pattern->compiled =
+      pcre2_compile((PCRE2_SPTR)t->out.data, t->out.length, options, &error, &offset, NULL);
+  if (pattern->compiled) {
+    pcre2_jit_compile(pattern->compiled, PCRE2_JIT_COMPLETE);  // without it, only slower
+    return WF_OK;
+  }
+  PCRE2_UCHAR message[160];
+  pcre2_get_error_message(error, message, sizeof message);
+  return wf_fail(error == PCRE2_ERROR_HEAP_FAILED ? WF_MEMORY_ERROR : WF_IO_ERROR,
+                 "%s, in the regular expression %.*s", message, shown, pattern->source.data);
+}
+
+wf_status wf_pattern_compile(wf_pattern *pattern) {
+  if (!pattern->is_regex) return WF_OK;
+  translation t = {.rest = pattern->source};
+  wf_put_chars(&t.out, WF_CHARS("(*LF)"));
+  while (t.rest.length && !t.unsupported) {
+    if (accept(&t, "\\")) {
+      translate_escape(&t);
+    } else if (t.class_depth) {
+      translate_in_class(&t);
+    } else {
+      translate_outside_class(&t);
+    }
+  }
+  wf_status status = compile_translation(&t, pattern);
+  wf_text_free(&t.out);
+  return status;
+}
+
+void wf_pattern_free(wf_pattern *pattern) { pcre2_code_free(pattern->compiled); }
+
+void wf_matcher_free(wf_matcher *matcher) {
+  pcre2_match_data_free(matcher->data);
+  pcre2_match_context_free(matcher->context);
+}
+
+bool wf_matcher_check(wf_matcher *matcher, bool succeeded) {
+  if (!succeeded && !matcher->status) matcher->status = wf_fail(WF_MEMORY_ERROR, "out of memory");
+  return !matcher->status;
+}
+
+static bool find_regex(wf_search *search, size_t from) {
+  wf_matcher *matcher = search->matcher;
+  if (!matcher->data) matcher->data = pcre2_match_data_create(1, NULL);
+  if (!matcher->context) matcher->context = pcre2_match_context_create(NULL);
+  if (!wf_matcher_check(matcher, matcher->data && matcher->context)) return false;
+  // Enough steps to go over the text many times, but too few for a runaway expression.
+  int64_t steps = 10000000 + 64 * (int64_t)search->text.length;
+  pcre2_set_match_limit(matcher->context, (uint32_t)wf_min64(steps, UINT32_MAX));
+  // Compiled code has a small stack. The interpreter, whose stack is on the heap, takes over.
+  int result = PCRE2_ERROR_JIT_STACKLIMIT;
+  for (int attempt = 0; attempt < 2 && result == PCRE2_ERROR_JIT_STACKLIMIT; attempt++) {
+    result = pcre2_match(
+        search->pattern->compiled, (PCRE2_SPTR)search->text.data, search->text.length, from,
+        PCRE2_NO_UTF_CHECK | (attempt ? PCRE2_NO_JIT : 0), matcher->data, matcher->context);
+  }
+  if (result >= 0) {
+    const PCRE2_SIZE *ends = pcre2_get_ovector_pointer(matcher->data);
+    search->match = (wf_text_span){ends[0], ends[1]};
+  } else if (result != PCRE2_ERROR_NOMATCH &&
+             wf_matcher_check(matcher, result != PCRE2_ERROR_NOMEMORY)) {
+    matcher->status = wf_fail(WF_UNSUPPORTED_ERROR,
+                              "the tokenizer's regular expression takes too long on this text");
+  }
+  return result >= 0;
+}
+
+static bool find_from(wf_search *search, size_t from) {
+  const wf_pattern *pattern = search->pattern;
+  wf_chars text = search->text, string = pattern->source;
+  if (pattern->is_regex) return find_regex(search, from);
+  if (pattern->has) {
+    for (size_t end = from; from < text.length; from = end) {
+      if (!pattern->has(wf_next_character(text, &end))) continue;
+      search->match = (wf_text_span){from, end};
+      return true;
+    }
+    return false;
+  }
+  const char *found = memmem(text.data + from, text.length - from, string.data, string.length);
+  if (!found) return false;
+  size_t start = (size_t)(found - text.data);
+  search->match = (wf_text_span){start, start + string.length};
+  return true;
+}
+
+bool wf_search_next(wf_search *search) {
+  size_t from = search->match.end;
+  bool has_matched = search->has_matched;
+  if (search->matcher->status || (has_matched && from == search->text.length)) return false;
+  search->has_matched = true;
+  if (!search->text.length || !find_from(search, from)) return false;
+  if (!has_matched || search->match.end > from) return true;
+  // An empty match where the last one ended does not count.
+  wf_next_character(search->text, &from);
+  return find_from(search, from);
+}
+
+void wf_put_replaced(wf_text *out, wf_chars text, const wf_pattern *pattern, wf_chars replacement,
+                     wf_matcher *matcher) {
+  wf_search search = {.pattern = pattern, .text = text, .matcher = matcher};
+  size_t done = 0;
+  for (; wf_search_next(&search); done = search.match.end) {
+    wf_put_chars(out, wf_chars_cut(text, done, search.match.start));
+    wf_put_chars(out, replacement);
+  }
+  wf_put_chars(out, wf_chars_cut(text, done, text.length));
+}
