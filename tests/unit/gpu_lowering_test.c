@@ -165,20 +165,21 @@ static wf_step scatter(wf_scatter_op op, wf_dtype dtype) {
                 3, COPY(wf_operand, ARRAY(dtype, 5, 9), ARRAY(WF_INT64, 5, 3), ARRAY(dtype, 5, 3)));
 }
 
-// Four gathered products with eight quantised matrices of 256 by 256.
+// Four gathered products with eight quantised matrices of 256 by 512.
 static wf_step quantized(wf_quant_mode mode, int bits, wf_dtype dtype, int64_t rows,
                          bool transpose) {
   wf_quant_format format = {mode, bits, wf_quant_mode_info(mode)->block_length};
-  int64_t groups = 256 / format.group_size, bytes = groups * wf_quant_group_bytes(format);
+  int64_t groups = 512 / format.group_size, bytes = groups * wf_quant_group_bytes(format);
   wf_operand scales = ARRAY(mode == WF_QUANT_AFFINE ? dtype : WF_UINT8, 8, 256, groups);
   wf_operand data =
       wf_is_gguf(format) ? ARRAY(WF_UINT8, 8, 256, bytes) : ARRAY(WF_UINT32, 8, 256, bytes / 4);
-  wf_operand *inputs = COPY(wf_operand, ARRAY(dtype, 4, rows, 256), data, scales, scales, {0}, {0});
+  wf_operand *inputs = COPY(wf_operand, ARRAY(dtype, 4, rows, transpose ? 512 : 256), data, scales,
+                            scales, {0}, {0});
   int count = 3 + wf_quant_part_count(format);
   inputs[count - 2] = inputs[count - 1] = ARRAY(WF_INT64, 4);
   return kernel(WF_KERNEL_QUANTIZED_MM,
                 COPY(wf_quantized_mm_attributes, {format, transpose, .gathered = true}),
-                ARRAY(dtype, 4, rows, 256), count, inputs);
+                ARRAY(dtype, 4, rows, transpose ? 256 : 512), count, inputs);
 }
 
 static void visit_indexed(void (*visit)(wf_step)) {
@@ -294,6 +295,21 @@ static void visit_fast(void (*visit)(wf_step)) {
   visit(attention(WF_KERNEL_ATTENTION_GRAD, WF_FLOAT16, WF_FLOAT32, 100));
 }
 
+// The steps that take most of the time when a large language model decodes.
+static void visit_decoding(void (*visit)(wf_step)) {
+  wf_operand weights = strided(ARRAY(WF_BFLOAT16, 4096, 14336), COPY(int64_t, 1, 4096));
+  visit(kernel(WF_KERNEL_MATMUL, NULL, ARRAY(WF_BFLOAT16, 1, 14336), 2,
+               COPY(wf_operand, ARRAY(WF_BFLOAT16, 1, 4096), weights)));
+  wf_operand queries = ARRAY(WF_BFLOAT16, 1, 32, 1, 128),
+             keys = ARRAY(WF_BFLOAT16, 1, 8, 2048, 128);
+  wf_step step = kernel(
+      WF_KERNEL_ATTENTION, COPY(wf_attention_attributes, {1, 9999, 0, false, true}),
+      ARRAY(WF_UINT8, 1 << 14), 4, COPY(wf_operand, queries, keys, keys, ARRAY(WF_INT64, 1)));
+  step.output_count = 2;
+  step.outputs = COPY(wf_operand, queries, ARRAY(WF_FLOAT32, 1, 32, 1));
+  visit(step);
+}
+
 static wf_gpu_lowering lower(const wf_gpu_target *target, wf_step step) {
   wf_gpu_lowering lowering;
   if (wf_gpu_lower(target, &step, &arena, &lowering) != WF_OK) fail_msg("%s", wf_last_error());
@@ -334,6 +350,7 @@ static void indexed_and_quantized_kernels_compile_with_nvrtc(void **state) {
   (void)state;
   if (wf_cuda_find_compiler() != WF_OK) skip();
   visit_indexed(compile_step);
+  visit_decoding(compile_step);
 }
 
 static void the_kernels_around_cusolver_compile_with_nvrtc(void **state) {

@@ -218,7 +218,7 @@ wf_status wf_blas_prepare(wf_cuda_device *device, const wf_step *step, wf_blas_m
   *matmul = NULL;
   wf_gemm_shape shape;
   if (!wf_gemm_shape_of(step, &shape) || !is_large(&shape)) return WF_OK;
-  if (is_long_dot_product(&shape, step->output.dtype)) return WF_OK;
+  if (is_long_dot_product(&shape, step->output.dtype) || wf_gpu_is_matvec(step)) return WF_OK;
   pthread_once(&once, load_lt);
   if (!lt_is_loaded) return WF_OK;
 

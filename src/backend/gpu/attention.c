@@ -8,13 +8,23 @@
 #include "base/util.h"
 
 extern const char wf_gpu_attention_tiles_text[], wf_gpu_attention_text[],
-    wf_gpu_attention_merge_text[], wf_gpu_attention_grad_text[];
+    wf_gpu_attention_heads_text[], wf_gpu_attention_decode_text[], wf_gpu_attention_merge_text[],
+    wf_gpu_attention_grad_text[];
 
 enum {
   SIDE = 16,        // of the square of threads
   MOST_SUMS = 64,   // that a thread keeps in registers
   PART_KEYS = 128,  // the fewest that are worth a group of their own
   MOST_PARTS = 64
+};
+
+// For attention_decode.kernel.
+enum {
+  MOST_DECODED_ROWS = 16,
+  DECODED_TILE = 4,
+  LARGEST_TEAM = 32,
+  KEYS_EACH = 4,
+  MOST_DECODED_PARTS = 32
 };
 
 typedef struct problem {
@@ -106,26 +116,18 @@ static int own_each(const wf_step *step, int64_t count, int64_t features) {
   return each;
 }
 
-// Declares all that attention_tiles.kernel needs, and includes it.
-static void declare_tiles(wf_gpu_builder *builder, const problem *sizes, int each, int64_t tiles) {
+// Declares all that attention_heads.kernel needs, and includes it.
+static void declare_heads(wf_gpu_builder *builder, const problem *sizes, int64_t tiles) {
   const wf_step *step = builder->job->step;
   const wf_attention_attributes *how = step->attributes;
   builder->wants_registers = true;
   declare_types(builder);
   declare_inputs(builder, sizes->rank);
   if (how->has_mask) print_mask_bias(builder, step->inputs[WF_ATTENTION_MASK].dtype);
-  wf_gpu_constant(builder, "QUERIES", WF_ATTENTION_QUERIES);
-  wf_gpu_constant(builder, "KEYS", WF_ATTENTION_KEYS);
-  wf_gpu_constant(builder, "VALUES", WF_ATTENTION_VALUES);
-  wf_gpu_constant(builder, "COTANGENT", WF_ATTENTION_COTANGENT);
-  wf_gpu_constant(builder, "IS_GRAD", step->kernel == WF_KERNEL_ATTENTION_GRAD);
   wf_gpu_constant(builder, "HAS_MASK", how->has_mask != 0);
   wf_gpu_constant(builder, "HAS_LENGTHS", how->has_lengths != 0);
   wf_gpu_constant(builder, "WIDTH", sizes->width);
   wf_gpu_constant(builder, "VALUE_WIDTH", sizes->value_width);
-  wf_gpu_constant(builder, "SIDE", SIDE);
-  wf_gpu_constant(builder, "OWN_EACH", each);
-  wf_gpu_constant(builder, "OTHERS_EACH", others_each(step));
   wf_gpu_divisor(builder, "tile_count", tiles);
   wf_gpu_divisor(builder, "key_heads", sizes->key_heads);
   wf_gpu_divisor(builder, "group", sizes->group);
@@ -135,6 +137,21 @@ static void declare_tiles(wf_gpu_builder *builder, const problem *sizes, int eac
   wf_gpu_size(builder, "behind", wf_min64(how->behind, sizes->key_count));
   wf_gpu_size(builder, "ahead", wf_min64(how->ahead, sizes->query_count));
   wf_gpu_real(builder, "scale", step->inputs[0].dtype, how->scale);
+  wf_gpu_include(builder, wf_gpu_attention_heads_text);
+}
+
+// The same for attention_tiles.kernel.
+static void declare_tiles(wf_gpu_builder *builder, const problem *sizes, int each, int64_t tiles) {
+  const wf_step *step = builder->job->step;
+  declare_heads(builder, sizes, tiles);
+  wf_gpu_constant(builder, "QUERIES", WF_ATTENTION_QUERIES);
+  wf_gpu_constant(builder, "KEYS", WF_ATTENTION_KEYS);
+  wf_gpu_constant(builder, "VALUES", WF_ATTENTION_VALUES);
+  wf_gpu_constant(builder, "COTANGENT", WF_ATTENTION_COTANGENT);
+  wf_gpu_constant(builder, "IS_GRAD", step->kernel == WF_KERNEL_ATTENTION_GRAD);
+  wf_gpu_constant(builder, "SIDE", SIDE);
+  wf_gpu_constant(builder, "OWN_EACH", each);
+  wf_gpu_constant(builder, "OTHERS_EACH", others_each(step));
   wf_gpu_include(builder, wf_gpu_attention_tiles_text);
 }
 
@@ -153,27 +170,60 @@ static wf_status merge_parts(wf_gpu_job *job, const problem *sizes, int64_t part
                                 1);
 }
 
-// Decoding has too few rows to fill the device, so there the keys are split as well.
+// Few rows cannot fill the device, so their keys are split too, into at most `most_parts`.
+static wf_status add_forward(wf_gpu_builder *builder, const char *file, const problem *sizes,
+                             int64_t items, int64_t most_parts) {
+  wf_gpu_job *job = builder->job;
+  int64_t to_fill = 4 * (int64_t)job->target->multiprocessor_count / items;
+  int64_t parts = wf_max64(wf_min64(to_fill, most_parts), 1);
+  wf_gpu_constant(builder, "SPLITS", parts > 1);
+  wf_gpu_divisor(builder, "part_count", parts);
+  if (parts > 1) {
+    declare_parts(builder, true);
+  } else {
+    declare_result(builder, 0);
+    declare_result(builder, 1);
+  }
+  wf_status status = wf_gpu_add_launch(builder, file, items * parts, SIDE * SIDE);
+  return status || parts == 1 ? status : merge_parts(job, sizes, parts);
+}
+
+// The threads that attention_decode.kernel needs for a key, or 0 if it cannot take the step.
+static int decoding_team(const wf_step *step, const problem *sizes) {
+  wf_dtype dtype = step->inputs[0].dtype;
+  if (dtype == WF_FLOAT64 || sizes->group * sizes->query_count > MOST_DECODED_ROWS) return 0;
+  for (int i = WF_ATTENTION_QUERIES; i <= WF_ATTENTION_VALUES; i++) {
+    if (!wf_gpu_is_in_vectors(&step->inputs[i], step->inputs[i].ndim - 1)) return 0;
+  }
+  int64_t bytes = wf_max64(sizes->width, sizes->value_width) * (int64_t)wf_dtype_size(dtype);
+  int team = 4;
+  while (team * 16 < bytes) team *= 2;
+  return team <= LARGEST_TEAM ? team : 0;
+}
+
+static wf_status lower_decoding(wf_gpu_job *job, const problem *sizes, int team) {
+  int64_t rows = sizes->group * sizes->query_count, tiles = wf_ceil_div(rows, DECODED_TILE);
+  wf_gpu_builder builder = {.job = job};
+  declare_heads(&builder, sizes, tiles);
+  wf_gpu_team(&builder, team);
+  wf_gpu_constant(&builder, "ROWS", wf_ceil_div(rows, tiles));
+  wf_gpu_constant(&builder, "KEYS_EACH", KEYS_EACH);
+  int64_t rounds = wf_ceil_div(sizes->key_count, SIDE * SIDE / team * KEYS_EACH);
+  // A second launch takes as long as a second round.
+  return add_forward(&builder, wf_gpu_attention_decode_text, sizes, sizes->head_count * tiles,
+                     rounds <= 2 ? 1 : wf_min64(rounds, MOST_DECODED_PARTS));
+}
+
 static wf_status lower_forward(wf_gpu_job *job, const problem *sizes) {
+  int team = decoding_team(job->step, sizes);
+  if (team) return lower_decoding(job, sizes, team);
   int64_t rows = sizes->group * sizes->query_count;
   int each = own_each(job->step, rows, sizes->value_width);
-  int64_t tiles = wf_ceil_div(rows, (int64_t)each * SIDE), items = sizes->head_count * tiles;
-  int64_t most = wf_min64(sizes->key_count / PART_KEYS, MOST_PARTS);
-  int64_t parts =
-      wf_max64(wf_min64(4 * (int64_t)job->target->multiprocessor_count / items, most), 1);
-  if (rows > 2 * SIDE) parts = 1;
+  int64_t tiles = wf_ceil_div(rows, (int64_t)each * SIDE);
   wf_gpu_builder builder = {.job = job};
   declare_tiles(&builder, sizes, each, tiles);
-  wf_gpu_constant(&builder, "SPLITS", parts > 1);
-  wf_gpu_divisor(&builder, "part_count", parts);
-  if (parts > 1) {
-    declare_parts(&builder, true);
-  } else {
-    declare_result(&builder, 0);
-    declare_result(&builder, 1);
-  }
-  wf_status status = wf_gpu_add_launch(&builder, wf_gpu_attention_text, items * parts, SIDE * SIDE);
-  return status || parts == 1 ? status : merge_parts(job, sizes, parts);
+  return add_forward(&builder, wf_gpu_attention_text, sizes, sizes->head_count * tiles,
+                     rows > 2 * SIDE ? 1 : wf_min64(sizes->key_count / PART_KEYS, MOST_PARTS));
 }
 
 static wf_status lower_grad(wf_gpu_job *job, const problem *sizes, bool owns_keys) {

@@ -51,6 +51,11 @@ void wf_gpu_element_type(wf_gpu_builder *builder, wf_dtype dtype) {
   wf_text_printf(text, "#define to_element to_%s\n", wf_dtype_name(dtype));
 }
 
+void wf_gpu_team(wf_gpu_builder *builder, int size) {
+  wf_gpu_constant(builder, "TEAM", size);
+  wf_gpu_constant(builder, "NEAR", wf_min64(size, builder->job->target->subgroup_size));
+}
+
 void wf_gpu_parameter(wf_gpu_builder *builder, const char *type, wf_gpu_slot slot,
                       const char *name_format, ...) {
   char name[64];

@@ -72,6 +72,10 @@ void wf_gpu_constant(wf_gpu_builder *builder, const char *name, int64_t value);
 // offset).
 void wf_gpu_element_type(wf_gpu_builder *builder, wf_dtype dtype);
 
+// Makes teams of `size` neighbouring threads, a power of two, whose values of type T team_total
+// merges. Names TEAM.
+void wf_gpu_team(wf_gpu_builder *builder, int size);
+
 // Declares a parameter of `type`, which takes the low end of its slot.
 void wf_gpu_parameter(wf_gpu_builder *builder, const char *type, wf_gpu_slot slot,
                       const char *name_format, ...) WF_PRINTF(4, 5);

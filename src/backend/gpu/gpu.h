@@ -78,6 +78,10 @@ bool wf_gpu_takes_epilogue(const wf_gpu_target *target, const wf_request *reques
 wf_status wf_gpu_lower(const wf_gpu_target *target, const wf_step *step, wf_arena *arena,
                        wf_gpu_lowering *lowering);
 
+// Whether a matmul has so few rows, and such strides, that the portable kernel is bound by memory
+// alone. No library can then beat it.
+bool wf_gpu_is_matvec(const wf_step *step);
+
 // Lowers only the epilogue of a step, for a kernel from elsewhere that leaves its row-major result
 // `result_offset` bytes into the workspace, a multiple of 16. That is not counted in
 // `workspace_bytes`.

@@ -1,4 +1,4 @@
-// Lowers dequantize, and the gathered, segmented and quantised products.
+// Lowers dequantize, the gathered, segmented and quantised products, and products with few rows.
 #include <stdlib.h>
 
 #include "backend/gpu/kernels.h"
@@ -6,10 +6,14 @@
 #include "core/kernels/quantized.h"
 
 extern const char wf_gpu_quant_formats_text[], wf_gpu_dequantize_text[],
-    wf_gpu_indexed_factors_text[], wf_gpu_indexed_matvec_text[];
+    wf_gpu_indexed_factors_text[], wf_gpu_indexed_matvec_text[], wf_gpu_weight_runs_text[],
+    wf_gpu_run_matvec_text[];
 
 // A matvec thread sums in one chain, which at a greater depth would lose accuracy.
 enum { MOST_MATVEC_ROWS = 8, DEEPEST_MATVEC = 1 << 16, MATVEC_GROUP_SIZE = 128 };
+
+// For run_matvec.kernel. With more rows, a plain matmul is better off with tiles.
+enum { SHALLOWEST_RUNS = 256, FEWEST_RUN_COLUMNS = 32, MOST_RUN_ROWS = 4 };
 
 // Defines read_<name>, from_<name> and <name>_lane for elements of `dtype`.
 static void name_storage(wf_gpu_builder *builder, const char *name, const char *size_name,
@@ -45,8 +49,8 @@ wf_status wf_gpu_lower_dequantize(wf_gpu_job *job) {
   wf_gpu_builder builder = {.job = job};
   wf_gpu_element_type(&builder, WF_FLOAT32);
   print_weights(&builder, *(const wf_quant_format *)step->attributes, step->inputs, count);
-  wf_gpu_print_finish(&builder, -1);
-  return wf_gpu_add_flat_launch(&builder, wf_gpu_dequantize_text, count, 1);
+  wf_gpu_constant(&builder, "LANES", wf_gpu_print_vector_finish(&builder, 0, 8));
+  return wf_gpu_add_flat_launch(&builder, wf_gpu_dequantize_text, count / 8, 1);
 }
 
 // The stride of an axis counted from the end; 0 if it is missing or has length 1.
@@ -104,28 +108,93 @@ static void declare_indices(wf_gpu_builder *builder, bool is_gathered) {
   }
 }
 
+// Whether weight_runs.kernel has the format, and the data are aligned as it needs.
+static bool has_runs(wf_quant_format format, const wf_operand *data, int64_t depth) {
+  switch (format.mode) {
+  case WF_QUANT_AFFINE: return (format.bits == 4 || format.bits == 8) && data->alignment == 16;
+  case WF_QUANT_Q4_K: return data->alignment == 16;
+  case WF_QUANT_Q4_0:
+  case WF_QUANT_Q8_0:
+  case WF_QUANT_Q6_K: return data->alignment >= 4 && depth / format.group_size % 2 == 0;
+  default: return false;
+  }
+}
+
+// How many weights a half of a run has, or 0 if run_matvec.kernel cannot take the step.
+static int half_length(const wf_step *step) {
+  const wf_operand *left = &step->inputs[0], *right = &step->inputs[1];
+  int64_t depth = left->shape[left->ndim - 1];
+  if (left->dtype == WF_FLOAT64 || depth < SHALLOWEST_RUNS || depth > DEEPEST_MATVEC) return 0;
+  if (!wf_gpu_is_in_vectors(left, left->ndim - 1)) return 0;
+  if (step->kernel == WF_KERNEL_QUANTIZED_MM) {
+    const wf_quantized_mm_attributes *how = step->attributes;
+    return how->transpose && has_runs(how->format, right, depth) ? 16 : 0;
+  }
+  int lanes = 16 / (int)wf_dtype_size(left->dtype);
+  return wf_gpu_is_in_vectors(right, right->ndim - 2) && depth % (2 * lanes) == 0 ? lanes : 0;
+}
+
+bool wf_gpu_is_matvec(const wf_step *step) {
+  const wf_operand *output = &step->output;
+  int last = output->ndim - 1;
+  int64_t batch_count = wf_gpu_element_count(last - 1, output->shape);
+  bool has_own_matrices = batch_count == 1 || (output->shape[last - 2] == batch_count &&
+                                               stride_of(step->inputs + 1, -3));
+  return has_own_matrices && output->shape[last - 1] <= MOST_RUN_ROWS &&
+         output->shape[last] >= FEWEST_RUN_COLUMNS && half_length(step);
+}
+
+// Ends a builder whose groups take tiles of that many rows and columns.
+static wf_status add_tiles(wf_gpu_builder *builder, const char *file, const wf_gpu_product *product,
+                           int rows, int columns) {
+  int64_t row_tiles = wf_ceil_div(product->rows, rows);
+  int64_t column_tiles = wf_ceil_div(product->columns, columns);
+  builder->wants_registers = true;
+  wf_gpu_constant(builder, "ROWS", rows);
+  wf_gpu_size(builder, "rows", product->rows);
+  wf_gpu_size(builder, "columns", product->columns);
+  wf_gpu_divisor(builder, "row_tiles", row_tiles);
+  wf_gpu_divisor(builder, "column_tiles", column_tiles);
+  wf_gpu_print_finish(builder, product->column_axis);
+  return wf_gpu_add_launch(builder, file, product->batch_count * row_tiles * column_tiles,
+                           MATVEC_GROUP_SIZE);
+}
+
+static wf_status add_run_matvec(wf_gpu_builder *builder, const wf_gpu_product *product,
+                                const wf_quantized_mm_attributes *quantized, int half) {
+  enum { WIDTH = 4 };
+  int64_t run_count = product->depth / half / 2;
+  int rows = product->rows <= 2 ? (int)product->rows : MOST_RUN_ROWS;
+  int sharers = run_count >= 112 ? MATVEC_GROUP_SIZE : run_count >= 56 ? 64 : 32;
+  // Decoding codes takes most of the instructions that there is time for, so where threads abound,
+  // each spreads the cost of its start and its end over more runs.
+  int64_t tiles = product->batch_count * product->columns / WIDTH;
+  if (quantized && sharers > 32 && wf_gpu_is_filled(builder->job, tiles * sharers / 2))
+    sharers /= 2;
+  int mode = quantized ? quantized->format.mode : -1;
+  wf_gpu_constant(builder, "HAS_BIAS", mode == WF_QUANT_AFFINE || mode == WF_QUANT_Q4_K);
+  wf_gpu_constant(builder, "HALF", half);
+  wf_gpu_constant(builder, "WIDTH", WIDTH);
+  wf_gpu_constant(builder, "SHARERS", sharers);
+  wf_gpu_team(builder, sharers / (rows * WIDTH));
+  wf_gpu_size(builder, "run_count", run_count);
+  wf_gpu_include(builder, wf_gpu_weight_runs_text);
+  return add_tiles(builder, wf_gpu_run_matvec_text, product, rows,
+                   MATVEC_GROUP_SIZE / sharers * WIDTH);
+}
+
 static wf_status add_matvec(wf_gpu_builder *builder, const wf_gpu_product *product) {
   const wf_operand *left = &builder->job->step->inputs[0];
   bool is_deep = product->right_runs_deep;
   int rows = product->rows == 1 ? 1 : 4, width = is_deep ? 4 : 8;
   int team = !is_deep || product->depth <= 128 ? 16 : product->depth < 2048 ? 32 : 128;
-  int64_t row_tiles = wf_ceil_div(product->rows, rows);
-  int64_t column_tiles = wf_ceil_div(product->columns, (int64_t)MATVEC_GROUP_SIZE / team * width);
-  builder->wants_registers = true;
-  wf_gpu_constant(builder, "ROWS", rows);
   wf_gpu_constant(builder, "WIDTH", width);
   wf_gpu_constant(builder, "TEAM", team);
   wf_gpu_constant(builder, "LEFT_IN_VECTORS",
-                  is_deep && left->alignment == 16 && stride_of(left, -1) == 1 &&
-                      (product->depth | stride_of(left, -2) | stride_of(left, -3)) % 8 == 0);
-  wf_gpu_size(builder, "rows", product->rows);
-  wf_gpu_size(builder, "columns", product->columns);
+                  is_deep && wf_gpu_is_in_vectors(left, left->ndim - 1) && product->depth % 8 == 0);
   wf_gpu_size(builder, "depth", product->depth);
-  wf_gpu_divisor(builder, "row_tiles", row_tiles);
-  wf_gpu_divisor(builder, "column_tiles", column_tiles);
-  wf_gpu_print_finish(builder, product->column_axis);
-  return wf_gpu_add_launch(builder, wf_gpu_indexed_matvec_text,
-                           product->batch_count * row_tiles * column_tiles, MATVEC_GROUP_SIZE);
+  return add_tiles(builder, wf_gpu_indexed_matvec_text, product, rows,
+                   MATVEC_GROUP_SIZE / team * width);
 }
 
 wf_status wf_gpu_lower_indexed_matmul(wf_gpu_job *job) {
@@ -133,14 +202,15 @@ wf_status wf_gpu_lower_indexed_matmul(wf_gpu_job *job) {
   const wf_operand *left = &step->inputs[0];
   const wf_quantized_mm_attributes *quantized =
       step->kernel == WF_KERNEL_QUANTIZED_MM ? step->attributes : NULL;
+  int last = step->output.ndim - 1;
   wf_gpu_product product = {
-      .batch_count = step->output.shape[0],
-      .rows = step->output.shape[1],
-      .columns = step->output.shape[2],
+      .batch_count = wf_gpu_element_count(last - 1, step->output.shape),
+      .rows = step->output.shape[last - 1],
+      .columns = step->output.shape[last],
       .depth = left->shape[left->ndim - 1],
       .left_runs_deep = runs_along_last_axis(left),
       .right_runs_deep = quantized ? quantized->transpose : !runs_along_last_axis(left + 1),
-      .column_axis = 2};
+      .column_axis = last};
   wf_gpu_builder builder = {.job = job};
   wf_gpu_element_type(&builder, wf_gpu_sum_dtype(step->output.dtype));
   declare_left(&builder, left);
@@ -149,5 +219,8 @@ wf_status wf_gpu_lower_indexed_matmul(wf_gpu_job *job) {
   wf_gpu_include(&builder, wf_gpu_indexed_factors_text);
   bool is_matvec = step->kernel != WF_KERNEL_SEGMENTED_MM && product.rows <= MOST_MATVEC_ROWS &&
                    product.depth <= DEEPEST_MATVEC;
-  return is_matvec ? add_matvec(&builder, &product) : wf_gpu_add_product(&builder, &product);
+  if (!is_matvec) return wf_gpu_add_product(&builder, &product);
+  int half = product.right_runs_deep ? half_length(step) : 0;
+  return half ? add_run_matvec(&builder, &product, quantized, half)
+              : add_matvec(&builder, &product);
 }

@@ -51,7 +51,13 @@ static bool print_move(wf_text *text, const wf_gpu_walk *walk, const wf_instruct
     wf_text_printf(text, "%s(%s_scalar%d & 0x%" PRIx64 "ul)", wf_gpu_bits_type(instruction->dtype),
                    name, a, all_bits_of(instruction->dtype));
     return true;
-  case WF_OP_RESULT: wf_text_printf(text, "result"); return true;
+  case WF_OP_RESULT:
+    if (walk->lanes > 1) {
+      wf_text_printf(text, "lane_%zu(result, lane)", width);
+    } else {
+      wf_text_printf(text, "result");
+    }
+    return true;
   case WF_OP_CAST:
     if (walk->program->instructions[a].dtype != instruction->dtype) return false;
     wf_text_printf(text, "v%d", a);

@@ -68,7 +68,11 @@ wf_status wf_gpu_lower_map(wf_gpu_job *job) {
   int repeats = 1;
   if (wf_gpu_is_filled(job, count / 2)) {
     walk.lanes = wf_gpu_widest_lanes(&walk);
-    if (walk.lanes < 4 && program->instruction_count <= SHORT_PROGRAM) repeats = 4 / walk.lanes;
+    // Keeping memory busy takes some 32 bytes in flight from each thread.
+    bool reads_little = program->load_count == 1 && wf_gpu_is_filled(job, count / 64);
+    int wanted = reads_little && walk.lanes >= 4 ? 2 * walk.lanes : 4;
+    if (walk.lanes < wanted && program->instruction_count <= SHORT_PROGRAM)
+      repeats = wanted / walk.lanes;
   }
   wf_gpu_constant(&builder, "LANES", walk.lanes);
   wf_gpu_constant(&builder, "REPEATS", repeats);

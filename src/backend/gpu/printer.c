@@ -123,7 +123,8 @@ static void print_store(wf_gpu_builder *builder, const wf_gpu_walk *walk, wf_dty
   const char *name = walk->space.name;
   wf_text_printf(text, "FUNCTION void %s_store(%s_inputs inputs, ", name, name);
   wf_gpu_print_positions(builder, &walk->space);
-  if (result) wf_text_printf(text, ", %s result", wf_gpu_bits_type(result));
+  if (result)
+    wf_text_printf(text, ", %s result", walk->lanes > 1 ? "u32x4" : wf_gpu_bits_type(result));
   wf_text_printf(text, ") {\n");
   wf_gpu_print_coordinates(builder, &walk->space);
   if (walk->lanes > 1) {
@@ -173,8 +174,9 @@ static int matching_axis(const wf_gpu_space *space, const wf_operand *output, in
   return found;
 }
 
-static void print_finish(wf_gpu_builder *builder, const wf_operand *output,
-                         const wf_program *epilogue, int column_axis) {
+// Returns the lanes of the result that finish takes.
+static int print_finish(wf_gpu_builder *builder, const wf_operand *output,
+                        const wf_program *epilogue, int column_axis, int most_lanes) {
   const wf_instruction result = {.op = WF_OP_RESULT, .dtype = output->dtype};
   const uint8_t stored = 0;
   const wf_program plain = {.instruction_count = 1,
@@ -182,7 +184,8 @@ static void print_finish(wf_gpu_builder *builder, const wf_operand *output,
                             .instructions = &result,
                             .stores = output,
                             .stored = &stored};
-  wf_gpu_walk walk = {.program = epilogue ? epilogue : &plain, .lanes = 1};
+  wf_gpu_walk walk = {
+      .program = epilogue ? epilogue : &plain, .lanes = most_lanes, .lane_range = 1};
   if (epilogue) {
     wf_gpu_space_of_program(&walk.space, "epilogue", epilogue);
   } else {
@@ -192,6 +195,7 @@ static void print_finish(wf_gpu_builder *builder, const wf_operand *output,
   bool flat = column_axis < 0;
   uint32_t columns = flat ? 0 : UINT32_MAX << matching_axis(&walk.space, output, column_axis);
   wf_gpu_space_deal(&walk.space, flat ? 1 : 2, columns, 0);
+  while (walk.lanes > 1 && !allows_lanes(&walk, walk.lanes)) walk.lanes /= 2;
   print_program(builder, &walk, output->dtype);
 
   wf_text *text = &builder->functions;
@@ -200,12 +204,29 @@ static void print_finish(wf_gpu_builder *builder, const wf_operand *output,
   wf_text_printf(text, "FUNCTION void finish(");
   wf_gpu_print_positions(builder, &walk.space);
   wf_text_printf(text, ", %s result) {\n  epilogue_store(epilogue_load(%s), %s, result);\n}\n",
-                 wf_gpu_bits_type(output->dtype), positions, positions);
+                 walk.lanes > 1 ? "u32x4" : wf_gpu_bits_type(output->dtype), positions, positions);
+  return walk.lanes;
 }
 
 void wf_gpu_print_finish(wf_gpu_builder *builder, int column_axis) {
   const wf_step *step = builder->job->step;
-  print_finish(builder, &step->output, step->epilogue, column_axis);
+  print_finish(builder, &step->output, step->epilogue, column_axis, 1);
+}
+
+int wf_gpu_print_vector_finish(wf_gpu_builder *builder, int column_axis, int most_lanes) {
+  const wf_step *step = builder->job->step;
+  int size = (int)wf_dtype_size(step->output.dtype);
+  if (most_lanes * size > VECTOR_BYTES) most_lanes = VECTOR_BYTES / size;
+  int lanes = print_finish(builder, &step->output, step->epilogue, column_axis, most_lanes);
+  wf_gpu_constant(builder, "RESULT_SIZE", size);
+  wf_text *text = &builder->functions;
+  wf_text_printf(text, "FUNCTION void finish_vector(index row, index column, u32x4 results) {\n");
+  if (lanes > 1) {
+    wf_text_printf(text, "  finish(row, column, results);\n}\n");
+  } else {
+    wf_text_printf(text, "  finish(row, column, lane_%d(results, 0));\n}\n", 8 * size);
+  }
+  return lanes;
 }
 
 void wf_gpu_print_partial_finish(wf_gpu_builder *builder, wf_dtype dtype, int64_t rows,
@@ -215,5 +236,5 @@ void wf_gpu_print_partial_finish(wf_gpu_builder *builder, wf_dtype dtype, int64_
       .dtype = dtype, .ndim = columns ? 2 : 1, .shape = shape, .address = WF_GPU_IN_WORKSPACE};
   builder->job->lowering->workspace_bytes =
       (size_t)wf_gpu_element_count(partial.ndim, shape) * wf_dtype_size(dtype);
-  print_finish(builder, &partial, NULL, columns ? 1 : -1);
+  print_finish(builder, &partial, NULL, columns ? 1 : -1, 1);
 }

@@ -29,7 +29,11 @@ void wf_gpu_print_program(wf_gpu_builder *builder, const wf_gpu_walk *walk);
 // column, bits), where the columns are the axes from there on.
 void wf_gpu_print_finish(wf_gpu_builder *builder, int column_axis);
 
-// The same for a first pass, whose finish stores a matrix of `dtype` in the workspace. It takes one
-// place if `columns` is 0.
+// Prints finish_vector(row, column, vector), for neighbouring results of RESULT_SIZE bytes each.
+// Returns how many it takes: `most_lanes`, or a smaller power of two if the operands need that.
+int wf_gpu_print_vector_finish(wf_gpu_builder *builder, int column_axis, int most_lanes);
+
+// The same as wf_gpu_print_finish for a first pass, whose finish stores a matrix of `dtype` in the
+// workspace. It takes one place if `columns` is 0.
 void wf_gpu_print_partial_finish(wf_gpu_builder *builder, wf_dtype dtype, int64_t rows,
                                  int64_t columns);

@@ -112,6 +112,7 @@ static bool print_factor(wf_gpu_builder *builder, const wf_operand *factor, cons
 }
 
 wf_status wf_gpu_lower_matmul(wf_gpu_job *job) {
+  if (wf_gpu_is_matvec(job->step)) return wf_gpu_lower_indexed_matmul(job);
   const wf_operand *output = &job->step->output, *inputs = job->step->inputs;
   int last = output->ndim - 1;
   wf_gpu_builder builder = {.job = job};

@@ -8,10 +8,31 @@
 
 extern const char wf_gpu_rowwise_text[];
 
-// Few sizes, so that rows whose length changes meet few kernels.
-static int sharers_for(const wf_gpu_job *job, int64_t width) {
-  if (width >= 4096 && job->target->max_group_size >= 1024) return 1024;
-  return width > 512 ? WF_GPU_GROUP_SIZE : width > 32 ? 32 : 8;
+enum {
+  SHORTEST_VECTOR_ROW = 128,
+  MOST_HELD_BYTES = 128  // half of the registers of a thread in the largest group
+};
+
+// All the lanes that 16 bytes hold, or 1: with few choices, a changing width meets few kernels.
+static int lanes_of_inputs(const wf_step *step, int64_t width) {
+  const wf_rowwise_attributes *how = step->attributes;
+  int lanes = 16 / (int)wf_dtype_size(step->inputs[0].dtype);
+  bool is_aligned = step->inputs[0].alignment == 16 &&
+                    (!wf_rowwise_takes_cotangent(how->op) || step->inputs[1].alignment == 16);
+  return is_aligned && width >= SHORTEST_VECTOR_ROW && width % lanes == 0 ? lanes : 1;
+}
+
+// Many rows are bound by memory, and want several loads in flight from each thread. A few rows end
+// soonest with as many threads as they can use.
+static int choose_team(const wf_gpu_job *job, int64_t rows, int64_t vectors, int most_held) {
+  static const int teams[] = {8, 32, 128, 256, 512, 1024};
+  int64_t each = wf_gpu_is_filled(job, rows * vectors / 4) ? wf_min64(most_held, 4) : 1;
+  size_t choice = 0;
+  while (choice + 1 < WF_COUNT_OF(teams) && teams[choice] * each < vectors &&
+         teams[choice + 1] <= job->target->max_group_size) {
+    choice++;
+  }
+  return teams[choice];
 }
 
 wf_status wf_gpu_lower_rowwise(wf_gpu_job *job) {
@@ -19,10 +40,26 @@ wf_status wf_gpu_lower_rowwise(wf_gpu_job *job) {
   const wf_rowwise_attributes *how = step->attributes;
   const wf_operand *x = &step->inputs[0];
   int64_t width = x->shape[x->ndim - 1], rows = wf_gpu_element_count(x->ndim - 1, x->shape);
-  int sharers = sharers_for(job, width), group_size = (int)wf_max64(sharers, WF_GPU_GROUP_SIZE);
   wf_gpu_builder builder = {.job = job};
+  int lanes = lanes_of_inputs(step, width);
+  if (wf_rowwise_reduces(how->op)) {
+    wf_gpu_print_finish(&builder, -1);
+  } else {
+    lanes = wf_gpu_print_vector_finish(&builder, x->ndim - 1, lanes);
+  }
+  int vector_bytes = lanes * (int)wf_dtype_size(wf_gpu_sum_dtype(x->dtype))
+                     << wf_rowwise_takes_cotangent(how->op);
+  int most_held = (int)wf_min64(MOST_HELD_BYTES / vector_bytes, 8), held = 1;
+  int team = choose_team(job, rows, width / lanes, most_held);
+  while (held < most_held && (int64_t)team * held * lanes < width) held *= 2;
+  bool is_resident = (int64_t)team * held * lanes >= width;
+  int group_size = (int)wf_max64(team, WF_GPU_GROUP_SIZE);
+
   wf_gpu_element_type(&builder, x->dtype);
-  wf_gpu_constant(&builder, "SHARERS", sharers);
+  wf_gpu_team(&builder, team);
+  wf_gpu_constant(&builder, "LANES", lanes);
+  wf_gpu_constant(&builder, "HELD", is_resident || lanes == 1 ? held : held / 2);
+  wf_gpu_constant(&builder, "RESIDENT", is_resident);
   wf_gpu_constant(&builder, "IS_NORM", wf_rowwise_is_norm(how->op));
   wf_gpu_constant(&builder, "CENTERS", wf_rowwise_centers(how->op));
   wf_gpu_constant(&builder, "TAKES_COTANGENT", wf_rowwise_takes_cotangent(how->op));
@@ -35,7 +72,6 @@ wf_status wf_gpu_lower_rowwise(wf_gpu_job *job) {
   wf_gpu_size(&builder, "width", width);
   wf_gpu_real(&builder, "eps", x->dtype, how->eps);
   wf_gpu_real(&builder, "lowest", x->dtype, -INFINITY);
-  wf_gpu_print_finish(&builder, wf_rowwise_reduces(how->op) ? -1 : x->ndim - 1);
-  return wf_gpu_add_launch(&builder, wf_gpu_rowwise_text, wf_ceil_div(rows, group_size / sharers),
+  return wf_gpu_add_launch(&builder, wf_gpu_rowwise_text, wf_ceil_div(rows, group_size / team),
                            group_size);
 }

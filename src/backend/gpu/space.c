@@ -9,6 +9,15 @@ int64_t wf_gpu_element_count(int ndim, const int64_t *shape) {
   return count;
 }
 
+bool wf_gpu_is_in_vectors(const wf_operand *operand, int axis) {
+  int64_t lanes = 16 / (int64_t)wf_dtype_size(operand->dtype);
+  for (int other = 0; other < operand->ndim; other++) {
+    if (other != axis && operand->shape[other] > 1 && operand->strides[other] % lanes) return false;
+  }
+  return operand->alignment == 16 && operand->strides[axis] == 1 &&
+         operand->shape[axis] % lanes == 0;
+}
+
 void wf_gpu_space_init(wf_gpu_space *space, const char *name, int ndim, const int64_t *shape) {
   *space = (wf_gpu_space){.name = name, .ndim = ndim};
   for (int axis = 0; axis < ndim; axis++) space->shape[axis] = shape[axis];

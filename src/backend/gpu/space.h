@@ -19,6 +19,9 @@ typedef struct wf_gpu_space {
 
 int64_t wf_gpu_element_count(int ndim, const int64_t *shape);
 
+// Whether an operand is whole, aligned vectors of 16 bytes along `axis`.
+bool wf_gpu_is_in_vectors(const wf_operand *operand, int axis);
+
 // Starts a space with no operands, adds one, and adds a row-major one.
 void wf_gpu_space_init(wf_gpu_space *space, const char *name, int ndim, const int64_t *shape);
 int64_t *wf_gpu_space_add(wf_gpu_space *space, const int64_t *strides);

@@ -89,7 +89,8 @@ static tensor logsumexp(const tensor *x, form *f) {
   FORMS("(7,19) (19) (19)", "(2,3,67) (67) eps=250", "(37) eps=0", "(3,5) (5) unweighted=1",     \
         "(0,4) (4)", "(3,0) (0)", "() fails=value", "(3,5) (4) fails=value",                     \
         "(3,5) (5) (1,5) fails=value", "(3,5) eps=-1 fails=value", "(67,577) (577) (577) large", \
-        "(3,20011) (20011) large", "(1,300007) large")
+        "(3,20011) (20011) large", "(2,136) (136)", "(131,1032) (1032) (1032) large",            \
+        "(2,4096) (4096) large", "(2,40008) (40008) large", "(1,300007) large")
 
 static const row normalizations[] = {
     {"rms_norm", .call = call_rms_norm, .reference = rms_norm, .dtypes = FLOATS,
@@ -105,11 +106,11 @@ static const row normalizations[] = {
      .forms = FORMS("(7,67)"), .inputs = {{28, 32, .is_distinct = true}}, .measure = NORM},
     {"cross_entropy", .call = call_cross_entropy, .reference = cross_entropy, .dtypes = FLOATS,
      .refuses = INTEGRAL | COMPLEX,
-     .forms = FORMS("(37,10) (37)", "(2,3,67) (2,3) percent=10", "(5) ()", "(0,4) (0)",
-                    "(3,0) (3) fails=value", "(3,5) (5) fails=value",
-                    "(3,5) (3) percent=101 fails=value", "(3,5) (3) label=5 fails=index",
-                    "(3,5) (3) label=-1 fails=index", "(3,32003) (3) large",
-                    "(9001,10) (9001) large", "(1,300007) (1) large"),
+     .forms = FORMS(
+         "(37,10) (37)", "(2,3,67) (2,3) percent=10", "(5) ()", "(0,4) (0)",
+         "(3,0) (3) fails=value", "(3,5) (5) fails=value", "(3,5) (3) percent=101 fails=value",
+         "(3,5) (3) label=5 fails=index", "(3,5) (3) label=-1 fails=index", "(3,32003) (3) large",
+         "(9001,10) (9001) large", "(3,136) (3)", "(2,40008) (2) large", "(1,300007) (1) large"),
      .inputs = {{-3, 3}, {.dtype = WF_INT32, .fill = fill_labels}}, .measure = NORM,
      .gradient = SMOOTH},
     {"cross_entropy/does not overflow", .call = call_cross_entropy, .reference = cross_entropy,

@@ -134,7 +134,8 @@ static void fill_mostly_false(tensor *t, form *f) {
 #define LOGIC_FORMS FORMS(SMALL_FORMS, "(3,0) axes=1", "(300007) large", "(263,517) axes=0 large")
 #define SOFTMAX_FORMS                                                                      \
   FORMS("(37,10) axes=-1", "(19,7) axes=0", "(4,5)", "(3,4,5) axes=(0,2)", "(0,3) axes=1", \
-        "(2,3) axes=2 fails=value", "(3,32003) axes=1 large", "(9001,10) axes=1 large")
+        "(2,3) axes=2 fails=value", "(3,32003) axes=1 large", "(9001,10) axes=1 large",    \
+        "(3,136) axes=1", "(67,2056) axes=1 large", "(2,40008) axes=1 large")
 
 static const row reductions[] = {
     // The range keeps float16 sums finite.
