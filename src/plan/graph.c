@@ -78,6 +78,17 @@ static char *put_ints(char *key, const int64_t *ints, int count) {
   return key;
 }
 
+// An assembled array is row-major, so a start along an outer axis moves by whole rows. A cache can
+// then be written at any position by one plan.
+static int start_alignment(wf_array node, int axis, int64_t start) {
+  uint64_t bytes = (uint64_t)start;
+  if (node->primitive->role == WF_ROLE_ASSEMBLE) {
+    bytes *= wf_dtype_size(node->dtype);
+    while (++axis < node->ndim) bytes *= (uint64_t)node->shape[axis];
+  }
+  return wf_alignment_of((int64_t)bytes);
+}
+
 // Of the attributes that are read at run time, a plan depends only on the alignment that they give.
 static char *put_attributes(char *key, wf_array node) {
   if (node->primitive->role == WF_ROLE_CONSTANT) return key;
@@ -86,7 +97,8 @@ static char *put_attributes(char *key, wf_array node) {
   key = put(key, &node->attribute_size, sizeof node->attribute_size);
   key = put(key, node->attributes, fixed);
   for (size_t at = fixed; at + sizeof(int64_t) <= node->attribute_size; at += sizeof(int64_t)) {
-    *key++ = (char)wf_alignment_of(*(const int64_t *)((const char *)node->attributes + at));
+    int64_t start = *(const int64_t *)((const char *)node->attributes + at);
+    *key++ = (char)start_alignment(node, (int)((at - fixed) / sizeof start), start);
   }
   return key;
 }
