@@ -1,6 +1,7 @@
 // How a model's settings and weights are found: the table of architectures, and what reads it.
 #pragma once
 
+#include "common/json_edit.h"
 #include "lm/model.h"
 
 // The weights of the decoder. Those from WF_PART_BEFORE_MIXER on belong to a layer.
@@ -72,6 +73,9 @@ void wf_lm_add_end_token(wf_lm *lm, int64_t id);
 
 // Makes `lm->config` what config.json would be for the GGUF file of lm's loader.
 wf_status wf_lm_translate_gguf(wf_lm *lm);
+
+// `lm->config` for a copy of the model with that `quantization` object, and `dtype` if it is set.
+wf_json wf_lm_converted_config(const wf_json_editor *editor, const wf_lm *lm, wf_dtype dtype, const wf_json *quantization);
 
 // Takes every weight from lm's loader, whose dtype it chooses unless that is set.
 wf_status wf_lm_take_weights(wf_lm *lm, bool is_gguf);

@@ -232,7 +232,7 @@ int64_t wf_lm_cache_reuse(wf_lm_cache *cache, const int32_t *ids, size_t count) 
   return 0;
 }
 
-static wf_lm_cache *new_like(const wf_lm_cache *cache, int64_t rows) {
+wf_lm_cache *wf_cache_new_like(const wf_lm_cache *cache, int64_t rows) {
   wf_lm_cache_options options = cache->options;
   options.rows = rows;
   return (wf_lm_cache_new)(cache->lm, &options);
@@ -280,7 +280,7 @@ static wf_status join(wf_lm_cache *whole, wf_lm_cache *const *caches, size_t cou
 wf_lm_cache *wf_lm_cache_concatenate(wf_lm_cache *const *caches, size_t count) {
   int64_t rows = 0;
   if (check_alike(caches, count, &rows)) return NULL;
-  wf_lm_cache *whole = new_like(caches[0], rows);
+  wf_lm_cache *whole = wf_cache_new_like(caches[0], rows);
   if (whole && !join(whole, caches, count)) return whole;
   wf_lm_cache_free(whole);
   return NULL;
@@ -302,11 +302,20 @@ static wf_status pick_rows(wf_lm_cache *chosen, const wf_lm_cache *cache, wf_int
   return wf_cache_adopt_arrays(chosen);
 }
 
-void wf_cache_replace(wf_lm_cache *cache, wf_lm_cache *with) {
+wf_lm_cache *wf_cache_selection(const wf_lm_cache *cache, wf_ints rows) {
+  wf_lm_cache *chosen = wf_cache_new_like(cache, (int64_t)rows.count);
+  if (chosen && !pick_rows(chosen, cache, rows)) return chosen;
+  wf_lm_cache_free(chosen);
+  return NULL;
+}
+
+wf_status wf_cache_replace(wf_lm_cache *cache, wf_lm_cache *with) {
+  if (!with) return wf_last_status();
   wf_lm_cache old = *cache;
   *cache = *with;
   *with = old;
   wf_lm_cache_free(with);
+  return WF_OK;
 }
 
 wf_status wf_lm_cache_select(wf_lm_cache *cache, wf_ints rows) {
@@ -314,11 +323,5 @@ wf_status wf_lm_cache_select(wf_lm_cache *cache, wf_ints rows) {
   if (!rows.items || !rows.count) {
     return wf_fail(WF_VALUE_ERROR, "[lm_cache_select] a cache must keep at least one row");
   }
-  wf_lm_cache *chosen = new_like(cache, (int64_t)rows.count);
-  if (!chosen || pick_rows(chosen, cache, rows)) {
-    wf_lm_cache_free(chosen);
-    return wf_last_status();
-  }
-  wf_cache_replace(cache, chosen);
-  return WF_OK;
+  return wf_cache_replace(cache, wf_cache_selection(cache, rows));
 }

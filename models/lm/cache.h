@@ -67,8 +67,12 @@ static inline int64_t wf_cache_capacity(const wf_lm_cache *cache, const wf_cache
   return slot->shelf == WF_NO_SHELF ? 0 : cache->shelves[slot->shelf].capacity;
 }
 
-// Makes `cache` hold what `with` does, and frees that.
-void wf_cache_replace(wf_lm_cache *cache, wf_lm_cache *with);
+// An empty cache with the same options, and a copy of some rows; NULL on failure.
+wf_lm_cache *wf_cache_new_like(const wf_lm_cache *cache, int64_t rows);
+wf_lm_cache *wf_cache_selection(const wf_lm_cache *cache, wf_ints rows);
+
+// Makes `cache` hold what `with` does, and frees that. With NULL, the latest failure stands.
+wf_status wf_cache_replace(wf_lm_cache *cache, wf_lm_cache *with);
 
 // A slot's array, cut or padded to `capacity` if it lies on a shelf.
 wf_array wf_cache_resized(const wf_lm_cache *cache, const wf_cache_slot *slot, int64_t capacity);

@@ -150,7 +150,8 @@ static void find_places(wf_lm_cache *cache, int index, int64_t count) {
   shelf->start = fill_of(&cache->rows[0], index);
   shelf->lengths = wf_add(fills, count);
   shelf->places = NULL;
-  if (wf_cache_is_even(cache, index)) return;
+  // A plan depends on how a slice is aligned, which for single ids changes with each token.
+  if (index != WF_TOKEN_SHELF && wf_cache_is_even(cache, index)) return;
   wf_array steps = wf_reshape(wf_arange(0, (double)count, 1, WF_INT64), WF_SHAPE(count, 1));
   shelf->places = wf_add(wf_reshape(fills, WF_SHAPE(-1, 1, 1, 1)), steps);
 }

@@ -1,5 +1,6 @@
 // wf_lm_forward: checking a call, and running a pass that changes its cache only if it succeeds.
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "base/util.h"
 #include "common/failure.h"
@@ -53,6 +54,14 @@ static wf_turns turns_for(const wf_pass *pass, const wf_rotary *rotary, int64_t 
   return wf_turns_from(rotary, start, pass->count, wf_max64(start + pass->count, horizon));
 }
 
+// Whether a sequence of this length takes longrope's long periods.
+static bool is_long(const wf_lm *lm, int64_t length) {
+  for (const wf_rotary *rotary = lm->rotary; rotary < lm->rotary + WF_ATTENTION_KINDS; rotary++) {
+    if (rotary->long_periods && length > rotary->original_length) return true;
+  }
+  return false;
+}
+
 // Its scope closes before any eval, so that nothing holds the cache's old arrays by then.
 static wf_array run(const wf_lm *lm, wf_array tokens, wf_lm_cache *cache, int64_t last,
                     int64_t horizon) {
@@ -64,13 +73,62 @@ static wf_array run(const wf_lm *lm, wf_array tokens, wf_lm_cache *cache, int64_
     pass.turns[kind] = turns_for(&pass, &lm->rotary[kind], horizon);
   }
   wf_array logits = wf_decode(&pass, tokens, last ? wf_min64(last, pass.count) : pass.count);
-  if (cache && !wf_failed(logits)) wf_cache_commit(cache, pass.count);
+  if (!cache || wf_failed(logits)) return wf_escape(logits);
+  wf_cache_commit(cache, pass.count);
+  for (wf_cache_row *row = cache->rows; row < cache->rows + pass.rows; row++) {
+    row->is_long = is_long(lm, wf_max64(row->length, horizon));
+  }
   return wf_escape(logits);
+}
+
+static bool is_stale(const wf_lm_cache *cache, int64_t row, int64_t count) {
+  int64_t length = cache->rows[row].length;
+  return length && cache->rows[row].is_long != is_long(cache->lm, length + count);
+}
+
+// A cache of one row that has read that row's tokens as the start of `count` more.
+static wf_lm_cache *read_again(const wf_lm_cache *cache, int64_t row, int64_t count) {
+  enum { CHUNK = 512 };
+  int64_t length = cache->rows[row].length;
+  wf_lm_cache *fresh = wf_cache_new_like(cache, 1);
+  for (int64_t start = 0; fresh && start < length; start += CHUNK) {
+    wf_scope scope = wf_scope_open();
+    wf_array tokens = wf_reshape(wf_narrow(cache->slots->value, 0, row, 1), WF_SHAPE(1, -1));
+    tokens = wf_narrow(tokens, 1, start, wf_min64(CHUNK, length - start));
+    wf_status status = wf_check(run(cache->lm, tokens, fresh, 1, length + count));
+    wf_scope_close(&scope);
+    if (!status && !wf_lm_cache_eval(fresh)) continue;
+    wf_lm_cache_free(fresh);
+    return NULL;
+  }
+  return fresh;
+}
+
+// Longrope turns all of a sequence differently once it passes a certain length, and the keys of
+// the two sides do not mix. So a row that crosses that length is read again from its tokens.
+static wf_status refresh(wf_lm_cache *cache, int64_t count) {
+  int64_t rows = cache->row_count, done = 0;
+  bool is_needed = false;
+  for (int64_t row = 0; row < rows; row++) is_needed |= is_stale(cache, row, count);
+  if (!is_needed) return WF_OK;
+  if (wf_lm_cache_eval(cache)) return wf_last_status();
+  wf_lm_cache **parts = calloc((size_t)rows, sizeof(wf_lm_cache *));
+  if (!parts) return wf_out_of_memory("lm_forward");
+  for (; done < rows; done++) {
+    parts[done] = is_stale(cache, done, count) ? read_again(cache, done, count)
+                                               : wf_cache_selection(cache, WF_INTS(done));
+    if (!parts[done]) break;
+  }
+  wf_lm_cache *whole = done == rows ? wf_lm_cache_concatenate(parts, (size_t)rows) : NULL;
+  while (done > 0) wf_lm_cache_free(parts[--done]);
+  free(parts);
+  return wf_cache_replace(cache, whole);
 }
 
 wf_array(wf_lm_forward)(const wf_lm *lm, wf_array tokens, const wf_lm_forward_options *options) {
   wf_lm_forward_options given;
   wf_copy_options(&given, sizeof given, options);
   if (check_call(lm, tokens, &given)) return wf_last_error_array();
-  return run(lm, tokens, given.cache, given.last, 0);
+  if (given.cache && refresh(given.cache, wf_dim(tokens, 1))) return wf_last_error_array();
+ return run(lm, tokens, given.cache, given.last, 0);
 }

@@ -80,17 +80,17 @@ static void read_layer_types(const wf_config *config, wf_lm *lm) {
   }
 }
 
-// Newer files may have rotary settings for each kind of layer. Older ones give sliding layers
-// either the same as the others, or a base of their own and no scaling.
+// Newer files have rope_parameters, perhaps for each kind of layer. Older ones have rope_scaling,
+// which does not reach sliding layers that have a base of their own.
 static void read_rotary(const wf_config *config, wf_lm *lm, wf_mixer kind) {
-  wf_config shared = wf_config_section(config, "rope_scaling|rope_parameters");
+  wf_config shared = wf_config_section(config, "rope_parameters");
   wf_config own = wf_config_section(&shared, mixer_names[kind]);
+  wf_config older = wf_config_section(&own, "rope_scaling");
   bool is_local = kind == WF_SLIDING_ATTENTION && wf_config_find(config, "rope_local_base_freq");
   if (is_local) own.behind = config;
-  const char *base_key =
-      is_local && !wf_json_get(own.object, "rope_theta") ? "rope_local_base_freq" : "rope_theta";
-  wf_rotary_read(&own, base_key, lm->head_width, lm->info.context_length, &lm->arena,
-                 &lm->rotary[kind]);
+  bool has_older_base = is_local && !wf_json_get(own.object, "rope_theta");
+  wf_rotary_read(is_local ? &own : &older, has_older_base ? "rope_local_base_freq" : "rope_theta",
+                 lm->head_width, lm->info.context_length, &lm->arena, &lm->rotary[kind]);
 }
 
 static void read_positions(const wf_config *config, wf_lm *lm) {

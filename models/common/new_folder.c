@@ -1,0 +1,92 @@
+// Writing a folder aside, and renaming it into place.
+#include "common/new_folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/folder.h"
+
+static wf_status failure(const char *path) {
+  return wf_fail(WF_IO_ERROR, "%s: %s", path, strerror(errno));
+}
+
+static const char *next_name(DIR *listing) {
+  for (const struct dirent *entry; (entry = readdir(listing));) {
+    if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0) return entry->d_name;
+  }
+  return NULL;
+}
+
+static bool is_vacant(const char *path) {
+  struct stat info;
+  if (lstat(path, &info) != 0) return true;
+  DIR *listing = S_ISDIR(info.st_mode) ? opendir(path) : NULL;
+  bool is_empty = listing && !next_name(listing);
+  if (listing) closedir(listing);
+  return is_empty;
+}
+
+static void make_parents(char *path) {
+  for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+    *slash = '\0';
+    mkdir(path, 0777);
+    *slash = '/';
+  }
+}
+
+wf_status wf_new_folder_begin(wf_new_folder *folder, const char *path) {
+  size_t length = path ? strlen(path) : 0;
+  while (length > 1 && path[length - 1] == '/') length--;
+  if (!length || length > PATH_MAX - 128) {
+    return wf_fail(WF_VALUE_ERROR, "the path of the new folder is empty or too long");
+  }
+  snprintf(folder->path, PATH_MAX, "%.*s", (int)length, path);
+  if (!is_vacant(folder->path)) {
+    return wf_fail(WF_IO_ERROR, "%s exists already; name a new or empty folder", path);
+  }
+  make_parents(folder->path);
+  for (int attempt = 0; attempt < 1000; attempt++) {
+    snprintf(folder->draft, PATH_MAX, "%.*s.partial-%d", (int)length, path, attempt);
+    if (mkdir(folder->draft, 0777) == 0) return WF_OK;
+    if (errno != EEXIST) break;
+  }
+  return failure(path);
+}
+
+static wf_status produce_bytes(const wf_sink *sink, const void *context) {
+  const wf_bytes *bytes = context;
+  return bytes->size ? sink->write(sink->context, bytes->data, bytes->size) : WF_OK;
+}
+
+wf_status wf_new_folder_write(const wf_new_folder *folder, const char *name, wf_bytes bytes) {
+  char path[PATH_MAX];
+  if (wf_folder_path(folder->draft, name, path)) return wf_last_status();
+  wf_status status = wf_replace_file(path, produce_bytes, &bytes);
+  return status ? wf_fail(status, "%s: %s", path, wf_last_error()) : WF_OK;
+}
+
+wf_status wf_new_folder_copy(const wf_new_folder *folder, const char *name, const char *from) {
+  char path[PATH_MAX];
+  if (!wf_folder_has(from, name)) return WF_OK;
+  if (wf_folder_path(from, name, path)) return wf_last_status();
+  wf_source *source = wf_source_open(path);
+  if (!source) return wf_fail(wf_last_status(), "%s: %s", path, wf_last_error());
+  wf_status status = wf_new_folder_write(folder, name, source->bytes);
+  wf_source_release(source);
+  return status;
+}
+
+// Renaming fails if files have appeared in the folder's place meanwhile, so none is ever lost.
+wf_status wf_new_folder_end(wf_new_folder *folder, wf_status status) {
+  if (!status && rename(folder->draft, folder->path) == 0) return WF_OK;
+  if (!status) status = failure(folder->path);
+  DIR *listing = opendir(folder->draft);
+  for (const char *name; listing && (name = next_name(listing));) unlinkat(dirfd(listing), name, 0);
+  if (listing) closedir(listing);
+  rmdir(folder->draft);
+  return status;
+}
