@@ -42,7 +42,8 @@ wf_json *wf_json_set_list(const wf_json_editor *editor, wf_json *object, const c
                           size_t count) {
   wf_json *items = allocate(editor, (count + 1) * sizeof *items);
   if (!items) return NULL;
-  wf_json_set(editor, object, key, (wf_json){.kind = WF_JSON_ARRAY, .count = count, .items = items});
+  wf_json_set(editor, object, key,
+              (wf_json){.kind = WF_JSON_ARRAY, .count = count, .items = items});
   return items;
 }
 

@@ -75,7 +75,8 @@ void wf_lm_add_end_token(wf_lm *lm, int64_t id);
 wf_status wf_lm_translate_gguf(wf_lm *lm);
 
 // `lm->config` for a copy of the model with that `quantization` object, and `dtype` if it is set.
-wf_json wf_lm_converted_config(const wf_json_editor *editor, const wf_lm *lm, wf_dtype dtype, const wf_json *quantization);
+wf_json wf_lm_converted_config(const wf_json_editor *editor, const wf_lm *lm, wf_dtype dtype,
+                               const wf_json *quantization);
 
 // Takes every weight from lm's loader, whose dtype it chooses unless that is set.
 wf_status wf_lm_take_weights(wf_lm *lm, bool is_gguf);

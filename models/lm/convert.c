@@ -44,9 +44,10 @@ static wf_status check_options(conversion *work) {
     return wf_fail(WF_UNSUPPORTED_ERROR, "a folder takes the modes affine, mxfp4, mxfp8 and nvfp4");
   }
   const wf_quant_info *info = wf_quant_mode_info(given->mode);
-  work->usual = (wf_quantized){.mode = given->mode,
-                               .bits = given->bits ? given->bits : info->bits,
-                               .group_size = given->group_size ? given->group_size : info->block_length};
+  work->usual =
+      (wf_quantized){.mode = given->mode,
+                     .bits = given->bits ? given->bits : info->bits,
+                     .group_size = given->group_size ? given->group_size : info->block_length};
   wf_quantized trial = wf_quantize(wf_zeros(WF_SHAPE(128), WF_FLOAT32), .mode = given->mode,
                                    .bits = given->bits, .group_size = given->group_size);
   return wf_check(trial.data);
@@ -81,7 +82,8 @@ static wf_matrix converted(const conversion *work, const wf_lm *lm, const wf_loa
 static void describe_format(const conversion *work, wf_json *object, wf_quantized format) {
   wf_json_set(&work->editor, object, "group_size", wf_json_of_integer(format.group_size));
   wf_json_set(&work->editor, object, "bits", wf_json_of_integer(format.bits));
-  wf_json_set(&work->editor, object, "mode", wf_json_of_text(wf_quant_mode_info(format.mode)->name));
+  wf_json_set(&work->editor, object, "mode",
+              wf_json_of_text(wf_quant_mode_info(format.mode)->name));
 }
 
 static void note_format(conversion *work, const char *module, wf_quantized format) {
@@ -109,10 +111,12 @@ static void add_array(conversion *work, const char *name, const char *suffix, wf
 
 // Starts a shard if the latest has no room for `bytes`.
 static void make_room(conversion *work, int64_t bytes) {
-  if (work->shards.count && (!work->shard_bytes || work->shard_bytes + bytes <= SHARD_BYTES)) return;
+  if (work->shards.count && (!work->shard_bytes || work->shard_bytes + bytes <= SHARD_BYTES))
+    return;
   work->shard_bytes = 0;
   wf_dict *shard = wf_dict_new();
-  if (shard && !wf_dict_set_metadata(shard, "format", "mlx") && WF_PUSH(&work->shards, shard)) return;
+  if (shard && !wf_dict_set_metadata(shard, "format", "mlx") && WF_PUSH(&work->shards, shard))
+    return;
   wf_dict_free(shard);
   wf_problem_note(&work->problem, WF_MEMORY_ERROR, "out of memory");
 }
@@ -147,8 +151,10 @@ static void add_weight(conversion *work, const wf_lm *lm, const wf_loaded *weigh
 // Frees `text`.
 static wf_status write_text(const wf_new_folder *folder, const char *name, wf_text *text) {
   wf_text_printf(text, "\n");
-  wf_status status = text->failed ? wf_fail(WF_MEMORY_ERROR, "out of memory")
-                                  : wf_new_folder_write(folder, name, (wf_bytes){(const uint8_t *)text->data, text->length});
+  wf_status status = text->failed
+                         ? wf_fail(WF_MEMORY_ERROR, "out of memory")
+                         : wf_new_folder_write(
+                               folder, name, (wf_bytes){(const uint8_t *)text->data, text->length});
   wf_text_free(text);
   return status;
 }
@@ -162,7 +168,8 @@ static wf_status plan(conversion *work, const char *path, const wf_new_folder *f
     const wf_loaded *weight = &lm->loader.weights.items[i];
     if (weight->stored.parts.data) add_weight(work, lm, weight);
   }
-  wf_json config = wf_lm_converted_config(&work->editor, lm, work->options.dtype, &work->quantization);
+  wf_json config =
+      wf_lm_converted_config(&work->editor, lm, work->options.dtype, &work->quantization);
   wf_text text = {0};
   wf_json_print(&text, &config);
   wf_lm_free(lm);
@@ -180,7 +187,8 @@ static wf_status write_shards(conversion *work, const wf_new_folder *folder) {
     if (count > 1) snprintf(name, sizeof name, "model-%05zu-of-%05zu.safetensors", i + 1, count);
     wf_dict *shard = work->shards.items[i];
     for (size_t j = 0; j < wf_dict_count(shard); j++) {
-      wf_text_printf(&index, "%s\n    \"%s\": \"%s\"", i || j ? "," : "", wf_dict_name(shard, j), name);
+      wf_text_printf(&index, "%s\n    \"%s\": \"%s\"", i || j ? "," : "", wf_dict_name(shard, j),
+                     name);
     }
     if (wf_folder_path(folder->draft, name, path) || wf_save_safetensors(path, shard)) {
       wf_text_free(&index);
@@ -193,11 +201,17 @@ static wf_status write_shards(conversion *work, const wf_new_folder *folder) {
 }
 
 static wf_status fill(conversion *work, const char *path, const wf_new_folder *folder) {
-  static const char *const copied[] = {
-      "generation_config.json", "tokenizer.json",          "tokenizer_config.json",
-      "tokenizer.model",        "special_tokens_map.json", "added_tokens.json",
-      "vocab.json",             "merges.txt",              "chat_template.jinja",
-      "chat_template.json",     "LICENSE"};
+  static const char *const copied[] = {"generation_config.json",
+                                       "tokenizer.json",
+                                       "tokenizer_config.json",
+                                       "tokenizer.model",
+                                       "special_tokens_map.json",
+                                       "added_tokens.json",
+                                       "vocab.json",
+                                       "merges.txt",
+                                       "chat_template.jinja",
+                                       "chat_template.json",
+                                       "LICENSE"};
   if (plan(work, path, folder)) return wf_last_status();
   for (size_t i = 0; i < WF_COUNT_OF(copied); i++) {
     if (wf_new_folder_copy(folder, copied[i], path)) return wf_last_status();

@@ -2,7 +2,8 @@
 #include "base/util.h"
 #include "lm/architecture.h"
 
-static void set_if_absent(const wf_json_editor *editor, wf_json *object, const char *key, wf_json value) {
+static void set_if_absent(const wf_json_editor *editor, wf_json *object, const char *key,
+                          wf_json value) {
   const wf_json *old = wf_json_get(object, key);
   if (!old || old->kind == WF_JSON_NULL) wf_json_set(editor, object, key, value);
 }
@@ -11,7 +12,8 @@ static void set_if_absent(const wf_json_editor *editor, wf_json *object, const c
 static void add_older_rotary(const wf_json_editor *editor, const wf_lm *lm, wf_json *text) {
   const wf_json *newer = wf_json_get(text, "rope_parameters");
   const wf_json *full = wf_json_get(newer, "full_attention");
-  const wf_rotary *rotary = &lm->rotary[WF_FULL_ATTENTION], *local = &lm->rotary[WF_SLIDING_ATTENTION];
+  const wf_rotary *rotary = &lm->rotary[WF_FULL_ATTENTION],
+                  *local = &lm->rotary[WF_SLIDING_ATTENTION];
   if (!rotary->pair_count) rotary = local;
   if (!rotary->pair_count) return;
   set_if_absent(editor, text, "rope_theta", wf_json_of_float(rotary->base));
@@ -64,7 +66,8 @@ static void set_dtype(const wf_json_editor *editor, wf_json *object, wf_dtype dt
   wf_json_set(editor, object, key, name);
 }
 
-wf_json wf_lm_converted_config(const wf_json_editor *editor, const wf_lm *lm, wf_dtype dtype, const wf_json *quantization) {
+wf_json wf_lm_converted_config(const wf_json_editor *editor, const wf_lm *lm, wf_dtype dtype,
+                               const wf_json *quantization) {
   wf_json config = lm->config;
   const wf_json *inner = wf_json_get(&config, "text_config");
   if (inner && inner->kind == WF_JSON_OBJECT) {
@@ -87,4 +90,3 @@ wf_json wf_lm_converted_config(const wf_json_editor *editor, const wf_lm *lm, wf
   }
   return config;
 }
-

@@ -130,5 +130,5 @@ wf_array(wf_lm_forward)(const wf_lm *lm, wf_array tokens, const wf_lm_forward_op
   wf_copy_options(&given, sizeof given, options);
   if (check_call(lm, tokens, &given)) return wf_last_error_array();
   if (given.cache && refresh(given.cache, wf_dim(tokens, 1))) return wf_last_error_array();
- return run(lm, tokens, given.cache, given.last, 0);
+  return run(lm, tokens, given.cache, given.last, 0);
 }

@@ -11,7 +11,7 @@ typedef struct translation {
   wf_loader *loader;
   const char *architecture;  // GGUF's name, with which most keys begin
   wf_json_editor editor;
- wf_json *object;  // which settings go into
+  wf_json *object;  // which settings go into
   char key[128];
 } translation;
 
@@ -127,7 +127,7 @@ static void put_rope_scaling(translation *t) {
       {".rope.scaling.yarn_beta_slow", "beta_slow"},
       {".rope.scaling.yarn_attn_factor", "attention_factor"}};
   wf_json scaling = {.kind = WF_JSON_OBJECT}, *config = t->object;
- t->object = &scaling;
+  t->object = &scaling;
   for (size_t i = 0; i < WF_COUNT_OF(keys); i++) {
     if (number(t, keys[i][0], 0) > 0) put_number(t, keys[i][1], number(t, keys[i][0], 0));
   }
@@ -157,8 +157,10 @@ static void put_implied(translation *t) {
   put_number(t, "partial_rotary_factor", turned == head_width ? 1 : (turned + 0.5) / head_width);
   put_flag(t, "rope_traditional", strcmp(t->architecture, "llama") == 0);
   // Gemma 3 27B, with its 62 layers, is the one that does not scale by the width of a head.
-  put_number(t, "query_pre_attn_scalar", number(t, ".block_count", 0) == 62 ? head_share : head_width);
-  put_number(t, "linear_value_head_dim", number(t, ".ssm.inner_size", 0) / number(t, ".ssm.time_step_rank", 1));
+  put_number(t, "query_pre_attn_scalar",
+             number(t, ".block_count", 0) == 62 ? head_share : head_width);
+  put_number(t, "linear_value_head_dim",
+             number(t, ".ssm.inner_size", 0) / number(t, ".ssm.time_step_rank", 1));
   put_flag(t, "norm_topk_prob", true);
   put_flag(t, "block_auto_adjust_ff_dim", false);
   put_flag(t, "do_sample", number(t, "general.sampling.temp", 0) > 0);
@@ -197,7 +199,8 @@ static void put_end_tokens(translation *t) {
 wf_status wf_lm_translate_gguf(wf_lm *lm) {
   WF_SCOPE;
   lm->config.kind = WF_JSON_OBJECT;
- translation t = {.loader = &lm->loader, .editor = {&lm->arena, &lm->loader.problem}, .object = &lm->config};
+  translation t = {
+      .loader = &lm->loader, .editor = {&lm->arena, &lm->loader.problem}, .object = &lm->config};
   t.architecture = wf_dict_get_metadata(lm->loader.file, "general.architecture");
   if (!t.architecture) {
     return wf_fail(WF_VALUE_ERROR, "the setting 'general.architecture' is missing");

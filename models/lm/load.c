@@ -1,18 +1,11 @@
 // Loading a language model from a folder or a GGUF file, and asking about it.
 #include <stdlib.h>
-#include <string.h>
 
+#include "base/result.h"
 #include "base/util.h"
 #include "common/failure.h"
 #include "common/folder.h"
 #include "lm/architecture.h"
-
-// A build may lack the tokenizer.
-#pragma weak wf_tokenizer_load
-#pragma weak wf_tokenizer_from_gguf
-#pragma weak wf_tokenizer_role
-#pragma weak wf_tokenizer_find
-#pragma weak wf_tokenizer_free
 
 static wf_status open_gguf(wf_lm *lm, const char *path, bool random_weights) {
   if (random_weights) return wf_fail(WF_VALUE_ERROR, "random weights need a folder's config.json");
@@ -84,10 +77,6 @@ static void load_tokenizer(wf_lm *lm, const char *path) {
                                           "<|end|>",        "<end_of_turn>", "<|endoftext|>",
                                           "<|end_of_text|>"};
   bool is_gguf = !wf_is_folder(path);
-  if (!wf_tokenizer_load) {
-    wf_problem_note(&lm->tokenizer_problem, WF_UNSUPPORTED_ERROR, "this build has no tokenizer");
-    return;
-  }
   lm->tokenizer = is_gguf ? wf_tokenizer_from_gguf(lm->loader.file) : wf_tokenizer_load(path);
   if (wf_problem_check(&lm->tokenizer_problem, lm->tokenizer ? WF_OK : wf_last_status())) return;
   wf_lm_add_end_token(lm, wf_tokenizer_role(lm->tokenizer, "eos_token"));
@@ -119,7 +108,7 @@ wf_lm *(wf_lm_load)(const char *model, const wf_lm_load_options *options) {
 
 void wf_lm_free(wf_lm *lm) {
   if (!lm) return;
-  if (lm->tokenizer) wf_tokenizer_free(lm->tokenizer);
+  wf_tokenizer_free(lm->tokenizer);
   wf_loader_free(&lm->loader);
   wf_arena_free(&lm->arena);
   free(lm);
@@ -133,11 +122,6 @@ const wf_tokenizer *wf_lm_tokenizer(const wf_lm *lm) {
 
 wf_status wf_lm_get_info(const wf_lm *lm, wf_lm_info *info) {
   if (!lm) return wf_missing("lm_get_info", "model");
-  if (!info || info->size < sizeof info->size) {
-    return wf_fail(WF_VALUE_ERROR, "[lm_get_info] needs a struct whose size is set");
-  }
-  size_t size = info->size;
-  memcpy(info, &lm->info, size < sizeof *info ? size : sizeof *info);
-  info->size = size;
+  wf_copy_result(info, &lm->info, sizeof lm->info);
   return WF_OK;
 }
