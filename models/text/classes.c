@@ -33,10 +33,6 @@ static void build_qwen3_5(wf_tokenizer_reader *reader, const wf_json *config) {
 
 static void build_llama(wf_tokenizer_reader *reader, const wf_json *config) {
   wf_tokenizer *t = reader->tokenizer;
-  // Some byte-level tokenizers name this class by mistake.
-  for (size_t i = 0; i < t->splitter.count; i++) {
-    if (t->splitter.items[i].kind == WF_STEP_SPELL_BYTES) return;
-  }
   clear(t, (wf_word_options){.unknown = -1, .byte_fallback = true});
   bool prefix_space = wf_flag_member(reader, config, "add_prefix_space", true);
   wf_space_prefix prefix =
@@ -162,6 +158,14 @@ const wf_tokenizer_class *wf_find_tokenizer_class(const char *name) {
     if (!name[length] || strcmp(name + length, "Fast") == 0) return &classes[i];
   }
   return NULL;
+}
+
+bool wf_tokenizer_class_fits(const wf_tokenizer_class *class, const wf_tokenizer *tokenizer) {
+  // Some byte-level tokenizers name Llama's class by mistake.
+  for (size_t i = 0; i < tokenizer->splitter.count && class->build == build_llama; i++) {
+    if (tokenizer->splitter.items[i].kind == WF_STEP_SPELL_BYTES) return false;
+  }
+  return class->model == tokenizer->model.kind;
 }
 
 const char *wf_choose_tokenizer_class(wf_tokenizer_reader *reader, const wf_json *config,

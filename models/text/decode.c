@@ -20,7 +20,7 @@ struct wf_detokenizer {
   const wf_tokenizer *tokenizer;
   bool skip_special;
   wf_matcher matcher;  // holds the first failure
-  wf_text text;
+  wf_text text, normal[2];
   size_t stage_count;
   stage stages[];
 };
@@ -238,7 +238,12 @@ static void feed_id(wf_detokenizer *detokenizer, int32_t id) {
   const wf_tokenizer *tokenizer = detokenizer->tokenizer;
   wf_chars spelling = wf_vocabulary_spell(&tokenizer->vocabulary, id);
   if (!spelling.data) return;
-  if (detokenizer->skip_special && tokenizer->flags.items[id] & WF_TOKEN_SPECIAL) return;
+  unsigned flags = tokenizer->flags.items[id];
+  if (detokenizer->skip_special && flags & WF_TOKEN_SPECIAL) return;
+  if (flags & WF_TOKEN_NORMALIZED) {
+    spelling = wf_normalize_text(&tokenizer->normalizer, spelling, detokenizer->normal,
+                                 &detokenizer->matcher);
+  }
   feed(detokenizer, 0, spelling);
 }
 
@@ -285,6 +290,7 @@ void wf_detokenizer_free(wf_detokenizer *detokenizer) {
     wf_text_free(&detokenizer->stages[i].out);
   }
   wf_text_free(&detokenizer->text);
+  for (size_t i = 0; i < 2; i++) wf_text_free(&detokenizer->normal[i]);
   wf_matcher_free(&detokenizer->matcher);
   free(detokenizer);
 }

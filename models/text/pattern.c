@@ -46,15 +46,17 @@ static void translate_property(translation *t, char letter) {
   wf_put_chars(&t->out, name);
 }
 
+#define WORD_MEMBERS                                                               \
+  "\\p{L}\\p{M}\\p{Nd}\\p{Nl}\\p{Pc}\\xb2\\xb3\\xb9\\xbc-\\xbe\\x{24b6}-\\x{24e9}" \
+  "\\x{1f130}-\\x{1f149}\\x{1f150}-\\x{1f169}\\x{1f170}-\\x{1f189}"
+#define WORD_BOUNDARY "(?(?<=[" WORD_MEMBERS "])(?![" WORD_MEMBERS "])|(?=[" WORD_MEMBERS "]))"
+
 // Reads what follows a backslash.
 static void translate_escape(translation *t) {
   static const struct {
     const char *name, *opposite, *members;
-  } classes[] = {{"s", "S", "\\t-\\r\\x85\\p{Z}"},
-                 {"h", "H", "0-9a-fA-F"},
-                 {"w", "W",
-                  "\\p{L}\\p{M}\\p{Nd}\\p{Nl}\\p{Pc}\\x{24b6}-\\x{24e9}\\x{1f130}-\\x{1f149}"
-                  "\\x{1f150}-\\x{1f169}\\x{1f170}-\\x{1f189}"}};
+  } classes[] = {
+      {"s", "S", "\\t-\\r\\x85\\p{Z}"}, {"h", "H", "0-9a-fA-F"}, {"w", "W", WORD_MEMBERS}};
   for (size_t i = 0; i < WF_COUNT_OF(classes); i++) {
     if (accept(t, classes[i].name)) {
       wf_text_printf(&t->out, t->class_depth ? "%s" : "[%s]", classes[i].members);
@@ -72,6 +74,10 @@ static void translate_escape(translation *t) {
   } else if (accept(t, "u")) {
     wf_chars digits = take(t, 4);
     wf_text_printf(&t->out, "\\x{%.*s}", (int)digits.length, digits.data);
+  } else if (!t->class_depth && accept(t, "b")) {
+    wf_put_chars(&t->out, WF_CHARS(WORD_BOUNDARY));
+  } else if (!t->class_depth && accept(t, "B")) {
+    wf_put_chars(&t->out, WF_CHARS("(?!" WORD_BOUNDARY ")"));
   } else if (accept(t, "v")) {
     wf_put_chars(&t->out, WF_CHARS("\\x0b"));
   } else {
@@ -84,6 +90,8 @@ static void translate_escape(translation *t) {
 static void translate_in_class(translation *t) {
   if (accept(t, "&&") || accept(t, "[^")) {
     t->unsupported = "an intersection or a negation within a class";
+  } else if (accept(t, "[:punct:]")) {
+    wf_put_chars(&t->out, WF_CHARS("\\p{P}\\p{S}"));
   } else if (accept(t, "[:")) {
     wf_put_chars(&t->out, WF_CHARS("[:"));
     const char *close = memchr(t->rest.data, ']', t->rest.length);

@@ -65,12 +65,12 @@ static void read_text_with(folder *f, const char *name, text_reader read) {
   if (status) f->reader.status = wf_fail(status, "%s: %s", path, wf_last_error());
 }
 
-// Takes the first line from `text`, and returns it without its end.
+// Takes the first line from `text`, and returns it without the white space at its end.
 static wf_chars take_line(wf_chars *text) {
   const char *end = memchr(text->data, '\n', text->length);
   wf_chars line = {text->data, end ? (size_t)(end - text->data) : text->length};
   *text = wf_chars_cut(*text, line.length + (end != NULL), text->length);
-  if (line.length && line.data[line.length - 1] == '\r') line.length--;
+  line.length = wf_skip_white_space_back(line, line.length);
   return line;
 }
 
@@ -87,9 +87,7 @@ static wf_status read_merge_lines(wf_tokenizer *tokenizer, wf_chars text, const 
 static wf_status read_token_lines(wf_tokenizer *tokenizer, wf_chars text, const char *name) {
   (void)name;
   for (int64_t id = 0; text.length; id++) {
-    wf_chars line = take_line(&text);
-    line.length = wf_skip_white_space_back(line, line.length);
-    if (wf_vocabulary_add(&tokenizer->vocabulary, line, id)) return wf_last_status();
+    if (wf_vocabulary_add(&tokenizer->vocabulary, take_line(&text), id)) return wf_last_status();
   }
   return WF_OK;
 }
@@ -327,38 +325,37 @@ static void read_folder(folder *f) {
   } else {
     read_older_files(f);
   }
-  if (f->class && f->class->model != f->reader.tokenizer->model.kind) f->class = NULL;
+  if (f->class && !wf_tokenizer_class_fits(f->class, f->reader.tokenizer)) f->class = NULL;
   read_special_tokens(f);
   read_chat_templates(f);
   if (!f->reader.status) apply_settings(f, has_json);
 }
 
-static void read_file(folder *f) {
-  wf_json file;
-  f->reader.status = wf_read_json_object(f->path, &f->arena, &file);
-  if (!f->reader.status) wf_read_tokenizer_json(&f->reader, &file);
-}
-
-static bool is_gguf(const char *path) {
-  wf_source *source = wf_source_open(path);
-  bool has_magic = source && source->bytes.size >= 4 && memcmp(source->bytes.data, "GGUF", 4) == 0;
+// A GGUF file or a tokenizer.json.
+static wf_status read_file(folder *f) {
+  wf_source *source = wf_source_open(f->path);
+  if (!source) return wf_last_status();
+  bool is_gguf = source->bytes.size >= 4 && memcmp(source->bytes.data, "GGUF", 4) == 0;
   wf_source_release(source);
-  return has_magic;
+  if (is_gguf) {
+    wf_dict *file = wf_load(f->path);
+    wf_status status = file ? wf_read_gguf_tokenizer(f->reader.tokenizer, file) : wf_last_status();
+    wf_dict_free(file);
+    return status;
+  }
+  wf_json file;
+  if (wf_read_json_object(f->path, &f->arena, &file)) return wf_last_status();
+  wf_read_tokenizer_json(&f->reader, &file);
+  return f->reader.status;
 }
 
 static wf_tokenizer *load_path(const char *path) {
-  bool is_folder = wf_is_folder(path);
   folder f = {.reader.tokenizer = wf_tokenizer_new(), .path = path};
   if (!f.reader.tokenizer) return wf_out_of_memory("tokenizer_load"), NULL;
-  if (is_folder) {
+  if (wf_is_folder(path)) {
     read_folder(&f);
-  } else if (is_gguf(path)) {
-    wf_dict *file = wf_load(path, .format = WF_FORMAT_GGUF);
-    if (!file) return wf_tokenizer_free(f.reader.tokenizer), NULL;
-    f.reader.status = wf_read_gguf_tokenizer(f.reader.tokenizer, file);
-    wf_dict_free(file);
   } else {
-    read_file(&f);
+    f.reader.status = read_file(&f);
   }
   wf_arena_free(&f.arena);
   return wf_tokenizer_conclude(f.reader.tokenizer, f.reader.status, "tokenizer_load", path);

@@ -65,3 +65,6 @@ const char *wf_choose_tokenizer_class(wf_tokenizer_reader *reader, const wf_json
 
 // NULL for any other name, and for NULL.
 const wf_tokenizer_class *wf_find_tokenizer_class(const char *name);
+
+// Whether a class is for the kind of vocabulary that has been read.
+bool wf_tokenizer_class_fits(const wf_tokenizer_class *class, const wf_tokenizer *tokenizer);

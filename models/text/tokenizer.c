@@ -183,6 +183,12 @@ static wf_status index_added_tokens(wf_tokenizer *tokenizer) {
   return matcher.status;
 }
 
+// A failure of wf_load has that function's name before the path.
+static bool starts_with_path(const char *message, const char *path) {
+  const char *name_end = message[0] == '[' ? strstr(message, "] ") : NULL;
+  return wf_chars_start_with(wf_chars_of(name_end ? name_end + 2 : message), wf_chars_of(path));
+}
+
 wf_tokenizer *wf_tokenizer_conclude(wf_tokenizer *tokenizer, wf_status status, const char *name,
                                     const char *path) {
   if (!status) status = wf_text_steps_compile(&tokenizer->normalizer);
@@ -191,7 +197,7 @@ wf_tokenizer *wf_tokenizer_conclude(wf_tokenizer *tokenizer, wf_status status, c
   if (!status) status = index_added_tokens(tokenizer);
   if (!status) return tokenizer;
   wf_tokenizer_free(tokenizer);
-  if (path && !wf_chars_start_with(wf_chars_of(wf_last_error()), wf_chars_of(path))) {
+  if (path && !starts_with_path(wf_last_error(), path)) {
     wf_fail(status, "%s: %s", path, wf_last_error());
   }
   wf_fail(status, "[%s] %s", name, wf_last_error());

@@ -4,3 +4,13 @@ file(GLOB sources CONFIGURE_DEPENDS *_test.c)
 foreach(source IN LISTS sources)
   weft_add_unit_test(${source} weft_models_static ${PROJECT_SOURCE_DIR}/models)
 endforeach()
+
+# A *_memory_test.c makes the C allocator fail, as the tests in ../faults do.
+file(GLOB sources CONFIGURE_DEPENDS *_memory_test.c)
+foreach(source IN LISTS sources)
+  get_filename_component(name ${source} NAME_WE)
+  target_sources(${name} PRIVATE ../faults/allocator.c)
+  foreach(function malloc calloc realloc aligned_alloc strdup free)
+    target_link_options(${name} PRIVATE LINKER:--wrap=${function})
+  endforeach()
+endforeach()
