@@ -1,52 +1,149 @@
-// Finds a model on disk or in the hub's cache.
+// Finds a model: on disk, then in the cache, then on the hub.
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <weft/models/hub.h>
 
 #include "common/failure.h"
-#include "common/folder.h"
+#include "hub/client.h"
+#include "hub/wanted.h"
 
-static void cache_root(char root[PATH_MAX]) {
-  const char *value;
-  if ((value = getenv("HF_HUB_CACHE"))) {
-    snprintf(root, PATH_MAX, "%s", value);
-  } else if ((value = getenv("HF_HOME"))) {
-    snprintf(root, PATH_MAX, "%s/hub", value);
-  } else {
-    snprintf(root, PATH_MAX, "%s/.cache/huggingface/hub", (value = getenv("HOME")) ? value : ".");
+enum { LONGEST_NAME = 96 };
+
+static bool ends_with(const char *text, const char *ending) {
+  size_t length = strlen(text), ending_length = strlen(ending);
+  return length >= ending_length && !strcmp(text + length - ending_length, ending);
+}
+
+// The length of the owner's or the repository's name at the start of `text`; 0 if there is none.
+static size_t name_length(const char *text) {
+  size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.");
+  if (!length || length > LONGEST_NAME || strchr("-.", text[0]) || strchr("-.", text[length - 1]))
+    return 0;
+  return memmem(text, length, "--", 2) || memmem(text, length, "..", 2) ? 0 : length;
+}
+
+// The length of the "owner/name" in a name on the hub; 0 if `model` can only be meant as a path.
+static size_t repository_length(const char *model) {
+  size_t owner = name_length(model),
+         name = owner && model[owner] == '/' ? name_length(model + owner + 1) : 0;
+  if (!name) return 0;
+  const char *rest = model + owner + 1 + name;
+  bool is_gguf = ends_with(model, ".gguf");
+  bool is_file = is_gguf || ends_with(model, ".json") || ends_with(model, ".safetensors");
+  bool fits =
+      *rest ? *rest == '/' && is_gguf && wf_hub_is_safe_name(rest + 1, strlen(rest + 1)) : !is_file;
+  return fits ? (size_t)(rest - model) : 0;
+}
+
+static wf_status require_cached(void *context, const wf_hub_file *file) {
+  const wf_hub_client *client = context;
+  if (wf_hub_cache_has(&client->repository, file)) return WF_OK;
+  return wf_fail(WF_IO_ERROR, "the cache lacks its %s", file->name);
+}
+
+static wf_status download(void *client, const wf_hub_file *file) {
+  return wf_hub_download(client, file);
+}
+
+// Python records a commit's listing only at times. Without one, the snapshot has to speak for
+// itself.
+static wf_status find_in_cache(wf_hub_client *client, wf_hub_wish wish, char path[PATH_MAX]) {
+  const wf_hub_repository *repository = &client->repository;
+  if (!*repository->commit) return wf_fail(WF_IO_ERROR, "it is not in the cache");
+  wish.obtain = require_cached;
+  wf_hub_listing listing = {0};
+  wf_status status = wf_hub_cache_read_listing(repository, &listing);
+  bool is_recorded = listing.files.count;
+  if (!status && !is_recorded) status = wf_hub_listing_scan(&listing, repository->snapshot);
+  if (!status) status = wf_hub_obtain_wanted(&listing, repository->snapshot, &wish, path);
+  if (!is_recorded && status != WF_MEMORY_ERROR &&
+      (status || !(wish.only_essentials || wf_hub_looks_whole(&listing, &wish)))) {
+    status = wf_fail(WF_IO_ERROR, "the cache has only part of it");
   }
+  wf_hub_listing_free(&listing);
+  return status;
 }
 
-static bool find_cached(const char *model, const char *revision, char path[PATH_MAX]) {
-  char root[PATH_MAX], owner[97], name[97], commit[41] = "";
-  int end = 0;
-  if (sscanf(model, "%96[^/]/%96[^/]%n", owner, name, &end) != 2) return false;
-  cache_root(root);
-  snprintf(path, PATH_MAX, "%.3000s/models--%s--%s/refs/%.200s", root, owner, name, revision);
-  FILE *ref = fopen(path, "r");
-  if (!ref) return false;
-  bool found = fscanf(ref, "%40[0-9a-f]", commit) == 1;
-  fclose(ref);
-  snprintf(path, PATH_MAX, "%.3000s/models--%s--%s/snapshots/%s%.500s", root, owner, name, commit,
-           model + end);
+// The revision moves last, so that an update that is cut leaves the older snapshot in use.
+static wf_status download_listed(wf_hub_client *client, const wf_hub_listing *listing,
+                                 wf_hub_wish wish, bool is_new_commit, char path[PATH_MAX]) {
+  const wf_hub_repository *repository = &client->repository;
+  wish.obtain = download;
+  if (wf_hub_obtain_wanted(listing, repository->snapshot, &wish, path)) return wf_last_status();
+  wf_hub_cache_write_listing(repository, listing);  // at worst, the next run asks the hub again
+  return is_new_commit ? wf_hub_cache_write_ref(repository, client->options.revision) : WF_OK;
+}
+
+// When the hub is of no help, a snapshot with the essentials will do.
+static wf_status make_do(wf_hub_client *client, wf_hub_wish wish, char path[PATH_MAX]) {
+  wf_status status = wf_last_status();
+  char cause[1024];
+  snprintf(cause, sizeof cause, "%s", wf_last_error());
+  if (status == WF_MEMORY_ERROR || client->options.refresh) return status;
+  wish.only_essentials = true;
+  wf_status cached = find_in_cache(client, wish, path);
+  if (cached != WF_IO_ERROR) return cached;
+  return wf_fail(status, "there is no such file or folder, %s, and %s", wf_last_error(), cause);
+}
+
+static wf_status resolve_name(wf_hub_client *client, wf_hub_wish wish, char path[PATH_MAX]) {
+  wf_hub_repository *repository = &client->repository;
+  const char *revision = client->options.revision;
+  if (!wf_hub_is_safe_name(revision, strlen(revision))) {
+    return wf_fail(WF_VALUE_ERROR, "'%.200s' is no name of a branch, tag or commit", revision);
+  }
+  if (wf_hub_cache_open(repository, revision)) return wf_last_status();
+  if (*repository->commit && !client->options.refresh && !find_in_cache(client, wish, path))
+    return WF_OK;
+
+  char known[sizeof repository->commit];
+  memcpy(known, repository->commit, sizeof known);
+  wf_hub_listing listing = {0};
+  wf_status status =
+      wf_hub_is_offline()
+          ? wf_fail(WF_IO_ERROR, "HF_HUB_OFFLINE forbids a download: unset it to allow one")
+          : wf_hub_list(client, &listing);
+  status = status
+               ? make_do(client, wish, path)
+               : download_listed(client, &listing, wish, strcmp(known, repository->commit), path);
+  wf_hub_listing_free(&listing);
+  return status;
+}
+
+static wf_status resolve(const char *model, const wf_hub_options *options, char path[PATH_MAX]) {
   struct stat info;
-  return found && stat(path, &info) == 0;
+  if (stat(model, &info) == 0) return wf_hub_path(path, "%s", model);
+  int cause = errno;
+  if (lstat(model, &info) == 0) return wf_fail(WF_IO_ERROR, "it is a link that leads nowhere");
+  size_t length = repository_length(model);
+  if (!length) {
+    bool may_be_name = cause == ENOENT && name_length(model);
+    return wf_fail(WF_IO_ERROR, "%s%s", strerror(cause),
+                   may_be_name ? "; a model on the hub is owner/name or owner/name/file.gguf" : "");
+  }
+  wf_hub_client *client = calloc(1, sizeof *client);
+  if (!client) return wf_hub_out_of_memory();
+  wf_copy_options(&client->options, sizeof client->options, options);
+  if (!client->options.revision) client->options.revision = "main";
+  memcpy(client->repository.name, model, length);
+  wf_hub_wish wish = {.gguf = model[length] ? model + length + 1 : NULL,
+                      .without_weights = client->options.without_weights,
+                      .context = client};
+  wf_status status = resolve_name(client, wish, path);
+  wf_http_close(&client->http);
+  free(client);
+  return status;
 }
 
-char *(wf_hub_resolve)(const char *model, const wf_hub_options *given) {
+char *(wf_hub_resolve)(const char *model, const wf_hub_options *options) {
   if (!model) return wf_missing("hub", "model"), NULL;
-  wf_hub_options options;
-  wf_copy_options(&options, sizeof options, given);
-  struct stat info;
+  if (!*model) return wf_fail(WF_VALUE_ERROR, "[hub] the model's name is empty"), NULL;
   char path[PATH_MAX];
-  bool is_local = stat(model, &info) == 0;
-  if (!is_local && !find_cached(model, options.revision ? options.revision : "main", path)) {
-    wf_fail(WF_IO_ERROR, "[hub] %s is neither a path nor a model in the cache", model);
-    return NULL;
-  }
-  char *copy = strdup(is_local ? model : path);
+  wf_status status = resolve(model, options, path);
+  if (status) return wf_fail(status, "[hub] %.300s: %s", model, wf_last_error()), NULL;
+  char *copy = strdup(path);
   if (!copy) wf_out_of_memory("hub");
   return copy;
 }

@@ -14,6 +14,7 @@ typedef struct wf_hub_options {
   bool without_weights;  // only the configuration and the tokenizer are needed
   wf_hub_progress progress;
   void *context;  // for `progress`
+  bool refresh;   // ask the hub what the revision is now, even if the cache has a copy
 } wf_hub_options;
 
 // The path of a model's folder or GGUF file; NULL on failure. A path that exists is returned as it

@@ -1,0 +1,116 @@
+// Reads and writes the cache's refs, listings and snapshots.
+#include "hub/cache.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "hub/settings.h"
+
+wf_status wf_hub_write_failure(const char *path) {
+  bool is_full = errno == ENOSPC || errno == EDQUOT;
+  return wf_fail(WF_IO_ERROR, "cannot write %s (%s): %sset HF_HUB_CACHE to another folder", path,
+                 strerror(errno), is_full ? "free some space and run again to resume, or " : "");
+}
+
+wf_status wf_hub_make_parents(const char *path) {
+  char folder[PATH_MAX];
+  for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+    struct stat info;
+    snprintf(folder, sizeof folder, "%.*s", (int)(slash - path), path);
+    if (stat(folder, &info) != 0 && mkdir(folder, 0777) != 0 && errno != EEXIST) {
+      return wf_hub_write_failure(folder);
+    }
+  }
+  return WF_OK;
+}
+
+static wf_status produce_text(const wf_sink *sink, const void *text) {
+  return sink->write(sink->context, text, strlen(text));
+}
+
+static wf_status write_text(const char *path, const char *text) {
+  if (wf_hub_make_parents(path)) return wf_last_status();
+  wf_status status = wf_replace_file(path, produce_text, text);
+  return status ? wf_fail(status, "cannot write %s: %s", path, wf_last_error()) : WF_OK;
+}
+
+wf_status wf_hub_cache_set_commit(wf_hub_repository *repository, const char *commit) {
+  memcpy(repository->commit, commit, sizeof repository->commit);
+  return wf_hub_path(repository->snapshot, "%s/snapshots/%s", repository->folder, commit);
+}
+
+wf_status wf_hub_cache_open(wf_hub_repository *repository, const char *revision) {
+  char root[PATH_MAX], path[PATH_MAX], commit[WF_HUB_COMMIT_LENGTH + 2];
+  const char *owner = repository->name, *name = strchr(owner, '/') + 1;
+  int length = (int)(name - 1 - owner);
+  if (wf_hub_cache_folder(root) ||
+      wf_hub_path(repository->folder, "%s/models--%.*s--%s", root, length, owner, name) ||
+      wf_hub_path(repository->locks, "%s/.locks/models--%.*s--%s", root, length, owner, name) ||
+      wf_hub_path(path, "%s/refs/%s", repository->folder, revision)) {
+    return wf_last_status();
+  }
+  if (wf_hub_is_hex(revision, WF_HUB_COMMIT_LENGTH))
+    return wf_hub_cache_set_commit(repository, revision);
+  FILE *ref = fopen(path, "re");
+  if (!ref) return WF_OK;
+  bool is_known = fscanf(ref, "%41s", commit) == 1 && wf_hub_is_hex(commit, WF_HUB_COMMIT_LENGTH);
+  fclose(ref);
+  return is_known ? wf_hub_cache_set_commit(repository, commit) : WF_OK;
+}
+
+wf_status wf_hub_cache_write_ref(const wf_hub_repository *repository, const char *revision) {
+  char path[PATH_MAX];
+  if (!strcmp(revision, repository->commit)) return WF_OK;
+  if (wf_hub_path(path, "%s/refs/%s", repository->folder, revision)) return wf_last_status();
+  return write_text(path, repository->commit);
+}
+
+static wf_status listing_path(const wf_hub_repository *repository, char path[PATH_MAX]) {
+  return wf_hub_path(path, "%s/trees/%s.json", repository->folder, repository->commit);
+}
+
+wf_status wf_hub_cache_read_listing(const wf_hub_repository *repository, wf_hub_listing *listing) {
+  char path[PATH_MAX];
+  return listing_path(repository, path) ? wf_last_status() : wf_hub_listing_read(listing, path);
+}
+
+wf_status wf_hub_cache_write_listing(const wf_hub_repository *repository,
+                                     const wf_hub_listing *listing) {
+  char path[PATH_MAX];
+  wf_text text = {0};
+  wf_status status = listing_path(repository, path);
+  if (!status) status = wf_hub_listing_format(listing, &text);
+  if (!status) status = write_text(path, text.data);
+  wf_text_free(&text);
+  return status;
+}
+
+bool wf_hub_cache_has(const wf_hub_repository *repository, const wf_hub_file *file) {
+  char path[PATH_MAX];
+  struct stat info;
+  return !wf_hub_path(path, "%s/%s", repository->snapshot, file->name) && stat(path, &info) == 0 &&
+         info.st_size == file->size;
+}
+
+wf_status wf_hub_cache_link(const wf_hub_repository *repository, const char *name,
+                            const char *hash) {
+  char link[PATH_MAX], blob[PATH_MAX], target[PATH_MAX];
+  int length = 0;
+  for (const char *slash = name; (slash = strchr(slash + 1, '/')) && length < PATH_MAX / 2;) {
+    length += snprintf(target + length, 4, "../");
+  }
+  snprintf(target + length, PATH_MAX / 4, "../../blobs/%s", hash);
+  if (wf_hub_path(link, "%s/%s", repository->snapshot, name) ||
+      wf_hub_path(blob, "%s/blobs/%s", repository->folder, hash) || wf_hub_make_parents(link)) {
+    return wf_last_status();
+  }
+  unlink(link);
+  if (symlink(target, link) == 0 || errno == EEXIST) return WF_OK;
+  // On a file system with no links, the snapshot holds the file itself.
+  bool lacks_links = errno == EPERM || errno == ENOSYS || errno == EOPNOTSUPP;
+  return lacks_links && rename(blob, link) == 0 ? WF_OK : wf_hub_write_failure(link);
+}

@@ -1,0 +1,30 @@
+// What the environment says about the hub. The variables are huggingface_hub's.
+#pragma once
+
+#include <limits.h>
+#include <weft/error.h>
+
+enum { WF_HUB_TOKEN_SIZE = 4096 };
+
+// A variable that is set and not empty, or NULL.
+const char *wf_hub_variable(const char *name);
+
+wf_status wf_hub_cache_folder(char folder[PATH_MAX]);
+bool wf_hub_is_offline(void);
+
+typedef struct wf_hub_settings {
+  char endpoint[PATH_MAX];        // with no slash at its end
+  char token[WF_HUB_TOKEN_SIZE];  // may be empty
+  long answer_timeout;            // seconds of silence that end a question to the hub
+  long download_timeout;          // and that end a download
+} wf_hub_settings;
+
+wf_status wf_hub_read_settings(wf_hub_settings *settings);
+
+// snprintf for a path or a URL, which fails if it does not fit.
+wf_status wf_hub_path(char path[PATH_MAX], const char *format, ...) WF_PRINTF(2, 3);
+
+// Failures in this folder give only the cause; wf_hub_resolve adds its name and the model's.
+static inline wf_status wf_hub_out_of_memory(void) {
+  return wf_fail(WF_MEMORY_ERROR, "out of memory");
+}
