@@ -11,7 +11,10 @@ typedef struct wf_chat_message {
 
 typedef struct wf_chat_options {
   size_t size;
-  const char *chat_template;  // Jinja source; default: the tokenizer's
+
+  // Jinja source, or the name of one of the tokenizer's templates. The default is its "tool_use"
+  // template if there are tools, and otherwise its default one.
+  const char *chat_template;
 
   // A JSON object of further variables, such as "tools" or "enable_thinking". With no messages
   // given, it may hold "messages" of any form that the template takes.
