@@ -12,8 +12,11 @@
 #include <weft/models/cache.h>
 #include <weft/models/chat.h>
 #include <weft/models/convert.h>
+#include <weft/models/generate.h>
 #include <weft/models/hub.h>
 #include <weft/models/lm.h>
+#include <weft/models/perplexity.h>
+#include <weft/models/sample.h>
 #include <weft/models/tokenizer.h>
 #include <weft/weft.h>
 

@@ -1,0 +1,73 @@
+// Reads the prompts into caches, in chunks, so that a long one needs little memory.
+#include <weft/weft.h>
+
+#include "base/util.h"
+#include "common/failure.h"
+#include "generate/generation.h"
+
+// The scope closes before the eval, so that nothing holds the cache's old arrays.
+static wf_status add_chunk(const wf_generation *g, const wf_lm *lm, wf_lm_cache *cache,
+                           const int32_t *ids, int64_t count) {
+  WF_SCOPE;
+  wf_array tokens = wf_from_data(ids, (size_t)count, WF_INT32, WF_SHAPE(1, count));
+  if (lm != g->lm) tokens = wf_fit_to_draft(g, tokens);
+  return wf_check(wf_lm_forward(lm, tokens, .cache = cache, .last = 1));
+}
+
+// `done` counts tokens for the caller's progress function; it is NULL for the draft model.
+static wf_status read_prompt(wf_generation *g, const wf_lm *lm, wf_lm_cache *cache,
+                             const wf_answer *answer, int64_t *done) {
+  int64_t end = answer->prompt_length - 1, at = wf_lm_cache_length(cache, 0);
+  if (done) *done += at + 1;
+  while (at < end && g->unfinished) {
+    int64_t count = wf_min64(g->options.prefill_chunk, end - at);
+    if (add_chunk(g, lm, cache, answer->tokens.items + at, count) || wf_lm_cache_eval(cache)) {
+      return wf_last_status();
+    }
+    at += count;
+    if (!done || !g->options.progress) continue;
+    *done += count;
+    if (!g->options.progress(*done, g->statistics.prompt_tokens, g->options.context)) {
+      g->unfinished = 0;
+    }
+  }
+  return WF_OK;
+}
+
+static wf_lm_cache *new_cache(const wf_generation *g, const wf_lm *lm) {
+  return (wf_lm_cache_new)(lm, g->options.cache_options);
+}
+
+static wf_status prefill_one(wf_generation *g) {
+  const wf_answer *answer = g->answers;
+  g->cache = g->options.cache ? g->options.cache : new_cache(g, g->lm);
+  if (!g->cache) return wf_last_status();
+  g->statistics.cached_tokens =
+      wf_lm_cache_reuse(g->cache, answer->tokens.items, answer->tokens.count);
+  int64_t done = 0;
+  wf_status status = read_prompt(g, g->lm, g->cache, answer, &done);
+  if (status || !g->options.draft) return status;
+
+  g->draft_cache = wf_lm_cache_new(g->options.draft, .rollback = g->options.draft_tokens);
+  if (!g->draft_cache) return wf_last_status();
+  return read_prompt(g, g->options.draft, g->draft_cache, answer, NULL);
+}
+
+// Each prompt is read alone, so none is padded, and then the caches become the rows of one.
+static wf_status prefill_batch(wf_generation *g) {
+  wf_lm_cache **caches = WF_ARENA_NEW(&g->arena, wf_lm_cache *, g->answer_count);
+  if (!caches) return wf_out_of_memory("generate");
+  wf_status status = WF_OK;
+  int64_t done = 0;
+  for (size_t i = 0; i < g->answer_count && !status; i++) {
+    caches[i] = new_cache(g, g->lm);
+    status = caches[i] ? read_prompt(g, g->lm, caches[i], &g->answers[i], &done) : wf_last_status();
+  }
+  if (!status) g->cache = wf_lm_cache_concatenate(caches, g->answer_count);
+  for (size_t i = 0; i < g->answer_count; i++) wf_lm_cache_free(caches[i]);
+  return g->cache ? WF_OK : wf_last_status();
+}
+
+wf_status wf_prefill(wf_generation *g) {
+  return g->answer_count == 1 ? prefill_one(g) : prefill_batch(g);
+}
