@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <weft/error.h>
 
 // The length of the character at `text`, or 0 if that is not UTF-8.
@@ -53,6 +54,19 @@ size_t print_escaped(FILE *out, const char *text, size_t length) {
   return escape(out, text, length, false);
 }
 
+void print_prose(const char *text, size_t length) {
+  if (!isatty(STDOUT_FILENO)) {
+    fwrite(text, 1, length, stdout);
+    return;
+  }
+  for (size_t i = 0, taken; i < length; i += taken ? taken : 1) {
+    unsigned code;
+    taken = decode((const uint8_t *)text + i, length - i, &code);
+    bool is_safe = code == '\n' || code == '\t' || code > 0x9f || !is_control(code);
+    if (is_safe) fwrite(text + i, 1, taken, stdout);
+  }
+}
+
 void print_json_bytes(const char *text, size_t length) {
   putchar('"');
   escape(stdout, text, length, true);
@@ -72,4 +86,9 @@ int report_failure(void) {
   print_escaped(stderr, wf_last_error(), strlen(wf_last_error()));
   fputc('\n', stderr);
   return EXIT_FAILURE;
+}
+
+int report_no_memory(void) {
+  wf_fail(WF_MEMORY_ERROR, "out of memory");
+  return report_failure();
 }

@@ -7,6 +7,10 @@
 // many characters that takes; with `out` NULL, it only counts them.
 size_t print_escaped(FILE *out, const char *text, size_t length);
 
+// Prints a model's text as it is, except that a terminal gets no control character but newlines and
+// tabs.
+void print_prose(const char *text, size_t length);
+
 // Prints a JSON string, in which a byte that is not UTF-8 becomes U+FFFD.
 void print_json_bytes(const char *text, size_t length);
 
@@ -15,3 +19,4 @@ void print_json_string(const char *text);
 
 // Prints the library's latest failure to the standard error, and returns the exit status for it.
 int report_failure(void);
+int report_no_memory(void);

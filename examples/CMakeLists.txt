@@ -1,12 +1,19 @@
 # Each C file here is a program that uses only the public headers and the shared library.
 
-file(GLOB examples CONFIGURE_DEPENDS *.c)
-foreach(source IN LISTS examples)
-  get_filename_component(name ${source} NAME_WE)
-  add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE weft m)
-  add_dependencies(weft_programs ${name})
-endforeach()
+function(weft_add_examples pattern library)
+  file(GLOB examples CONFIGURE_DEPENDS ${pattern})
+  foreach(source IN LISTS examples)
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE ${library} m)
+    add_dependencies(weft_programs ${name})
+  endforeach()
+endfunction()
+
+weft_add_examples(*.c weft)
+if(TARGET weft_models)
+  weft_add_examples(models/*.c weft_models)
+endif()
 
 if(WEFT_BUILD_TESTS)
   add_test(NAME decode_prints_its_tokens COMMAND decode)

@@ -1,0 +1,140 @@
+// Parses a command's flags and operands by its row of the table, and answers what was given.
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "command.h"
+#include "output.h"
+
+int misuse(const command *c, const char *complaint, const char *word) {
+  fprintf(stderr, "weft: %s%s", complaint, word ? " " : "");
+  if (word) print_escaped(stderr, word, strlen(word));
+  fprintf(stderr, "; see `weft %s%s--help`\n", c ? c->name : "", c ? " " : "");
+  return EXIT_USAGE;
+}
+
+const flag *flag_at(const command *c, size_t index) {
+  for (const section *s = c->sections; s->title; s++) {
+    for (const flag *f = s->flags; f->name; f++) {
+      if (index-- == 0) return f;
+    }
+  }
+  return NULL;
+}
+
+static bool spells(const char *word, size_t length, const char *name) {
+  return name && strlen(name) == length && strncmp(name, word, length) == 0;
+}
+
+static const flag *find_flag(const command *c, const char *word) {
+  size_t length = strcspn(word, "=");
+  const flag *f;
+  for (size_t i = 0; (f = flag_at(c, i)); i++) {
+    if (word[1] != '-' && length == 2 && word[1] == f->letter) break;
+    if (word[1] != '-') continue;
+    if (spells(word + 2, length - 2, f->name) || spells(word + 2, length - 2, f->alias)) break;
+  }
+  return f;
+}
+
+static bool is_choice(const char *choices, const char *value) {
+  for (size_t length; (length = strcspn(choices, " "));
+       choices += length + (choices[length] != 0)) {
+    if (strlen(value) == length && strncasecmp(choices, value, length) == 0) return true;
+  }
+  return false;
+}
+
+static int check_value(const command *c, const flag *f, const char *value) {
+  char complaint[200], *end;
+  int at = snprintf(complaint, sizeof complaint, f->name ? "--%s" : "%s", f->name ?: f->value);
+  size_t room = sizeof complaint - (size_t)at;
+  if (f->kind == CHOICE && !is_choice(f->choices, value)) {
+    snprintf(complaint + at, room, " takes one of \"%s\", not", f->choices);
+    return misuse(c, complaint, value);
+  }
+  if (f->kind != WHOLE_NUMBER && f->kind != REAL_NUMBER) return EXIT_SUCCESS;
+
+  errno = 0;
+  double number = f->kind == REAL_NUMBER ? strtod(value, &end) : (double)strtoll(value, &end, 10);
+  if (end != value && !*end && !errno && number >= f->low && number <= f->high) return EXIT_SUCCESS;
+  snprintf(complaint + at, room, " takes a %snumber from %.10g to %.10g, not",
+           f->kind == WHOLE_NUMBER ? "whole " : "", f->low, f->high);
+  return misuse(c, complaint, value);
+}
+
+// Takes `--name`, `--name=value`, `--name value` or the same with `-n`, and leaves `*words` at the
+// last word of it.
+static int take_flag(invocation *call, char ***words) {
+  const command *c = call->command;
+  const char *word = **words, *equals = strchr(word, '=');
+  const flag *f = find_flag(c, word);
+  if (!f) return misuse(c, "there is no flag", word);
+  if (!f->value && equals) return misuse(c, "no value goes with", word);
+  const char *value = !f->value ? "" : equals ? equals + 1 : *++*words;
+  if (!value) return misuse(c, "a value must follow", word);
+  call->settings[call->setting_count++] = (setting){f, value};
+  return check_value(c, f, value);
+}
+
+static int check_complete(const invocation *call, int operand_count) {
+  const command *c = call->command;
+  const flag *f;
+  for (size_t i = 0; (f = flag_at(c, i)); i++) {
+    if (!f->is_required || flag_value(call, f->name)) continue;
+    char name[64];
+    snprintf(name, sizeof name, "--%s %s", f->name, f->value);
+    return misuse(c, "expected", name);
+  }
+  const char *missing = c->operands[operand_count].value;
+  return missing ? misuse(c, "expected", missing) : -1;
+}
+
+bool asks_for_help(const char *word) {
+  return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
+int parse_invocation(char **words, invocation *call) {
+  const command *c = call->command;
+  int count = 0;
+  for (bool takes_flags = true; *words; words++) {
+    if (!takes_flags || (*words)[0] != '-' || !(*words)[1]) {
+      if (!c->operands[count].value) return misuse(c, "did not expect", *words);
+      if (check_value(c, &c->operands[count], *words)) return EXIT_USAGE;
+      call->operands[count++] = *words;
+    } else if (strcmp(*words, "--") == 0) {
+      takes_flags = false;
+    } else if (asks_for_help(*words)) {
+      return print_help(c);
+    } else if (take_flag(call, &words)) {
+      return EXIT_USAGE;
+    }
+  }
+  return check_complete(call, count);
+}
+
+const char *flag_value_at(const invocation *call, const char *name, size_t index) {
+  for (size_t i = 0; i < call->setting_count; i++) {
+    const setting *s = &call->settings[i];
+    if (strcmp(s->flag->name, name) == 0 && index-- == 0) return s->value;
+  }
+  return NULL;
+}
+
+const char *flag_value(const invocation *call, const char *name) {
+  for (size_t i = call->setting_count; i-- > 0;) {
+    if (strcmp(call->settings[i].flag->name, name) == 0) return call->settings[i].value;
+  }
+  return NULL;
+}
+
+int64_t flag_integer(const invocation *call, const char *name, int64_t fallback) {
+  const char *value = flag_value(call, name);
+  return value ? strtoll(value, NULL, 10) : fallback;
+}
+
+double flag_real(const invocation *call, const char *name, double fallback) {
+  const char *value = flag_value(call, name);
+  return value ? strtod(value, NULL) : fallback;
+}

@@ -1,0 +1,117 @@
+// The table of commands as help, and as a manual page.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <weft/common.h>
+
+#include "command.h"
+
+enum { LINE_WIDTH = 79, HELP_COLUMN = 30, TEXT_ROOM = 400 };
+
+static const char *spell_flag(const flag *f, char text[TEXT_ROOM]) {
+  int at = f->letter ? snprintf(text, TEXT_ROOM, "-%c, ", f->letter) : 0;
+  snprintf(text + at, (size_t)(TEXT_ROOM - at), "--%s%s%s%s%s", f->name, f->alias ? ", --" : "",
+           f->alias ?: "", f->value ? " " : "", f->value ?: "");
+  return text;
+}
+
+static const char *describe_flag(const flag *f, char text[TEXT_ROOM]) {
+  snprintf(text, TEXT_ROOM, f->choices ? "%s [%s]" : "%s", f->help, f->choices);
+  return text;
+}
+
+static const char *spell_usage(const command *c, char text[TEXT_ROOM]) {
+  int at = snprintf(text, TEXT_ROOM, "weft %s", c->name);
+  const flag *f;
+  for (size_t i = 0; (f = flag_at(c, i)); i++) {
+    if (!f->is_required) continue;
+    at += snprintf(text + at, (size_t)(TEXT_ROOM - at), " --%s %s", f->name, f->value);
+  }
+  if (c->sections->title) at += snprintf(text + at, (size_t)(TEXT_ROOM - at), " [FLAGS]");
+  for (f = c->operands; f->value; f++) {
+    at += snprintf(text + at, (size_t)(TEXT_ROOM - at), " %s", f->value);
+  }
+  return text;
+}
+
+// The line has reached `indent` already.
+static void print_wrapped(const char *text, int indent) {
+  for (int column = indent; *text; text += *text == ' ') {
+    int length = (int)strcspn(text, " ");
+    if (column > indent && column + 1 + length > LINE_WIDTH)
+      column = printf("\n%*s", indent, "") - 1;
+    column += printf(column > indent ? " %.*s" : "%.*s", length, text);
+    text += length;
+  }
+  putchar('\n');
+}
+
+int print_overview(bool was_asked_for) {
+  FILE *out = was_asked_for ? stdout : stderr;
+  fputs("Usage: weft COMMAND [FLAGS]\n\nCommands:\n", out);
+  for (const command *const *c = commands; *c; c++) {
+    fprintf(out, "  %-12s%s\n", (*c)->name, (*c)->summary);
+  }
+  fputs("\n`weft COMMAND --help` describes one, and `weft --version` gives the version.\n", out);
+  return was_asked_for ? EXIT_SUCCESS : EXIT_USAGE;
+}
+
+int print_help(const command *c) {
+  char text[TEXT_ROOM];
+  printf("Usage: %s\n\n%s.\n", spell_usage(c, text), c->summary);
+  print_wrapped(c->details, 0);
+  for (const section *s = c->sections; s->title; s++) {
+    printf("\n%s:\n", s->title);
+    for (const flag *f = s->flags; f->name; f++) {
+      int width = printf("  %s", spell_flag(f, text));
+      if (width > HELP_COLUMN - 2) width = printf("\n") - 1;
+      printf("%*s", HELP_COLUMN - width, "");
+      print_wrapped(describe_flag(f, text), HELP_COLUMN);
+    }
+  }
+  return EXIT_SUCCESS;
+}
+
+// Prints `request`, and then a line of text in which nothing is special to roff.
+static void print_roff(const char *request, const char *text) {
+  printf("%s\\&", request);
+  for (; *text; text++) printf(*text == '-' ? "\\-" : *text == '\\' ? "\\e" : "%c", *text);
+  putchar('\n');
+}
+
+static void print_manual_entry(const command *c) {
+  char text[TEXT_ROOM];
+  print_roff(".SS ", spell_usage(c, text));
+  snprintf(text, sizeof text, "%s.", c->summary);
+  print_roff("", text);
+  print_roff("", c->details);
+  for (const section *s = c->sections; s->title; s++) {
+    print_roff(".PP\n.I ", s->title);
+    for (const flag *f = s->flags; f->name; f++) {
+      print_roff(".TP\n.B ", spell_flag(f, text));
+      print_roff("", describe_flag(f, text));
+    }
+  }
+}
+
+int run_manual(const invocation *call) {
+  (void)call;
+  static const char *const variables[][2] = {
+      {"WEFT_DEVICE", "The device: cpu, cuda or vulkan. By default it is the best one found."},
+      {"WEFT_THREADS", "How many threads compute on the CPU."},
+      {"HF_HOME, HF_HUB_CACHE", "Where downloaded models are kept."},
+      {"HF_TOKEN", "The access token for gated and private models."},
+      {"HF_ENDPOINT, HF_HUB_OFFLINE", "Another hub to download from, or none."}};
+  printf(
+      ".TH WEFT 1 \"\" \"Weft %s\"\n.SH NAME\nweft \\- run and inspect machine\\-learning models\n"
+      ".SH SYNOPSIS\n.B weft\n.I COMMAND\n[\\fIFLAGS\\fR]\n.SH COMMANDS\n",
+      wf_version());
+  for (const command *const *c = commands; *c; c++) print_manual_entry(*c);
+  puts(".SH ENVIRONMENT");
+  for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
+    print_roff(".TP\n.B ", variables[i][0]);
+    print_roff("", variables[i][1]);
+  }
+  puts(".SH EXIT STATUS\n0 for success, 1 for a failure and 2 for a mistake on the command line.");
+  return EXIT_SUCCESS;
+}

@@ -1,0 +1,129 @@
+// `weft chat`: a conversation. One cache lasts through it, so each turn reads only what is new.
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "../output.h"
+#include "input.h"
+#include "progress.h"
+#include "record.h"
+#include "session.h"
+
+// It owns the messages' contents.
+typedef struct conversation {
+  wf_chat_message *messages;
+  size_t count;
+} conversation;
+
+static wf_status add_message(conversation *c, const char *role, const char *content) {
+  wf_chat_message *longer = realloc(c->messages, (c->count + 1) * sizeof *longer);
+  if (longer) c->messages = longer;
+  char *copy = longer ? strdup(content) : NULL;
+  if (!copy) return wf_fail(WF_MEMORY_ERROR, "out of memory");
+  c->messages[c->count++] = (wf_chat_message){role, copy};
+  return WF_OK;
+}
+
+static void keep_messages(conversation *c, size_t count) {
+  while (c->count > count) free((char *)c->messages[--c->count].content);
+}
+
+// Joins lines that end in a backslash.
+static char *read_message(void) {
+  char *message = read_line(">> ");
+  for (size_t length; message && (length = strlen(message)) && message[length - 1] == '\\';) {
+    char *more = read_line(".. "), *joined = NULL;
+    if (!more && !was_interrupted()) break;
+    message[length - 1] = '\n';
+    if (more && asprintf(&joined, "%s%s", message, more) < 0) joined = NULL;
+    free(message);
+    free(more);
+    message = joined;
+  }
+  return message;
+}
+
+// What was said before Ctrl-C stays in the conversation.
+static wf_status answer(session *s, conversation *c) {
+  wf_tokens prompt = {0};
+  if ((wf_chat_tokenize)(s->tokenizer, c->messages, c->count, &prompt, &s->chat)) {
+    return wf_last_status();
+  }
+  wf_generation *generation = (wf_generate_tokens)(s->lm, &prompt, 1, &s->options);
+  wf_tokens_free(&prompt);
+  s->options.seed.value = (int64_t)((uint64_t)s->options.seed.value + 1);
+
+  record said = {0};
+  wf_status status = WF_OK;
+  for (const wf_generated *token; !status && (token = wf_generation_next(generation));) {
+    status = record_token(&said, token);
+    if (!print_piece(token) || was_interrupted()) break;
+  }
+  end_progress();
+  if (generation) putchar('\n');
+  fflush(stdout);
+  explain_finish(said.finish);
+  if (!status) status = wf_generation_status(generation);
+  if (!status) print_speed(generation);
+  if (!status) status = add_message(c, "assistant", text_of(&said));
+  wf_generation_free(generation);
+  free_record(&said);
+  return status;
+}
+
+// A turn that fails leaves the conversation as it was.
+static int take_turn(session *s, conversation *c, const char *message) {
+  size_t before = c->count;
+  if (!add_message(c, "user", message) && !answer(s, c)) return EXIT_SUCCESS;
+  keep_messages(c, before);
+  int status = report_failure();
+  if (before > 1) fputs("/reset starts a new conversation.\n", stderr);
+  return status;
+}
+
+static int converse(session *s, conversation *c) {
+  size_t opening = c->count;
+  bool is_interactive = isatty(STDIN_FILENO);
+  if (is_interactive)
+    fputs("Ctrl-C stops an answer, /reset starts again, and /quit ends.\n", stderr);
+  catch_interrupts();
+  int status = EXIT_SUCCESS;
+  for (bool goes_on = true; goes_on && !ferror(stdout);) {
+    forget_interrupt();
+    char *message = read_message();
+    if (!message) {
+      if (is_interactive) fputc('\n', stderr);
+      goes_on = is_interactive && was_interrupted();
+    } else if (strcmp(message, "/quit") == 0) {
+      goes_on = false;
+    } else if (strcmp(message, "/reset") == 0) {
+      keep_messages(c, opening);
+    } else if (*message && take_turn(s, c, message) && !is_interactive) {
+      status = EXIT_FAILURE;
+    }
+    free(message);
+  }
+  return status;
+}
+
+static wf_status begin(session *s, conversation *c) {
+  if (!has_chat_template(s)) {
+    return wf_fail(WF_VALUE_ERROR,
+                   "this model has no chat template; give one with --chat-template, "
+                   "choose an instruction-tuned model, or use `weft generate`");
+  }
+  s->options.cache = (wf_lm_cache_new)(s->lm, &s->cache_options);
+  if (!s->options.cache) return wf_last_status();
+  return s->system_prompt ? add_message(c, "system", s->system_prompt) : WF_OK;
+}
+
+int run_chat(const invocation *call) {
+  session s;
+  conversation c = {0};
+  int status = open_session(call, &s);
+  if (!status) status = begin(&s, &c) ? report_failure() : converse(&s, &c);
+  keep_messages(&c, 0);
+  free(c.messages);
+  close_session(&s);
+  return status;
+}

@@ -1,0 +1,39 @@
+// `weft convert`: a model in another dtype, or quantised.
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "../output.h"
+#include "model.h"
+#include "progress.h"
+
+static wf_status find_mode(const char *given, wf_quant_mode *mode) {
+  char name[16] = {0};
+  for (size_t i = 0; given[i] && i + 1 < sizeof name; i++) name[i] = (char)tolower(given[i]);
+  return wf_quant_mode_from_name(name, mode);
+}
+
+int run_convert(const invocation *call) {
+  bool quantize = flag_value(call, "quantize");
+  if (!quantize && (flag_value(call, "q-bits") || flag_value(call, "q-group-size") ||
+                    flag_value(call, "q-mode"))) {
+    return misuse(call->command, "--q-bits, --q-group-size and --q-mode need --quantize", NULL);
+  }
+  const char *folder = flag_value(call, "mlx-path") ?: "mlx_model";
+  wf_hub_options hub = hub_options_of(call);
+  wf_quant_mode mode;
+  wf_status status = find_mode(flag_value(call, "q-mode") ?: "affine", &mode);
+  if (!status) {
+    status = wf_lm_convert(flag_value(call, "model"), folder, .dtype = dtype_of(call),
+                           .quantize = quantize, .mode = mode,
+                           .bits = (int)flag_integer(call, "q-bits", 0),
+                           .group_size = (int)flag_integer(call, "q-group-size", 0),
+                           .dequantize = flag_value(call, "dequantize"), .hub = &hub);
+  }
+  end_progress();
+  if (status) return report_failure();
+  fputs("wrote ", stderr);
+  print_escaped(stderr, folder, strlen(folder));
+  fputc('\n', stderr);
+  return EXIT_SUCCESS;
+}

@@ -1,0 +1,93 @@
+// A progress bar that redraws in place on a terminal, and stays out of the way in a log.
+#include "progress.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+#include <weft/memory.h>
+
+#include "../output.h"
+
+enum { BAR_WIDTH = 24, NAME_WIDTH = 32 };
+
+bool is_verbose = true;
+static bool is_drawn;
+static volatile sig_atomic_t interrupted;
+
+// At most ten times a second.
+static bool is_time_to_draw(void) {
+  static int64_t last;
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  int64_t tenths = now.tv_sec * 10 + now.tv_nsec / 100000000;
+  bool is_time = tenths != last && is_verbose && isatty(STDERR_FILENO);
+  last = tenths;
+  return is_time;
+}
+
+static void draw_bar(const char *name, int64_t done, int64_t total) {
+  fputs("\r\033[K", stderr);
+  print_escaped(stderr, name, strnlen(name, NAME_WIDTH));
+  fputs(" [", stderr);
+  for (int i = 1; i <= BAR_WIDTH; i++) {
+    fputc(total && (double)done / (double)total * BAR_WIDTH >= i ? '#' : ' ', stderr);
+  }
+  fputs("] ", stderr);
+  is_drawn = true;
+}
+
+void end_progress(void) {
+  if (is_drawn) fputs("\r\033[K", stderr);
+  is_drawn = false;
+}
+
+bool show_download(const char *file, int64_t done, int64_t total, void *unused) {
+  (void)unused;
+  if (done == total && done && is_verbose) {
+    end_progress();
+    fputs("downloaded ", stderr);
+    print_escaped(stderr, file, strlen(file));
+    fprintf(stderr, ", %.1f MB\n", (double)total / 1e6);
+  } else if (is_time_to_draw()) {
+    draw_bar(file, done, total);
+    fprintf(stderr, "%.0f of %.0f MB", (double)done / 1e6, (double)total / 1e6);
+  }
+  return !interrupted;
+}
+
+bool show_tokens(int64_t done, int64_t total, void *activity) {
+  if (done == total) {
+    end_progress();
+  } else if (is_time_to_draw()) {
+    draw_bar(activity, done, total);
+    fprintf(stderr, "%lld of %lld tokens", (long long)done, (long long)total);
+  }
+  return !interrupted;
+}
+
+static void note_interrupt(int number) {
+  if (interrupted) {
+    signal(number, SIG_DFL);
+    raise(number);
+  }
+  interrupted = 1;
+}
+
+// Without SA_RESTART, so that reading a line ends.
+void catch_interrupts(void) {
+  sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interrupt}, NULL);
+}
+
+bool was_interrupted(void) { return interrupted; }
+void forget_interrupt(void) { interrupted = 0; }
+
+int64_t peak_memory(void) {
+  wf_device device = wf_default_stream().device;
+  wf_memory_usage usage = {.size = sizeof usage};
+  if (device.kind != WF_CPU && !wf_get_memory_usage(device, &usage)) return usage.peak;
+  struct rusage resources;
+  return getrusage(RUSAGE_SELF, &resources) == 0 ? resources.ru_maxrss * 1024 : 0;
+}
