@@ -78,6 +78,15 @@ int wf_usable_processors(void) {
   return (int)wf_max64(1, wf_min64(processors_in_affinity(), processors_in_quota()));
 }
 
+// Under a hypervisor, asking takes tens of microseconds.
+int64_t wf_core_cache_bytes(void) {
+  static _Atomic int64_t bytes = -1;
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  if (bytes < 0) bytes = wf_max64(sysconf(_SC_LEVEL2_CACHE_SIZE), 0);
+#endif
+  return wf_max64(bytes, 0);
+}
+
 int wf_requested_threads(void) {
   const char *text = getenv("WEFT_THREADS");
   if (!text || !*text) return 0;

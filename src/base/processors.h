@@ -1,10 +1,15 @@
 // How many processors this process may use, and how many threads its user asks for.
 #pragma once
 
+#include <stdint.h>
+
 enum { WF_MAX_THREADS = 1024 };
 
 // What the CPU affinity and the control groups' quotas allow; at least 1.
 int wf_usable_processors(void);
+
+// The size of the L2 cache, or 0 where the system does not say.
+int64_t wf_core_cache_bytes(void);
 
 // WEFT_THREADS: 0 if it is unset or empty, and -1 unless it is a number from 1 to WF_MAX_THREADS.
 int wf_requested_threads(void);

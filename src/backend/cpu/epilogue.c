@@ -82,7 +82,7 @@ wf_status wf_epilogue_prepare(const wf_step *step, wf_dtype accumulator, int64_t
   self->result_port = program->load_count;
   self->accumulator = accumulator;
   self->output = program->stores;
-  self->only_copies = !step->epilogue && accumulator == step->output.dtype;
+  self->only_copies = wf_can_bypass_epilogue(step, accumulator);
   self->affine = match_affine(self, program);
   *epilogue = self;
   return WF_OK;

@@ -30,6 +30,10 @@ wf_status wf_epilogue_prepare(const wf_step *step, wf_dtype accumulator, int64_t
 // fastest if it is packed as well (stride == columns).
 void wf_epilogue_apply(const wf_epilogue *epilogue, const wf_launch *launch, const wf_block *block);
 
+static inline bool wf_can_bypass_epilogue(const wf_step *step, wf_dtype accumulator) {
+  return !step->epilogue && accumulator == step->output.dtype;
+}
+
 // The output's memory if applying would only copy results there, so that a kernel may write them
 // in place instead; else NULL.
 void *wf_epilogue_bypass(const wf_epilogue *epilogue, const wf_launch *launch);

@@ -129,6 +129,12 @@ static tensor relu_unpool(const tensor *x, form *f) {
       "(1,6,5,300) (300,2,3,1) groups=300 large", "(2,9,9,32) (32,3,3,1) groups=32",             \
       "(1,61,59,5) (7,3,3,5) padding=1 large"
 
+// Winograd's method: ragged tiles and channels; each padding; few tiles and layers of channels;
+// several blocks of tiles and chunks of sums; several spans of channels.
+#define FORMS_OF_TILES                                                                        \
+  "(2,11,15,35) (37,3,3,35) padding=1 large", "(3,14,10,32) (32,3,3,32) padding=(0,3) large", \
+      "(5,4,4,130) (131,3,3,130) padding=1 large", "(2,39,44,16) (19,3,3,16) padding=1 large"
+
 // Windows that straddle the boxes of the CPU's tasks, apart and overlapping; many to a vector.
 #define POOL_FORMS_OF_PATHS                                                               \
   "(1,93,95,3) window=2 large", "(1,30011,3) window=3 stride=2 padding=1 large",          \
@@ -162,13 +168,14 @@ static const row windows[] = {
      .forms = FORMS(FORMS_2D, "(1,5,5,3) (4,3,3,2) fails=value", "(1,2,2,1) (1,3,3,1) fails=value",
                     "(1,5,5,4) (3,3,3,2) groups=2 fails=value")},
     {"conv3d", CONVOLUTION, .forms = FORMS(FORMS_3D)},
-    {"conv2d/paths", CONVOLUTION, .forms = FORMS(FORMS_OF_PATHS)},
+    {"conv2d/paths", CONVOLUTION, .forms = FORMS(FORMS_OF_PATHS, FORMS_OF_TILES)},
     {"conv2d/gradients", .call_many = call_conv_gradients, .reference_many = conv_gradients,
-     CONV_GRADIENTS, .forms = FORMS(FORMS_2D, FORMS_1D, FORMS_3D, FORMS_OF_PATHS)},
+     CONV_GRADIENTS, .forms = FORMS(FORMS_2D, FORMS_1D, FORMS_3D, FORMS_OF_PATHS, FORMS_OF_TILES)},
     {"conv2d/gradients with epilogues", .call_many = call_scaled_gradients,
      .reference_many = scaled_gradients, CONV_GRADIENTS,
      .forms = FORMS("(2,7,8,3) (5,3,2,3)", "(1,9,8,2) (3,1,1,2) stride=2", "(0,5,5,2) (3,2,2,2)",
-                    "(1,6,7,19) (19,3,3,1) groups=19", "(100,12,12,6) (16,5,5,6) large")},
+                    "(1,6,7,19) (19,3,3,1) groups=19", "(100,12,12,6) (16,5,5,6) large",
+                    "(2,27,28,18) (21,3,3,18) padding=1 large")},
     {"conv2d/bias and relu", .call = call_layer, .reference = layer, .dtypes = FLOATS, CONV_INPUTS,
      .forms = FORMS("(2,7,8,3) (5,3,2,3) (5)", "(2,5,4,9) (7,1,1,9) (2,5,4,7)",
                     "(1,6,7,19) (19,3,3,1) (6,1,1) groups=19 padding=1",

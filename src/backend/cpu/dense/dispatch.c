@@ -1,4 +1,5 @@
 // The way into the dense kernels: it picks one by the step's kind and dtype.
+#include "backend/cpu/dense/winograd/winograd.h"
 #include "backend/cpu/dense/work.h"
 #include "backend/cpu/epilogue.h"
 
@@ -23,7 +24,8 @@
 #define ENTRY(id, name) [WF_KERNEL_##id] = {&WF_ISA_NAME(name##_f32), &WF_ISA_NAME(name##_f64)},
 
 REAL_KERNELS(DECLARE)
-extern const wf_cpu_kernel WF_ISA_NAME(wf_integer_max_pool);
+extern const wf_cpu_kernel WF_ISA_NAME(wf_integer_max_pool), WF_ISA_NAME(wf_winograd_conv),
+    WF_ISA_NAME(wf_winograd_weight_grad);
 
 static const wf_cpu_kernel *const real_kernels[WF_KERNEL_COUNT][2] = {REAL_KERNELS(ENTRY)};
 
@@ -66,6 +68,10 @@ static const wf_cpu_kernel *kernel_for(const wf_step *step) {
   if (!wf_dtype_is_float(dtype)) return &WF_ISA_NAME(wf_integer_max_pool);
   for (int i = 0; i < step->input_count; i++) {
     if (size_of(&step->inputs[i]) == 0) return &zeros_kernel;
+  }
+  if (wf_winograd_suits(step)) {
+    return step->kernel == WF_KERNEL_CONV_WEIGHT_GRAD ? &WF_ISA_NAME(wf_winograd_weight_grad)
+                                                      : &WF_ISA_NAME(wf_winograd_conv);
   }
   return real_kernels[step->kernel][dtype == WF_FLOAT64];
 }

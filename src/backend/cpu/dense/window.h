@@ -30,6 +30,11 @@ typedef struct wf_range {
   int64_t first, count;
 } wf_range;
 
+// One of the parts of `total` that are `length` long; the last may be shorter.
+static inline wf_range wf_part_of(int64_t total, int64_t length, int64_t index) {
+  return (wf_range){index * length, wf_min64(length, total - index * length)};
+}
+
 // The i below `limit` for which origin + i * step lies in `within`.
 static inline wf_range wf_steps_within(int64_t origin, int64_t step, int64_t limit,
                                        wf_range within) {

@@ -29,7 +29,7 @@ static void add_to_sums(const backward *state, const side *own, const wf_head *h
   for (int64_t j = 0; j < own->stride; j += PANEL_WIDTH) {
     wf_multiply(&(wf_product){count, panel->rows, wf_min64(PANEL_WIDTH, own->stride - j), factors,
                               state->shared.panel_rows, state->lane_offsets, rows + j, own->stride,
-                              sums + j, own->sum_rows, true});
+                              sums + j, own->sum_rows, .accumulate = true});
   }
 }
 

@@ -131,14 +131,14 @@ void wf_attention_dots(const wf_head *head, const wf_panel *panel, wf_key_tile t
                        const real *lanes, real *dots) {
   wf_multiply(&(wf_product){tile.count, tile.layout->width, padded(panel->rows), tile.elements,
                             tile.layout->key_offsets, tile.layout->feature_offsets, lanes,
-                            PANEL_WIDTH, dots, head->state->panel_rows, false});
+                            PANEL_WIDTH, dots, head->state->panel_rows, .accumulate = false});
 }
 
 void wf_attention_mix(const wf_head *head, const wf_panel *panel, wf_key_tile tile,
                       const real *weights, real *sums) {
   wf_multiply(&(wf_product){tile.layout->width, tile.count, padded(panel->rows), tile.elements,
                             tile.layout->feature_offsets, tile.layout->key_offsets, weights,
-                            PANEL_WIDTH, sums, head->state->panel_rows, true});
+                            PANEL_WIDTH, sums, head->state->panel_rows, .accumulate = true});
 }
 
 static void widen_flags(real *biases, const uint8_t *flags, int64_t stride, int64_t count) {

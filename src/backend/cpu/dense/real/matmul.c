@@ -4,6 +4,7 @@
 
 #include "backend/cpu/dense/real/matvec.h"
 #include "backend/cpu/epilogue.h"
+#include "base/processors.h"
 
 enum {
   BAND_ROWS = 4 * STRIP_ROWS,  // of A, packed at once if A needs it
@@ -78,7 +79,8 @@ static void multiply_block(const matmul *plan, const wf_matrix *a, const wf_matr
                             .b = packed_b,
                             .c = c.elements + i * c.stride,
                             .c_rows = c.rows,
-                            .accumulate = k > 0};
+                            .accumulate = k > 0,
+                            .c_is_cold = true};
       multiply_band(product, &layer, first_packed, c.stride);
     }
   }
@@ -184,12 +186,19 @@ static void flip(matmul *plan) {
   memcpy(plan->b_strides, old.a_strides, sizeof old.a_strides);
 }
 
+// A block of B fills half of the L2 cache.
+static int64_t block_panels(void) {
+  int64_t panel_bytes = (int64_t)BLOCK_DEPTH * PANEL_VECTORS * WF_SIMD_BYTES;
+  int64_t fitting = wf_core_cache_bytes() / 2 / panel_bytes;
+  return wf_min64(wf_max64(fitting, FEWEST_BLOCK_PANELS), 2 * FEWEST_BLOCK_PANELS);
+}
+
 // Cuts the results into the blocks with which the busiest thread ends soonest.
 static void choose_blocks(matmul *plan, int64_t batch) {
   int64_t m = plan->a.rows, n = plan->b.columns, threads = wf_thread_count();
   int64_t fewest = wf_ceil_div(m, MOST_BLOCK_ROWS);
   double least_time = INFINITY;
-  for (int64_t panels = BLOCK_PANELS; panels > 0; panels--) {
+  for (int64_t panels = block_panels(); panels > 0; panels--) {
     int64_t columns = wf_min64(wf_even_part(n, panels * PANEL_WIDTH, PANEL_WIDTH), n);
     for (int64_t parts = fewest; parts < fewest + threads; parts++) {
       int64_t rows = wf_min64(wf_round_up(wf_ceil_div(m, parts), 6), m);
@@ -207,7 +216,7 @@ static void choose_blocks(matmul *plan, int64_t batch) {
 
 static bool plan_packing(matmul *plan, wf_arena *arena, wf_prepared *prepared) {
   const wf_matrix *a = &plan->a, *b = &plan->b;
-  int64_t depth = plan->block_depth = wf_even_part(b->rows, BLOCK_DEPTH, 1);
+  int64_t depth = plan->block_depth = wf_even_part(b->rows, BLOCK_DEPTH, 8);
   plan->packs_a =
       a->dtype != WF_REAL || (a->column_stride != 1 && a->rows * a->columns > CACHED_ELEMENTS);
   plan->packs_b = b->dtype != WF_REAL || b->column_stride != 1 ||

@@ -6,14 +6,14 @@
 #define wf_multiply WF_REAL_NAME(wf_multiply)
 #define wf_multiply_lanewise WF_REAL_NAME(wf_multiply_lanewise)
 
-// A tile of C stays in registers and is PANEL_VECTORS wide at most. A block of B, BLOCK_DEPTH by
-// BLOCK_PANELS panels, fills about half of the L2 cache that such processors have.
+// A tile of C stays in registers and is PANEL_VECTORS wide at most. A block of B is BLOCK_DEPTH
+// deep, and needs some panels to repay reading A.
 #if defined(WF_ISA_AVX512)
-enum { PANEL_VECTORS = 4, BLOCK_DEPTH = 512, BLOCK_PANELS = 4 };
+enum { PANEL_VECTORS = 4, BLOCK_DEPTH = 512, FEWEST_BLOCK_PANELS = 4 };
 #elif defined(WF_ISA_NEON)
-enum { PANEL_VECTORS = 4, BLOCK_DEPTH = 256, BLOCK_PANELS = 16 };
+enum { PANEL_VECTORS = 4, BLOCK_DEPTH = 256, FEWEST_BLOCK_PANELS = 16 };
 #else
-enum { PANEL_VECTORS = 2, BLOCK_DEPTH = 256, BLOCK_PANELS = 12 };
+enum { PANEL_VECTORS = 2, BLOCK_DEPTH = 256, FEWEST_BLOCK_PANELS = 12 };
 #endif
 
 enum {
@@ -33,6 +33,7 @@ typedef struct wf_product {
   real *c;  // C[i][j] is c[c_rows[i] + j]; rows may overlap if `accumulate`
   const int64_t *c_rows;
   bool accumulate;
+  bool c_is_cold;  // C may be far from the cache, so each tile fetches its part ahead
 } wf_product;
 
 // Sums in blocks of at most BLOCK_DEPTH, in an order that depends on `depth` alone.

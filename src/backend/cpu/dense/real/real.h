@@ -75,5 +75,12 @@ WF_INLINE void store_some(real *target, realv values, int64_t count) {
   }
 }
 
+WF_INLINE void add_run(real *sums, const real *more, int64_t count) {
+  for (int64_t i = 0; i < count; i += REAL_LANES) {
+    realv sum = load_some_as_real(WF_REAL, sums, i, count - i);
+    store_some(sums + i, sum + load_some_as_real(WF_REAL, more, i, count - i), count - i);
+  }
+}
+
 // `count` rounded up to whole vectors.
 WF_INLINE int64_t padded(int64_t count) { return (count + REAL_LANES - 1) & -(int64_t)REAL_LANES; }
