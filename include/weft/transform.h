@@ -65,6 +65,20 @@ typedef struct wf_custom_function {
 WF_API wf_status wf_custom_call(const wf_custom_function *custom, const wf_array *inputs,
                                 size_t input_count, wf_array *outputs, size_t output_count);
 
+// One output that stands for `count` arrays, for a function whose caller cannot know how many it
+// will give. wf_jvp, wf_checkpoint and wf_compiled_call pass it on, and its tangent is a tuple too.
+// A tuple has no value, holds no other tuple, and cannot be saved.
+WF_API wf_array wf_tuple(const wf_array *items, size_t count);
+
+// Lends the arrays of a tuple for as long as it lives. For anything else, NULL and a count of 0.
+WF_API const wf_array *wf_tuple_items(wf_array tuple, size_t *count);
+
+// Builds `arrays` again as `results`, on `inputs` in place of `stand_ins`: mapped inputs that a
+// function of wf_vmap was given, and kept. Each input has its stand-in's shape and dtype. So a
+// function can be called in one wf_vmap with no outputs, and be mapped later in another.
+WF_API wf_status wf_rebuild(const wf_array *stand_ins, const wf_array *inputs, size_t input_count,
+                            const wf_array *arrays, wf_array *results, size_t count);
+
 #ifdef WF_SUGAR
 #define wf_vmap(...) WF_VMAP(__VA_ARGS__, )
 #define WF_VMAP(function, context, inputs, input_count, outputs, output_count, ...) \

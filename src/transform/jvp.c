@@ -1,7 +1,9 @@
 // Forward-mode differentiation, with no rules of its own. A node's vjp is a linear function of its
 // cotangent, and the vjp of that function is the node's jvp.
+#include <stdlib.h>
 #include <weft/transform.h>
 
+#include "core/error.h"
 #include "ops/ops.h"
 #include "transform/custom.h"
 #include "transform/rules.h"
@@ -25,10 +27,24 @@ static void pull_back(const wf_array *cotangents, wf_array *gradients, void *con
   }
 }
 
+// The tangent of `a`, given those of a tuple's items, or NULL for zeros.
+static wf_array zeros_or_tuple(wf_array a, const wf_array *tangents) {
+  if (a->primitive != &wf_tuple_primitive) return wf_zeros_like(a);
+  wf_array *items = calloc((size_t)a->input_count + 1, sizeof(wf_array));
+  if (!items) return &wf_out_of_memory_node;
+  for (int i = 0; i < a->input_count; i++)
+    items[i] = tangents && tangents[i] ? tangents[i] : wf_zeros_like(a->inputs[i]);
+  wf_array tuple = wf_tuple(items, (size_t)a->input_count);
+  free(items);
+  return tuple;
+}
+
 // The results themselves serve as the cotangent: a linear function has the same slope everywhere.
 static wf_status push_forward(pushing *push, wf_array *results) {
   wf_array node = push->node, points[WF_MAX_OUTPUTS];
   if (node->primitive == &wf_custom_primitive) return wf_custom_jvp(node, push->tangents, results);
+  if (node->primitive == &wf_tuple_primitive)
+    return wf_check(*results = zeros_or_tuple(node, push->tangents));
   bool any_differentiable = false;
   for (int i = 0; i < wf_result_count(node); i++) {
     points[i] = wf_result_of(node, i);
@@ -75,7 +91,7 @@ static wf_status run_forward(wf_tape *tape, const wf_traced_call *call, const wf
   }
   for (size_t i = 0; i < tape->output_count; i++) {
     wf_array tangent = tape->outputs[i] < 0 ? NULL : tangents[tape->outputs[i]];
-    output_tangents[i] = tangent ? tangent : wf_zeros_like(call->outputs[i]);
+    output_tangents[i] = tangent ? tangent : zeros_or_tuple(call->outputs[i], NULL);
   }
   return WF_OK;
 }

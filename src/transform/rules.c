@@ -2,6 +2,7 @@
 #include "transform/rules.h"
 
 #include <stdlib.h>
+#include <weft/transform.h>
 
 #include "core/error.h"
 #include "core/trace.h"
@@ -16,6 +17,8 @@ static void set_all(wf_array *arrays, int count, wf_array value) {
 static void apply(const wf_primitive *primitive, const wf_call *call, wf_array *results) {
   if (primitive == &wf_custom_primitive) {
     wf_attach_rules(call, results);
+  } else if (primitive == &wf_tuple_primitive) {
+    *results = wf_tuple(call->inputs, (size_t)call->input_count);
   } else if (call->output_count) {
     wf_apply_all(primitive, call, results);
   } else {

@@ -20,10 +20,18 @@ void *wf_tape_alloc(wf_tape *tape, size_t count, size_t size) {
   return memory;
 }
 
-// The inputs of a node that may depend on the stand-ins, whose first has the sequence at `context`.
+// What is known of the nodes that depend on the stand-ins.
+typedef struct dependents {
+  uint64_t start;  // their sequences are above this one
+  bool are_lazy;   // else they are marked with an active trace
+} dependents;
+
+// The inputs of a node that may be one of them.
 static int follow(wf_array node, const void *context) {
-  bool follows = node->sequence > *(const uint64_t *)context && wf_trace_is_active(node->trace);
-  return follows ? node->input_count : 0;
+  const dependents *known = context;
+  if (node->sequence <= known->start) return 0;
+  return (known->are_lazy ? !node->buffer : wf_trace_is_active(node->trace)) ? node->input_count
+                                                                             : 0;
 }
 
 // The place of `node`, which gets an entry if it needs one; -1 if no input has a place.
@@ -47,7 +55,7 @@ static int add_entry(wf_tape *tape, wf_array node, const int *places, int **spar
 }
 
 static wf_status fill(wf_tape *tape, const wf_node_list *order, const wf_traced_call *call,
-                      const uint64_t *start) {
+                      const dependents *known) {
   size_t edges = 0, results = tape->input_count;
   for (size_t i = 0; i < order->count; i++) {
     edges += order->items[i]->input_count;
@@ -66,11 +74,22 @@ static wf_status fill(wf_tape *tape, const wf_node_list *order, const wf_traced_
   }
   for (size_t i = 0; i < order->count; i++) {
     wf_array node = order->items[i];
-    if (places[i] < 0 && follow(node, start)) places[i] = add_entry(tape, node, places, &spare);
+    if (places[i] < 0 && follow(node, known)) places[i] = add_entry(tape, node, places, &spare);
   }
   for (size_t i = 0; i < tape->output_count; i++)
     tape->outputs[i] = places[call->outputs[i]->visit];
   return WF_OK;
+}
+
+static wf_status walk(wf_tape *tape, const wf_traced_call *call, dependents known) {
+  wf_node_list order = {0};
+  wf_lock_graph();
+  wf_status status = wf_walk(call->outputs, call->output_count, follow, &known, &order);
+  if (!status) status = fill(tape, &order, call, &known);
+  wf_end_walk(&order);
+  wf_unlock_graph();
+  free(order.items);
+  return status;
 }
 
 static bool outputs_overlap_inputs(const wf_traced_call *call) {
@@ -127,16 +146,16 @@ wf_status wf_record(const wf_traced_call *call, wf_stand_in stand_in, const void
   uint32_t region = wf_swap_region(0);  // a checkpoint around a transform means nothing inside it
   wf_status status = wf_call_function(&traced);
   wf_swap_region(region);
-  if (status) return status;
+  return status ? status : walk(tape, &traced, (dependents){start, false});
+}
 
-  wf_node_list order = {0};
-  wf_lock_graph();
-  status = wf_walk(call->outputs, call->output_count, follow, &start, &order);
-  if (!status) status = fill(tape, &order, &traced, &start);
-  wf_end_walk(&order);
-  wf_unlock_graph();
-  free(order.items);
-  return status;
+wf_status wf_record_past(const wf_traced_call *call, wf_tape *tape) {
+  *tape = (wf_tape){.input_count = call->input_count, .output_count = call->output_count};
+  dependents known = {UINT64_MAX, true};
+  for (size_t i = 0; i < call->input_count; i++) {
+    if (call->inputs[i]->sequence < known.start) known.start = call->inputs[i]->sequence;
+  }
+  return walk(tape, call, known);
 }
 
 void wf_tape_free(wf_tape *tape) {

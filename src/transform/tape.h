@@ -39,7 +39,7 @@ typedef wf_array (*wf_stand_in)(wf_array input, size_t index, const void *contex
 // A stand-in with the input's value, told apart from other uses of the same array.
 wf_array wf_tracer(wf_array input, size_t index, const void *context);
 
-extern const wf_primitive wf_tracer_primitive, wf_stop_gradient_primitive;
+extern const wf_primitive wf_tracer_primitive, wf_stop_gradient_primitive, wf_tuple_primitive;
 
 // A stand-in with no value. `primitive` has the symbol role, and the transform's name.
 wf_array wf_symbol(const wf_primitive *primitive, const wf_type *type);
@@ -49,6 +49,10 @@ wf_array wf_symbol(const wf_primitive *primitive, const wf_type *type);
 // outputs live in the current scope.
 wf_status wf_record(const wf_traced_call *call, wf_stand_in stand_in, const void *context,
                     wf_tape *tape);
+
+// The same for a call that has been made, and whose inputs are symbols, so that no node on the tape
+// can be evaluated.
+wf_status wf_record_past(const wf_traced_call *call, wf_tape *tape);
 void wf_tape_free(wf_tape *tape);
 
 // `count` zeroed elements that live as long as the tape; NULL after recording the failure.

@@ -100,6 +100,8 @@ static wf_status run_backward(wf_tape *tape, const wf_array *seeds, wf_array *gr
 // The cotangent that goes into an output, or NULL for none.
 static wf_array given_seed(wf_array output, size_t index, wf_array seed) {
   if (!seed || wf_failed(seed)) return seed;
+  if (output->primitive == &wf_tuple_primitive)
+    return wf_error_array(WF_TYPE_ERROR, "[vjp] output %zu is a tuple", index);
   if (!wf_ints_equal(wf_shape(seed), wf_shape(output))) {
     return wf_error_array(WF_VALUE_ERROR, "[vjp] output %zu has shape %s, but its cotangent has %s",
                           index, WF_INTS_TEXT(wf_shape(output)), WF_INTS_TEXT(wf_shape(seed)));

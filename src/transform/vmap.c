@@ -149,6 +149,8 @@ static wf_array one_example(wf_array input, size_t index, const void *in_axes) {
 // `value` has all examples of the output, or is NULL if they are all the same.
 static wf_array place_examples(wf_array output, size_t index, wf_array value, int64_t length,
                                int64_t out_axis) {
+  if (output->primitive == &wf_tuple_primitive)
+    return wf_error_array(WF_TYPE_ERROR, "[vmap] output %zu is a tuple", index);
   if (out_axis == WF_UNMAPPED) {
     if (!value) return output;
     return wf_error_array(WF_VALUE_ERROR,
