@@ -28,3 +28,6 @@ else()
 endif()
 
 add_subdirectory(conformance)
+if(WEFT_BUILD_MLXC)
+  add_subdirectory(mlx-c)
+endif()

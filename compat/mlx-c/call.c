@@ -13,7 +13,7 @@ void mlxc_begin(mlxc_call *call) {
 
 wf_status mlxc_use_stream(wf_stream stream) {
   if (!current->earlier.id) current->earlier = wf_default_stream();
-  return wf_set_default_stream(stream) ? mlxc_refuse_latest() : WF_OK;
+  return wf_set_default_stream(stream) ? mlxc_refuse_latest() : mlxc_refused();
 }
 
 int mlxc_leave(int status) {

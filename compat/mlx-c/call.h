@@ -37,7 +37,7 @@ enum { MLXC_MISSING = -2, MLXC_OTHER_KIND = -3 };
 
 void mlxc_begin(mlxc_call *call);
 
-// Sends the rest of the call's ops to `stream`.
+// Sends the rest of the call's ops to `stream`. Both give the call's refusal, if it has one.
 wf_status mlxc_use_stream(wf_stream stream);
 wf_status mlxc_begin_on(mlxc_call *call, mlx_stream stream);
 
@@ -59,9 +59,6 @@ void *mlxc_end_with_object(void *object);
 
 // The body of a function that returns a new handle.
 #define MAKE(type, object) ((type){mlxc_end_with_object((mlxc_begin(THIS_CALL), object))})
-
-// Work for a callback from Weft, which hears of a failure in place of the handler.
-#define INNER(work) mlxc_leave((mlxc_begin(THIS_CALL), (int)(work)))
 
 // Refuse the call: with a message, or with the thread's latest failure. Both give its kind.
 wf_status mlxc_refuse(const char *format, ...) WF_PRINTF(1, 2);

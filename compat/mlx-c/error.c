@@ -71,13 +71,40 @@ void _mlx_error(const char *file, int line, const char *fmt, ...) {
   send(message);
 }
 
-void mlxc_report(const char *name) {
-  char message[MESSAGE_SIZE];
-  const char *text = wf_last_error();
-  if (*text == '[') {
-    snprintf(message, sizeof message, "%s", text);
-  } else {
-    snprintf(message, sizeof message, "[%s] %s", strstr(name, "mlx_") + 4, text);
+// Weft's tags that MLX spells otherwise, or reports from the op that they are made of.
+static const struct {
+  const char *ours, *theirs;
+} renamed[] = {{"[sub]", "subtract"},
+               {"[mul]", "multiply"},
+               {"[div]", "divide"},
+               {"[neg]", "negative"},
+               {"[zeros][ones]", "full"},
+               {"[conv1d][conv2d][conv3d][conv_general]", "conv"},
+               {"[conv_transpose1d][conv_transpose2d][conv_transpose3d]", "conv"},
+               {"[fft][ifft][rfft][irfft][ifftn][rfftn][irfftn]", "fftn"}};
+
+// Sends `text` under MLX's form of `tag`, which is the name of one of Weft's or mlx-c's ops.
+static void send_tagged(const char *function, const char *tag, int length, const char *text) {
+  char ours[80], message[MESSAGE_SIZE];
+  snprintf(ours, sizeof ours, "[%.*s]", length, tag);
+  const char *theirs = strstr(text, " do not broadcast") ? "broadcast_shapes" : NULL;
+  for (size_t i = 0; !theirs && i < sizeof renamed / sizeof *renamed; i++) {
+    if (strstr(renamed[i].ours, ours)) theirs = renamed[i].theirs;
   }
+  if (theirs) length = (int)strlen(tag = theirs);
+  bool has_family = strncmp(tag, "random_", 7) == 0 || strncmp(tag, "linalg_", 7) == 0;
+  int skipped = has_family ? 7 : 0;
+  const char *space = !theirs && strstr(function, "mlx_linalg_") ? "linalg::" : "";
+  snprintf(message, sizeof message, "[%s%.*s] %s", space, length - skipped, tag + skipped, text);
   send(message);
+}
+
+void mlxc_report(const char *name) {
+  const char *text = wf_last_error(), *end = *text == '[' ? strstr(text, "] ") : NULL;
+  const char *op = strstr(name, "mlx_") + strlen("mlx_");
+  if (end) {
+    send_tagged(name, text + 1, (int)(end - text - 1), end + 2);
+  } else {
+    send_tagged(name, op, (int)strlen(op), text);
+  }
 }

@@ -31,7 +31,7 @@ mlxc_map *mlxc_merge(const wf_dict *arrays, const wf_dict *texts) {
   return status ? NULL : map;
 }
 
-static int get_array(mlx_array *value, const wf_dict *dict, const char *key) {
+int mlxc_give_named(mlx_array *value, const wf_dict *dict, const char *key) {
   if (!GIVEN(key) || wf_dict_find(dict, key) < 0) return MLXC_MISSING;
   return mlxc_give(value, wf_dict_get(dict, key));
 }
@@ -56,7 +56,7 @@ int mlx_map_string_to_array_insert(mlx_map_string_to_array map, const char *key,
 }
 
 int mlx_map_string_to_array_get(mlx_array *value, mlx_map_string_to_array map, const char *key) {
-  return CALL(get_array(value, ARRAYS(map), key));
+  return CALL(mlxc_give_named(value, ARRAYS(map), key));
 }
 
 mlx_map_string_to_string mlx_map_string_to_string_new(void) {
@@ -100,7 +100,7 @@ static int advance(const char **key, iterator *at, const wf_dict *dict,
 static int next_array(const char **key, mlx_array *value, mlx_map_string_to_array_iterator it) {
   const wf_dict *dict = ARRAYS((mlx_map_string_to_array){it.map_ctx});
   int status = advance(key, OPEN(mlx_map_string_to_array_iterator, it), dict, wf_dict_name);
-  return status ? status : get_array(value, dict, *key);
+  return status ? status : mlxc_give_named(value, dict, *key);
 }
 
 static int next_text(const char **key, const char **value, mlx_map_string_to_string_iterator it) {

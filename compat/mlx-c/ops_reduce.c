@@ -173,7 +173,7 @@ int mlx_trace_axes(mlx_array *res, mlx_array a, int offset, int axis1, int axis2
                    mlx_stream s) {
   return OP(
       res, s,
-      wf_trace(IN(a), .offset = offset, .axes = WF_AXES(axis1, axis2), .dtype = DTYPE(dtype)));
+      wf_trace(wf_astype(IN(a), DTYPE(dtype)), .offset = offset, .axes = WF_AXES(axis1, axis2)));
 }
 
 int mlx_number_of_elements(mlx_array *res, mlx_array a, const int *axes, size_t axes_num,

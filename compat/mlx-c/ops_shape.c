@@ -231,7 +231,10 @@ int mlx_stack_axis(mlx_array *res, mlx_vector_array arrays, int axis, mlx_stream
 }
 
 static wf_status split(mlx_vector_array *res, wf_array a, int64_t count, wf_ints at, int axis) {
+  // Both checks spare making room for parts that cannot be.
   int64_t length = wf_dim(a, axis);
+  if (axis < -wf_ndim(a) || axis >= wf_ndim(a))
+    return mlxc_refuse("there is no axis %d in shape %s", axis, WF_INTS_TEXT(wf_shape(a)));
   if (!at.items && length && count > length)
     mlxc_refuse("[split] %" PRId64 " equal parts do not divide length %" PRId64, count, length);
   mlxc_arrays parts = mlxc_new_arrays(mlxc_refused() ? 0 : (size_t)count);

@@ -57,6 +57,9 @@ mlxc_map *mlxc_new_map(wf_dict *dict);
 #define DICT(type, handle) mlxc_dict_of(OPEN(type, handle))
 static inline wf_dict *mlxc_dict_of(mlxc_map *map) { return map ? map->dict : NULL; }
 
+// Gives the array with a name, or MLXC_MISSING.
+int mlxc_give_named(mlx_array *value, const wf_dict *dict, const char *key);
+
 // A new map with the arrays of one dictionary and the text of another. Either may be NULL.
 mlxc_map *mlxc_merge(const wf_dict *arrays, const wf_dict *texts);
 

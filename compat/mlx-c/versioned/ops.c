@@ -33,9 +33,7 @@ int mlx_median(mlx_array *res, mlx_array a, bool keepdims, mlx_stream s) {
   return OP(res, s, wf_median(IN(a), .keepdims = keepdims));
 }
 
-int mlx_trace(mlx_array *res, mlx_array a, mlx_stream s) {
-  return OP(res, s, wf_trace(IN(a), .dtype = wf_dtype_of(IN(a))));
-}
+int mlx_trace(mlx_array *res, mlx_array a, mlx_stream s) { return OP(res, s, wf_trace(IN(a))); }
 
 #else
 
