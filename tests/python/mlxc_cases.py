@@ -33,7 +33,7 @@ def case(names, *arguments, oracle=None, keywords=""):
 
 
 def function_for(name):
-    """MLX's function for mlx-c's name, which may have a suffix for its form; None if it has none."""
+    """MLX's function for mlx-c's name, which may have a suffix for its form; or None."""
     module, _, rest = name.partition("_")
     prefix, words = (
         (f"{module}.", rest) if module in ("fft", "linalg", "random", "fast") else ("", name)
