@@ -12,7 +12,8 @@ STRICT = ["-Wall", "-Wextra", "-Wshadow", "-pedantic", "-Werror", "-fsyntax-only
 GCC = ["gcc", "-xc", "-std=c11"]
 C_COMPILERS = [GCC, ["clang", "-xc", "-std=c11"]]
 CPP_COMPILERS = [["g++", "-xc++", "-std=c++11"], ["clang++", "-xc++", "-std=c++11"]]
-EVERYTHING = "#include <weft/weft.h>\n"
+# For each library, the header that includes all of its own and those of the libraries before it.
+UMBRELLAS = {"weft": "weft/weft.h", "weft-models": "weft/models.h"}
 # Calls that take an operand or options, with {} where the next one nests.
 NESTINGS = ["wf_add({}, 1)", "wf_mul(0.5, {})", "wf_exp({})", "wf_where(x, {}, 0)", "wf_sum({})"]
 NESTINGS += ["wf_stack(WF_ARRAYS(x, {}), 0)"]
@@ -38,20 +39,23 @@ def compile_errors(what: str, source: str, compilers: list[list[str]]) -> Iterat
 
 
 def header_faults() -> Iterator[str]:
-    umbrella = (INCLUDE / "weft/weft.h").read_text()
-    for path in sorted(INCLUDE.glob("weft/*.h")):
-        name = f"<weft/{path.name}>"
-        twice = f"#include {name}\n" * 2
-        yield from compile_errors(name, twice, C_COMPILERS + CPP_COMPILERS)
-        if path.name != "weft.h" and name not in umbrella:
-            yield f"<weft/weft.h> does not include {name}"
+    for path in sorted(INCLUDE.rglob("*.h")):
+        header = path.relative_to(INCLUDE).as_posix()
+        twice = f"#include <{header}>\n" * 2
+        yield from compile_errors(header, twice, C_COMPILERS + CPP_COMPILERS)
+        umbrella = UMBRELLAS["weft-models" if path.parent.name == "models" else "weft"]
+        if (
+            header not in UMBRELLAS.values()
+            and f"<{header}>" not in (INCLUDE / umbrella).read_text()
+        ):
+            yield f"<{umbrella}> does not include <{header}>"
 
 
 def nested(call: str, depth: int) -> str:
     expression = "x"
     for _ in range(depth):
         expression = call.format(expression)
-    return f"{EVERYTHING}wf_array nested(wf_array x) {{ return {expression}; }}\n"
+    return f"#include <weft/weft.h>\nwf_array nested(wf_array x) {{ return {expression}; }}\n"
 
 
 def macro_faults() -> Iterator[str]:
@@ -63,22 +67,25 @@ def macro_faults() -> Iterator[str]:
         yield from compile_errors(call, nested(call, 3), C_COMPILERS)
 
 
-def export_faults(library: Path) -> Iterator[str]:
-    text = preprocess(EVERYTHING)
-    declared = set(re.findall(r'visibility\("default"\)\)\)[^;(]*?\(?(\w+)\)?\s*[(;]', text))
-    command = ["nm", "--dynamic", "--defined-only", "--format=just-symbols", str(library)]
-    exported = set(subprocess.check_output(command, text=True).split())
-    for name in sorted(declared - exported):
-        yield f"{name} is declared WF_API, but {library.name} does not export it"
-    for name in sorted(exported - declared):
-        yield f"{library.name} exports {name}, which no public header declares"
+def export_faults(folder: Path) -> Iterator[str]:
+    earlier: set[str] = set()
+    for library, umbrella in UMBRELLAS.items():
+        text = preprocess(f"#include <{umbrella}>\n")
+        names = set(re.findall(r'visibility\("default"\)\)\)[^;(]*?\(?(\w+)\)?\s*[(;]', text))
+        declared, earlier = names - earlier, names
+        command = ["nm", "--dynamic", "--defined-only", "--format=just-symbols", f"lib{library}.so"]
+        exported = set(subprocess.check_output(command, text=True, cwd=folder).split())
+        for name in sorted(declared - exported):
+            yield f"{name} is declared WF_API, but lib{library} does not export it"
+        for name in sorted(exported - declared):
+            yield f"lib{library} exports {name}, which no public header declares"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("library", type=Path, help="the path of libweft.so")
-    library = parser.parse_args().library
-    sys.exit("\n".join([*header_faults(), *macro_faults(), *export_faults(library)]) or None)
+    parser.add_argument("libraries", type=Path, help="the folder that holds libweft.so")
+    libraries = parser.parse_args().libraries
+    sys.exit("\n".join([*header_faults(), *macro_faults(), *export_faults(libraries)]) or None)
 
 
 if __name__ == "__main__":

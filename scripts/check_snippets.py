@@ -18,7 +18,8 @@ def fault(source: str, expected: str, libraries: Path, scratch: Path) -> str:
     """What is wrong with a program, or nothing."""
     program = scratch / "snippet"
     compile_it = ["cc", "-Wall", "-Wextra", "-Werror", f"-I{ROOT / 'include'}", "-xc", "-"]
-    link_it = [f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lweft", "-lm", "-o", str(program)]
+    link_it = [f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-o", str(program)]
+    link_it += ["-lweft-models", "-lweft", "-lm"]
     built = subprocess.run([*compile_it, *link_it], input=source, capture_output=True, text=True)
     if built.returncode != 0:
         return built.stderr

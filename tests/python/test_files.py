@@ -4,7 +4,6 @@ import ctypes
 import io
 import json
 import struct
-import subprocess
 import zipfile
 
 import gguf
@@ -13,7 +12,8 @@ import mlx.core as mx
 import numpy as np
 import pytest
 import safetensors.numpy
-from binding import LIBRARY, WeftError, numpy_dtype, wf
+from binding import WeftError, numpy_dtype, wf
+from command import weft
 
 ffi, lib = wf.ffi, wf.lib
 GGUF_DTYPES = ["float16", "float32", "float64", "int8", "int16", "int32", "int64"]
@@ -66,12 +66,6 @@ def assert_same(got, expected):
 def refuses(path, text, **options):
     with pytest.raises(WeftError, match=text):
         load(path, **options)
-
-
-def weft(*words, status=0):
-    done = subprocess.run([LIBRARY.parents[1] / "bin" / "weft", *words], capture_output=True)
-    assert done.returncode == status, done.stderr
-    return (done.stderr if status else done.stdout).decode()
 
 
 def inspect(path):
@@ -360,26 +354,3 @@ def test_inspect_escapes_names(tmp_path):
     ]
     assert inspect(tmp_path / "a.npz")["tensors"][0]["name"] == name
     assert r"\u001b: No such file" in weft("inspect", tmp_path / "\x1b", status=1)
-
-
-def test_info_follows_the_environment(monkeypatch):
-    monkeypatch.setenv("WEFT_THREADS", "3")
-    monkeypatch.setenv("WEFT_DEVICE", "cpu")
-    info = json.loads(weft("info", "--json"))
-    assert info["threads"] == 3
-    assert [device["name"] for device in info["devices"] if device["default"]] == ["cpu"]
-    assert all(library["found"] == (library["error"] is None) for library in info["libraries"])
-    assert f"CPU ({info['instruction_set']}, 3 threads)" in weft("info")
-    monkeypatch.setenv("WEFT_ISA", "none")
-    assert "WEFT_ISA" in weft("info", status=1)
-
-
-def test_misuse_of_the_command_is_explained():
-    assert "inspect" in weft("--help")
-    assert weft("inspect", "--help") == weft("help", "inspect")
-    assert "Usage" in weft(status=2)
-    assert "no command x" in weft("x", status=2)
-    assert "no flag --x" in weft("info", "--x", status=2)
-    assert "expected FILE" in weft("inspect", status=2)
-    assert "did not expect b" in weft("inspect", "a", "b", status=2)
-    assert "--json: No such file" in weft("inspect", "--", "--json", status=1)
