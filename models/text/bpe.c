@@ -8,7 +8,7 @@ static void add_symbol(wf_encoder *encoder, int32_t id, size_t end) {
   if (!WF_PUSH(&encoder->symbols, symbol)) wf_matcher_check(&encoder->matcher, false);
 }
 
-// One symbol for each character. One that the vocabulary has no way to spell is left out.
+// One symbol for each character.
 static void start_symbols(wf_encoder *encoder, wf_chars word) {
   const wf_word_model *model = &encoder->tokenizer->model;
   const wf_word_options *options = &model->options;
@@ -30,6 +30,8 @@ static void start_symbols(wf_encoder *encoder, wf_chars word) {
       encoder->symbols.count -= follows_unknown && options->fuse_unknown;
       add_symbol(encoder, options->unknown, end);
       is_unknown = true;
+    } else if (options->needs_unknown) {
+      wf_refuse_spelling(encoder, wf_chars_cut(word, start, end));
     }
     follows_unknown = is_unknown;
   }

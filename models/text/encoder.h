@@ -61,6 +61,9 @@ wf_chars wf_affixed_piece(wf_encoder *encoder, wf_chars word, size_t start, size
 // Whether `text` is to be spelled with tokens such as <0x0A>, if no other has it.
 bool wf_falls_back_to_bytes(const wf_word_model *model, wf_chars text);
 
+// Fails for text that the vocabulary has no way to spell.
+void wf_refuse_spelling(wf_encoder *encoder, wf_chars text);
+
 // A word is not empty, and shorter than 2 GiB.
 void wf_encode_word(wf_encoder *encoder, wf_chars word);
 void wf_encode_bpe(wf_encoder *encoder, wf_chars word);

@@ -67,9 +67,11 @@ static void read_text_with(folder *f, const char *name, text_reader read) {
 
 // Takes the first line from `text`, and returns it without the white space at its end.
 static wf_chars take_line(wf_chars *text) {
-  const char *end = memchr(text->data, '\n', text->length);
-  wf_chars line = {text->data, end ? (size_t)(end - text->data) : text->length};
-  *text = wf_chars_cut(*text, line.length + (end != NULL), text->length);
+  size_t end = 0;
+  while (end < text->length && text->data[end] != '\n' && text->data[end] != '\r') end++;
+  wf_chars line = {text->data, end}, rest = wf_chars_cut(*text, end, text->length);
+  size_t ending = wf_chars_start_with(rest, WF_CHARS("\r\n")) ? 2 : rest.length > 0;
+  *text = wf_chars_cut(rest, ending, rest.length);
   line.length = wf_skip_white_space_back(line, line.length);
   return line;
 }

@@ -44,6 +44,7 @@ static void read_tokens(wf_tokenizer_reader *reader, const wf_json *model) {
   wf_read_vocabulary(reader, wf_needed_member(reader, model, "vocab", WF_JSON_OBJECT));
   const wf_json *unknown = wf_optional_member(reader, model, "unk_token", WF_JSON_STRING);
   if (!unknown) return;
+  tokenizer->model.options.needs_unknown = true;
   tokenizer->model.options.unknown =
       wf_vocabulary_find(&tokenizer->vocabulary, wf_chars_of_json(unknown));
 }

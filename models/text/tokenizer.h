@@ -20,6 +20,7 @@ typedef enum wf_word_model_kind {
 
 typedef struct wf_word_options {
   int32_t unknown;          // the id for what cannot be spelled, or -1
+  bool needs_unknown;       // with no such id, BPE fails on a character instead of leaving it out
   bool fuse_unknown;        // a run of such characters gets that id once
   bool byte_fallback;       // or they are spelled with tokens such as <0x0A>
   bool ignore_merges;       // a word that is a token stays whole

@@ -4,18 +4,38 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/hash.h"
-
 static wf_chars chars_at(const wf_vocabulary *vocabulary, uint32_t place) {
   const wf_spelling *spelling = &vocabulary->spellings.items[place - 1];
   return (wf_chars){vocabulary->pool.data + spelling->offset, spelling->length};
 }
 
-static uint32_t *slot_of(const wf_vocabulary *vocabulary, wf_chars spelling) {
-  for (size_t at = wf_hash(spelling.data, spelling.length);; at++) {
-    uint32_t *slot = &vocabulary->slots[at & (vocabulary->slot_count - 1)];
-    if (!*slot || wf_chars_equal(chars_at(vocabulary, *slot), spelling)) return slot;
+// Tokens are so short that a byte at a time is quickest.
+static uint64_t hash_of(wf_chars spelling) {
+  uint64_t hash = spelling.length;
+  for (size_t i = 0; i < spelling.length; i++) {
+    hash = (hash ^ (uint8_t)spelling.data[i]) * 0x9e3779b97f4a7c15U;
   }
+  return hash ^ hash >> 32;
+}
+
+// A slot has a place in its low bits. The rest are from the hash, which saves most comparisons.
+enum { PLACE_BITS = 2 * WF_TOKEN_LIMIT - 1 };
+
+static uint32_t tag_of(uint64_t hash) { return (uint32_t)(hash >> 32) & ~(uint32_t)PLACE_BITS; }
+
+static uint32_t *slot_of(const wf_vocabulary *vocabulary, wf_chars spelling, uint64_t hash) {
+  for (size_t at = hash;; at++) {
+    uint32_t *slot = &vocabulary->slots[at & (vocabulary->slot_count - 1)];
+    if (!*slot) return slot;
+    uint32_t place = *slot ^ tag_of(hash);
+    if (place <= PLACE_BITS && wf_chars_equal(chars_at(vocabulary, place), spelling)) return slot;
+  }
+}
+
+static void index_place(wf_vocabulary *vocabulary, uint32_t place) {
+  wf_chars spelling = chars_at(vocabulary, place);
+  uint64_t hash = hash_of(spelling);
+  *slot_of(vocabulary, spelling, hash) = tag_of(hash) | place;
 }
 
 bool wf_vocabulary_reserve(wf_vocabulary *vocabulary, size_t count) {
@@ -29,7 +49,7 @@ bool wf_vocabulary_reserve(wf_vocabulary *vocabulary, size_t count) {
   vocabulary->slots = slots;
   vocabulary->slot_count = slot_count;
   for (uint32_t place = 1; place <= vocabulary->spellings.count; place++) {
-    *slot_of(vocabulary, chars_at(vocabulary, place)) = place;
+    index_place(vocabulary, place);
   }
   return true;
 }
@@ -50,8 +70,8 @@ wf_status wf_vocabulary_add(wf_vocabulary *vocabulary, wf_chars spelling, int64_
     return wf_fail(WF_IO_ERROR, "the id %" PRId64 " is not from 0 to %d", id, WF_TOKEN_LIMIT - 1);
   }
   size_t offset = vocabulary->pool.length;
-  if (offset + spelling.length >= INT32_MAX) {
-    return wf_fail(WF_UNSUPPORTED_ERROR, "the tokens take more than 2 GiB");
+  if (offset + spelling.length >= INT32_MAX || vocabulary->spellings.count == WF_TOKEN_LIMIT) {
+    return wf_fail(WF_UNSUPPORTED_ERROR, "the tokens are too many, or take 2 GiB or more");
   }
   if (wf_vocabulary_extend(vocabulary, id + 1)) return wf_last_status();
   wf_put_chars(&vocabulary->pool, spelling);
@@ -62,15 +82,15 @@ wf_status wf_vocabulary_add(wf_vocabulary *vocabulary, wf_chars spelling, int64_
   }
   vocabulary->spellings.items[vocabulary->spellings.count++] =
       (wf_spelling){(uint32_t)offset, (uint32_t)spelling.length, (int32_t)id};
-  vocabulary->by_id.items[id] = *slot_of(vocabulary, spelling) =
-      (uint32_t)vocabulary->spellings.count;
+  vocabulary->by_id.items[id] = (uint32_t)vocabulary->spellings.count;
+  index_place(vocabulary, vocabulary->by_id.items[id]);
   if (spelling.length > vocabulary->longest) vocabulary->longest = spelling.length;
   return WF_OK;
 }
 
 int32_t wf_vocabulary_find(const wf_vocabulary *vocabulary, wf_chars spelling) {
   if (!vocabulary->slots || spelling.length > vocabulary->longest) return -1;
-  uint32_t place = *slot_of(vocabulary, spelling);
+  uint32_t place = *slot_of(vocabulary, spelling, hash_of(spelling)) & PLACE_BITS;
   return place ? vocabulary->spellings.items[place - 1].id : -1;
 }
 

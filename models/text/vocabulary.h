@@ -18,7 +18,7 @@ typedef struct wf_spelling {
 typedef struct wf_vocabulary {
   wf_text pool;  // a NUL follows each spelling
   WF_VECTOR(wf_spelling) spellings;
-  WF_VECTOR(uint32_t) by_id;  // like `slots`, one more than a place in `spellings`, or 0 for none
+  WF_VECTOR(uint32_t) by_id;  // one more than a place in `spellings`, or 0 for none
   uint32_t *slots;            // a hash table
   size_t slot_count;
   size_t longest;  // spelling, in bytes

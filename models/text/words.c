@@ -23,6 +23,13 @@ bool wf_falls_back_to_bytes(const wf_word_model *model, wf_chars text) {
   return model->options.byte_fallback;
 }
 
+void wf_refuse_spelling(wf_encoder *encoder, wf_chars text) {
+  if (encoder->matcher.status) return;
+  encoder->matcher.status =
+      wf_fail(WF_VALUE_ERROR, "the vocabulary cannot spell \"%.*s\", and has no unknown token",
+              (int)wf_min64((int64_t)text.length, 100), text.data);
+}
+
 static void emit_unknown(wf_encoder *encoder, wf_chars text) {
   const wf_word_model *model = &encoder->tokenizer->model;
   if (wf_falls_back_to_bytes(model, text)) {
@@ -31,10 +38,8 @@ static void emit_unknown(wf_encoder *encoder, wf_chars text) {
     }
   } else if (model->options.unknown >= 0) {
     wf_emit_id(encoder, model->options.unknown);
-  } else if (!encoder->matcher.status) {
-    encoder->matcher.status =
-        wf_fail(WF_VALUE_ERROR, "the vocabulary cannot spell \"%.*s\", and has no unknown token",
-                (int)wf_min64((int64_t)text.length, 100), text.data);
+  } else {
+    wf_refuse_spelling(encoder, text);
   }
 }
 

@@ -136,9 +136,9 @@ TEST(older_folders_load) {
   wf_tokenizer_free(t);
 }
 
-TEST(files_saved_on_windows_load) {
+TEST(any_line_ends_and_a_byte_order_mark_are_read) {
   put_older_folders();
-  put_text("bert/vocab.txt", "\ufeff[UNK]\r\n[CLS] \r\n[SEP]\r\nun");
+  put_text("bert/vocab.txt", "\ufeff[UNK]\r\n[CLS] \r[SEP]\r\nun");
   put_text("gpt2/merges.txt", "\ufeff#version: 0.2\r\na b \r\n\r\na a");
   wf_tokenizer *bert = loaded(wf_tokenizer_load("bert")), *gpt2 = loaded(wf_tokenizer_load("gpt2"));
   expect_ids(bert, "un x", "1 3 0 2");
@@ -292,6 +292,9 @@ TEST(bad_text_is_refused_and_keeps_the_tokens) {
   assert_fails(wf_tokenize(t, "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa", &tokens),
                WF_UNSUPPORTED_ERROR, "takes too long");
   wf_tokenizer_free(t);
+  t = loaded(from_json("{`model`: {`vocab`: {`a`:0}, `merges`: [], `unk_token`: `?`}}"));
+  assert_fails(wf_tokenize(t, "aba", &tokens), WF_VALUE_ERROR, "cannot spell \"b\"");
+  wf_tokenizer_free(t);
   assert_fails(wf_tokenize(wf_tokenizer_load("./absent"), "a", &tokens), WF_IO_ERROR, "absent");
   assert_null(wf_detokenizer_push(wf_detokenizer_new(NULL), 0, NULL));
   assert_fails(wf_last_status(), WF_IO_ERROR, "absent");
@@ -393,7 +396,7 @@ int main(void) {
       cmocka_unit_test(unigram_takes_the_best_path_and_fuses_unknowns),
       cmocka_unit_test(streaming_holds_back_only_what_is_unsettled),
       cmocka_unit_test(older_folders_load),
-      cmocka_unit_test(files_saved_on_windows_load),
+      cmocka_unit_test(any_line_ends_and_a_byte_order_mark_are_read),
       cmocka_unit_test(later_sources_of_chat_templates_override_earlier_ones),
       cmocka_unit_test(sentencepiece_gguf_merges_by_score),
       cmocka_unit_test(gguf_names_its_pre_tokenizer),

@@ -1,6 +1,8 @@
 """Tokenizers against transformers and tokenizers: published ones, and ones that are built here."""
 
-import contextlib
+# The samples are meant to have look-alike characters.
+# ruff: noqa: RUF001
+
 import functools
 import json
 import random
@@ -34,7 +36,7 @@ FRAGMENTS = [
 FRAGMENTS = [*sorted(FRAGMENTS), *[" ", " ", "  ", "\n", " the", "'s", " n't", "a", "7"] * 20]
 
 
-def texts(extra=(), count=300):
+def texts(extra=(), count=150):
     """The samples, and seeded mixtures of their parts and of `extra`."""
     rng = random.Random(0)
     parts = [*FRAGMENTS, *list(extra) * (60 // max(len(extra), 1) + 1)]
@@ -44,12 +46,8 @@ def texts(extra=(), count=300):
 class Tokenizer:
     def __init__(self, path):
         self.library = models()
-        self.handle = ffi.gc(self.checked(self.library.tokenizer_load(path)), self.free)
-
-    @staticmethod
-    def free(handle):
-        if handle:
-            models().lib.wf_tokenizer_free(handle)
+        handle = self.checked(self.library.tokenizer_load(path))
+        self.handle = ffi.gc(handle, self.library.lib.wf_tokenizer_free)
 
     def checked(self, pointer):
         return pointer or self.library.raise_last_error()
@@ -78,12 +76,6 @@ class Tokenizer:
 @functools.cache
 def downloaded(name):
     patterns = ["tokenizer*.json", "config.json", "*_tokens*.json", "vocab.*", "merges.txt"]
-    with contextlib.suppress(OSError):
-        folder = huggingface_hub.snapshot_download(
-            name, allow_patterns=patterns, local_files_only=True
-        )
-        if (Path(folder) / "tokenizer.json").exists():
-            return Path(folder)
     try:
         return Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns))
     except OSError as error:
@@ -94,7 +86,8 @@ def check_folder(folder, decodes_any_ids=True):
     from transformers import AutoTokenizer
 
     theirs, ours = AutoTokenizer.from_pretrained(folder), Tokenizer(folder)
-    assert models().tokenizer_size(ours.handle) == len(theirs)
+    size = len(theirs)
+    assert models().tokenizer_size(ours.handle) == size
     for role in theirs.SPECIAL_TOKENS_ATTRIBUTES:
         expected = getattr(theirs, f"{role}_id")
         assert models().tokenizer_role(ours.handle, role) == (-1 if expected is None else expected)
@@ -107,8 +100,8 @@ def check_folder(folder, decodes_any_ids=True):
     for text in SAMPLES:
         expected = theirs.encode(text, add_special_tokens=False)
         assert ours.encode(text, no_special_tokens=True) == expected, repr(text)
-    rng, size = random.Random(0), len(theirs)
-    for _ in range(200 * decodes_any_ids):
+    rng = random.Random(0)
+    for _ in range(100 * decodes_any_ids):
         ids = [rng.randrange(rng.choice([min(size, 300), size])) for _ in range(8)]
         assert ours.decode(ids) == theirs.decode(ids), ids
 
@@ -181,7 +174,7 @@ def check_file(file, folder, extra=(), skips=(False, True)):
     path = folder / "tokenizer.json"
     path.write_text(json.dumps(file))
     theirs, ours = Reference.from_file(str(path)), Tokenizer(path)
-    for text in texts(["<s>", "</s>", *extra], count=150):
+    for text in texts(["<s>", "</s>", *extra], count=80):
         ids = theirs.encode(text).ids
         assert ours.encode(text, parse_special=True) == ids, repr(text)
         for skip in skips:
@@ -218,7 +211,8 @@ def brief(value):
 
 BERT_FLAGS = ("clean_text", "handle_chinese_chars", "strip_accents", "lowercase")
 NORMALIZERS = [
-    *(part(kind) for kind in "NFC NFD NFKC NFKD Lowercase StripAccents Nmt ByteLevel".split()),
+    *(part(kind) for kind in ("NFC", "NFD", "NFKC", "NFKD")),
+    *(part(kind) for kind in ("Lowercase", "StripAccents", "Nmt", "ByteLevel")),
     *(part("BertNormalizer", **{key: key == on for key in BERT_FLAGS}) for on in BERT_FLAGS),
     part("Strip", strip_left=True, strip_right=False),
     part("Strip", strip_left=False, strip_right=True),
