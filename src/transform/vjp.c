@@ -5,6 +5,7 @@
 
 typedef struct sweep {
   const wf_tape *tape;
+  const int64_t *regions;
   wf_array *cotangents, *twins;  // for each place
   wf_dtype *dtypes;              // that each cotangent must have once it is complete
   wf_array *gradients;           // for each input of the node at hand
@@ -59,7 +60,7 @@ static wf_status visit(sweep *back, int place) {
     any_wanted |= back->wanted[i];
   }
   if (!any_wanted) return WF_OK;
-  if (node->region) node = wf_recompute(back->tape, place, back->twins);
+  if (back->regions[place]) node = wf_recompute(back->tape, back->regions, place, back->twins);
   if (wf_failed(node) && node != entry->node) return wf_check(node);
 
   wf_setting setting = wf_imitate(node, NULL);
@@ -77,14 +78,15 @@ static wf_status visit(sweep *back, int place) {
 
 static wf_status run_backward(wf_tape *tape, const wf_array *seeds, wf_array *gradients) {
   sweep back = {tape,
+                wf_find_regions(tape),
                 WF_TAPE_NEW(tape, wf_array, tape->count),
                 WF_TAPE_NEW(tape, wf_array, tape->count),
                 WF_TAPE_NEW(tape, wf_dtype, tape->count),
                 WF_TAPE_NEW(tape, wf_array, tape->most_inputs),
                 WF_TAPE_NEW(tape, bool, tape->most_inputs),
                 WF_TAPE_NEW(tape, bool, tape->count)};
-  if (!back.cotangents || !back.twins || !back.dtypes || !back.gradients || !back.wanted ||
-      !back.varies) {
+  if (!back.regions || !back.cotangents || !back.twins || !back.dtypes || !back.gradients ||
+      !back.wanted || !back.varies) {
     return WF_MEMORY_ERROR;
   }
   find_what_varies(&back);

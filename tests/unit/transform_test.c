@@ -1,5 +1,5 @@
 // jvp, vmap, checkpoints and custom rules, alone and nested. The conformance table checks each op.
-#include "unit/testing.h"
+#include "unit/expect.h"
 
 static wf_array matrix(void) { return wf_reshape(FLOATS(1, 2, 3, 4, 5, 6), WF_SHAPE(2, 3)); }
 
@@ -156,6 +156,31 @@ TEST(checkpoints_give_the_same_gradient_in_less_memory) {
   assert_true(peaks[1] < peaks[0] / 2);
 }
 
+static wf_array gated_network(const wf_array *inputs, void *unused) {
+  (void)unused;
+  wf_array x = wf_ones(WF_SHAPE(ROWS, SIDE), WF_FLOAT32);
+  for (int i = 0; i < LAYERS; i++) {
+    x = wf_matmul(x, inputs[0]);
+    x = wf_mul(wf_mul(x, 2), wf_sigmoid(wf_sub(x, 1)));
+  }
+  return wf_mean(x);
+}
+
+TEST(a_gradient_keeps_only_the_input_of_a_formula) {
+  wf_device device = wf_default_stream().device;
+  wf_array weight = evaluated(wf_full(WF_SHAPE(SIDE, SIDE), 1.0 / SIDE, WF_FLOAT32)), gradient;
+  wf_array value = wf_value_and_grad(gated_network, NULL, &weight, 1, &gradient);
+  wf_memory_usage usage = {.size = sizeof usage};
+  assert_ok(wf_reset_peak_memory(device) || WF_EVAL(value, gradient) ||
+            wf_get_memory_usage(device, &usage));
+  // Two arrays for each layer, its input and its product, and a few for the backward pass.
+  assert_true(usage.peak - usage.active < (int64_t)sizeof(float) * ROWS * SIDE * (2 * LAYERS + 7));
+  // The formula takes 1 to 1 with a slope of 1.5, so layer i from the end adds 1.5^i / SIDE.
+  double expected = 3 * (pow(1.5, LAYERS) - 1) / SIDE;
+  expect_values(wf_stack(WF_ARRAYS(wf_min(gradient), wf_max(gradient)), 0), 1e-4,
+                NUMBERS(expected, expected));
+}
+
 // x^2 with rules that are wrong on purpose, so that their use shows.
 static void square(const wf_array *x, wf_array *y, void *unused) {
   (void)unused;
@@ -235,6 +260,7 @@ int main(void) {
       cmocka_unit_test(outputs_that_overlap_the_inputs_are_refused),
       cmocka_unit_test(a_gradient_goes_through_nested_vmaps_and_what_they_capture),
       cmocka_unit_test(checkpoints_give_the_same_gradient_in_less_memory),
+      cmocka_unit_test(a_gradient_keeps_only_the_input_of_a_formula),
       cmocka_unit_test(each_transform_uses_its_custom_rule_or_sees_through),
       cmocka_unit_test(a_custom_rule_with_a_wrong_shape_is_an_error),
   };
