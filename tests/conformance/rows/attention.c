@@ -85,6 +85,38 @@ static tensor expect_masked(const tensor *x, form *f) { return attention(x, f, m
 static tensor expect_drained(const tensor *x, form *f) { return attention(x, f, drained); }
 static tensor expect_limited(const tensor *x, form *f) { return attention(x, f, limited); }
 
+// Finite differences reach no large shapes, so this row calls the vjp itself. Its fourth input is
+// the cotangent.
+
+static void plain_function(const wf_array *x, wf_array *y, void *f) { y[0] = call_plain(x, f); }
+
+static void call_gradients(const wf_array *x, wf_array *gradients, form *f) {
+  wf_array y;
+  wf_vjp(plain_function, f, x, 3, &x[3], 1, &y, gradients);
+}
+
+// For one key head. The weights are the result that the identity gives as values.
+static void expect_gradients(const tensor *x, tensor *y, form *f) {
+  int64_t keys = from_end(&x[1], -2), rows = x[0].size / from_end(&x[0], -1);
+  tensor identity = zeros(f->dtype, DIMS(1, keys, keys));
+  for (int64_t j = 0; j < keys; j++) identity.at[j * keys + j] = number(1);
+  tensor weights = attention((tensor[]){x[0], x[1], identity}, f, plain);
+  weights = ref_reshape(weights, DIMS(1, rows, keys));
+  tensor queries = ref_reshape(x[0], DIMS(1, rows, from_end(&x[0], -1)));
+  tensor cotangent = ref_reshape(x[3], DIMS(1, rows, from_end(&x[3], -1)));
+  tensor slopes = ref_matmul(cotangent, ref_swapaxes(x[2], 1, 2));
+  for (int64_t i = 0; i < rows * keys; i += keys) {
+    double drift = 0, scale = 1 / sqrt((double)from_end(&x[0], -1));
+    for (int64_t j = i; j < i + keys; j++) drift += weights.at[j].real * slopes.at[j].real;
+    for (int64_t j = i; j < i + keys; j++) {
+      slopes.at[j] = number(scale * weights.at[j].real * (slopes.at[j].real - drift));
+    }
+  }
+  y[0] = ref_reshape(ref_matmul(slopes, x[1]), x[0].shape);
+  y[1] = ref_matmul(ref_swapaxes(slopes, 1, 2), queries);
+  y[2] = ref_matmul(ref_swapaxes(weights, 1, 2), cotangent);
+}
+
 // Masks hide some keys, and all those of the second row.
 static bool is_hidden(const tensor *t, int64_t i) {
   return random_below(4) == 0 || (t->shape.count > 1 && i / from_end(t, -1) == 1);
@@ -109,6 +141,8 @@ static void fill_lengths(tensor *t, form *f) {
 // Hidden keys are skipped in tiles, so where a NaN in one reaches is left open.
 #define TAME \
   { .is_tame = true }
+#define DISTINCT \
+  { .is_tame = true, .is_distinct = true }
 #define NAME "scaled_dot_product_attention"
 #define ATTENTION(kind)                                                               \
   .call = call_##kind, .reference = expect_##kind, .dtypes = FLOATS, .measure = NORM, \
@@ -129,6 +163,13 @@ static const row attentions[] = {
                     "(2,9,7) (1,11,7) (1,11,19) causal=1 window=4",
                     "(3,131,7) (1,203,7) (1,203,19) causal=1 large",
                     "(2,300,7) (2,300,7) (2,300,19) causal=1 window=150 large")},
+    {NAME "/gradients", .call_many = call_gradients, .reference_many = expect_gradients,
+     .output_count = 3, .dtypes = FLOATS, .measure = NORM,
+     // With equal keys or values a gradient is zero, and has no relative error.
+     .inputs = {TAME, DISTINCT, DISTINCT, TAME},
+     .forms = FORMS("(2,9,7) (1,11,7) (1,11,19) (2,9,19) causal=1",
+                    "(2,70,7) (1,211,7) (1,211,19) (2,70,19) large",
+                    "(1,263,7) (1,230,7) (1,230,19) (1,263,19) causal=1 window=100 large")},
     {NAME "/decoding", ATTENTION(plain), .inputs = {TAME, TAME, TAME},
      .forms =
          FORMS("(2,4,1,7) (2,2,13,7) (2,2,13,19) causal=1", "(6,1,64) (2,777,64) (2,777,80) large",
