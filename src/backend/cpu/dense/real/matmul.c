@@ -27,63 +27,96 @@ typedef struct matmul {
   int64_t block_rows, block_columns, block_depth;
   int64_t row_blocks, column_blocks, blocks, blocks_per_task, tasks;
 
-  int64_t band_stride;  // of a packed band of A
-  const int64_t *a_rows, *a_columns, *output_rows, *block_offsets;
+  int64_t band_stride;           // of a packed band of A
+  int64_t sum_rows, sum_stride;  // of the memory in which a block is summed
+  const int64_t *a_rows, *a_columns, *c_rows;
   wf_scratch packed_a, packed_b, results;
 } matmul;
 
-// Where a block's results go.
-typedef struct target {
-  real *elements;
-  int64_t stride;
-  const int64_t *rows;
-} target;
+// A block that one thread works on.
+typedef struct block {
+  const wf_launch *launch;
+  int thread;
+  wf_matrix a, b;
+  int64_t row, column;  // in the output
+} block;
 
-// Multiplies a band of A's rows by a block of B, whose columns from `first_packed` on are packed.
-static void multiply_band(wf_product band, const wf_matrix *b, int64_t first_packed,
-                          int64_t c_stride) {
+// A layer of a block of B, whose columns from `first_packed` on are packed.
+typedef struct layer {
+  wf_matrix b;
+  int64_t first_packed;
+  bool finishes;  // the sums then go through the epilogue, each strip while it is in the cache
+} layer;
+
+// Multiplies the band of A that starts at `row` of the block.
+static void multiply_band(const matmul *plan, const block *own, const layer *by, int64_t row,
+                          wf_product band) {
+  const wf_matrix *b = &by->b;
   for (int64_t i = 0; i < band.rows; i += STRIP_ROWS) {
     wf_product product = band;
     product.rows = wf_min64(STRIP_ROWS, band.rows - i);
     product.a_rows += i;
+    real *sums = band.c + (row + i) % plan->sum_rows * plan->sum_stride;
     for (int64_t j = 0; j < b->columns; j += PANEL_WIDTH) {
-      bool packed = j >= first_packed;
+      bool packed = j >= by->first_packed;
       product.columns = wf_min64(PANEL_WIDTH, b->columns - j);
-      product.b = packed ? band.b + (j - first_packed) * b->rows : (const real *)b->elements + j;
+      product.b =
+          packed ? band.b + (j - by->first_packed) * b->rows : (const real *)b->elements + j;
       product.b_stride = packed ? padded(product.columns) : b->row_stride;
-      product.c = band.c + i * c_stride + j;
+      product.c = sums + j;
       wf_multiply(&product);
     }
+    wf_block strip = {sums,        plan->sum_stride, own->row + row + i,
+                      own->column, product.rows,     b->columns};
+    if (by->finishes) wf_epilogue_apply(plan->epilogue, own->launch, &strip);
   }
 }
 
-static void multiply_block(const matmul *plan, const wf_matrix *a, const wf_matrix *b, target c,
-                           real *packed_a, real *packed_b) {
+static void multiply_block(const matmul *plan, const block *own) {
+  const wf_matrix *a = &own->a, *b = &own->b;
+  real *packed_a = wf_scratch_at(own->launch, plan->packed_a, own->thread);
+  real *packed_b = wf_scratch_at(own->launch, plan->packed_b, own->thread);
+  real *output = wf_epilogue_bypass(plan->epilogue, own->launch);
+  real *sums = output ? output + own->row * plan->sum_stride + own->column
+                      : wf_scratch_at(own->launch, plan->results, own->thread);
   // Unpacked, B still needs a copy of a last panel that ends inside a vector.
   int64_t first_packed = b->columns - (b->columns % REAL_LANES ? b->columns % PANEL_WIDTH : 0);
   if (plan->packs_b) first_packed = 0;
   for (int64_t k = 0; k < b->rows; k += plan->block_depth) {
-    wf_matrix layer = wf_submatrix(*b, k, 0, plan->block_depth, b->columns);
+    layer by = {wf_submatrix(*b, k, 0, plan->block_depth, b->columns), first_packed,
+                .finishes = !output && k + plan->block_depth >= b->rows};
     if (first_packed < b->columns) {
-      wf_matrix panels = wf_submatrix(layer, 0, first_packed, layer.rows, layer.columns);
+      wf_matrix panels = wf_submatrix(by.b, 0, first_packed, by.b.rows, b->columns);
       wf_pack_panels(packed_b, &panels);
     }
     for (int64_t i = 0; i < a->rows; i += BAND_ROWS) {
-      wf_matrix band = wf_submatrix(*a, i, k, BAND_ROWS, layer.rows);
+      wf_matrix band = wf_submatrix(*a, i, k, BAND_ROWS, by.b.rows);
       if (plan->packs_a) wf_pack(packed_a, plan->band_stride, &band);
       wf_product product = {.rows = band.rows,
-                            .depth = layer.rows,
+                            .depth = by.b.rows,
                             .a = plan->packs_a ? packed_a : band.elements,
                             .a_rows = plan->a_rows,
                             .a_columns = plan->a_columns,
                             .b = packed_b,
-                            .c = c.elements + i * c.stride,
-                            .c_rows = c.rows,
+                            .c = sums,
+                            .c_rows = plan->c_rows,
                             .accumulate = k > 0,
                             .c_is_cold = true};
-      multiply_band(product, &layer, first_packed, c.stride);
+      multiply_band(plan, own, &by, i, product);
     }
   }
+}
+
+static void multiply_few_rows(const matmul *plan, const block *own) {
+  real *results = wf_scratch_at(own->launch, plan->results, own->thread);
+  wf_matvec(results, plan->block_columns, &own->a, &own->b,
+            wf_scratch_at(own->launch, plan->packed_a, own->thread));
+  wf_block done = {results,     plan->block_columns, own->row,
+                   own->column, own->a.rows,         own->b.columns};
+  if (plan->is_flipped) {
+    done = (wf_block){results, 1, own->row * plan->b.columns + own->column, 0, own->b.columns, 1};
+  }
+  wf_epilogue_apply(plan->epilogue, own->launch, &done);
 }
 
 static void locate(const matmul *plan, const wf_launch *launch, int64_t batch, wf_matrix *a,
@@ -106,29 +139,13 @@ static void run_block(const matmul *plan, const wf_launch *launch, int64_t index
   int64_t batch = index / plan->column_blocks / plan->row_blocks;
   wf_matrix a, b;
   locate(plan, launch, batch, &a, &b);
-  a = wf_submatrix(a, row, 0, plan->block_rows, a.columns);
-  b = wf_submatrix(b, 0, column, b.rows, plan->block_columns);
-
-  real *results = wf_scratch_at(launch, plan->results, thread);
-  real *packed_a = wf_scratch_at(launch, plan->packed_a, thread);
-  wf_block block = {results,  plan->block_columns, batch * plan->a.rows + row, column, a.rows,
-                    b.columns};
-  if (plan->is_matvec) {
-    wf_matvec(results, block.stride, &a, &b, packed_a);
-    if (plan->is_flipped) {
-      block = (wf_block){results, 1, batch * plan->b.columns + column, 0, b.columns, 1};
-    }
-  } else {
-    real *output = wf_epilogue_bypass(plan->epilogue, launch);
-    target c = {results, block.stride, plan->block_offsets};
-    if (output) {
-      int64_t stride = plan->b.columns;
-      c = (target){output + block.row * stride + column, stride, plan->output_rows};
-    }
-    multiply_block(plan, &a, &b, c, packed_a, wf_scratch_at(launch, plan->packed_b, thread));
-    if (output) return;
-  }
-  wf_epilogue_apply(plan->epilogue, launch, &block);
+  block own = {launch,
+               thread,
+               wf_submatrix(a, row, 0, plan->block_rows, a.columns),
+               wf_submatrix(b, 0, column, b.rows, plan->block_columns),
+               batch * plan->a.rows + row,
+               column};
+  (plan->is_matvec ? multiply_few_rows : multiply_block)(plan, &own);
 }
 
 static void run_task(void *context, int64_t task, int thread) {
@@ -232,9 +249,19 @@ static bool plan_packing(matmul *plan, wf_arena *arena, wf_prepared *prepared) {
                                          depth * padded(plan->block_columns) * REAL_BYTES);
   plan->a_rows = wf_multiples(arena, BAND_ROWS, plan->packs_a ? plan->band_stride : a->row_stride);
   plan->a_columns = wf_multiples(arena, depth, plan->packs_a ? 1 : a->column_stride);
-  plan->output_rows = wf_multiples(arena, STRIP_ROWS, b->columns);
-  plan->block_offsets = wf_multiples(arena, STRIP_ROWS, plan->block_columns);
-  return plan->a_rows && plan->a_columns && plan->output_rows && plan->block_offsets;
+  return plan->a_rows && plan->a_columns;
+}
+
+// A block is summed in the output if it can be. One layer of depth needs only a strip at a time.
+static bool plan_sums(matmul *plan, const wf_step *step, wf_arena *arena, wf_prepared *prepared) {
+  bool in_place = wf_can_bypass_epilogue(step, WF_REAL);
+  bool by_strips = !in_place && plan->block_depth >= plan->b.rows;
+  plan->sum_rows = by_strips ? STRIP_ROWS : plan->block_rows;
+  plan->sum_stride = in_place ? plan->b.columns : plan->block_columns;
+  int64_t bytes = in_place ? 0 : plan->sum_rows * plan->sum_stride * REAL_BYTES;
+  plan->results = wf_reserve_per_thread(prepared, plan->tasks, bytes);
+  plan->c_rows = wf_multiples(arena, STRIP_ROWS, plan->sum_stride);
+  return plan->c_rows;
 }
 
 static wf_status prepare(const wf_step *step, wf_arena *arena, wf_prepared *prepared) {
@@ -263,12 +290,12 @@ static wf_status prepare(const wf_step *step, wf_arena *arena, wf_prepared *prep
   plan->blocks_per_task = wf_max64(plan->blocks / wanted, 1);
   plan->tasks = wf_ceil_div(plan->blocks, plan->blocks_per_task);
 
-  plan->results = wf_reserve_per_thread(prepared, plan->tasks,
-                                        plan->block_rows * plan->block_columns * REAL_BYTES);
   if (plan->is_matvec) {
+    plan->results =
+        wf_reserve_per_thread(prepared, plan->tasks, m * plan->block_columns * REAL_BYTES);
     plan->packed_a = wf_reserve_per_thread(prepared, plan->tasks,
                                            wf_matvec_scratch_bytes(m, plan->block_columns));
-  } else if (!plan_packing(plan, arena, prepared)) {
+  } else if (!plan_packing(plan, arena, prepared) || !plan_sums(plan, step, arena, prepared)) {
     return wf_cpu_out_of_memory();
   }
   return wf_epilogue_prepare(step, WF_REAL, row_length, arena, &plan->epilogue);
