@@ -13,4 +13,4 @@ typedef struct wf_conversation {
 } wf_conversation;
 
 // The prompt, in which the bytes from messages and variables are marked as data.
-jinja_string wf_conversation_render(jinja_run *run, const wf_conversation *conversation);
+jinja_string wf_conversation_render(jinja_run *run, const wf_conversation *chat);

@@ -95,8 +95,10 @@ static wf_status resolve_name(wf_hub_client *client, wf_hub_wish wish, char path
     return wf_fail(WF_VALUE_ERROR, "'%.200s' is no name of a branch, tag or commit", revision);
   }
   if (wf_hub_cache_open(repository, revision)) return wf_last_status();
-  if (*repository->commit && !client->options.refresh && !find_in_cache(client, wish, path))
-    return WF_OK;
+  if (*repository->commit && !client->options.refresh) {
+    wf_status cached = find_in_cache(client, wish, path);
+    if (!cached || cached == WF_MEMORY_ERROR) return cached;
+  }
 
   char known[sizeof repository->commit];
   memcpy(known, repository->commit, sizeof known);

@@ -91,7 +91,8 @@ static wf_status read_token(char token[WF_HUB_TOKEN_SIZE]) {
 }
 
 static long read_timeout(const char *name) {
-  long seconds = wf_hub_variable(name) ? strtol(getenv(name), NULL, 10) : 0;
+  const char *value = getenv(name);
+  long seconds = value ? strtol(value, NULL, 10) : 0;
   return seconds <= 0 ? DEFAULT_TIMEOUT : seconds < LONGEST_TIMEOUT ? seconds : LONGEST_TIMEOUT;
 }
 

@@ -1,9 +1,16 @@
 # Tests that make the C allocator fail, which the linker's --wrap lets them do.
 
-foreach(name memory_test file_memory_test compile_memory_test ops_memory_test)
+if(TARGET weft_models)
+  set(model_tests chat_memory_test)
+endif()
+
+foreach(name memory_test file_memory_test compile_memory_test ops_memory_test ${model_tests})
   add_executable(${name} ${name}.c allocator.c)
   target_include_directories(${name} PRIVATE ..)
   target_link_libraries(${name} PRIVATE weft_static ${CMOCKA_LIBRARIES} m)
+  if(name IN_LIST model_tests)
+    target_link_libraries(${name} PRIVATE weft_models_static)
+  endif()
   foreach(function malloc calloc realloc aligned_alloc strdup free)
     target_link_options(${name} PRIVATE LINKER:--wrap=${function})
   endforeach()

@@ -143,7 +143,8 @@ jinja_string jinja_percent(jinja_run *run, jinja_string pattern, jinja_value val
     }
     append_field(run, &result, x, &form);
   }
-  bool may_be_unused = values.kind == JINJA_DICT || values.kind == JINJA_LIST;
+  bool may_be_unused =
+      values.kind == JINJA_DICT || values.kind == JINJA_LIST || values.kind == JINJA_UNDEFINED;
   if (used < list.count && !may_be_unused) jinja_fail(run, "the format has too many values");
   return result;
 }

@@ -153,7 +153,8 @@ static jinja_value part_of(jinja_run *run, jinja_value x, int64_t start, int64_t
 static jinja_value find_item(jinja_run *run, jinja_value x, jinja_value key) {
   if (x.kind == JINJA_UNDEFINED) jinja_fail_type(run, x, "a value");
   if (x.kind == JINJA_DICT || x.kind == JINJA_NAMESPACE) {
-    const jinja_value *found = jinja_get(run, x.dict, key);
+    bool is_key = key.kind != JINJA_LIST && key.kind != JINJA_DICT;
+    const jinja_value *found = is_key ? jinja_get(run, x.dict, key) : NULL;
     if (found) return *found;
   } else if (x.kind == JINJA_LOOP && key.kind == JINJA_STRING) {
     return jinja_loop_attribute(run, x.loop, key.string);

@@ -189,10 +189,6 @@ static jinja_node *parse_jump(jinja_parser *in, jinja_node_kind kind) {
 static jinja_node *parse_break(jinja_parser *in) { return parse_jump(in, JINJA_NODE_BREAK); }
 static jinja_node *parse_continue(jinja_parser *in) { return parse_jump(in, JINJA_NODE_CONTINUE); }
 
-static jinja_node *parse_print(jinja_parser *in) {
-  return jinja_new_node(in, JINJA_NODE_OUTPUT, jinja_parse_tuple(in, jinja_parse_expression));
-}
-
 static jinja_node *parse_tag(jinja_parser *in) {
   static const struct {
     const char *name;
@@ -206,7 +202,6 @@ static jinja_node *parse_tag(jinja_parser *in) {
               {"with", parse_with},
               {"break", parse_break},
               {"continue", parse_continue},
-              {"print", parse_print},
               {"generation", parse_generation}};
   in->run->line = in->token->line;
   jinja_string name = jinja_expect_name(in);
@@ -219,7 +214,7 @@ static jinja_node *parse_tag(jinja_parser *in) {
 static jinja_node *parse_statement(jinja_parser *in) {
   jinja_node *node;
   if (jinja_accept(in, "{{")) {
-    node = parse_print(in);
+    node = jinja_new_node(in, JINJA_NODE_OUTPUT, jinja_parse_tuple(in, jinja_parse_expression));
     jinja_expect(in, "}}");
   } else if (jinja_accept(in, "{%")) {
     node = parse_tag(in);

@@ -142,7 +142,11 @@ static void append_repr(jinja_run *run, jinja_string *to, jinja_value x) {
   case JINJA_BOOL: jinja_append_text(run, to, x.integer ? "True" : "False"); break;
   case JINJA_INTEGER:
   case JINJA_FLOAT: append_number(run, to, x); break;
-  case JINJA_STRING: append_quoted(run, to, x.string); break;
+  case JINJA_STRING:
+    if (x.is_markup) jinja_append_text(run, to, "Markup(");
+    append_quoted(run, to, x.string);
+    if (x.is_markup) jinja_append_text(run, to, ")");
+    break;
   case JINJA_LIST:
   case JINJA_TUPLE: append_items(run, to, x); break;
   case JINJA_DICT:

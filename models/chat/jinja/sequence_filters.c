@@ -20,15 +20,19 @@ static jinja_value key_in_path(jinja_run *run, jinja_string part) {
   return part.length ? jinja_integer(index) : jinja_of_string(part);
 }
 
+static jinja_value item_or(jinja_run *run, jinja_value x, jinja_value key, jinja_value otherwise) {
+  x = jinja_item(run, x, key);
+  return x.kind == JINJA_UNDEFINED && jinja_is_given(otherwise) ? otherwise : x;
+}
+
 // Follows a path such as "function.name" or "parts.0", if one is given.
 static jinja_value follow(jinja_run *run, jinja_value x, jinja_value path, jinja_value otherwise) {
   if (!jinja_is_given(path)) return x;
-  if (path.kind != JINJA_STRING) return jinja_item(run, x, path);
+  if (path.kind != JINJA_STRING) return item_or(run, x, path, otherwise);
   for (size_t start = 0, end; start <= path.string.length; start = end + 1) {
     int64_t dot = jinja_find(run, path.string, jinja_literal("."), start);
     end = dot < 0 ? path.string.length : (size_t)dot;
-    x = jinja_item(run, x, key_in_path(run, jinja_cut(path.string, start, end)));
-    if (x.kind == JINJA_UNDEFINED && jinja_is_given(otherwise)) x = otherwise;
+    x = item_or(run, x, key_in_path(run, jinja_cut(path.string, start, end)), otherwise);
   }
   return x;
 }

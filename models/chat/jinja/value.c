@@ -72,6 +72,7 @@ jinja_value jinja_pair(jinja_run *run, jinja_value first, jinja_value second) {
 }
 
 jinja_value *jinja_get(jinja_run *run, const jinja_dict *dict, jinja_value key) {
+  if (key.kind == JINJA_LIST || key.kind == JINJA_DICT) jinja_fail_type(run, key, "a key");
   jinja_spend(run, dict->count / 4);
   for (size_t i = 0; i < dict->count; i++) {
     const jinja_value *other = &dict->entries[i].key;
@@ -87,7 +88,6 @@ jinja_value *jinja_get(jinja_run *run, const jinja_dict *dict, jinja_value key) 
 }
 
 void jinja_put(jinja_run *run, jinja_dict *dict, jinja_value key, jinja_value value) {
-  if (key.kind == JINJA_LIST || key.kind == JINJA_DICT) jinja_fail_type(run, key, "a key");
   jinja_value *old = jinja_get(run, dict, key);
   if (old) {
     *old = value;
@@ -216,8 +216,8 @@ static void merge_sort(jinja_run *run, jinja_entry *entries, jinja_entry *spare,
   merge_sort(run, entries + half, spare, count - half, sign);
   memcpy(spare, entries, half * sizeof *entries);
   for (size_t i = 0; left < half; i++) {
-    bool overtakes =
-        right < count && sign * jinja_order(run, entries[right].key, spare[left].key) < 0;
+    bool overtakes = right < count && !jinja_equal(run, entries[right].key, spare[left].key) &&
+                     sign * jinja_order(run, entries[right].key, spare[left].key) < 0;
     entries[i] = overtakes ? entries[right++] : spare[left++];
   }
 }

@@ -133,7 +133,7 @@ bool jinja_equal(jinja_run *run, jinja_value a, jinja_value b);
 // Negative, zero or positive as `a` is below, equal to or above `b`; NaN if one of them is.
 double jinja_order(jinja_run *run, jinja_value a, jinja_value b);
 
-// Sorts entries by their keys, stably.
+// Sorts entries by their keys, stably. Keys that are equal need have no order.
 void jinja_sort(jinja_run *run, jinja_entry *entries, size_t count, bool reverse);
 
 // A copy of text from the caller, with every byte marked as data.
