@@ -31,8 +31,7 @@ their headers and the weft command.")
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+  set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_LIST_DIR}/debian/triggers)
   # These are loaded at run time, so dpkg-shlibdeps cannot see them.
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
       "ca-certificates, libcurl4, libedit2, libopenblas0, libvulkan1, zlib1g")
