@@ -95,7 +95,8 @@ static const char *run(int64_t steps) {
 
 static wf_array sample(wf_array x) {
   if (wf_size(x) <= SAMPLE_SIZE) return x;
-  return wf_slice(wf_flatten(x), .step = WF_INTS(wf_size(x) / SAMPLE_SIZE | 1));
+  // Only the copy has to leave a GPU.
+  return wf_contiguous(wf_slice(wf_flatten(x), .step = WF_INTS(wf_size(x) / SAMPLE_SIZE | 1)));
 }
 
 static const char *check(void) {

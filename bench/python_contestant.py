@@ -20,7 +20,7 @@ from workload import Workload
 
 def captured(workload: Workload) -> Workload:
     """The same work as the replay of a CUDA graph."""
-    fixed = tuple(tensor.clone() for tensor in workload.batches[0])
+    fixed = tuple(x.detach().clone().requires_grad_(x.requires_grad) for x in workload.batches[0])
     side = torch.cuda.Stream()
     side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side), workload.mode():
@@ -142,18 +142,23 @@ class PythonContestant:
     def limit(self, kind: str, amount: str) -> str:
         limit = gpu_limit(kind, int(amount), getattr(torch, self.dtype))
         self.workloads["limit"], self.limit_steps = limit
+        self.workloads["limit"].run(1)  # libraries load their kernels
+        self._wait()
         return "ok"
 
     def time(self, steps: str, name: str) -> str:
+        wanted = int(steps) * (self.limit_steps if name == "limit" else 1)
+        taken = max(round(wanted), 1)
         self._wait()
         start = time.perf_counter()
-        self._workload(name).run(int(steps))
+        self._workload(name).run(taken)
         self._wait()
-        return repr((time.perf_counter() - start) * (self.limit_steps if name == "limit" else 1))
+        return repr((time.perf_counter() - start) * wanted / taken)
 
     def trim(self) -> str:
         gc.collect()
         if self.on_gpu:
+            torch.rand(1, device="cuda")  # this fails if a broken capture has spoiled the process
             torch.cuda.synchronize()
             torch.cuda.empty_cache()
             torch.cuda.reset_peak_memory_stats()

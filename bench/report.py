@@ -78,7 +78,7 @@ def race_record(race: Race, earlier: list[Record]) -> Record:
             record[title] = best.name if best else None
     record["limit_amount"] = race.limit_amount  # bytes, or floating-point operations
     for title in ["must", "goal"]:
-        record[title] = bar = race.case[title]
+        record[title] = bar = race.case[title] and dict(race.case[title])
         if bar:
             rival = best_of(running if bar["against"] == "float32" else peers, bar["against"])
             bar["cleared"] = False if weft.failure else is_cleared(bar, weft, rival)
@@ -96,6 +96,7 @@ def bar_text(bar: Record | None, limit: str) -> str:
         text = f"in {1 / bar['ratio']:.3g}x {limit if bar['against'] == LIMIT else 'float32'}"
     else:
         text = f"{bar['ratio']:g}x" + ("" if bar["against"] == "fastest" else f" {bar['against']}")
+        text += ", leaner" if bar["leaner"] else ""
     return {True: "yes", False: "NO ", None: "?  "}[bar["cleared"]] + " " + text
 
 

@@ -10,6 +10,7 @@ import signal
 import sys
 import tempfile
 import time
+import traceback
 from pathlib import Path
 
 import report
@@ -82,7 +83,7 @@ def chosen_cases(arguments: argparse.Namespace, roster: Roster) -> list[Record]:
     wanted: list[str] = []
     for pattern in arguments.rows or ["*"]:
         if not (matches := fnmatch.filter(names, pattern)):
-            raise ContestantError(f"no row matches '{pattern}'; there are {', '.join(names)}")
+            print(f"No row matches '{pattern}'; there are {', '.join(names)}", file=sys.stderr)
         wanted += matches
     cases = [
         case
@@ -95,6 +96,7 @@ def chosen_cases(arguments: argparse.Namespace, roster: Roster) -> list[Record]:
         return cases
     resized = {"size": [int(part) for part in arguments.size.split("x")], "neighbour": "given"}
     once = {(case["row"], case["dtype"]): case | resized for case in cases}
+    # The count of operations is that of the row's own size.
     return [case | {"limit": ""} if case["flops"] else case for case in once.values()]
 
 
@@ -115,21 +117,27 @@ def run_cases(cases: list[Record], arguments: argparse.Namespace, roster: Roster
     peers: list[str] | None = [] if arguments.fast else None
     peers = peers if arguments.peers is None else arguments.peers.split(",")
     records: list[Record] = []
+    left = list(cases)
     try:
         for case in cases:
             if roster.settings.seconds_left() < LEAST_SECONDS:
                 break
             start = time.monotonic()
-            race = Race(case, roster, peers)
-            race.run()
-            records.append(report.race_record(race, records))
+            try:
+                race = Race(case, roster, peers)
+                race.run()
+                records.append(report.race_record(race, records))
+            except Exception:  # the other cases can still run
+                traceback.print_exc()
+                continue
+            left.remove(case)
             if arguments.json:
                 write_json(arguments.json, roster.settings, records)
             summary = "  ".join(report.cells(records[-1])).strip()
             print(f"[{time.monotonic() - start:.1f} s] {summary}", file=sys.stderr, flush=True)
     finally:
         print(report.table(records, roster.settings.threads))
-        if left := cases[len(records) :]:
+        if left:
             print("Not run:", ", ".join(map(title_of, left)))
     return not left and not any("failure" in record["entries"][WEFT] for record in records)
 
@@ -147,6 +155,9 @@ def main() -> int:
             cases = chosen_cases(arguments, roster)
         except ContestantError as error:
             print(f"run.py: {error}", file=sys.stderr)
+            return 2
+        if not cases:
+            print("run.py: there is no case to run", file=sys.stderr)
             return 2
         if arguments.list:
             print("\n".join(map(title_of, cases)))
