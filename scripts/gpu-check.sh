@@ -3,6 +3,8 @@
 #
 # Usage: scripts/gpu-check.sh [--bin FOLDER] [--data FOLDER] [--logs FOLDER] [STAGE...] [-- ARGUMENT...]
 #
+#   paths      the fast paths, in well under a minute on 16 cores: with cuDNN and with cuBLASLt on
+#              decoded weights, and without
 #   tests      the conformance table, the back end's own tests, and those of linear algebra
 #   sanitizer  a sample of both under compute-sanitizer's memcheck and racecheck
 #   train      LeNet-5 to a test accuracy of 0.85, in float32 and bfloat16
@@ -15,11 +17,11 @@ set -uo pipefail
 root=$(dirname "$0")/..
 bin=$root/build/bin logs=$root/build/gpu-check data=
 jobs=${JOBS:-$(nproc)} limit=${LIMIT:-1800}
-all_stages=(tests sanitizer train profile bench)
+all_stages=(paths tests sanitizer train profile bench)
 export WEFT_DEVICE=cuda
 
 usage() {
-  sed -n '4,13s/^# \?//p' "$0" >&2
+  sed -n '4,15s/^# \?//p' "$0" >&2
   exit 2
 }
 
@@ -33,7 +35,10 @@ limited() {
 # Starts a program in the background. `collect` waits for all and prints their output in order.
 started=()
 start() {
-  limited "$@" >"$logs/part.${#started[@]}" 2>&1 &
+  {
+    echo "== $*"
+    limited "$@"
+  } >"$logs/part.${#started[@]}" 2>&1 &
   started+=($!)
 }
 
@@ -51,6 +56,22 @@ collect() {
 start_shards() {
   local count=$1 shard
   for ((shard = 0; shard < count; shard++)); do start "${@:2}" --shard "$shard/$count"; done
+}
+
+# With every case and every plan in the log, one that hangs or that a library refuses can be found.
+stage_paths() {
+  local -x WEFT_THREADS=2 CUDNN_LOGLEVEL_DBG=1 CUDNN_LOGDEST_DBG=stderr
+  local cases table=("$bin/conformance" --verbose)
+  for cases in 'conv_float32*' 'conv_*16*' 'forward_*' 'lengths*' 'gradient_*' 'grouped_*' 'quantized_*'; do
+    start env WEFT_EXPLAIN=1 "$bin/cuda_libraries_test" "$cases"
+  done
+  start_shards $(((jobs + 1) / 2)) "${table[@]}" /decoding {softmax,rms_norm,layer_norm,cross_entropy}\ v \
+    logsumexp/rows dequantize/ 'matmul/dense layer values' 'gather_qmm/gguf values'
+  start_shards 2 env WEFT_CUDNN=all WEFT_CUDA_DEQUANTIZE=all "${table[@]}" 'padding=1 large' /prefill \
+    '(29,576)' '(13,531)' '(15,528)' '(13,768)' '(9,70)'
+  start "$bin/gpu_paths_test" '*cuda*'
+  start "$bin/profile_test" '*cuda*'
+  collect
 }
 
 stage_tests() {
@@ -123,5 +144,6 @@ for stage in "${stages[@]}"; do
   SECONDS=0 verdict=passed
   "stage_$stage" >"$logs/$stage.log" 2>&1 || verdict=FAILED failures=$((failures + 1))
   echo "$stage $verdict in $SECONDS s; see $logs/$stage.log"
+  grep -E '^(FAIL|\[  FAILED  \] [a-z]|cuDNN refuses)' "$logs/$stage.log" | cut -c -200 | sort -u | head -20
 done
 ((failures == 0))

@@ -6,7 +6,7 @@
 // A call's inputs by name. Those that it lacks are NULL.
 typedef struct operands {
   const wf_attention_attributes *how;
-  wf_array queries, keys, values, mask, lengths, cotangent, totals, drifts;
+  wf_array queries, keys, values, mask, lengths, cotangent, totals, drifts, result;
 } operands;
 
 static operands operands_of(const wf_call *call) {
@@ -16,7 +16,7 @@ static operands operands_of(const wf_call *call) {
     all[input] = place >= 0 && place < call->input_count ? call->inputs[place] : NULL;
   }
   return (operands){call->attributes, all[0], all[1], all[2], all[3],
-                    all[4],           all[5], all[6], all[7]};
+                    all[4],           all[5], all[6], all[7], all[8]};
 }
 
 // The type of `a`, with another length along its last axis.
@@ -64,12 +64,14 @@ static bool is_valid(const wf_call *call, bool is_grad, wf_type *forward) {
   const wf_attention_attributes *how = call->attributes;
   if (call->attribute_size != sizeof *how || call->output_count != (is_grad ? 3 : 2)) return false;
   int input_count = wf_attention_place(how, WF_ATTENTION_COTANGENT) + (is_grad ? 3 : 0);
-  if (call->input_count != input_count) return false;
+  bool has_result = is_grad && call->input_count == input_count + 1;
+  if (call->input_count != input_count && !has_result) return false;
   operands in = operands_of(call);
   if (!heads_fit(in.queries, in.keys, in.values) || !limits_fit(&in)) return false;
   forward[0] = forward[1] = with_width(in.queries, wf_dim(in.values, -1));
   forward[1].dtype = wf_wide_dtype(in.queries->dtype);
   forward[1].ndim--;
+  if (has_result && !has_type(in.result, forward[0])) return false;
   return !is_grad || (has_type(in.cotangent, forward[0]) && has_type(in.totals, forward[1]) &&
                       has_type(in.drifts, forward[1]));
 }
@@ -189,6 +191,7 @@ static void vjp_all(wf_array node, const wf_array *cotangents, const bool *wante
   inputs[call.input_count++] = cotangent;
   inputs[call.input_count++] = wf_output(node, 1);
   inputs[call.input_count++] = cotangents[1] ? wf_sub(drifts, cotangents[1]) : drifts;
+  if (!cotangents[1]) inputs[call.input_count++] = result;
   call.inputs = inputs;
   call.output_count = 3;
   wf_status status = wf_apply_all(&wf_attention_grad_primitive, &call, gradients);

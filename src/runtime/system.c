@@ -6,6 +6,7 @@
 #include "backend/cpu/linalg/lapack.h"
 #include "backend/cuda/blas.h"
 #include "backend/cuda/compiler.h"
+#include "backend/cuda/dnn_library.h"
 #include "backend/cuda/driver.h"
 #include "base/pool.h"
 #include "base/result.h"
@@ -55,6 +56,7 @@ static const struct {
     {{"NVIDIA driver", "CUDA devices"}, find_cuda},
     {{"NVRTC", "compiling kernels for CUDA"}, find_nvrtc},
     {{"cuBLASLt", "fast large matrix products on CUDA"}, find_cublas},
+    {{"cuDNN", "fast large convolutions and attention on CUDA"}, wf_dnn_find_library},
     {{"Vulkan", "Vulkan devices"}, find_vulkan},
 };
 

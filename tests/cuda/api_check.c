@@ -9,6 +9,7 @@
 #include <nvrtc.h>
 
 #include "backend/cuda/api.h"
+#include "backend/cuda/dnn_api.h"
 #include "backend/cuda/solver_api.h"
 
 #define SAME_VALUE(name, value) static_assert((int)(name) == (int)WF_##name, #name);
@@ -60,6 +61,20 @@ SAME_PLACE(wf_lt_choice, status, cublasLtMatmulHeuristicResult_t, state);
 WF_DRIVER_FUNCTIONS(SAME_PROTOTYPE)
 WF_NVRTC_FUNCTIONS(SAME_PROTOTYPE)
 WF_LT_FUNCTIONS(SAME_PROTOTYPE)
+
+#if __has_include(<cudnn_graph.h>)
+#include <cudnn_graph.h>
+
+#if CUDNN_VERSION >= 91100
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+WF_DNN_CONSTANTS(SAME_VALUE)
+
+#define wf_dnn_handle cudnnHandle_t  // NOLINT(readability-identifier-naming)
+WF_DNN_FUNCTIONS(SAME_PROTOTYPE)
+static_assert(__builtin_types_compatible_p(__typeof__(cudnnGetLastErrorString), wf_dnn_last_error),
+              "cudnnGetLastErrorString");
+#endif
+#endif
 
 #if __has_include(<cusolverDn.h>)
 #include <cusolverDn.h>

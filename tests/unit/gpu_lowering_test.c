@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "backend/cuda/compiler.h"
+#include "backend/cuda/dnn.h"
 #include "backend/cuda/solver.h"
 #include "backend/gpu/gpu.h"
 #include "base/util.h"
@@ -17,7 +18,7 @@
 #include "core/kernels/quantized.h"
 #include "core/kernels/rope.h"
 #include "core/kernels/rowwise.h"
-#include "core/shape.h"
+#include "gpu_steps.h"
 
 static const wf_gpu_target hopper = {.dialect = WF_GPU_CUDA,
                                      .architecture = 90,
@@ -26,40 +27,6 @@ static const wf_gpu_target hopper = {.dialect = WF_GPU_CUDA,
                                      .max_group_size = 1024,
                                      .max_shared_bytes = 49152,
                                      .max_groups = {INT32_MAX, 65535, 65535}};
-
-static wf_arena arena;
-
-#define COPY(type, ...) \
-  ((type *)wf_arena_copy(&arena, (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__})))
-#define ARRAY(dtype, ...) \
-  dense(dtype, WF_COUNT_OF(((int64_t[]){__VA_ARGS__})), COPY(int64_t, __VA_ARGS__))
-
-static wf_operand dense(wf_dtype dtype, int ndim, const int64_t *shape) {
-  int64_t *strides = WF_ARENA_NEW(&arena, int64_t, ndim);
-  wf_dense_strides(ndim, shape, strides);
-  return (wf_operand){dtype, ndim, shape, strides, .alignment = 16};
-}
-
-static wf_operand strided(wf_operand operand, const int64_t *strides) {
-  operand.strides = strides;
-  return operand;
-}
-
-// A program that stores the last of `instructions`, or with no `dtype` stores nothing.
-static wf_program *program_of(wf_operand load, wf_dtype dtype, const wf_instruction *instructions,
-                              int count) {
-  return COPY(wf_program, {.ndim = load.ndim,
-                           .shape = load.shape,
-                           .instruction_count = count,
-                           .load_count = 1,
-                           .scalar_count = 1,
-                           .store_count = dtype != WF_NO_DTYPE,
-                           .instructions = instructions,
-                           .loads = COPY(wf_operand, load),
-                           .scalars = COPY(int, 0),
-                           .stores = COPY(wf_operand, dense(dtype, load.ndim, load.shape)),
-                           .stored = COPY(uint8_t, count - 1)});
-}
 
 static wf_step scale(wf_operand x) {
   const wf_instruction *code = COPY(wf_instruction, {WF_OP_LOAD, x.dtype, {0}},
@@ -113,44 +80,13 @@ static wf_step reduce(wf_reduce_op op, wf_operand x, uint32_t axes) {
                    .program = program_of(x, WF_NO_DTYPE, code, 1)};
 }
 
-static wf_step kernel(wf_kernel_id id, const void *attributes, wf_operand output, int input_count,
-                      const wf_operand *inputs) {
-  return (wf_step){id, "kernel", attributes, input_count, inputs, .output = output};
-}
-
-static wf_step with_bias_and_relu(wf_step step) {
-  wf_dtype dtype = step.output.dtype;
-  int64_t *strides = WF_ARENA_NEW(&arena, int64_t, step.output.ndim);
-  strides[step.output.ndim - 1] = 1;
-  const wf_instruction *code =
-      COPY(wf_instruction, {WF_OP_RESULT, dtype, {0}}, {WF_OP_LOAD, dtype, {0}},
-           {WF_OP_ADD, dtype, {0, 1}}, {WF_OP_RELU, dtype, {2}});
-  step.epilogue = program_of(strided(step.output, strides), dtype, code, 4);
-  return step;
-}
-
 static wf_step matmul(wf_dtype dtype, int64_t batch, int64_t m, int64_t k, int64_t n) {
   return with_bias_and_relu(
       kernel(WF_KERNEL_MATMUL, NULL, ARRAY(dtype, batch, m, n), 2,
              COPY(wf_operand, ARRAY(dtype, batch, m, k), ARRAY(dtype, batch, k, n))));
 }
 
-static wf_window square_window(int64_t side, int64_t size, int64_t stride, int64_t pad) {
-  int64_t output = (side + 2 * pad - size) / stride + 1;
-  return (wf_window){2,          {size, size}, {stride, stride}, {1, 1},
-                     {pad, pad}, {side, side}, {output, output}};
-}
-
-static wf_step conv(wf_kernel_id id, wf_window window, int64_t batch, int64_t channels,
-                    int64_t features, int64_t groups) {
-  wf_operand x = ARRAY(WF_FLOAT32, batch, window.input[0], window.input[1], channels);
-  wf_operand w = ARRAY(WF_FLOAT32, features, window.size[0], window.size[1], channels / groups);
-  wf_operand y = ARRAY(WF_FLOAT32, batch, window.output[0], window.output[1], features);
-  const wf_conv_attributes *attributes = COPY(wf_conv_attributes, {window, groups});
-  if (id == WF_KERNEL_CONV_INPUT_GRAD) return kernel(id, attributes, x, 2, COPY(wf_operand, y, w));
-  if (id == WF_KERNEL_CONV_WEIGHT_GRAD) return kernel(id, attributes, w, 2, COPY(wf_operand, x, y));
-  return with_bias_and_relu(kernel(id, attributes, y, 2, COPY(wf_operand, x, w)));
-}
+#define CONV(...) conv_in(WF_FLOAT32, __VA_ARGS__)
 
 static wf_step pool(wf_kernel_id id, wf_dtype dtype, wf_window window, int input_count) {
   wf_operand x = ARRAY(dtype, 100, window.input[0], window.input[1], 6);
@@ -242,13 +178,13 @@ static void visit_portable(void (*visit)(wf_step)) {
   visit(matmul(WF_BFLOAT16, 1, 4, 100000, 5));
   visit(matmul(WF_FLOAT16, 3, 40000, 64, 40000));
   visit(matmul(WF_FLOAT64, 1, 1000, 256, 128));
-  visit(conv(WF_KERNEL_CONV, square_window(28, 5, 1, 0), 1000, 1, 6, 1));
-  visit(conv(WF_KERNEL_CONV, square_window(12, 5, 1, 0), 100, 6, 16, 1));
-  visit(conv(WF_KERNEL_CONV, square_window(56, 3, 1, 1), 8, 32, 32, 32));
-  visit(conv(WF_KERNEL_CONV_INPUT_GRAD, square_window(12, 5, 1, 0), 100, 6, 16, 1));
-  visit(conv(WF_KERNEL_CONV_INPUT_GRAD, square_window(56, 3, 2, 1), 8, 128, 128, 2));
-  visit(conv(WF_KERNEL_CONV_WEIGHT_GRAD, square_window(28, 5, 1, 0), 100, 1, 6, 1));
-  visit(conv(WF_KERNEL_CONV_WEIGHT_GRAD, square_window(56, 3, 1, 1), 8, 32, 32, 32));
+  visit(CONV(WF_KERNEL_CONV, square_window(28, 5, 1, 0), 1000, 1, 6, 1));
+  visit(CONV(WF_KERNEL_CONV, square_window(12, 5, 1, 0), 100, 6, 16, 1));
+  visit(CONV(WF_KERNEL_CONV, square_window(56, 3, 1, 1), 8, 32, 32, 32));
+  visit(CONV(WF_KERNEL_CONV_INPUT_GRAD, square_window(12, 5, 1, 0), 100, 6, 16, 1));
+  visit(CONV(WF_KERNEL_CONV_INPUT_GRAD, square_window(56, 3, 2, 1), 8, 128, 128, 2));
+  visit(CONV(WF_KERNEL_CONV_WEIGHT_GRAD, square_window(28, 5, 1, 0), 100, 1, 6, 1));
+  visit(CONV(WF_KERNEL_CONV_WEIGHT_GRAD, square_window(56, 3, 1, 1), 8, 32, 32, 32));
   visit(pool(WF_KERNEL_MAX_POOL, WF_INT8, square_window(24, 2, 2, 0), 1));
   visit(pool(WF_KERNEL_MAX_POOL, WF_FLOAT32, square_window(24, 3, 2, 1), 2));
   visit(pool(WF_KERNEL_MAX_UNPOOL, WF_FLOAT32, square_window(24, 2, 2, 0), 2));
@@ -361,6 +297,16 @@ static void the_kernels_around_cusolver_compile_with_nvrtc(void **state) {
       .launches = {{.source = wf_solver_begin_source}, {.source = wf_solver_end_source}}});
 }
 
+static void the_kernels_before_libraries_compile_with_nvrtc(void **state) {
+  (void)state;
+  if (wf_cuda_find_compiler() != WF_OK) skip();
+  wf_step step = quantized(WF_QUANT_Q4_K, 4, WF_BFLOAT16, 100, true);
+  wf_gpu_lowering lowering;
+  assert_int_equal(wf_gpu_lower_weights(&hopper, &step, &arena, &lowering), WF_OK);
+  lowering.launches[lowering.launch_count++].source = wf_dnn_lengths_source;
+  compile_launches(&lowering);
+}
+
 static void an_epilogue_alone_compiles_with_nvrtc(void **state) {
   (void)state;
   if (wf_cuda_find_compiler() != WF_OK) skip();
@@ -375,7 +321,7 @@ static wf_step growing_step(int kind, int64_t batch) {
   if (kind == 0) return scale(ARRAY(WF_FLOAT32, batch, 3));
   if (kind == 1) return reduce(WF_REDUCE_SUM, ARRAY(WF_FLOAT32, 8, batch), 2);
   if (kind == 2) return matmul(WF_FLOAT32, 1, batch, batch, 84);
-  return conv(WF_KERNEL_CONV + kind - 3, square_window(12, 5, 1, 0), batch, 6, 16, 1);
+  return CONV(WF_KERNEL_CONV + kind - 3, square_window(12, 5, 1, 0), batch, 6, 16, 1);
 }
 
 // Tiles and teams go by powers of two, so a size that doubles may cross a threshold or two.
@@ -401,7 +347,7 @@ static void long_sums_with_few_outputs_fill_the_device(void **state) {
   (void)state;
   const wf_step steps[] = {
       reduce(WF_REDUCE_SUM, ARRAY(WF_FLOAT32, 1 << 24), 1), matmul(WF_FLOAT32, 1, 4, 100000, 5),
-      conv(WF_KERNEL_CONV_WEIGHT_GRAD, square_window(28, 5, 1, 0), 100, 1, 6, 1)};
+      CONV(WF_KERNEL_CONV_WEIGHT_GRAD, square_window(28, 5, 1, 0), 100, 1, 6, 1)};
   for (size_t i = 0; i < WF_COUNT_OF(steps); i++) {
     wf_gpu_lowering lowering = lower(&hopper, steps[i]);
     assert_int_equal(lowering.launch_count, 2);
@@ -422,17 +368,12 @@ static void vulkan_grids_fold_to_fit_their_limit(void **state) {
   assert_true((int64_t)launch.groups[0] * launch.groups[1] * launch.group_size >= count);
 }
 
-static int free_samples(void **state) {
-  (void)state;
-  wf_arena_free(&arena);
-  return 0;
-}
-
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(generated_kernels_compile_with_nvrtc),
       cmocka_unit_test(portable_kernels_compile_with_nvrtc),
       cmocka_unit_test(indexed_and_quantized_kernels_compile_with_nvrtc),
+      cmocka_unit_test(the_kernels_before_libraries_compile_with_nvrtc),
       cmocka_unit_test(an_epilogue_alone_compiles_with_nvrtc),
       cmocka_unit_test(the_kernels_around_cusolver_compile_with_nvrtc),
       cmocka_unit_test(a_growing_batch_reuses_its_kernels),

@@ -148,7 +148,9 @@ static void matches_the_cpu(void **state) {
   }
 #define ON_EACH_GPU(work) ON("cuda", work), ON("vulkan", work)
 
-int main(void) {
+// An argument is a pattern for the names of the tests to run.
+int main(int count, char **arguments) {
+  if (count > 1) cmocka_set_test_filter(arguments[1]);
   const struct CMUnitTest tests[] = {
       ON_EACH_GPU(vector_maps),         ON_EACH_GPU(transposed_maps),   ON_EACH_GPU(long_sums),
       ON_EACH_GPU(long_searches),       ON_EACH_GPU(products),          ON_EACH_GPU(gathers),

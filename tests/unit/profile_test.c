@@ -198,11 +198,13 @@ TEST(the_environment_asks_for_a_report_at_exit) {
 #define ON(device, test) \
   { #test "_on_" device, test, .initial_state = (device) }
 
+// An argument is a pattern for the names of the tests to run.
 int main(int count, char **arguments) {
-  if (count > 1) {
+  if (count > 1 && strcmp(arguments[1], "work") == 0) {
     multiply(7);
     return 0;
   }
+  if (count > 1) cmocka_set_test_filter(arguments[1]);
   program_path = realpath(arguments[0], NULL);
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_environment_asks_for_a_report_at_exit),

@@ -61,6 +61,7 @@ static wf_status start(wf_cuda_device *device, int handle) {
     if (device->side_queue) wf_cu.stream_destroy(device->side_queue);
     wf_cu.context_release(handle);
   }
+  device->dnn.queue = device->queue;
   return wf_cuda_check(result, "open the GPU");
 }
 

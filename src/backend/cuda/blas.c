@@ -7,7 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backend/cuda/settings.h"
+#include "backend/gpu/space.h"
 #include "base/util.h"
+#include "core/kernels/quantized.h"
 
 typedef struct lt_functions {
   WF_LT_FUNCTIONS(WF_FUNCTION_MEMBER)
@@ -54,14 +57,6 @@ static bool is_row_vector(const wf_operand *operand) {
   return true;
 }
 
-static bool is_row_major(const wf_operand *operand) {
-  int64_t stride = 1;
-  for (int axis = operand->ndim - 1; axis >= 0; stride *= operand->shape[axis--]) {
-    if (operand->shape[axis] > 1 && operand->strides[axis] != stride) return false;
-  }
-  return true;
-}
-
 // Whether the epilogue only adds a bias, as cuBLASLt would. For halves it would skip the rounding
 // before the addition, and its ReLU is not promised to keep NaN, so neither is used.
 static bool only_adds_bias(const wf_step *step) {
@@ -74,7 +69,7 @@ static bool only_adds_bias(const wf_step *step) {
          (code[0].op == WF_OP_RESULT || code[1].op == WF_OP_RESULT) &&
          (code[0].op == WF_OP_LOAD || code[1].op == WF_OP_LOAD) && code[2].op == WF_OP_ADD &&
          code[2].arguments[0] != code[2].arguments[1] && epilogue->loads[0].alignment == 16 &&
-         is_row_vector(&epilogue->loads[0]) && is_row_major(&epilogue->stores[0]);
+         is_row_vector(&epilogue->loads[0]) && wf_gpu_is_row_major(&epilogue->stores[0]);
 }
 
 static unsigned element_type(wf_dtype dtype) {
@@ -88,8 +83,7 @@ static unsigned element_type(wf_dtype dtype) {
 
 static unsigned compute_type(wf_dtype dtype) {
   if (dtype == WF_FLOAT64) return WF_CUBLAS_COMPUTE_64F;
-  const char *tf32 = getenv("WEFT_TF32");
-  bool rounds_inputs = dtype == WF_FLOAT32 && tf32 && strcmp(tf32, "1") == 0;
+  bool rounds_inputs = dtype == WF_FLOAT32 && wf_cuda_allows_tf32();
   return rounds_inputs ? WF_CUBLAS_COMPUTE_32F_FAST_TF32 : WF_CUBLAS_COMPUTE_32F;
 }
 
@@ -146,7 +140,7 @@ static uint32_t alignment_of(const wf_blas_matmul *matmul, int alignment,
 // Leaves `*count` at zero if cuBLASLt has no algorithm.
 static unsigned choose(wf_lt_handle handle, const wf_blas_matmul *matmul,
                        const wf_gemm_input *result_matrix, wf_lt_choice *choice, int *count) {
-  const wf_operand *inputs = matmul->step->inputs;
+  const wf_operand *inputs = matmul->inputs;
   const wf_gemm_input *matrices = matmul->shape.inputs;
   uint32_t result_alignment =
       alignment_of(matmul, matmul->output ? matmul->output->alignment : 16, result_matrix);
@@ -191,7 +185,7 @@ static unsigned describe(wf_cuda_device *device, wf_blas_matmul *matmul, bool *i
   if (!result) result = choose(device->blas, matmul, &result_matrix, &choice, &count);
   *is_supported = !result && count > 0 && choice.status == 0;
   matmul->algorithm = choice.algorithm;
-  matmul->workspace_bytes = matmul->result_bytes + choice.workspace_bytes;
+  matmul->workspace_bytes = matmul->weight_bytes + matmul->result_bytes + choice.workspace_bytes;
   return result;
 }
 
@@ -213,20 +207,52 @@ static void place_result(wf_blas_matmul *matmul) {
   }
 }
 
+// The inputs of the plain product that a quantised one is, once its weights are decoded. False if
+// it is better off with the portable kernels.
+static bool decode_weights(wf_blas_matmul *matmul) {
+  enum { FEWEST_ROWS = 9 };
+  const wf_step *step = matmul->step;
+  const wf_quantized_mm_attributes *how = step->attributes;
+  const int64_t *shape = step->output.shape, depth = step->inputs[0].shape[2], columns = shape[2];
+  if (wf_cuda_use_of_decoded_weights() == WF_USE_NEVER || how->gathered || shape[1] < FEWEST_ROWS)
+    return false;
+  const int64_t weight_shape[] = {shape[0], depth, columns};
+  const int64_t strides[] = {depth * columns, how->transpose ? 1 : columns,
+                             how->transpose ? depth : 1};
+  memcpy(matmul->weight_shape, weight_shape, sizeof weight_shape);
+  memcpy(matmul->weight_strides, strides, sizeof strides);
+  matmul->inputs[1] = (wf_operand){step->output.dtype, 3, matmul->weight_shape,
+                                   matmul->weight_strides, .alignment = 16};
+  int64_t bytes = shape[0] * depth * columns * (int64_t)wf_dtype_size(step->output.dtype);
+  matmul->weight_bytes = (size_t)wf_round_up(bytes, 256);
+  return true;
+}
+
+// Sets the inputs and the shape, and returns whether cuBLASLt should be asked.
+static bool is_for_blas(wf_blas_matmul *matmul) {
+  const wf_step *step = matmul->step;
+  bool is_quantized = step->kernel == WF_KERNEL_QUANTIZED_MM;
+  if (!is_quantized && (step->kernel != WF_KERNEL_MATMUL || wf_gpu_is_matvec(step))) return false;
+  memcpy(matmul->inputs, step->inputs, sizeof matmul->inputs);
+  if (is_quantized && !decode_weights(matmul)) return false;
+  if (!wf_gemm_shape_of(&(wf_step){.inputs = matmul->inputs}, &matmul->shape)) return false;
+  if (is_quantized && wf_cuda_use_of_decoded_weights() == WF_USE_ALWAYS) return true;
+  return is_large(&matmul->shape) && !is_long_dot_product(&matmul->shape, step->output.dtype);
+}
+
 wf_status wf_blas_prepare(wf_cuda_device *device, const wf_step *step, wf_blas_matmul **matmul) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   *matmul = NULL;
-  wf_gemm_shape shape;
-  if (!wf_gemm_shape_of(step, &shape) || !is_large(&shape)) return WF_OK;
-  if (is_long_dot_product(&shape, step->output.dtype) || wf_gpu_is_matvec(step)) return WF_OK;
+  if (!is_for_blas(&(wf_blas_matmul){.step = step})) return WF_OK;
   pthread_once(&once, load_lt);
   if (!lt_is_loaded) return WF_OK;
 
-  wf_blas_matmul *made = malloc(sizeof *made);
+  wf_blas_matmul *made = calloc(1, sizeof *made);
   unsigned result = WF_CUBLAS_STATUS_ALLOC_FAILED;
   bool is_supported = false;
   if (made) {
-    *made = (wf_blas_matmul){.step = step, .shape = shape};
+    made->step = step;
+    is_for_blas(made);
     place_result(made);
     result = describe(device, made, &is_supported);
   }
@@ -247,10 +273,12 @@ wf_status wf_blas_run(wf_cuda_device *device, const wf_blas_matmul *matmul, cons
   const void *one = step->output.dtype == WF_FLOAT64 ? (const void *)&double_one : &float_one;
   int64_t size = (int64_t)wf_dtype_size(step->output.dtype);
   const char *a = run->addresses[step->inputs[0].address];
-  const char *b = run->addresses[step->inputs[1].address];
-  char *c = matmul->output ? run->addresses[matmul->output->address] : run->workspace;
-  size_t scratch_bytes = matmul->workspace_bytes - matmul->result_bytes;
-  void *scratch = scratch_bytes ? (char *)run->workspace + matmul->result_bytes : NULL;
+  const char *b = matmul->weight_bytes ? run->workspace : run->addresses[step->inputs[1].address];
+  char *c = matmul->output ? run->addresses[matmul->output->address]
+                           : (char *)run->workspace + matmul->weight_bytes;
+  size_t taken = matmul->weight_bytes + matmul->result_bytes,
+         scratch_bytes = matmul->workspace_bytes - taken;
+  void *scratch = scratch_bytes ? (char *)run->workspace + taken : NULL;
   const wf_lt_layout *layouts = matmul->layouts;
 
   unsigned result =

@@ -1,4 +1,4 @@
-// Large matmuls, through cuBLASLt.
+// Large matmuls, plain and quantised, through cuBLASLt.
 #pragma once
 
 #include "backend/cuda/device.h"
@@ -6,11 +6,17 @@
 
 typedef struct wf_blas_matmul {
   const wf_step *step;
+  wf_operand inputs[2];
   wf_gemm_shape shape;
+
+  // A quantised product's weights wait at the start of the workspace (wf_gpu_lower_weights).
+  int64_t weight_shape[3], weight_strides[3];
+  size_t weight_bytes;
+
   const wf_operand *bias;    // an epilogue that cuBLASLt applies, or NULL
   const wf_operand *output;  // NULL if the result waits in the workspace for the step's epilogue
-  size_t result_bytes;       // what that takes of the workspace, from its start
-  size_t workspace_bytes;    // the same, with cuBLASLt's own scratch
+  size_t result_bytes;       // what that takes of the workspace, after the weights
+  size_t workspace_bytes;    // both, and then cuBLASLt's own scratch
 
   wf_lt_operation operation;
   wf_lt_layout layouts[3];  // of the two inputs and the result

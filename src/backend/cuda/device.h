@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/cuda/compiler.h"
+#include "backend/cuda/dnn_plan.h"
 #include "backend/cuda/driver.h"
 #include "backend/cuda/solver_api.h"
 #include "backend/cuda/ticket.h"
@@ -20,6 +21,7 @@ typedef struct wf_cuda_device {
   wf_lt_handle blas;    // NULL until a matmul needs it
   wf_dn_handle solver;  // both NULL until linear algebra needs them
   wf_cublas_handle cublas;
+  wf_dnn dnn;
 
   // The one wf_fault that kernels see. Its address never changes, so no graph is patched for it. A
   // run that uses it ends by moving it to the run's ticket, which leaves zeros for the next.

@@ -84,7 +84,7 @@ wf_status wf_cuda_start(int *device_count) {
   return driver.device_count ? WF_OK : wf_fail(WF_DEVICE_ERROR, "%s", driver.failure);
 }
 
-static wf_status search_toolkit(wf_library library, void *functions) {
+wf_status wf_cuda_search_toolkit(wf_library library, void *functions) {
   // NVIDIA's installers use lib64; conda and pip use lib.
   char lib64[PATH_MAX], lib[PATH_MAX];
   const char *folders[] = {lib64, lib, "/usr/local/cuda/lib64", "/usr/local/cuda/lib", NULL};
@@ -104,7 +104,7 @@ static wf_status load_newest(wf_library library, const char *stem, int lag, void
     files[i] = names[i];
   }
   library.files = files;
-  return search_toolkit(library, functions);
+  return wf_cuda_search_toolkit(library, functions);
 }
 
 wf_status wf_cuda_load_toolkit(wf_library library, const char *stem, void *functions) {
@@ -117,6 +117,6 @@ wf_status wf_cuda_load_lagging(wf_library library, const char *stem, void *funct
 
 wf_status wf_cuda_load_toolkit_file(const char *file) {
   const char *files[] = {file, NULL};
-  return search_toolkit((wf_library){.title = file, .remedy = "set CUDA_HOME", .files = files},
-                        NULL);
+  return wf_cuda_search_toolkit(
+      (wf_library){.title = file, .remedy = "set CUDA_HOME", .files = files}, NULL);
 }

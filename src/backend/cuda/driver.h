@@ -28,5 +28,8 @@ wf_status wf_cuda_load_toolkit(wf_library library, const char *stem, void *funct
 // The same, for a library whose version is one less than CUDA's.
 wf_status wf_cuda_load_lagging(wf_library library, const char *stem, void *functions);
 
+// The same, for a library that lists its files.
+wf_status wf_cuda_search_toolkit(wf_library library, void *functions);
+
 // Loads one file from the same places.
 wf_status wf_cuda_load_toolkit_file(const char *file);

@@ -1,12 +1,13 @@
 // Turns steps into segments, each a call to a library and the generated kernels up to the next one.
 //
-// A segment's kernels are replayed as a graph. cuBLASLt's calls stay outside: their nodes could not
-// be patched when an address moves, and the matmuls that it gets last longer than a call takes.
+// A segment's kernels are replayed as a graph. Libraries' calls stay outside: their nodes could not
+// be patched when an address moves, and the steps that they get last longer than a call takes.
 #include "backend/cuda/executable.h"
 
 #include <stdlib.h>
 
 #include "backend/cuda/blas.h"
+#include "backend/cuda/dnn.h"
 #include "backend/cuda/replay.h"
 #include "backend/cuda/solver.h"
 #include "base/util.h"
@@ -18,7 +19,8 @@ enum { MAX_REPLAYED_COMMANDS = 4096 };
 enum { WORKSPACE_RING_BYTES = 8 << 20 };
 
 typedef struct segment {
-  wf_blas_matmul *matmul;  // or `solver`, or in the first neither
+  wf_blas_matmul *matmul;  // or one of the next two, or in the first none
+  wf_dnn_call *dnn;
   const wf_solver_call *solver;
   size_t step;  // that makes the call
   size_t first_command, command_count;
@@ -63,13 +65,17 @@ static wf_status add_command(wf_cuda_device *device, wf_cuda_executable *executa
   return WF_OK;
 }
 
-// Takes over `matmul`.
-static wf_status add_segment(wf_cuda_executable *executable, wf_blas_matmul *matmul) {
-  segment next = {.matmul = matmul,
-                  .step = executable->step_count,
-                  .first_command = executable->commands.count};
+static void free_call(segment *part) {
+  wf_blas_free(part->matmul);
+  wf_dnn_free(part->dnn);
+}
+
+// Takes over the call in `next`, which has nothing else yet.
+static wf_status add_segment(wf_cuda_executable *executable, segment next) {
+  next.step = executable->step_count;
+  next.first_command = executable->commands.count;
   if (WF_PUSH(&executable->segments, next)) return WF_OK;
-  wf_blas_free(matmul);
+  free_call(&next);
   return out_of_memory();
 }
 
@@ -93,36 +99,77 @@ static wf_status add_solver_step(wf_cuda_device *device, wf_cuda_executable *exe
   executable->workspace_cursor = 0;
   wf_workspace_part workspace = take_workspace(executable, lowering.workspace_bytes);
   status = add_command(device, executable, &lowering.begin, step, workspace);
-  if (status == WF_OK) status = add_segment(executable, NULL);
-  if (status != WF_OK) return status;
-  executable->segments.items[executable->segments.count - 1].solver = lowering.call;
-  if (!lowering.end.source) return WF_OK;
+  if (status == WF_OK) status = add_segment(executable, (segment){.solver = lowering.call});
+  if (status != WF_OK || !lowering.end.source) return status;
   return add_command(device, executable, &lowering.end, step, workspace);
+}
+
+// What a step is lowered to, when a library does its main work.
+typedef struct library_step {
+  wf_gpu_lowering before, after;
+  size_t workspace_bytes;
+} library_step;
+
+static wf_status lower_for_blas(const wf_gpu_target *target, const wf_blas_matmul *matmul,
+                                wf_arena *scratch, library_step *lowered) {
+  lowered->workspace_bytes = matmul->workspace_bytes;
+  wf_status status = WF_OK;
+  if (matmul->weight_bytes)
+    status = wf_gpu_lower_weights(target, matmul->step, scratch, &lowered->before);
+  if (status != WF_OK || matmul->output) return status;
+  return wf_gpu_lower_epilogue(target, matmul->step, matmul->weight_bytes, scratch,
+                               &lowered->after);
+}
+
+static wf_status lower_for_dnn(const wf_gpu_target *target, const wf_dnn_call *dnn,
+                               wf_arena *scratch, library_step *lowered) {
+  lowered->workspace_bytes = dnn->workspace_bytes;
+  if (dnn->before.source) lowered->before.launches[lowered->before.launch_count++] = dnn->before;
+  if (!dnn->step->epilogue) return WF_OK;
+  return wf_gpu_lower_epilogue(target, dnn->step, 0, scratch, &lowered->after);
+}
+
+static wf_status add_commands(wf_cuda_device *device, wf_cuda_executable *executable,
+                              const wf_gpu_lowering *lowering, const wf_step *step,
+                              wf_workspace_part workspace) {
+  wf_status status = WF_OK;
+  for (int i = 0; i < lowering->launch_count && status == WF_OK; i++) {
+    status = add_command(device, executable, &lowering->launches[i], step, workspace);
+  }
+  return status;
+}
+
+// Takes over the call.
+static wf_status add_library_step(wf_cuda_device *device, wf_cuda_executable *executable,
+                                  const wf_step *step, segment call, wf_arena *scratch) {
+  library_step lowered = {0};
+  wf_status status = call.matmul ? lower_for_blas(&device->target, call.matmul, scratch, &lowered)
+                                 : lower_for_dnn(&device->target, call.dnn, scratch, &lowered);
+  executable->workspace_cursor = 0;
+  wf_workspace_part workspace = take_workspace(executable, lowered.workspace_bytes);
+  if (status == WF_OK) status = add_commands(device, executable, &lowered.before, step, workspace);
+  if (status != WF_OK) {
+    free_call(&call);
+    return status;
+  }
+  status = add_segment(executable, call);
+  return status != WF_OK ? status
+                         : add_commands(device, executable, &lowered.after, step, workspace);
 }
 
 static wf_status add_step(wf_cuda_device *device, wf_cuda_executable *executable,
                           const wf_step *step, wf_arena *scratch) {
   if (wf_is_linalg_kernel(step->kernel)) return add_solver_step(device, executable, step);
-  wf_blas_matmul *matmul = NULL;
-  wf_status status =
-      step->kernel == WF_KERNEL_MATMUL ? wf_blas_prepare(device, step, &matmul) : WF_OK;
-  if (status == WF_OK && matmul) status = add_segment(executable, matmul);
+  segment call = {0};
+  wf_status status = wf_blas_prepare(device, step, &call.matmul);
+  if (status == WF_OK) status = wf_dnn_prepare(&device->dnn, step, &call.dnn);
   if (status != WF_OK) return status;
-
-  wf_gpu_lowering lowering = {0};
-  if (!matmul) {
-    status = wf_gpu_lower(&device->target, step, scratch, &lowering);
-  } else {
-    if (!matmul->output)
-      status = wf_gpu_lower_epilogue(&device->target, step, 0, scratch, &lowering);
-    lowering.workspace_bytes = matmul->workspace_bytes;
-    executable->workspace_cursor = 0;
-  }
-  wf_workspace_part workspace = take_workspace(executable, lowering.workspace_bytes);
-  for (int i = 0; i < lowering.launch_count && status == WF_OK; i++) {
-    status = add_command(device, executable, &lowering.launches[i], step, workspace);
-  }
-  return status;
+  if (call.matmul || call.dnn) return add_library_step(device, executable, step, call, scratch);
+  wf_gpu_lowering lowering;
+  status = wf_gpu_lower(&device->target, step, scratch, &lowering);
+  if (status != WF_OK) return status;
+  return add_commands(device, executable, &lowering, step,
+                      take_workspace(executable, lowering.workspace_bytes));
 }
 
 static wf_status add_fault_report(wf_cuda_device *device, wf_cuda_executable *executable) {
@@ -144,7 +191,7 @@ static wf_status add_fault_report(wf_cuda_device *device, wf_cuda_executable *ex
 
 static wf_status lower(wf_cuda_device *device, wf_cuda_executable *executable, const wf_step *steps,
                        size_t step_count) {
-  wf_status status = add_segment(executable, NULL);
+  wf_status status = add_segment(executable, (segment){0});
   executable->steps = steps;
   for (; executable->step_count < step_count && status == WF_OK; executable->step_count++) {
     wf_arena scratch = {0};
@@ -207,6 +254,10 @@ static wf_status run_segment(wf_cuda_device *device, wf_cuda_executable *executa
                              const wf_run *run, wf_cuda_timer *timer, bool *queued) {
   if (timer) wf_cuda_timer_reach(timer, part->step, device->queue);
   wf_status status = part->matmul ? wf_blas_run(device, part->matmul, run, queued) : WF_OK;
+  if (part->dnn) {
+    status = wf_dnn_run(&device->dnn, part->dnn, run);
+    *queued = true;  // even a call that fails may have queued its first kernels
+  }
   if (part->solver) status = wf_solver_run(part->solver, run);
   if (status != WF_OK || part->command_count == 0) return status;
   wf_command *commands = executable->commands.items + part->first_command;
@@ -248,7 +299,7 @@ wf_status wf_cuda_launch(const wf_context *context, wf_cuda_executable *executab
 
 void wf_cuda_discard(wf_cuda_executable *executable) {
   for (size_t i = 0; i < executable->segments.count; i++) {
-    wf_blas_free(executable->segments.items[i].matmul);
+    free_call(&executable->segments.items[i]);
     wf_replay_reset(&executable->segments.items[i].replay);
   }
   free(executable->segments.items);

@@ -84,7 +84,7 @@ static void declare_inputs(wf_gpu_builder *builder, int rank) {
   for (int i = 0; i < step->input_count; i++) wf_gpu_space_add(&space, step->inputs[i].strides);
   wf_gpu_space_deal(&space, 1, 0, 0);
   wf_gpu_declare_space(builder, &space);
-  for (int input = 0; input < WF_ATTENTION_INPUT_COUNT; input++) {
+  for (int input = 0; input <= WF_ATTENTION_DRIFTS; input++) {
     int place = wf_attention_place(step->attributes, input);
     if (place < 0 || place >= step->input_count) continue;
     const wf_operand *operand = &step->inputs[place];

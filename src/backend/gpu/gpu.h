@@ -88,6 +88,11 @@ bool wf_gpu_is_matvec(const wf_step *step);
 wf_status wf_gpu_lower_epilogue(const wf_gpu_target *target, const wf_step *step,
                                 size_t result_offset, wf_arena *arena, wf_gpu_lowering *lowering);
 
+// Lowers only the decoding of a quantised product's weights, for a product from elsewhere. They go
+// to the start of the workspace, in the step's dtype and in the order in which they are stored.
+wf_status wf_gpu_lower_weights(const wf_gpu_target *target, const wf_step *step, wf_arena *arena,
+                               wf_gpu_lowering *lowering);
+
 // Writes the `slot_count` words of a launch's argument for one run.
 static inline void wf_gpu_fill_slots(const wf_gpu_launch *launch, const wf_run *run,
                                      uint64_t fault_address, uint64_t *words) {

@@ -53,6 +53,21 @@ wf_status wf_gpu_lower_dequantize(wf_gpu_job *job) {
   return wf_gpu_add_flat_launch(&builder, wf_gpu_dequantize_text, count / 8, 1);
 }
 
+wf_status wf_gpu_lower_weights(const wf_gpu_target *target, const wf_step *step, wf_arena *arena,
+                               wf_gpu_lowering *lowering) {
+  const wf_quantized_mm_attributes *how = step->attributes;
+  const int64_t count = step->output.shape[0] * step->inputs[0].shape[2] * step->output.shape[2],
+                stride = 1;
+  const wf_step dequantize = {
+      .kernel = WF_KERNEL_DEQUANTIZE,
+      .name = "dequantize",
+      .attributes = &how->format,
+      .input_count = wf_quant_part_count(how->format),
+      .inputs = step->inputs + 1,
+      .output = {step->output.dtype, 1, &count, &stride, WF_GPU_IN_WORKSPACE, 16}};
+  return wf_gpu_lower(target, &dequantize, arena, lowering);
+}
+
 // The stride of an axis counted from the end; 0 if it is missing or has length 1.
 static int64_t stride_of(const wf_operand *operand, int from_end) {
   int axis = operand->ndim + from_end;

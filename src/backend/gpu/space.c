@@ -9,6 +9,14 @@ int64_t wf_gpu_element_count(int ndim, const int64_t *shape) {
   return count;
 }
 
+bool wf_gpu_is_row_major(const wf_operand *operand) {
+  int64_t stride = 1;
+  for (int axis = operand->ndim - 1; axis >= 0; stride *= operand->shape[axis--]) {
+    if (operand->shape[axis] > 1 && operand->strides[axis] != stride) return false;
+  }
+  return true;
+}
+
 bool wf_gpu_is_in_vectors(const wf_operand *operand, int axis) {
   int64_t lanes = 16 / (int64_t)wf_dtype_size(operand->dtype);
   for (int other = 0; other < operand->ndim; other++) {

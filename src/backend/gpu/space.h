@@ -19,6 +19,8 @@ typedef struct wf_gpu_space {
 
 int64_t wf_gpu_element_count(int ndim, const int64_t *shape);
 
+bool wf_gpu_is_row_major(const wf_operand *operand);
+
 // Whether an operand is whole, aligned vectors of 16 bytes along `axis`.
 bool wf_gpu_is_in_vectors(const wf_operand *operand, int axis);
 

@@ -25,6 +25,9 @@
 //   totals     the second result
 //   drifts     sum(cotangent * first result) less the cotangent of the second, with its type
 //
+// If the second result has no cotangent, the first result may follow them. It tells nothing new,
+// but a library that finds the drifts itself needs it.
+//
 // With weights = exp(scores - totals), which are 0 for keys that are not seen, the scores'
 // cotangent is weights * (cotangent values^T - drifts). The results are the cotangents of the
 // queries, the keys and the values, with their types.
@@ -50,6 +53,7 @@ typedef enum wf_attention_input {
   WF_ATTENTION_COTANGENT,
   WF_ATTENTION_TOTALS,
   WF_ATTENTION_DRIFTS,
+  WF_ATTENTION_RESULT,
   WF_ATTENTION_INPUT_COUNT
 } wf_attention_input;
 

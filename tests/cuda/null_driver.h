@@ -1,0 +1,4 @@
+// What the null driver tells the tests that are linked to it.
+#pragma once
+
+extern int null_driver_launches;  // of single kernels, outside graphs
