@@ -1,4 +1,5 @@
 // Chat templates' messages and limits. tests/python compares their output with transformers'.
+#include <pthread.h>
 #include <stdlib.h>
 #include <weft/models.h>
 
@@ -81,10 +82,10 @@ TEST(bad_conversations_are_refused) {
 
 TEST(a_template_cannot_run_away) {
   static const char *const rows[][2] = {
-      {"{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "nest over 1000 deep"},
-      {"{% for x in [1] recursive %}{{ loop([1]) }}{% endfor %}", "nest over 1000 deep"},
-      {"{% set n = namespace() %}{% set n.x = n %}{{ n }}", "nest over 1000 deep"},
-      {NAMESPACE("0", "5000", "[n.x]") "{{ n.x | tojson }}", "nest over 1000 deep"},
+      {"{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "nest over 500 deep"},
+      {"{% for x in [1] recursive %}{{ loop([1]) }}{% endfor %}", "nest over 500 deep"},
+      {"{% set n = namespace() %}{% set n.x = n %}{{ n }}", "nest over 500 deep"},
+      {NAMESPACE("0", "5000", "[n.x]") "{{ n.x | tojson }}", "nest over 500 deep"},
       {NAMESPACE("0", "99", "[n.x, n.x]") "{{ n.x == n.x }}", "steps"},
       {NAMESPACE("'ab'", "99", "n.x + n.x"), "longer than 16 MiB"},
       {NAMESPACE("[0]", "99", "n.x + n.x"), "256 MiB of memory"},
@@ -101,9 +102,39 @@ TEST(a_source_cannot_exhaust_the_stack) {
   assert_refused(render_repeated("", "{% if 1 %}", 5000, ""), "nest over 100 deep");
   assert_refused(render_repeated("{{ ", "not ", 5000, "1 }}"), "nest over 100 deep");
   assert_refused(render_repeated("{{ ", "-", 5000, "1 }}"), "nest over 100 deep");
-  assert_refused(render_repeated("{{ 1", " + 1", 5000, " }}"), "nest over 1000 deep");
+  assert_refused(render_repeated("{{ 1", " + 1", 5000, " }}"), "nest over 500 deep");
   assert_refused(render_repeated("", "0123456789abcdef", 1 << 16, "!"), "longer than 1 MiB");
   assert_text(render_repeated("{% if 0 %}", "{% elif 0 %}", 5000, "{% else %}a{% endif %}"), "a");
+}
+
+// The recursions with the largest frames.
+static void *recurse_deeply(void *refused) {
+  *(int *)refused += !render_repeated("{{ 'a' | map(", "'map', ", 3000, ") | list }}");
+  *(int *)refused += !render(
+      "{% set n = namespace() %}{% for x in range(3000) if not n.l or n.l.length %}{% set n.l = "
+      "loop %}{% endfor %}");
+  *(int *)refused += !render("{% macro f(a=f()) %}{% endmacro %}{{ f() }}");
+  *(int *)refused +=
+      !render("{% macro f() %}{{ [[[[[[[[[[[[f()]]]]]]]]]]]] }}{% endmacro %}{{ f() }}");
+  return NULL;
+}
+
+TEST(the_deepest_template_fits_a_small_stack) {
+#if !defined(__OPTIMIZE__) || defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || \
+    defined(__clang__)
+  enum { STACK_SIZE = 8 << 20 };  // frames may be instrumented
+#else
+  enum { STACK_SIZE = 512 << 10 };
+#endif
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, STACK_SIZE);
+  pthread_t thread;
+  int refused = 0;
+  assert_int_equal(pthread_create(&thread, &attributes, recurse_deeply, &refused), 0);
+  pthread_join(thread, NULL);
+  pthread_attr_destroy(&attributes);
+  assert_int_equal(refused, 4);
 }
 
 TEST(adding_to_a_string_or_a_list_in_a_loop_is_linear) {
@@ -119,6 +150,7 @@ int main(void) {
       cmocka_unit_test(bad_conversations_are_refused),
       cmocka_unit_test(a_template_cannot_run_away),
       cmocka_unit_test(a_source_cannot_exhaust_the_stack),
+      cmocka_unit_test(the_deepest_template_fits_a_small_stack),
       cmocka_unit_test(adding_to_a_string_or_a_list_in_a_loop_is_linear),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

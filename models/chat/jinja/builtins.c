@@ -51,7 +51,10 @@ jinja_value jinja_filter(jinja_run *run, jinja_string name, jinja_value x,
                          const jinja_arguments *given) {
   const jinja_builtin *filter = jinja_find_filter(name);
   if (!filter) jinja_fail(run, "there is no filter '%.*s'", JINJA_SHOW(name));
-  return jinja_invoke(run, filter, x, given);
+  jinja_enter(run);  // `map` comes back here, with large frames between
+  x = jinja_invoke(run, filter, x, given);
+  jinja_leave(run);
+  return x;
 }
 
 bool jinja_test(jinja_run *run, jinja_string name, jinja_value x, const jinja_arguments *given) {

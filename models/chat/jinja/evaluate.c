@@ -28,6 +28,7 @@ static void spread_named(jinja_run *run, jinja_dict *named, jinja_value x) {
 
 static jinja_arguments evaluate_items(jinja_run *run, jinja_scope *scope, const jinja_node *node) {
   jinja_arguments all = {0};
+  jinja_enter(run);
   for (const jinja_node *item = node->items; item; item = item->next) {
     if (item->kind == JINJA_NODE_KEYWORD) {
       jinja_put(run, &all.named, jinja_of_string(item->name),
@@ -41,6 +42,7 @@ static jinja_arguments evaluate_items(jinja_run *run, jinja_scope *scope, const 
       jinja_push(run, &all.positional, jinja_evaluate(run, scope, item));
     }
   }
+  jinja_leave(run);
   return all;
 }
 

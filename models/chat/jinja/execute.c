@@ -27,6 +27,7 @@ static void assign(jinja_run *run, jinja_scope *scope, const jinja_node *target,
 
 // Whether the loop has an item at `index`.
 static bool reaches(jinja_run *run, jinja_loop *loop, size_t index) {
+  jinja_enter(run);  // the filter may ask for the loop's own length
   while (loop->kept.count <= index && loop->examined < loop->source.count) {
     jinja_value item = loop->source.items[loop->examined++];
     assign(run, loop->filter_scope, loop->statement->first, item);
@@ -34,6 +35,7 @@ static bool reaches(jinja_run *run, jinja_loop *loop, size_t index) {
       jinja_push(run, &loop->kept, item);
     }
   }
+  jinja_leave(run);
   return index < loop->kept.count;
 }
 

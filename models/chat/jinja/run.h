@@ -13,7 +13,7 @@
 enum {
   JINJA_MAX_SOURCE = 1 << 20,
   JINJA_MAX_NESTING = 100,  // of brackets and blocks in the source
-  JINJA_MAX_DEPTH = 1000,   // of expressions, blocks, calls and values while it runs
+  JINJA_MAX_DEPTH = 500,    // of expressions, blocks, calls and values while it runs
   JINJA_MAX_STEPS = 20000000,
   JINJA_MAX_MEMORY = 256 << 20,
   JINJA_MAX_STRING = 16 << 20,  // the output is a string too
