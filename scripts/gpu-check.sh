@@ -20,6 +20,13 @@ jobs=${JOBS:-$(nproc)} limit=${LIMIT:-1800}
 all_stages=(paths tests sanitizer train profile bench)
 export WEFT_DEVICE=cuda
 
+# cuDNN is often there only as a package of Python's.
+find_cudnn() {
+  local folder
+  folder=$(python3 -c 'import nvidia.cudnn as package; print(*package.__path__)' 2>/dev/null) || return 0
+  export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$folder/lib
+}
+
 usage() {
   sed -n '4,15s/^# \?//p' "$0" >&2
   exit 2
@@ -138,12 +145,13 @@ done
 ((${#stages[@]})) || stages=("${all_stages[@]}")
 [[ $jobs =~ ^[1-9][0-9]*$ ]] || usage
 mkdir -p "$logs" || exit
+find_cudnn
 
 failures=0
 for stage in "${stages[@]}"; do
   SECONDS=0 verdict=passed
   "stage_$stage" >"$logs/$stage.log" 2>&1 || verdict=FAILED failures=$((failures + 1))
   echo "$stage $verdict in $SECONDS s; see $logs/$stage.log"
-  grep -E '^(FAIL|\[  FAILED  \] [a-z]|cuDNN refuses)' "$logs/$stage.log" | cut -c -200 | sort -u | head -20
+  grep -E '^(FAIL|\[  (FAILED |SKIPPED) \] [a-z]|cuDNN refuses)' "$logs/$stage.log" | cut -c -200 | sort -u | head -20
 done
 ((failures == 0))
