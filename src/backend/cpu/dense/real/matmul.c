@@ -1,5 +1,6 @@
 // Batched matrix products. A task owns a block of one result and all of its depth, so threads never
-// wait for each other, and the bits do not depend on how many there are.
+// wait for each other. Only a small, deep product is cut along its depth too, into parts whose sums
+// are then added. That cut ignores the number of threads, and so the bits do not depend on it.
 #include <math.h>
 
 #include "backend/cpu/dense/real/matvec.h"
@@ -11,6 +12,9 @@ enum {
   MOST_BLOCK_ROWS = 11 * BAND_ROWS,
   // A matrix this small stays in the L1 or L2 cache whatever its strides.
   CACHED_ELEMENTS = 16384,
+  SMALL_RESULT = 32768,  // elements
+  MOST_PARTS = 16,
+  LEAST_PART_DEPTH = 1024,
   FETCH_WORK = 12  // for an element of A
 };
 
@@ -24,13 +28,15 @@ typedef struct matmul {
   bool is_matvec;
   bool is_flipped;  // the result is a column, computed as the row B^T A^T
   bool packs_a, packs_b;
+  int64_t result_rows;  // of all products
+  int64_t parts, part_depth;
   int64_t block_rows, block_columns, block_depth;
   int64_t row_blocks, column_blocks, blocks, blocks_per_task, tasks;
 
   int64_t band_stride;           // of a packed band of A
   int64_t sum_rows, sum_stride;  // of the memory in which a block is summed
   const int64_t *a_rows, *a_columns, *c_rows;
-  wf_scratch packed_a, packed_b, results;
+  wf_scratch packed_a, packed_b, results;  // for each thread; or results for each part
 } matmul;
 
 // A block that one thread works on.
@@ -39,6 +45,7 @@ typedef struct block {
   int thread;
   wf_matrix a, b;
   int64_t row, column;  // in the output
+  real *output;         // or a part's sums; NULL if the block goes through the epilogue
 } block;
 
 // A layer of a block of B, whose columns from `first_packed` on are packed.
@@ -76,15 +83,14 @@ static void multiply_block(const matmul *plan, const block *own) {
   const wf_matrix *a = &own->a, *b = &own->b;
   real *packed_a = wf_scratch_at(own->launch, plan->packed_a, own->thread);
   real *packed_b = wf_scratch_at(own->launch, plan->packed_b, own->thread);
-  real *output = wf_epilogue_bypass(plan->epilogue, own->launch);
-  real *sums = output ? output + own->row * plan->sum_stride + own->column
-                      : wf_scratch_at(own->launch, plan->results, own->thread);
+  real *sums = own->output ? own->output + own->row * plan->sum_stride + own->column
+                           : wf_scratch_at(own->launch, plan->results, own->thread);
   // Unpacked, B still needs a copy of a last panel that ends inside a vector.
   int64_t first_packed = b->columns - (b->columns % REAL_LANES ? b->columns % PANEL_WIDTH : 0);
   if (plan->packs_b) first_packed = 0;
   for (int64_t k = 0; k < b->rows; k += plan->block_depth) {
     layer by = {wf_submatrix(*b, k, 0, plan->block_depth, b->columns), first_packed,
-                .finishes = !output && k + plan->block_depth >= b->rows};
+                .finishes = !own->output && k + plan->block_depth >= b->rows};
     if (first_packed < b->columns) {
       wf_matrix panels = wf_submatrix(by.b, 0, first_packed, by.b.rows, b->columns);
       wf_pack_panels(packed_b, &panels);
@@ -136,15 +142,18 @@ static void locate(const matmul *plan, const wf_launch *launch, int64_t batch, w
 static void run_block(const matmul *plan, const wf_launch *launch, int64_t index, int thread) {
   int64_t column = index % plan->column_blocks * plan->block_columns;
   int64_t row = index / plan->column_blocks % plan->row_blocks * plan->block_rows;
-  int64_t batch = index / plan->column_blocks / plan->row_blocks;
+  index /= plan->column_blocks * plan->row_blocks;
+  int64_t part = index % plan->parts, batch = index / plan->parts, k = part * plan->part_depth;
   wf_matrix a, b;
   locate(plan, launch, batch, &a, &b);
   block own = {launch,
                thread,
-               wf_submatrix(a, row, 0, plan->block_rows, a.columns),
-               wf_submatrix(b, 0, column, b.rows, plan->block_columns),
+               wf_submatrix(a, row, k, plan->block_rows, plan->part_depth),
+               wf_submatrix(b, k, column, plan->part_depth, plan->block_columns),
                batch * plan->a.rows + row,
-               column};
+               column,
+               plan->parts > 1 ? wf_scratch_at(launch, plan->results, part)
+                               : wf_epilogue_bypass(plan->epilogue, launch)};
   (plan->is_matvec ? multiply_few_rows : multiply_block)(plan, &own);
 }
 
@@ -157,9 +166,25 @@ static void run_task(void *context, int64_t task, int thread) {
   }
 }
 
+static void add_parts(void *context, int64_t task, int thread) {
+  (void)thread;
+  const wf_launch *launch = ((const wf_job *)context)->launch;
+  const matmul *plan = ((const wf_job *)context)->state;
+  int64_t row = task * STRIP_ROWS, rows = wf_min64(STRIP_ROWS, plan->result_rows - row);
+  int64_t columns = plan->b.columns;
+  real *sums = (real *)wf_scratch_at(launch, plan->results, 0) + row * columns;
+  for (int64_t part = 1; part < plan->parts; part++) {
+    const real *more = wf_scratch_at(launch, plan->results, part);
+    add_run(sums, more + row * columns, rows * columns);
+  }
+  wf_epilogue_apply(plan->epilogue, launch, &(wf_block){sums, columns, row, 0, rows, columns});
+}
+
 static void run(const void *state, const wf_launch *launch) {
   const matmul *plan = state;
   wf_run_tasks(plan, launch, plan->tasks, run_task);
+  if (plan->parts == 1) return;
+  wf_run_tasks(plan, launch, wf_ceil_div(plan->result_rows, STRIP_ROWS), add_parts);
 }
 
 // Reads the operands' shapes, and returns the number of products.
@@ -203,6 +228,14 @@ static void flip(matmul *plan) {
   memcpy(plan->b_strides, old.a_strides, sizeof old.a_strides);
 }
 
+static void choose_parts(matmul *plan) {
+  int64_t depth = plan->b.rows, parts = 1;
+  bool is_small = !plan->is_matvec && plan->result_rows * plan->b.columns <= SMALL_RESULT;
+  while (is_small && parts < MOST_PARTS && 2 * parts * LEAST_PART_DEPTH <= depth) parts *= 2;
+  plan->part_depth = wf_ceil_div(depth, parts);
+  plan->parts = parts;
+}
+
 // A block of B fills half of the L2 cache.
 static int64_t block_panels(void) {
   int64_t panel_bytes = (int64_t)BLOCK_DEPTH * PANEL_VECTORS * WF_SIMD_BYTES;
@@ -217,11 +250,11 @@ static void choose_blocks(matmul *plan, int64_t batch) {
   double least_time = INFINITY;
   for (int64_t panels = block_panels(); panels > 0; panels--) {
     int64_t columns = wf_min64(wf_even_part(n, panels * PANEL_WIDTH, PANEL_WIDTH), n);
-    for (int64_t parts = fewest; parts < fewest + threads; parts++) {
-      int64_t rows = wf_min64(wf_round_up(wf_ceil_div(m, parts), 6), m);
+    for (int64_t cuts = fewest; cuts < fewest + threads; cuts++) {
+      int64_t rows = wf_min64(wf_round_up(wf_ceil_div(m, cuts), 6), m);
       int64_t blocks = batch * wf_ceil_div(m, rows) * wf_ceil_div(n, columns);
       double work = (double)(rows * padded(columns) + rows * FETCH_WORK + columns * WF_PACK_WORK);
-      double time = (double)wf_ceil_div(blocks, threads) * work * (double)plan->b.rows;
+      double time = (double)wf_ceil_div(blocks, threads) * work * (double)plan->part_depth;
       if (blocks > batch) time += WF_TASK_WORK;
       if (time >= least_time) continue;
       least_time = time;
@@ -233,7 +266,7 @@ static void choose_blocks(matmul *plan, int64_t batch) {
 
 static bool plan_packing(matmul *plan, wf_arena *arena, wf_prepared *prepared) {
   const wf_matrix *a = &plan->a, *b = &plan->b;
-  int64_t depth = plan->block_depth = wf_even_part(b->rows, BLOCK_DEPTH, 8);
+  int64_t depth = plan->block_depth = wf_even_part(plan->part_depth, BLOCK_DEPTH, 8);
   plan->packs_a =
       a->dtype != WF_REAL || (a->column_stride != 1 && a->rows * a->columns > CACHED_ELEMENTS);
   plan->packs_b = b->dtype != WF_REAL || b->column_stride != 1 ||
@@ -254,12 +287,14 @@ static bool plan_packing(matmul *plan, wf_arena *arena, wf_prepared *prepared) {
 
 // A block is summed in the output if it can be. One layer of depth needs only a strip at a time.
 static bool plan_sums(matmul *plan, const wf_step *step, wf_arena *arena, wf_prepared *prepared) {
-  bool in_place = wf_can_bypass_epilogue(step, WF_REAL);
+  bool in_place = plan->parts > 1 || wf_can_bypass_epilogue(step, WF_REAL);
   bool by_strips = !in_place && plan->block_depth >= plan->b.rows;
   plan->sum_rows = by_strips ? STRIP_ROWS : plan->block_rows;
   plan->sum_stride = in_place ? plan->b.columns : plan->block_columns;
   int64_t bytes = in_place ? 0 : plan->sum_rows * plan->sum_stride * REAL_BYTES;
-  plan->results = wf_reserve_per_thread(prepared, plan->tasks, bytes);
+  plan->results = plan->parts > 1 ? wf_reserve(prepared, plan->parts,
+                                               plan->result_rows * plan->sum_stride * REAL_BYTES)
+                                  : wf_reserve_per_thread(prepared, plan->tasks, bytes);
   plan->c_rows = wf_multiples(arena, STRIP_ROWS, plan->sum_stride);
   return plan->c_rows;
 }
@@ -276,17 +311,19 @@ static wf_status prepare(const wf_step *step, wf_arena *arena, wf_prepared *prep
       wf_tasks_for((double)batch * (double)(m + WF_PACK_WORK) * (double)(padded(n) * k));
 
   plan->is_matvec = m <= MATVEC_ROWS && has_unit_stride(&plan->b);
+  plan->result_rows = batch * m;
+  choose_parts(plan);
   if (plan->is_matvec) {
-    int64_t parts = wf_ceil_div(wf_min64(wanted, wf_thread_count()), batch);
+    int64_t spans = wf_ceil_div(wf_min64(wanted, wf_thread_count()), batch);
     plan->block_rows = m;
     plan->block_columns =
-        wf_even_part(n, wf_min64(wf_ceil_div(n, parts), MATVEC_COLUMNS), REAL_LANES);
+        wf_even_part(n, wf_min64(wf_ceil_div(n, spans), MATVEC_COLUMNS), REAL_LANES);
   } else {
-    choose_blocks(plan, batch);
+    choose_blocks(plan, batch * plan->parts);
   }
   plan->row_blocks = wf_ceil_div(m, plan->block_rows);
   plan->column_blocks = wf_ceil_div(n, plan->block_columns);
-  plan->blocks = batch * plan->row_blocks * plan->column_blocks;
+  plan->blocks = batch * plan->parts * plan->row_blocks * plan->column_blocks;
   plan->blocks_per_task = wf_max64(plan->blocks / wanted, 1);
   plan->tasks = wf_ceil_div(plan->blocks, plan->blocks_per_task);
 
