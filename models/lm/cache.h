@@ -77,7 +77,7 @@ wf_status wf_cache_replace(wf_lm_cache *cache, wf_lm_cache *with);
 // A slot's array, cut or padded to `capacity` if it lies on a shelf.
 wf_array wf_cache_resized(const wf_lm_cache *cache, const wf_cache_slot *slot, int64_t capacity);
 
-// Starts to compute `cache->arrays`, and makes them the slots' values. A failure changes nothing.
+// Computes `cache->arrays`, and makes them the slots' values. A failure changes nothing.
 wf_status wf_cache_adopt_arrays(wf_lm_cache *cache);
 
 // Adds what to do about it to a memory error, and returns `status`.

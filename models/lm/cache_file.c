@@ -166,7 +166,7 @@ static wf_status get_cache(const wf_lm *lm, const wf_dict *file, wf_lm_cache **m
   for (size_t i = 0; i < cache->slot_count; i++) {
     cache->arrays[i] = get_slot(cache, &cache->slots[i], file);
   }
-  return wf_cache_adopt_arrays(cache) ? wf_last_status() : wf_lm_cache_eval(cache);
+  return wf_cache_adopt_arrays(cache);
 }
 
 wf_lm_cache *wf_lm_cache_load(const wf_lm *lm, const char *path) {

@@ -64,7 +64,7 @@ wf_status wf_cache_advise(wf_status status) {
 }
 
 wf_status wf_cache_adopt_arrays(wf_lm_cache *cache) {
-  wf_status status = wf_async_eval(cache->arrays, cache->slot_count);
+  wf_status status = wf_eval(cache->arrays, cache->slot_count);
   if (status) return wf_cache_advise(status);
   for (size_t i = 0; i < cache->slot_count; i++) {
     wf_retain(cache->arrays[i]);

@@ -58,6 +58,27 @@ static wf_array in_dtype(const conversion *work, wf_array a) {
   return changes ? wf_astype(a, work->options.dtype) : a;
 }
 
+// Quantising works on a float32 copy, so a large matrix goes a block of rows at a time.
+static wf_matrix quantized(wf_array dense, wf_quantized format) {
+  enum { BLOCK_SIZE = 1 << 23, MAX_BLOCKS = 64 };
+  int64_t rows = wf_dim(dense, 0);
+  int64_t step = wf_ceil_div(rows, wf_min64(wf_ceil_div(wf_size(dense), BLOCK_SIZE), MAX_BLOCKS));
+  wf_array data[MAX_BLOCKS], scales[MAX_BLOCKS], biases[MAX_BLOCKS];
+  size_t count = 0;
+  for (int64_t start = 0; start < rows; start += step, count++) {
+    wf_quantized block =
+        wf_quantize(wf_narrow(dense, 0, start, wf_min64(step, rows - start)), .mode = format.mode,
+                    .bits = format.bits, .group_size = format.group_size);
+    data[count] = block.data;
+    scales[count] = block.scales;
+    biases[count] = block.biases;
+  }
+  format.data = wf_concatenate(data, count, 0);
+  format.scales = wf_concatenate(scales, count, 0);
+  if (format.mode == WF_QUANT_AFFINE) format.biases = wf_concatenate(biases, count, 0);
+  return (wf_matrix){format, true};
+}
+
 static wf_matrix converted(const conversion *work, const wf_lm *lm, const wf_loaded *weight) {
   wf_matrix matrix = weight->stored;
   if (matrix.is_quantized && (work->options.quantize || work->options.dequantize)) {
@@ -71,12 +92,9 @@ static wf_matrix converted(const conversion *work, const wf_lm *lm, const wf_loa
   wf_quantized format = ends_with(weight->name, ".mlp.gate")
                             ? (wf_quantized){.bits = 8, .group_size = 64}
                             : work->usual;
-  if (!work->options.quantize || wf_dim(matrix.parts.data, -1) % format.group_size) return matrix;
-  wf_quantized parts = wf_quantize(matrix.parts.data, .mode = format.mode, .bits = format.bits,
-                                   .group_size = format.group_size);
-  parts.bits = format.bits;
-  parts.group_size = format.group_size;
-  return (wf_matrix){parts, true};
+  bool packs = work->options.quantize && !wf_failed(matrix.parts.data) &&
+               wf_dim(matrix.parts.data, -1) % format.group_size == 0;
+  return packs ? quantized(matrix.parts.data, format) : matrix;
 }
 
 static void describe_format(const conversion *work, wf_json *object, wf_quantized format) {

@@ -49,11 +49,6 @@ static void spell_out(const wf_json_editor *editor, const wf_lm *lm, wf_json *te
     set_if_absent(editor, text, "block_dim", wf_json_of_integer(lm->width));
   } else if (lm->traits.norms_after) {
     set_if_absent(editor, text, "sliding_window_pattern", wf_json_of_integer(period));
-  } else if (period > lm->layer_count && !wf_json_get(text, "layer_types")) {
-    wf_json *types = wf_json_set_list(editor, text, "layer_types", (size_t)lm->layer_count);
-    for (int64_t i = 0; types && i < lm->layer_count; i++) {
-      types[i] = wf_json_of_text("sliding_attention");
-    }
   }
   add_older_rotary(editor, lm, text);
 }

@@ -207,7 +207,11 @@ wf_status wf_lm_translate_gguf(wf_lm *lm) {
   }
   const wf_architecture *architecture = wf_find_architecture(t.architecture, true);
   if (!architecture) return wf_last_status();
+  if (number(&t, ".expert_count", 0) > 0 && strcmp(t.architecture, "llama") == 0) {
+    return wf_fail(WF_UNSUPPORTED_ERROR, "the architecture 'llama' with experts is not supported");
+  }
   put(&t, "model_type", wf_json_of_text(architecture->name));
+  put_number(&t, "sliding_window", 0);
   copy_numbers(&t);
   put_key_heads(&t);
   put_rope_scaling(&t);

@@ -137,8 +137,8 @@ wf_array wf_mix_by_delta_net(const wf_pass *pass, int64_t index, wf_array x) {
   int64_t heads = lm->delta.head_count, key_width = lm->delta.key_width;
   int64_t width = lm->delta.value_width, keys = lm->delta.key_head_count * key_width;
 
-  wf_array all =
-      lm->activation(convolve(pass, index, &layer->conv, wf_linear_apply(&layer->input, x)));
+  wf_array all = convolve(pass, index, &layer->conv, wf_linear_apply(&layer->input, x));
+  all = lm->activation(wf_astype(all, WF_FLOAT32));
   wf_array steps = wf_logaddexp(wf_add(wf_linear_apply(&layer->step, x), layer->step_bias), 0);
   delta_inputs in = {
       .queries = directions(pass, wf_narrow(all, 2, 0, keys), 1 / sqrt((double)key_width)),

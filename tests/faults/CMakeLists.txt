@@ -1,7 +1,7 @@
 # Tests that make the C allocator fail, which the linker's --wrap lets them do.
 
 if(TARGET weft_models)
-  set(model_tests chat_memory_test)
+  set(model_tests chat_memory_test lm_memory_test)
 endif()
 
 foreach(name memory_test file_memory_test compile_memory_test ops_memory_test ${model_tests})
@@ -10,6 +10,7 @@ foreach(name memory_test file_memory_test compile_memory_test ops_memory_test ${
   target_link_libraries(${name} PRIVATE weft_static ${CMOCKA_LIBRARIES} m)
   if(name IN_LIST model_tests)
     target_link_libraries(${name} PRIVATE weft_models_static)
+    target_include_directories(${name} PRIVATE ../../models ../../src)
   endif()
   foreach(function malloc calloc realloc aligned_alloc strdup free)
     target_link_options(${name} PRIVATE LINKER:--wrap=${function})

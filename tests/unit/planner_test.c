@@ -138,6 +138,21 @@ TEST(a_cache_that_grows_by_slice_updates_is_never_copied) {
   wf_release(cache);
 }
 
+TEST(one_plan_writes_a_row_at_any_position) {
+  wf_array cache = wf_retain(evaluated(wf_zeros(WF_SHAPE(17, 4), WF_FLOAT32)));
+  int64_t plans = statistics().plans;
+  for (int position = 0; position < 17; position++) {
+    wf_scope scope = wf_scope_open();
+    wf_array row = wf_full(WF_SHAPE(1, 4), (double)position, WF_FLOAT32);
+    replace(&cache, wf_narrow_update(cache, row, 0, position));
+    wf_scope_close(&scope);
+    assert_ok(WF_EVAL(cache));
+  }
+  assert_in_range(statistics().plans - plans, 1, 2);
+  assert_true(wf_item(wf_sum(cache)) == 4 * 136);
+  wf_release(cache);
+}
+
 TEST(a_held_chain_that_is_never_asked_for_does_not_grow) {
   wf_array state = wf_retain(FLOATS(0));
   int64_t plans = statistics().plans;
@@ -228,6 +243,7 @@ int main(void) {
       cmocka_unit_test(an_input_with_no_other_holder_is_overwritten),
       cmocka_unit_test(an_input_that_a_view_or_a_lazy_node_can_see_is_not_overwritten),
       cmocka_unit_test(a_cache_that_grows_by_slice_updates_is_never_copied),
+      cmocka_unit_test(one_plan_writes_a_row_at_any_position),
       cmocka_unit_test(a_held_chain_that_is_never_asked_for_does_not_grow),
       cmocka_unit_test(a_held_chain_of_views_does_not_grow),
       cmocka_unit_test(every_link_of_a_long_chain_of_views_can_be_read),

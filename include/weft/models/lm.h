@@ -59,7 +59,8 @@ typedef struct wf_lm_forward_options {
 
 // The lazy logits (batch, positions, vocabulary) of integer `tokens` (batch, positions). Going past
 // the context length is a value error. If the result is an error array, the cache is unchanged.
-// Evaluating the logits updates the cache in place.
+// Evaluating the logits updates the cache in place. An id outside the vocabulary is an index error
+// at that eval, after which the cache must be cleared.
 WF_API wf_array wf_lm_forward(const wf_lm *lm, wf_array tokens,
                               const wf_lm_forward_options *options);
 
