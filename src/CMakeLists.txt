@@ -24,6 +24,9 @@ weft_add_objects(weft_base ${base})
 file(GLOB sources CONFIGURE_DEPENDS core/*.c ops/*.c plan/*.c runtime/*.c transform/*.c io/*.c
      nn/*.c)
 weft_add_objects(weft_engine base/pool.c ${sources})
+if(WEFT_SANITIZE)
+  set_source_files_properties(core/node.c PROPERTIES COMPILE_DEFINITIONS WF_SANITIZED)
+endif()
 
 file(GLOB backends CONFIGURE_DEPENDS backend/*/CMakeLists.txt)
 foreach(backend IN LISTS backends)

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/clear.h"
+
 bool wf_ints_equal(wf_ints a, wf_ints b) {
   if (a.count != b.count) return false;
   for (size_t i = 0; i < a.count; i++) {
@@ -46,7 +48,9 @@ wf_status wf_make_type(const char *op, wf_dtype dtype, wf_ints shape, wf_type *t
                    WF_MAX_NDIM);
   }
   if (shape.count && !shape.items) return wf_fail(WF_VALUE_ERROR, "[%s] the shape is NULL", op);
-  *type = (wf_type){.dtype = dtype, .ndim = (int)shape.count};
+  wf_clear(type, sizeof *type);
+  type->dtype = dtype;
+  type->ndim = (int)shape.count;
   for (int axis = 0; axis < type->ndim; axis++) {
     type->shape[axis] = shape.items[axis];
     if (type->shape[axis] < 0) {
@@ -59,6 +63,7 @@ wf_status wf_make_type(const char *op, wf_dtype dtype, wf_ints shape, wf_type *t
 }
 
 wf_status wf_broadcast_into(const char *op, wf_type *type, wf_ints shape) {
+  if (!shape.count || wf_ints_equal(wf_type_shape(type), shape)) return WF_OK;
   int count = (int)shape.count, ndim = type->ndim > count ? type->ndim : count;
   int64_t result[WF_MAX_NDIM];
   for (int back = 1; back <= ndim; back++) {

@@ -30,13 +30,17 @@ static wf_status infer(const wf_call *call, wf_type *result) {
   if (wf_infer_weights("quantized_matmul", how->format, call->inputs + 1, part_count, &w)) {
     return wf_last_status();
   }
-  if (x->ndim != 3 || w.ndim != 3 || !x->size || !wf_dtype_is_float(x->dtype) ||
-      x->dtype == WF_FLOAT64 || x->shape[2] != w.shape[how->transpose ? 2 : 1] ||
-      (how->gathered ? !wf_are_picks(picks[0], picks[1]) : x->shape[0] != w.shape[0])) {
+  int rank = x->ndim;
+  if (rank < (how->gathered ? 3 : 2) || rank > 3 || w.ndim != rank || !x->size ||
+      !wf_dtype_is_float(x->dtype) || x->dtype == WF_FLOAT64 ||
+      x->shape[rank - 1] != w.shape[rank - (how->transpose ? 1 : 2)] ||
+      (how->gathered ? !wf_are_picks(picks[0], picks[1])
+                     : rank == 3 && x->shape[0] != w.shape[0])) {
     return wf_fail(WF_VALUE_ERROR, misfit);
   }
-  int64_t count = how->gathered ? picks[0]->size : x->shape[0];
-  *result = (wf_type){x->dtype, 3, {count, x->shape[1], w.shape[how->transpose ? 1 : 2]}};
+  *result = wf_type_of(x);
+  if (how->gathered) result->shape[0] = picks[0]->size;
+  result->shape[rank - 1] = w.shape[rank - (how->transpose ? 2 : 1)];
   return WF_OK;
 }
 
@@ -58,23 +62,35 @@ static void vjp_all(wf_array node, const wf_array *cotangents, const bool *wante
   cotangent = wf_astype(cotangent, WF_FLOAT32);
   wf_array of_values =
       how->gathered ? wf_picked_rhs_gradient(x, picks[0], picks[1], parts[0]->shape[0], cotangent)
-                    : wf_matmul(wf_swapaxes(x, 1, 2), cotangent);
-  if (how->transpose) of_values = wf_swapaxes(of_values, 1, 2);
+                    : wf_matmul(wf_swapaxes(x, -1, -2), cotangent);
+  if (how->transpose) of_values = wf_swapaxes(of_values, -1, -2);
   for (int part = 1; part < 3; part++) {
     if (!wanted[1 + part]) continue;
     gradients[1 + part] = wf_affine_gradient(how->format, parts, part, of_values);
   }
 }
 
+// Examples that share one matrix are further rows, and others are a batch of products.
+static wf_array vmap_one_product(const wf_batch *batch, bool maps_weights) {
+  const wf_quantized_mm_attributes *how = batch->node->attributes;
+  wf_array x = wf_batched_input(batch, 0), parts[WF_MAX_QUANT_PARTS] = {0};
+  for (int i = 0; i < wf_quant_part_count(how->format); i++) {
+    parts[i] = maps_weights ? wf_batched_input(batch, 1 + i) : batch->inputs[1 + i];
+  }
+  return multiply(*how, maps_weights ? x : wf_flatten(x, .to = WF_INT(1)), parts, NULL, NULL);
+}
+
 // The examples become further products of one gathered call.
 static wf_array vmap(const wf_batch *batch) {
   const wf_quantized_mm_attributes *how = batch->node->attributes;
   const int64_t *shape = batch->node->shape;
-  wf_ints whole = WF_SHAPE(batch->length, shape[0], shape[1], shape[2]);
+  wf_type type = wf_batched_type(batch->node, batch->length);
+  wf_ints whole = wf_type_shape(&type);
   if (batch->length == 0) return wf_zeros(whole, batch->node->dtype);
   int count = wf_quant_part_count(how->format);
   bool maps_weights = false;
   for (int i = 1; i <= count; i++) maps_weights |= batch->mapped[i];
+  if (batch->node->ndim == 2) return wf_reshape(vmap_one_product(batch, maps_weights), whole);
   wf_array parts[WF_MAX_QUANT_PARTS] = {0}, picks[2];
   for (int i = 0; i < count; i++) parts[i] = wf_merge_matrices(batch, 1 + i, maps_weights);
   for (int i = 0; i < 2; i++) {
@@ -151,12 +167,16 @@ static wf_array product(const char *op, wf_array x, wf_quantized w,
   wf_ints shape = wf_type_shape(&picks.batch);
   if (!x->size || !w.data->size || (picks.lhs && !picks.lhs->size)) return wf_zeros(shape, dtype);
 
-  // With one matrix of weights, all of x is one tall matrix.
-  if (!picks.lhs && w.data->ndim == 2) x = wf_reshape(x, WF_SHAPE(-1, wf_dim(x, -1)));
   // Until the factor brings them down, the sums could overflow float16.
-  x = wf_as_matrices(wf_astype(x, weights.factor ? WF_FLOAT32 : dtype));
-  for (int i = 0; i < wf_quant_part_count(weights.format); i++) {
-    weights.parts[i] = wf_as_matrices(weights.parts[i]);
+  x = wf_convert(op, x, weights.factor ? WF_FLOAT32 : dtype);
+  if (!picks.lhs && w.data->ndim == 2) {
+    // With one matrix of weights, all of x is one tall matrix.
+    if (x->ndim != 2) x = wf_reshape(x, WF_SHAPE(-1, wf_dim(x, -1)));
+  } else {
+    x = wf_as_matrices(x);
+    for (int i = 0; i < wf_quant_part_count(weights.format); i++) {
+      weights.parts[i] = wf_as_matrices(weights.parts[i]);
+    }
   }
   wf_quantized_mm_attributes how = {
       .format = weights.format, .transpose = transpose, .may_round = given->round_activations};

@@ -2,6 +2,7 @@
 #include "base/result.h"
 #include "core/allocator.h"
 #include "core/lock.h"
+#include "core/spare_nodes.h"
 #include "core/statistics.h"
 #include "plan/plan.h"
 #include "runtime/devices.h"
@@ -52,4 +53,5 @@ void wf_clear_caches(void) {
   wf_forget_plans();
   wf_unlock_graph();
   wf_each_context(empty_cache);
+  wf_free_spare_nodes();
 }

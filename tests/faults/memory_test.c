@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "core/spare_nodes.h"
 #include "faults/allocator.h"
 #include "unit/testing.h"
 
@@ -67,6 +68,7 @@ static void *run_trial(void *argument) {
   wf_set_default_device((wf_device){WF_CPU, 0});
   trainer t = new_trainer();
   for (int i = 0; i < run->warm_steps; i++) step(t);
+  wf_free_spare_nodes();  // so that building each node can fail
   fail_allocation(run->allocation, run->for_good);
   run->failed = isnan(step(t));
   run->reached = stop_failing();

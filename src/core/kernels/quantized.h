@@ -36,7 +36,9 @@ static inline int wf_quant_group_bytes(wf_quant_format format) {
 
 // Quantized mm takes a row-major x (A, M, K), the parts of E matrices, and, if it is `gathered`,
 // lhs and rhs as gather mm does; otherwise A = E = B, and both are 0, 1, 2, ... It gives (B, M, N)
-// in x's dtype, which is float32, float16 or bfloat16. Weights are decoded to float32.
+// in x's dtype, which is float32, float16 or bfloat16. Weights are decoded to float32. One
+// product that is not gathered may lack the first axis throughout, which spares the graph its
+// views.
 typedef struct wf_quantized_mm_attributes {
   wf_quant_format format;
   int16_t transpose;  // the parts stand for (E, N, K), and not (E, K, N)

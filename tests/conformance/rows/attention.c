@@ -171,9 +171,11 @@ static const row attentions[] = {
                     "(2,70,7) (1,211,7) (1,211,19) (2,70,19) large",
                     "(1,263,7) (1,230,7) (1,230,19) (1,263,19) causal=1 window=100 large")},
     {NAME "/decoding", ATTENTION(plain), .inputs = {TAME, TAME, TAME},
-     .forms =
-         FORMS("(2,4,1,7) (2,2,13,7) (2,2,13,19) causal=1", "(6,1,64) (2,777,64) (2,777,80) large",
-               "(2,2,7) (2,901,7) (2,901,19) causal=1 window=300 large")},
+     .forms = FORMS(
+         "(2,4,1,7) (2,2,13,7) (2,2,13,19) causal=1", "(6,1,64) (2,777,64) (2,777,80) large",
+         "(2,2,7) (2,901,7) (2,901,19) causal=1 window=300 large",
+         "(7,1,128) (1,300,128) (1,300,128) large", "(4,2,40) (1,129,40) (1,129,64) causal=1 large",
+         "(67,2,1,7) (67,2,400,7) (67,2,400,3) large")},
     {NAME "/decoding in vectors", .call = call_limited, .reference = expect_limited,
      .dtypes = FLOATS, .inputs = {TAME, TAME, TAME, {.dtype = WF_INT32, .fill = fill_lengths}},
      .measure = NORM,

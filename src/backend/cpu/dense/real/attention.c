@@ -1,16 +1,11 @@
 // Attention, by a softmax that is brought up to date with each tile of keys.
-#include "backend/cpu/dense/real/attention.h"
-
-#include "backend/cpu/dense/real/matvec.h"
-
-// Rows that would leave most lanes empty, as in decoding, put the keys in the lanes instead.
-enum { FEW_ROWS = REAL_LANES / 2, RUN_KEYS = 256 };
+#include "backend/cpu/dense/real/attention_decode.h"
 
 typedef struct forward {
   wf_attention shared;
-  bool has_few_rows;
+  const wf_decoding *decoding;      // if not NULL, it does the work
   int64_t panel_count, task_count;  // for each head, and in all
-  wf_scratch queries, scores, sums, matvec;
+  wf_scratch queries, scores, sums;
 } forward;
 
 // Each row's greatest score so far, and its total of exp(score - that).
@@ -87,75 +82,12 @@ static void attend_panel(const forward *state, const wf_head *head, const wf_pan
   wf_attention_store_panel(head, panel, 0, sums);
 }
 
-// As weigh_lanes, for one row whose scores lie side by side.
-static real weigh_row(real *scores, int64_t count, real *peak, real *total) {
-  fill_padding(scores, count, -INFINITY);
-  real before = *peak;
-  *peak = greatest_of(scores, count, before);
-  real shift = *peak == -INFINITY ? 0 : *peak;
-  real shrink = realv_decay(realv_splat(before - shift))[0];
-  *total = *total * shrink + sum_exponentials(scores, count, shift, true);
-  return shrink;
-}
-
-static void mask_row(const wf_head *head, int64_t row, int64_t first, int64_t count, real *scores) {
-  real biases[RUN_KEYS];
-  wf_attention_biases(head, row, first, count, biases);
-  for (int64_t j = 0; j < count; j += REAL_LANES) {
-    realv_store(scores + j, add_bias(realv_load(scores + j), realv_load(biases + j)));
-  }
-}
-
-static wf_matrix run_of(const wf_head *head, wf_attention_input input, int64_t first,
-                        int64_t count) {
-  const wf_operand *operand = head->state->inputs[input];
-  int last = operand->ndim - 1;
-  const void *start =
-      element_at(operand->dtype, head->starts[input], first * operand->strides[last - 1]);
-  return (wf_matrix){start, operand->dtype, count, operand->shape[last], operand->strides[last - 1],
-                     1};
-}
-
-static void attend_few_rows(const forward *state, const wf_head *head, const wf_panel *panel) {
-  int64_t width = state->shared.keys.width, stride = padded(state->shared.values.width);
-  real *queries = wf_head_scratch(head, state->queries), *sums = wf_head_scratch(head, state->sums);
-  real *scores = wf_head_scratch(head, state->scores), *mixed = sums + FEW_ROWS * stride;
-  void *scratch = wf_head_scratch(head, state->matvec);
-  wf_attention_pack_rows(head, panel, WF_ATTENTION_QUERIES, (real)state->shared.how.scale, queries,
-                         NULL);
-  memset(sums, 0, (size_t)(panel->rows * stride * REAL_BYTES));
-  statistics so_far = no_scores();
-  for (int64_t first = panel->begin; first < panel->end; first += RUN_KEYS) {
-    int64_t count = wf_min64(RUN_KEYS, panel->end - first);
-    wf_matrix keys = wf_transposed(run_of(head, WF_ATTENTION_KEYS, first, count));
-    wf_matvec(scores, RUN_KEYS,
-              &(wf_matrix){queries, WF_REAL, panel->rows, width, padded(width), 1}, &keys, scratch);
-    for (int64_t i = 0; i < panel->rows; i++) {
-      real *row = scores + i * RUN_KEYS;
-      if (!wf_sees_all(head, panel, first, count)) mask_row(head, i, first, count, row);
-      real shrink = weigh_row(row, count, &so_far.peaks[i], &so_far.totals[i]);
-      shift_and_scale(sums + i * stride, stride, 0, shrink);
-    }
-    wf_matrix values = run_of(head, WF_ATTENTION_VALUES, first, count);
-    wf_matvec(mixed, stride, &(wf_matrix){scores, WF_REAL, panel->rows, count, RUN_KEYS, 1},
-              &values, scratch);
-    for (int64_t j = 0; j < panel->rows * stride; j += REAL_LANES) {
-      realv_store(sums + j, realv_load(sums + j) + realv_load(mixed + j));
-    }
-  }
-  conclude(head, panel, &so_far);
-  for (int64_t i = 0; i < panel->rows; i++) {
-    shift_and_scale(sums + i * stride, stride, 0, so_far.totals[i]);
-    wf_attention_store(head, 0, wf_result_row(head, i), sums + i * stride);
-  }
-}
-
 // Under a causal mask the last panels see the most keys, so each head starts with those.
 static void attend(const forward *state, const wf_launch *launch, int64_t item, int thread) {
   wf_head head = wf_attention_head(&state->shared, launch, item / state->panel_count, thread);
   int64_t first = (state->panel_count - 1 - item % state->panel_count) * PANEL_WIDTH;
   wf_panel panel = wf_attention_panel(&head, first, PANEL_WIDTH);
-  (state->has_few_rows ? attend_few_rows : attend_panel)(state, &head, &panel);
+  attend_panel(state, &head, &panel);
 }
 
 static void run_task(void *context, int64_t task, int thread) {
@@ -168,19 +100,14 @@ static void run_task(void *context, int64_t task, int thread) {
   }
 }
 
-static bool has_adjacent_features(const wf_operand *operand) {
-  return operand->strides[operand->ndim - 1] == 1;
-}
-
 static wf_status prepare(const wf_step *step, wf_arena *arena, wf_prepared *prepared) {
   forward *state = WF_ARENA_NEW(arena, forward, 1);
   if (!state) return wf_cpu_out_of_memory();
   prepared->state = state;
   wf_attention *shared = &state->shared;
   wf_status status = wf_attention_prepare(step, arena, prepared, shared);
-  if (status) return status;
-  state->has_few_rows = shared->row_count <= FEW_ROWS && has_adjacent_features(&step->inputs[1]) &&
-                        has_adjacent_features(&step->inputs[2]);
+  if (!status) status = wf_decoding_prepare(shared, arena, prepared, &state->decoding);
+  if (status || state->decoding) return status;
   state->panel_count = wf_ceil_div(shared->row_count, PANEL_WIDTH);
   int64_t width = padded(shared->keys.width), value_width = padded(shared->values.width);
   double work = (double)shared->head_count * (double)padded(shared->row_count) *
@@ -189,19 +116,19 @@ static wf_status prepare(const wf_step *step, wf_arena *arena, wf_prepared *prep
   state->task_count = (int64_t)fmax(fmin(work / WF_TASK_WORK, items), 1);
 
   int64_t threads = wf_thread_count(), row_bytes = PANEL_WIDTH * REAL_BYTES;
-  int64_t scores = wf_max64(TILE_KEYS * PANEL_WIDTH, FEW_ROWS * RUN_KEYS);
   state->queries = wf_reserve(prepared, threads, width * row_bytes);
-  state->scores = wf_reserve(prepared, threads, scores * REAL_BYTES);
+  state->scores = wf_reserve(prepared, threads, TILE_KEYS * row_bytes);
   state->sums = wf_reserve(prepared, threads, value_width * row_bytes);
-  if (state->has_few_rows) {
-    int64_t bytes = wf_matvec_scratch_bytes(shared->row_count, wf_max64(RUN_KEYS, value_width));
-    state->matvec = wf_reserve(prepared, threads, bytes);
-  }
   return WF_OK;
 }
 
-static void run(const void *state, const wf_launch *launch) {
-  wf_run_tasks(state, launch, ((const forward *)state)->task_count, run_task);
+static void run(const void *opaque, const wf_launch *launch) {
+  const forward *state = opaque;
+  if (state->decoding) {
+    wf_decoding_run(state->decoding, launch);
+  } else {
+    wf_run_tasks(state, launch, state->task_count, run_task);
+  }
 }
 
 const wf_cpu_kernel WF_REAL_NAME(wf_attention) = {prepare, run, false};

@@ -277,11 +277,12 @@ static void run_kernel(const void *state, const wf_launch *launch) {
 
 static void describe(indexed *plan, const wf_step *step) {
   plan->step = step;
-  plan->products = plan->matrices = step->output.shape[0];
+  plan->products = plan->matrices = step->output.ndim == 3 ? step->output.shape[0] : 1;
   plan->a = wf_matrix_of(&step->inputs[0]);
   if (step->kernel == WF_KERNEL_QUANTIZED_MM) {
     plan->quantized = step->attributes;
-    plan->b = (wf_matrix){.rows = plan->a.columns, .columns = step->output.shape[2]};
+    plan->b =
+        (wf_matrix){.rows = plan->a.columns, .columns = step->output.shape[step->output.ndim - 1]};
     if (plan->quantized->may_round && plan->quantized->transpose) {
       plan->rounded = wf_find_rounded_product(plan->quantized->format);
     }

@@ -8,7 +8,7 @@
 #include <math.h>
 
 #include "backend/cpu/dense/real/real.h"
-#include "backend/cpu/lanes.h"
+#include "backend/cpu/parts.h"
 #include "backend/cpu/quant/rounded.h"
 #include "backend/cpu/simd/bytes.h"
 
@@ -19,6 +19,7 @@ typedef struct lane_rows {
   const uint8_t *data, *scales, *biases;  // of the first
   int64_t offsets[WF_LANES];              // from there to each, in the data
   int64_t scale_offsets[WF_LANES];        // and in the other parts
+  int64_t count;                          // the lanes past this repeat the last row
   wf_dtype scale_dtype;
   int chunks_per_group_shift;
 } lane_rows;
@@ -49,23 +50,12 @@ typedef struct words {
   u32v at[4];
 } words;
 
-// Within each part, the low or the high halves of `a` and `b`, in alternate runs of `run` lanes.
-WF_INLINE u32v interleave(u32v a, u32v b, int run, int half) {
-  i32v lane = i32v_iota(), place = run == 1 ? (lane & 3) >> 1 : lane & 1;
-  return u32v_shuffle(a, b, (lane & ~3) + 2 * half + place + (((lane & run) != 0) & WF_LANES));
-}
-
 WF_INLINE words words_at(const lane_rows *rows, int64_t byte) {
-  u32v loaded[4], paired[4];
   words result;
-  WF_UNROLL for (int i = 0; i < 4; i++) loaded[i] =
-      load_parts(rows->data + byte, rows->offsets + i);
   WF_UNROLL for (int i = 0; i < 4; i++) {
-    paired[i] = interleave(loaded[i & 2], loaded[(i & 2) + 1], 1, i & 1);
+    result.at[i] = load_parts(rows->data + byte, rows->offsets + i);
   }
-  WF_UNROLL for (int i = 0; i < 4; i++) {
-    result.at[i] = interleave(paired[i / 2], paired[i / 2 + 2], 2, i & 1);
-  }
+  transpose_parts(result.at);
   return result;
 }
 

@@ -62,24 +62,29 @@ WF_INLINE void multiply_chunks(tile shape, f32v sums[][CHUNKS_AT_ONCE], const ch
   }
 }
 
-// The rows of weights for the results from `column` on. Past the end, lanes repeat the last row.
-static void open_rows(lane_rows *rows, const wf_rounded_work *work, int64_t column) {
-  const wf_quant_rows *weights = work->weights;
-  column = wf_min64(column, work->columns - 1);
-  int64_t row_bytes = weights->groups_per_row * weights->group_bytes, row = work->first + column;
-  int64_t scale_bytes = weights->groups_per_row * weights->scale_size;
-  rows->data = (const uint8_t *)weights->parts[0] + row * row_bytes;
+static __attribute__((noinline)) void space_rows(lane_rows *rows, const wf_quant_rows *weights,
+                                                 int64_t count) {
   for (int lane = 0; lane < WF_LANES; lane++) {
-    rows->offsets[lane] = wf_min64(lane, work->columns - 1 - column) * row_bytes;
+    int64_t groups = wf_min64(lane, count - 1) * weights->groups_per_row;
+    rows->offsets[lane] = groups * weights->group_bytes;
+    rows->scale_offsets[lane] = groups * weights->scale_size;
   }
-  if (wf_is_gguf(weights->format)) return;
-  rows->scales = (const uint8_t *)weights->parts[1] + row * scale_bytes;
-  rows->biases = weights->parts[2] ? (const uint8_t *)weights->parts[2] + row * scale_bytes : NULL;
+  rows->count = count;
   rows->scale_dtype = weights->scale_dtype;
   rows->chunks_per_group_shift = __builtin_ctz((unsigned)weights->format.group_size) - 5;
-  for (int lane = 0; lane < WF_LANES; lane++) {
-    rows->scale_offsets[lane] = wf_min64(lane, work->columns - 1 - column) * scale_bytes;
-  }
+}
+
+// Moves `rows`, whose count starts as 0, to the weights for the results from `column` on.
+WF_INLINE void open_rows(int mode, lane_rows *rows, const wf_rounded_work *work, int64_t column) {
+  const wf_quant_rows *weights = work->weights;
+  column = wf_min64(column, work->columns - 1);
+  int64_t count = wf_min64(work->columns - column, WF_LANES);
+  if (count != rows->count) space_rows(rows, weights, count);
+  int64_t groups = (work->first + column) * weights->groups_per_row;
+  int64_t scale_bytes = groups * weights->scale_size;
+  rows->data = (const uint8_t *)weights->parts[0] + groups * weights->group_bytes;
+  if (mode < WF_QUANT_Q4_0) rows->scales = (const uint8_t *)weights->parts[1] + scale_bytes;
+  if (mode == WF_QUANT_AFFINE) rows->biases = (const uint8_t *)weights->parts[2] + scale_bytes;
 }
 
 static int64_t chunk_count(const wf_quant_rows *weights) {
@@ -120,9 +125,9 @@ WF_INLINE void multiply_one_row(int mode, int bits, const wf_rounded_work *work)
   const tile shape = {code_bits(mode, bits), groups_per_chunk(mode), 1, 1};
   const int64_t blocks = chunk_count(work->weights) / chunks_per_block(mode);
   lookahead ahead = look_ahead(work, WF_LANES);
+  lane_rows rows = {0};
   for (int64_t column = 0; column < work->columns; column += WF_LANES) {
-    lane_rows rows;
-    open_rows(&rows, work, column);
+    open_rows(mode, &rows, work, column);
     const wf_rounded *a = work->a;
     f32v sums[1][CHUNKS_AT_ONCE] = {0};
     chunk w = {0};
@@ -173,10 +178,10 @@ WF_INLINE void multiply_rows(int mode, int bits, const wf_rounded_work *work) {
   const int64_t chunks = chunk_count(work->weights), count = work->count;
   lookahead ahead = look_ahead(work, WIDTH);
   f32v sums[WF_MOST_ROUNDED_ROWS][CHUNKS_AT_ONCE];
-  lane_rows rows[CHUNKS_AT_ONCE];
+  lane_rows rows[CHUNKS_AT_ONCE] = {0};
   chunk w[CHUNKS_AT_ONCE] = {0};
   for (int64_t column = 0; column < work->columns; column += WIDTH) {
-    for (int j = 0; j < CHUNKS_AT_ONCE; j++) open_rows(&rows[j], work, column + j * WF_LANES);
+    for (int j = 0; j < CHUNKS_AT_ONCE; j++) open_rows(mode, &rows[j], work, column + j * WF_LANES);
     memset(sums, 0, (size_t)count * sizeof *sums);
     for (int64_t k = 0; k < chunks; k++) {
       fetch_ahead(mode, bits, WIDTH, &ahead);
@@ -194,11 +199,12 @@ WF_INLINE void multiply_rows(int mode, int bits, const wf_rounded_work *work) {
 }
 
 // The mode and the bits of each format.
-#define FORMATS(X)                                                                            \
-  X(AFFINE, 2)                                                                                \
-  X(AFFINE, 3) X(AFFINE, 4) X(AFFINE, 5) X(AFFINE, 6) X(AFFINE, 8) X(MXFP4, 4) X(Q4_0, 4)     \
-      X(Q4_1, 4) X(Q5_0, 5) X(Q5_1, 5) X(Q8_0, 8) X(Q2_K, 2) X(Q3_K, 3) X(Q4_K, 4) X(Q5_K, 5) \
-          X(Q6_K, 6) X(IQ4_NL, 4) X(IQ4_XS, 4) X(GGUF_MXFP4, 4)
+#define FORMATS(X)                                                                                 \
+  X(AFFINE, 2)                                                                                     \
+  X(AFFINE, 3)                                                                                     \
+  X(AFFINE, 4) X(AFFINE, 5) X(AFFINE, 6) X(AFFINE, 8) X(MXFP4, 4) X(Q4_0, 4) X(Q4_1, 4) X(Q5_0, 5) \
+      X(Q5_1, 5) X(Q8_0, 8) X(Q2_K, 2) X(Q3_K, 3) X(Q4_K, 4) X(Q5_K, 5) X(Q6_K, 6) X(IQ4_NL, 4)    \
+          X(IQ4_XS, 4) X(GGUF_MXFP4, 4)
 
 // A function for each, so that one format's registers are not allotted with another's.
 #define DEFINE(mode, bits)                                            \
