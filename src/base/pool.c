@@ -18,9 +18,11 @@
 
 enum { STACK_BYTES = 8 << 20, SPIN_NANOSECONDS = 300000, POLLS_BETWEEN_CLOCKS = 256 };
 
-// The door holds, from the lowest bit: how many workers are inside the job, whether more may
-// enter, and the job's number.
-enum { INSIDE = 0xffff, OPEN = 0x10000, NEXT_JOB = 0x20000 };
+// The door holds how many workers are inside the job, and above that whether more may enter.
+enum { INSIDE = 0xffff, OPEN = 0x10000 };
+
+// The notice holds how many shares the latest job has, and above that its number.
+enum { SHARES = 0xffff, NEXT_JOB = 0x10000 };
 
 typedef struct share {
   _Alignas(128) _Atomic int64_t next;
@@ -28,7 +30,10 @@ typedef struct share {
 } share;
 
 static struct {
-  // The job changes only while the door is shut and nobody is inside.
+  // Idle workers watch a line of its own, so that those who pass the door do not disturb them.
+  _Alignas(128) _Atomic uint64_t notice;
+
+  // The job changes only while the door is shut, and after all who found it open have left.
   _Alignas(128) _Atomic uint64_t door;
   wf_task task;
   void *context;
@@ -49,7 +54,7 @@ static bool may_start_workers;
 
 // Also runs in a child of fork, where no worker exists and any lock may be held.
 static void reset(void) {
-  pool.door = 0;
+  pool.door = pool.notice = 0;
   pool.busy = pool.caller_sleeps = false;
   pool.numbered_workers = pool.sleeping_workers = pool.worker_count = 0;
   pthread_mutex_init(&pool.mutex, NULL);
@@ -84,20 +89,20 @@ static int64_t now(void) {
   return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-typedef bool (*door_test)(uint64_t door, uint64_t last_job);
+typedef bool (*pool_test)(uint64_t last_notice);
 
-static bool has_new_job(uint64_t door, uint64_t last_job) { return door / NEXT_JOB != last_job; }
+static bool has_new_job(uint64_t last_notice) { return pool.notice != last_notice; }
 
-static bool is_empty(uint64_t door, uint64_t last_job) {
-  (void)last_job;
-  return (door & INSIDE) == 0;
+static bool is_empty(uint64_t last_notice) {
+  (void)last_notice;
+  return (pool.door & INSIDE) == 0;
 }
 
 // False if it is time to sleep instead. A polite thread lets any other have its processor.
-static bool spin_until(door_test test, uint64_t last_job, bool polite) {
+static bool spin_until(pool_test test, uint64_t last_notice, bool polite) {
   for (int64_t deadline = 0;;) {
     for (int poll = 0; poll < POLLS_BETWEEN_CLOCKS; poll++) {
-      if (test(pool.door, last_job)) return true;
+      if (test(last_notice)) return true;
       relax();
     }
     if (deadline == 0) deadline = now() + SPIN_NANOSECONDS;
@@ -106,11 +111,11 @@ static bool spin_until(door_test test, uint64_t last_job, bool polite) {
   }
 }
 
-// A sleeper announces itself before its last look at the door, and a waker changes the door before
+// A sleeper announces itself before its last look at the pool, and a waker changes the pool before
 // it looks for sleepers, so one always sees the other.
-static void sleep_until(door_test test, uint64_t last_job, pthread_cond_t *condition) {
+static void sleep_until(pool_test test, uint64_t last_notice, pthread_cond_t *condition) {
   pthread_mutex_lock(&pool.mutex);
-  while (!test(pool.door, last_job)) pthread_cond_wait(condition, &pool.mutex);
+  while (!test(last_notice)) pthread_cond_wait(condition, &pool.mutex);
   pthread_mutex_unlock(&pool.mutex);
 }
 
@@ -132,17 +137,16 @@ static void do_tasks(int thread) {
 
 static void *work(void *unused) {
   int thread = ++pool.numbered_workers;
-  for (uint64_t last_job = 0;;) {
-    if (!spin_until(has_new_job, last_job, true)) {
+  for (uint64_t notice = 0;;) {
+    if (!spin_until(has_new_job, notice, true)) {
       pool.sleeping_workers++;
-      sleep_until(has_new_job, last_job, &pool.job_opened);
+      sleep_until(has_new_job, notice, &pool.job_opened);
       pool.sleeping_workers--;
     }
-    uint64_t door = pool.door;
-    while ((door & OPEN) && !atomic_compare_exchange_weak(&pool.door, &door, door + 1)) relax();
-    last_job = door / NEXT_JOB;
-    if (!(door & OPEN)) continue;
-    do_tasks(thread);
+    notice = pool.notice;
+    if (thread >= (int)(notice & SHARES)) continue;
+    // Stepping in and then looking never has to be retried, however many come at once.
+    if (pool.door++ & OPEN) do_tasks(thread);
     if ((--pool.door & INSIDE) == 0 && pool.caller_sleeps) wake(&pool.job_emptied);
   }
   return unused;
@@ -179,7 +183,8 @@ static void open_job(int64_t count, wf_task task, void *context) {
     start += each + (i < extra);
     pool.shares[i].end = start;
   }
-  pool.door += NEXT_JOB + OPEN;
+  pool.door += OPEN;
+  pool.notice = (pool.notice & ~(uint64_t)SHARES) + NEXT_JOB + (uint64_t)pool.share_count;
   if (pool.sleeping_workers > 0) wake(&pool.job_opened);
 }
 
