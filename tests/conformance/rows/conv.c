@@ -121,13 +121,15 @@ static tensor relu_unpool(const tensor *x, form *f) {
 
 // Each reaches a path of the CPU's kernels. In order: wide pixels with some left over in each row,
 // with a stride, and in a row that tasks share; one output channel; windows that skip most of the
-// input; several spans of output, input and depthwise channels; few weights and many pixels.
+// input; several spans of output, input and depthwise channels; few weights and many pixels;
+// a depthwise window that is turned round, with more padding than it needs.
 #define FORMS_OF_PATHS                                                                           \
   "(2,5,23,2) (3,3,3,2) padding=1", "(1,7,39,1) (5,3,3,1) stride=2", "(1,9001,2) (3,5,2) large", \
       "(1,6,37,1) (1,3,3,1)", "(1,30,41,3) (4,2,2,3) stride=(7,9) dilation=(2,3) padding=2",     \
       "(1,5,5,9) (300,2,2,9) large", "(1,5,5,300) (9,2,2,300) padding=1 large",                  \
       "(1,6,5,300) (300,2,3,1) groups=300 large", "(2,9,9,32) (32,3,3,1) groups=32",             \
-      "(1,61,59,5) (7,3,3,5) padding=1 large"
+      "(1,61,59,5) (7,3,3,5) padding=1 large",                                                   \
+      "(1,5,6,3) (3,2,3,1) groups=3 padding=(3,1) dilation=(1,2)"
 
 // Winograd's method: ragged tiles and channels; each padding; few tiles and layers of channels;
 // several blocks of tiles and chunks of sums; several spans of channels.

@@ -62,6 +62,16 @@ static void run_zeros(const void *opaque, const wf_launch *launch) {
   }
 }
 
+// Whether the step is an input's gradient that the kernel of the convolution itself can give.
+static bool is_turned_conv(const wf_step *step) {
+  if (step->kernel != WF_KERNEL_CONV_INPUT_GRAD) return false;
+  const wf_conv_attributes *how = step->attributes;
+  const wf_operand *w = &step->inputs[1];
+  bool suits = how->groups > 1 && w->shape[0] == how->groups && w->shape[w->ndim - 1] == 1;
+  for (int a = 0; a < how->window.rank; a++) suits &= how->window.stride[a] == 1;
+  return suits;
+}
+
 static const wf_cpu_kernel *kernel_for(const wf_step *step) {
   static const wf_cpu_kernel zeros_kernel = {prepare_zeros, run_zeros, true};
   wf_dtype dtype = step->output_count ? step->outputs[0].dtype : step->output.dtype;
@@ -73,7 +83,7 @@ static const wf_cpu_kernel *kernel_for(const wf_step *step) {
     return step->kernel == WF_KERNEL_CONV_WEIGHT_GRAD ? &WF_ISA_NAME(wf_winograd_weight_grad)
                                                       : &WF_ISA_NAME(wf_winograd_conv);
   }
-  return real_kernels[step->kernel][dtype == WF_FLOAT64];
+  return real_kernels[is_turned_conv(step) ? WF_KERNEL_CONV : step->kernel][dtype == WF_FLOAT64];
 }
 
 typedef struct choice {

@@ -1,9 +1,13 @@
 // Convolution: the input's patches times the packed weights.
+//
+// It also gives the input's gradient of a depthwise convolution with no stride, which is another
+// such convolution, with the window turned round.
 #include "backend/cpu/dense/real/conv.h"
 
 typedef struct convolution {
   const wf_operand *x, *w;
   const wf_epilogue *epilogue;
+  bool is_turned;
   wf_conv_sizes sizes;
   wf_conv_shares shares;
   wf_patches patches;
@@ -38,6 +42,10 @@ static void pack_weights(void *context, int64_t task, int thread) {
                  conv->y_channels,
                  1,
                  conv->depth};
+  if (plan->is_turned) {
+    w.elements = element_at(w.dtype, w.elements, conv->taps - 1);
+    w.row_stride = -1;
+  }
   for (int64_t i = task; i < conv->groups * plan->panels; i += plan->packing_tasks) {
     int64_t group = i / plan->panels, column = i % plan->panels * PANEL_WIDTH;
     int64_t columns = wf_min64(PANEL_WIDTH, conv->outputs - column);
@@ -99,7 +107,10 @@ static void run_task(void *context, int64_t task, int thread) {
                                        wf_scratch_at(launch, plan->copy, thread), &size);
   int64_t widening = plan->patches.widening;
   const real *weights = wf_scratch_at(launch, plan->weights, group);
-  real *results = wf_scratch_at(launch, plan->results, thread);
+  real *output =
+      shares->span == conv->y_channels ? wf_epilogue_bypass(plan->epilogue, launch) : NULL;
+  real *results = output ? output + box.pixels.first * shares->span
+                         : wf_scratch_at(launch, plan->results, thread);
   for (int64_t j = 0; j < columns; j += PANEL_WIDTH) {
     int64_t panel_columns = wf_min64(PANEL_WIDTH, columns - j);
     wf_product product = {.depth = conv->depth,
@@ -108,12 +119,14 @@ static void run_task(void *context, int64_t task, int thread) {
                           .a_columns = plan->patches.columns,
                           .b = weights + (first + j) * conv->depth,
                           .b_stride = padded(panel_columns * widening),
-                          .c = results + j};
+                          .c = results + j,
+                          .c_is_cold = output != NULL};
     multiply_box(plan, &box, box.along[WF_WIDTH].count / widening, product);
     // A wide window's zero weights spread an infinity or a NaN to pixels that do not meet it.
     // Looking for one afterwards costs least, since the input is then in the cache.
     if (widening > 1 && !all_finite(input, size)) multiply_box(plan, &box, 0, product);
   }
+  if (output) return;
   wf_block block = {results,          shares->span, box.pixels.first, group * conv->outputs + first,
                     box.pixels.count, columns};
   wf_epilogue_apply(plan->epilogue, launch, &block);
@@ -125,13 +138,25 @@ static void run(const void *state, const wf_launch *launch) {
   wf_run_tasks(plan, launch, plan->shares.tasks, run_task);
 }
 
+static void turn(wf_window *window) {
+  for (int a = 0; a < window->rank; a++) {
+    int64_t input = window->input[a];
+    window->input[a] = window->output[a];
+    window->output[a] = input;
+    window->pad_low[a] = (window->size[a] - 1) * window->dilation[a] - window->pad_low[a];
+  }
+}
+
 static wf_status prepare(const wf_step *step, wf_arena *arena, wf_prepared *prepared) {
   convolution *plan = WF_ARENA_NEW(arena, convolution, 1);
   if (!plan) return wf_cpu_out_of_memory();
   prepared->state = plan;
   plan->x = &step->inputs[0];
   plan->w = &step->inputs[1];
-  plan->sizes = wf_conv_sizes_of(step->attributes, plan->x, &step->output);
+  plan->is_turned = step->kernel == WF_KERNEL_CONV_INPUT_GRAD;
+  wf_conv_attributes how = *(const wf_conv_attributes *)step->attributes;
+  if (plan->is_turned) turn(&how.window);
+  plan->sizes = wf_conv_sizes_of(&how, plan->x, &step->output);
   const wf_conv_sizes *conv = &plan->sizes;
   plan->shares = wf_share_conv(conv, WF_OUTPUT_SIDE, conv->outputs);
   const wf_conv_shares *shares = &plan->shares;
