@@ -47,6 +47,11 @@ static wf_status find_cublas(void) {
   return wf_blas_find_library();
 }
 
+static wf_status find_cudnn(void) {
+  find_cuda();
+  return wf_dnn_find_library();
+}
+
 static const struct {
   wf_library_info info;
   wf_status (*find)(void);
@@ -56,7 +61,7 @@ static const struct {
     {{"NVIDIA driver", "CUDA devices"}, find_cuda},
     {{"NVRTC", "compiling kernels for CUDA"}, find_nvrtc},
     {{"cuBLASLt", "fast large matrix products on CUDA"}, find_cublas},
-    {{"cuDNN", "fast large convolutions and attention on CUDA"}, wf_dnn_find_library},
+    {{"cuDNN", "fast large convolutions and attention on CUDA"}, find_cudnn},
     {{"Vulkan", "Vulkan devices"}, find_vulkan},
 };
 

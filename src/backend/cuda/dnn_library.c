@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "backend/cuda/blas.h"
 #include "backend/cuda/driver.h"
 
 // Earlier versions of cuDNN 9 want other graphs for attention.
@@ -24,8 +25,10 @@ static wf_status load(void) {
                               .symbols = symbols,
                               .symbol_count = WF_COUNT_OF(symbols)};
   wf_status status = wf_cuda_search_toolkit(library, &wf_cudnn);
-  int minor = 0;
+  // cuDNN opens this by name and aborts if it cannot, which it always can once it is loaded.
+  if (status == WF_OK) status = wf_blas_find_library();
   if (status != WF_OK) return status;
+  int minor = 0;
   if (wf_cudnn.property(MINOR_VERSION, &minor) == 0 && minor >= OLDEST_MINOR) return WF_OK;
   return wf_fail(WF_DEVICE_ERROR, "cuDNN 9.%d is too old: install 9.%d or later", minor,
                  OLDEST_MINOR);
