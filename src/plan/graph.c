@@ -42,8 +42,11 @@ int64_t wf_terms_value(const wf_graph *graph, const wf_term *terms) {
   return offset;
 }
 
-int wf_leaf_alignment(wf_array leaf) {
+// A GPU's copy of borrowed memory is aligned anew. The host's alignment still counts where it is
+// less than an element may need, since a view that is planned for a GPU can be read on the host.
+int wf_leaf_alignment(const wf_graph *graph, wf_array leaf) {
   uintptr_t start = leaf->buffer->borrowed ? (uintptr_t)leaf->buffer->host : 0;
+  if (graph->queue.context->device.kind != WF_CPU) start %= sizeof(int64_t);
   return wf_alignment_of(leaf->offset | (int64_t)start);
 }
 
@@ -103,14 +106,14 @@ static char *put_attributes(char *key, wf_array node) {
   return key;
 }
 
-static char *put_node(char *key, wf_array node, uint8_t flags) {
+static char *put_node(char *key, const wf_graph *graph, wf_array node, uint8_t flags) {
   *key++ = (char)flags;
   *key++ = (char)node->dtype;
   *key++ = (char)node->ndim;
   *key++ = (char)node->output_count;
   key = put_ints(key, node->shape, node->ndim);
   if (flags & WF_NODE_LEAF) {
-    *key++ = (char)wf_leaf_alignment(node);
+    *key++ = (char)wf_leaf_alignment(graph, node);
     return put_ints(key, node->strides, node->ndim);
   }
   key = put(key, &node->primitive, sizeof(const wf_primitive *));
@@ -131,7 +134,7 @@ static bool write_key(wf_graph *graph, size_t capacity) {
   key = put(key, &graph->queue.context, sizeof(void *));
   *key++ = (char)graph->fuse;
   for (size_t i = 0; i < graph->order.count; i++) {
-    key = put_node(key, graph->order.items[i], graph->flags[i]);
+    key = put_node(key, graph, graph->order.items[i], graph->flags[i]);
   }
   graph->key.length = (size_t)(key - graph->key.data);
   return true;

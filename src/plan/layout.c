@@ -25,7 +25,7 @@ const wf_term *wf_add_offset(wf_draft *draft, const wf_term *terms, int64_t byte
 }
 
 int wf_alignment_in(const wf_draft *draft, const wf_planned *base, const wf_term *terms) {
-  int64_t bits = base->flags & WF_NODE_LEAF ? wf_leaf_alignment(base->node) : 16;
+  int64_t bits = base->flags & WF_NODE_LEAF ? wf_leaf_alignment(draft->graph, base->node) : 16;
   for (const wf_term *term = terms; term; term = term->next) {
     // The key holds the alignment of each start, so this is true of every run.
     wf_term start = {term->node, term->at, 1, NULL};

@@ -104,8 +104,8 @@ void wf_forget_plans(void);
 // The offset in bytes that `terms` give for this graph.
 int64_t wf_terms_value(const wf_graph *graph, const wf_term *terms);
 
-// The alignment of an evaluated node's first element, on every device.
-int wf_leaf_alignment(wf_array leaf);
+// The alignment of an evaluated node's first element, on the graph's device.
+int wf_leaf_alignment(const wf_graph *graph, wf_array leaf);
 
 // Whether `node` is a map that carries `op`.
 static inline bool wf_is_map_of(wf_array node, wf_scalar_op op) {

@@ -1,4 +1,4 @@
-// The host's side of profiling on CUDA, where the null driver gives each launch a millisecond.
+// What the host asks of a GPU, on the null driver, which gives each launch a millisecond.
 #include "null_driver.h"
 
 #include "testing.h"
@@ -35,9 +35,20 @@ TEST(a_profile_times_each_step_and_leaves_the_graph_for_later) {
   assert_int_equal(null_driver_launches, 2 * each_run);
 }
 
+// Half of all safetensors files leave their weights so. The tiled kernel would take two launches.
+TEST(weights_that_are_unaligned_on_the_host_get_the_fast_product) {
+  static const _Alignas(16) float file[2 + 64 * 1024];
+  wf_array w = wf_wrap_data(file + 2, 64 * 1024, WF_FLOAT32, WF_SHAPE(64, 1024), NULL, NULL);
+  wf_array x = wf_from_data(file, 1024, WF_FLOAT32, WF_SHAPE(1, 1024));
+  int before = null_driver_launches;
+  evaluated(wf_matmul(x, wf_transpose(w)));
+  assert_int_equal(null_driver_launches - before, 1);
+}
+
 int main(void) {
   if (wf_set_default_device((wf_device){WF_CUDA, 0}) != WF_OK) return 77;  // there is no NVRTC
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(a_profile_times_each_step_and_leaves_the_graph_for_later)};
+      cmocka_unit_test(a_profile_times_each_step_and_leaves_the_graph_for_later),
+      cmocka_unit_test(weights_that_are_unaligned_on_the_host_get_the_fast_product)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
