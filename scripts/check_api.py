@@ -51,6 +51,17 @@ def header_faults() -> Iterator[str]:
             yield f"<{umbrella}> does not include <{header}>"
 
 
+def mlxc_header_faults(build: Path) -> Iterator[str]:
+    folders = [root / "compat/mlx-c/include" for root in (INCLUDE.parent, build)]
+    if not folders[1].is_dir():
+        return
+    for path in sorted(folders[0].glob("mlx/c/*.h")):
+        name = f"<mlx/c/{path.name}>"
+        chosen = C_COMPILERS + CPP_COMPILERS if path.name in ("mlx.h", "weft.h") else [GCC]
+        compilers = [[*compiler, *(f"-I{folder}" for folder in folders)] for compiler in chosen]
+        yield from compile_errors(name, f"#include {name}\n" * 2, compilers)
+
+
 def nested(call: str, depth: int) -> str:
     expression = "x"
     for _ in range(depth):
@@ -85,7 +96,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("libraries", type=Path, help="the folder that holds libweft.so")
     libraries = parser.parse_args().libraries
-    sys.exit("\n".join([*header_faults(), *macro_faults(), *export_faults(libraries)]) or None)
+    faults = [*header_faults(), *macro_faults(), *export_faults(libraries)]
+    sys.exit("\n".join([*faults, *mlxc_header_faults(libraries.resolve().parent)]) or None)
 
 
 if __name__ == "__main__":

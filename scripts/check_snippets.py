@@ -20,6 +20,9 @@ def fault(source: str, expected: str, libraries: Path, scratch: Path) -> str:
     compile_it = ["cc", "-Wall", "-Wextra", "-Werror", f"-I{ROOT / 'include'}", "-xc", "-"]
     link_it = [f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-o", str(program)]
     link_it += ["-lweft-models", "-lweft", "-lm"]
+    if "<mlx/c/" in source:
+        compile_it += [f"-I{root / 'compat/mlx-c/include'}" for root in (ROOT, libraries.parent)]
+        link_it.append("-lmlxc")
     built = subprocess.run([*compile_it, *link_it], input=source, capture_output=True, text=True)
     if built.returncode != 0:
         return built.stderr

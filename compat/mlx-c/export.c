@@ -94,7 +94,7 @@ static wf_status add_signature(saved_function *exporter, arguments given) {
   wf_compiled_free(counter);
   if (status) return status;
   // A shapeless function is tried at other lengths, and failing at some is no fault of its own.
-  bool was_quiet = mlxc_set_quiet(true);
+  bool was_quiet = mlxc_set_quiet(exporter->shapeless);
   status = wf_compiled_add_signature(exporter->compiled, given.all.items, given.all.count,
                                      exporter->output_count, .names = given.names,
                                      .shapeless = exporter->shapeless);

@@ -127,12 +127,12 @@ int mlx_conv_general(mlx_array *res, mlx_array input, mlx_array weight, const in
                      const int *padding_hi, size_t padding_hi_num, const int *kernel_dilation,
                      size_t kernel_dilation_num, const int *input_dilation,
                      size_t input_dilation_num, int groups, bool flip, mlx_stream s) {
-  return OP(res, s,
-            wf_conv_general(IN(input), IN(weight), .strides = EACH(stride, 1),
-                            .paddings = EACH(padding_lo, 0), .end_paddings = EACH(padding_hi, 0),
-                            .dilations = EACH(kernel_dilation, 1),
-                            .input_dilations = EACH(input_dilation, 1), .groups = POSITIVE(groups),
-                            .flip = flip));
+  return DENSE_OP(
+      res, s,
+      wf_conv_general(
+          IN(input), IN(weight), .strides = EACH(stride, 1), .paddings = EACH(padding_lo, 0),
+          .end_paddings = EACH(padding_hi, 0), .dilations = EACH(kernel_dilation, 1),
+          .input_dilations = EACH(input_dilation, 1), .groups = POSITIVE(groups), .flip = flip));
 }
 
 static wf_quantized weights_of(wf_array data, wf_array scales, wf_array biases,

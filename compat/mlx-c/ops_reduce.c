@@ -171,7 +171,7 @@ int mlx_argmin_axis(mlx_array *res, mlx_array a, int axis, bool keepdims, mlx_st
 
 int mlx_trace_axes(mlx_array *res, mlx_array a, int offset, int axis1, int axis2, mlx_dtype dtype,
                    mlx_stream s) {
-  return OP(
+  return DENSE_OP(
       res, s,
       wf_trace(wf_astype(IN(a), DTYPE(dtype)), .offset = offset, .axes = WF_AXES(axis1, axis2)));
 }

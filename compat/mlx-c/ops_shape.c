@@ -326,9 +326,9 @@ int mlx_triu(mlx_array *res, mlx_array x, int k, mlx_stream s) {
 }
 
 int mlx_diag(mlx_array *res, mlx_array a, int k, mlx_stream s) {
-  return OP(res, s, wf_diag(IN(a), .offset = k));
+  return DENSE_OP(res, s, wf_diag(IN(a), .offset = k));
 }
 
 int mlx_diagonal(mlx_array *res, mlx_array a, int offset, int axis1, int axis2, mlx_stream s) {
-  return OP(res, s, wf_diagonal(IN(a), .offset = offset, .axes = WF_AXES(axis1, axis2)));
+  return DENSE_OP(res, s, wf_diagonal(IN(a), .offset = offset, .axes = WF_AXES(axis1, axis2)));
 }

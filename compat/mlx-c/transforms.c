@@ -118,6 +118,7 @@ wf_status mlxc_value_and_grad(mlx_vector_array *values, mlx_vector_array *gradie
   }
   list_chosen(&call);
   mlxc_arrays found = mlxc_new_arrays(call.chosen.count);
+  if (mlxc_refused()) return mlxc_refused();
   wf_array value =
       wf_value_and_grad(first_output, &call, call.chosen.items, found.count, found.items);
   return mlxc_give_two_lists(values, gradients, finish(&call, wf_check(value)), found);

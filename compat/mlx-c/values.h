@@ -17,6 +17,10 @@ bool mlxc_can_give(wf_array a);
 wf_status mlxc_give(mlx_array *res, wf_array a);
 wf_status mlxc_give_pair(mlx_array *first, mlx_array *second, const wf_array pair[2]);
 
+// In place of OP, where Weft may give a view but MLX's result is row-major. Clients read such a
+// result without asking for its strides.
+#define DENSE_OP(res, s, array) OP(res, s, wf_contiguous(array))
+
 // vector.c
 
 typedef struct mlxc_arrays {

@@ -182,6 +182,7 @@ MLX_TEST(a_group_has_one_member) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(the_default_handler_prints_and_exits),
       cmocka_unit_test(shape_errors_come_when_an_op_is_built_and_leave_the_result),
       cmocka_unit_test(an_empty_handle_is_absent_only_where_that_is_allowed),
       cmocka_unit_test(functions_that_return_a_value_fail_with_zero),
@@ -190,7 +191,6 @@ int main(void) {
       cmocka_unit_test(a_failure_during_eval_gives_a_status),
       cmocka_unit_test(the_handler_gets_its_data_and_replacing_it_runs_the_destructor),
       cmocka_unit_test(a_message_is_plain_text),
-      cmocka_unit_test(the_default_handler_prints_and_exits),
       cmocka_unit_test(custom_kernels_and_metal_say_that_they_are_absent),
       cmocka_unit_test(a_group_has_one_member),
   };

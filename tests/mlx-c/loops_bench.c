@@ -1,4 +1,5 @@
-// Times the loops of loops.h in both styles: the fastest of several runs, taken in turn.
+// Times the loops of loops.h in both styles: each step counts with its fastest of several runs.
+#include <err.h>
 #include <math.h>
 #include <stdio.h>
 #include <time.h>
@@ -6,7 +7,7 @@
 
 #include "loops.h"
 
-enum { RUNS = 5, STEPS = 30 };
+enum { RUNS = 7, STEPS = 20 };
 
 static double seconds(void) {
   struct timespec now;
@@ -15,28 +16,33 @@ static double seconds(void) {
 }
 
 // Plans are forgotten first, since a real decoder meets each length once.
-static double microseconds_per_step(const loop *subject, int width) {
+static void run(const loop *subject, int width, double fastest[STEPS]) {
   wf_clear_caches();
   subject->start(width);
-  double last = subject->step(), start = seconds();
-  for (int i = 0; i < STEPS; i++) last = subject->step();
-  double elapsed = seconds() - start;
+  subject->step();
+  for (int i = 0; i < STEPS; i++) {
+    double start = seconds();
+    if (isnan(subject->step())) errx(1, "%s", wf_last_error());
+    double elapsed = seconds() - start;
+    if (!fastest[i] || elapsed < fastest[i]) fastest[i] = elapsed;
+  }
   subject->stop();
-  return isnan(last) ? NAN : 1e6 * elapsed / STEPS;
+}
+
+static void compare(const loop styles[2], int width) {
+  double fastest[2][STEPS] = {0}, mean[2] = {0};
+  for (int i = 0; i < 2 * RUNS; i++) run(&styles[i % 2], width, fastest[i % 2]);
+  for (int i = 0; i < 2 * STEPS; i++) mean[i % 2] += 1e6 * fastest[i % 2][i / 2] / STEPS;
+  printf("%-10s %6d %10.1f %10.1f %6.2f\n", styles->name, width, mean[0], mean[1],
+         mean[1] / mean[0]);
+  fflush(stdout);
 }
 
 int main(void) {
-  const loop *const loops[] = {training, decoding};
-  setvbuf(stdout, NULL, _IOLBF, 0);
   printf("%-10s %6s %10s %10s %6s\n", "loop", "width", "native us", "mlx-c us", "ratio");
-  for (int which = 0; which < 2; which++) {
-    for (int width = 32; width <= 512; width *= 4) {
-      double best[] = {NAN, NAN};
-      for (int run = 0; run < 2 * RUNS; run++)
-        best[run % 2] = fmin(best[run % 2], microseconds_per_step(&loops[which][run % 2], width));
-      printf("%-10s %6d %10.1f %10.1f %6.2f\n", loops[which]->name, width, best[0], best[1],
-             best[1] / best[0]);
-    }
+  for (int width = 32; width <= 512; width *= 4) {
+    compare(training, width);
+    compare(decoding, width);
   }
   return 0;
 }

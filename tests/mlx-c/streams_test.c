@@ -165,7 +165,7 @@ MLX_TEST(memory_is_counted_and_its_limit_is_only_advice) {
   size_t usual = figure(mlx_get_memory_limit), earlier, before = figure(mlx_get_active_memory);
   OK(mlx_set_memory_limit(&earlier, 1));
   assert_true(earlier == usual && figure(mlx_get_memory_limit) == 1);
-  mlx_array a = RUN(mlx_arange, 0, MEGABYTE / sizeof(int), 1, MLX_INT32);
+  mlx_array a = RUN(mlx_arange, 0, MEGABYTE, 1, MLX_INT8);
   OK(mlx_array_eval(a) || mlx_set_memory_limit(&earlier, usual));
   assert_true(figure(mlx_get_active_memory) >= before + MEGABYTE);
   OK(mlx_array_set_int(&a, 0));

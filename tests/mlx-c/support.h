@@ -59,10 +59,12 @@ DROPS(mlx_io_gguf)
   }                                                                                       \
   static void name##_steps(void)
 
-#define OK(status)                           \
-  do {                                       \
-    if (status) fail_msg("%s", last_report); \
-  } while (0)
+static inline _Noreturn void fail_at(const char *file, int line) {
+  fail_msg("%s:%d: %s", file, line, last_report);
+  abort();
+}
+
+#define OK(status) ((status) ? fail_at(__FILE__, __LINE__) : (void)0)
 
 // The handler has heard of one failure, whose message has `text`.
 #define REPORTED(text)                                                                  \

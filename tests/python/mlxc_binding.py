@@ -28,7 +28,7 @@ class MlxError(Exception):
 
 def declarations():
     with tempfile.TemporaryDirectory() as stubs:
-        for name in ("stdbool.h", "stddef.h", "stdint.h", "stdio.h"):
+        for name in ("stdbool.h", "stddef.h", "stdint.h", "stdio.h", "stdlib.h"):
             (Path(stubs) / name).touch()
         command = ["cc", "-E", "-P", "-nostdinc", "-U__aarch64__", "-xc", "-"]
         command += [f"-I{folder}" for folder in (stubs, *FOLDERS)]
@@ -67,14 +67,14 @@ def to_handle(value, stack):
 
 
 def to_numpy(handle):
-    dtype = numpy_dtype(DTYPES[lib.mlx_array_dtype(handle)])
-    shape = ffi.unpack(lib.mlx_array_shape(handle), lib.mlx_array_ndim(handle))
-    dense = ffi.new("mlx_array *")
-    check(lib.mlx_contiguous(dense, handle, False, stream))
-    check(lib.mlx_array_eval(dense[0]))
-    data = ffi.buffer(lib.mlx_array_data_uint8(dense[0]), lib.mlx_array_nbytes(handle))[:]
-    lib.mlx_array_free(dense[0])
-    return np.frombuffer(data, dtype).reshape(shape)
+    """A copy of the array, read at its strides. It is row-major only if the array is."""
+    dtype, rank = numpy_dtype(DTYPES[lib.mlx_array_dtype(handle)]), lib.mlx_array_ndim(handle)
+    check(lib.mlx_array_eval(handle))
+    shape = ffi.unpack(lib.mlx_array_shape(handle), rank)
+    steps = ffi.unpack(ffi.cast("int64_t *", lib.mlx_array_strides(handle)), rank)
+    first = np.frombuffer(ffi.buffer(lib.mlx_array_data_uint8(handle), dtype.itemsize), dtype)
+    view = np.lib.stride_tricks.as_strided(first, shape, [step * dtype.itemsize for step in steps])
+    return view.copy() if view.flags.c_contiguous else np.stack([view, view], -1)[..., 0]
 
 
 def convert(value, ctype, stack):

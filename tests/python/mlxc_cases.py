@@ -175,6 +175,9 @@ for mode in ("constant", "edge", "reflect", "symmetric"):
 case("pad_symmetric", A, 2, f32(7), "constant", oracle=lambda f, a, *_: f(a, 2, "constant", 7))
 case("tril triu diag", A, 1)
 case("diagonal", CUBE, -1, 2, 1)
+for axes in ((0, 1), (1, 2), (2, 0)):
+    case("diagonal", floats(3, 1, 4), 0, *axes)
+    case("trace_axes", floats(3, 1, 4), 0, *axes, f32)
 
 
 # Parts. Python has subscripts for these, and no functions.

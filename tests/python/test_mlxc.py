@@ -20,16 +20,24 @@ def to_mlx(value):
 
 def ask_mlx(name, arguments, oracle):
     results = oracle(function_for(name), *map(to_mlx, arguments))
-    return [np.array(a) for a in (results if isinstance(results, list | tuple) else [results])]
+    return [np.asarray(a) for a in (results if isinstance(results, list | tuple) else [results])]
 
 
 def assert_same(actual, expected):
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    # Clients read data without asking for strides wherever MLX's is row-major.
+    assert actual.flags.c_contiguous or not expected.flags.c_contiguous
     if expected.dtype.kind in "fc":
         scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
         np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-5 * scale)
     else:
         np.testing.assert_array_equal(actual, expected)
+
+
+def in_order(values, *vectors):
+    """Eigenvalues may come in any order, and their vectors with any sign or phase."""
+    order = np.argsort(values.round(3))
+    return [values[order], *((v / v[0] * abs(v[0]))[:, order] for v in vectors)]
 
 
 def each(cases):
@@ -39,8 +47,8 @@ def each(cases):
 @each(CASES)
 def test_op_gives_what_mlx_gives(name, arguments, oracle):
     actual, expected = call(name, *arguments), ask_mlx(name, arguments, oracle)
-    if name == "linalg_eigh":  # either sign of a vector is right
-        actual[1] = actual[1] * np.sign(actual[1][0] * expected[1][0])
+    if name.startswith("linalg_eig"):
+        actual, expected = in_order(*actual), in_order(*expected)
     for result, wanted in zip(actual, expected, strict=True):
         assert_same(result, wanted)
 

@@ -33,7 +33,9 @@ int mlx_median(mlx_array *res, mlx_array a, bool keepdims, mlx_stream s) {
   return OP(res, s, wf_median(IN(a), .keepdims = keepdims));
 }
 
-int mlx_trace(mlx_array *res, mlx_array a, mlx_stream s) { return OP(res, s, wf_trace(IN(a))); }
+int mlx_trace(mlx_array *res, mlx_array a, mlx_stream s) {
+  return DENSE_OP(res, s, wf_trace(IN(a)));
+}
 
 #else
 

@@ -7,6 +7,7 @@
 #include <stddef.h>
 
 #include "mlx/c/string.h"
+#include "mlx/c/vector.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -41,12 +42,10 @@ typedef struct mlx_device_info_ {
   void *ctx;
 } mlx_device_info;
 
-struct mlx_vector_string_;
-
 mlx_device_info mlx_device_info_new(void);
 int mlx_device_info_get(mlx_device_info *info, mlx_device dev);
 int mlx_device_info_free(mlx_device_info info);
-int mlx_device_info_get_keys(struct mlx_vector_string_ *keys, mlx_device_info info);
+int mlx_device_info_get_keys(mlx_vector_string *keys, mlx_device_info info);
 int mlx_device_info_get_size(size_t *value, mlx_device_info info, const char *key);
 int mlx_device_info_get_string(const char **value, mlx_device_info info, const char *key);
 int mlx_device_info_has_key(bool *exists, mlx_device_info info, const char *key);

@@ -4,6 +4,7 @@
 
 #include "mlx/c/config.h"
 #include "mlx/c/optional.h"
+#include "mlx/c/stream.h"
 #include "mlx/c/vector.h"
 
 #ifdef __cplusplus

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "mlx/c/config.h"
+#include "mlx/c/stream.h"
 #include "mlx/c/vector.h"
 
 #ifdef __cplusplus

@@ -2,6 +2,7 @@
 #ifndef MLX_LINALG_H
 #define MLX_LINALG_H
 
+#include "mlx/c/stream.h"
 #include "mlx/c/vector.h"
 
 #ifdef __cplusplus

@@ -5,18 +5,11 @@
 #include <stdbool.h>
 
 #include "mlx/c/device.h"
+#include "mlx/c/vector.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-typedef struct mlx_stream_ {
-  void *ctx;
-} mlx_stream;
-
-typedef struct mlx_vector_stream_ {
-  void *ctx;
-} mlx_vector_stream;
 
 // An empty handle, and new streams. The last two are the same.
 mlx_stream mlx_stream_new(void);

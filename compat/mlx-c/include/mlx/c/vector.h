@@ -6,7 +6,6 @@
 #include <stddef.h>
 
 #include "mlx/c/array.h"
-#include "mlx/c/stream.h"
 #include "mlx/c/string.h"
 
 #ifdef __cplusplus
@@ -80,7 +79,15 @@ int mlx_vector_string_set_data(mlx_vector_string *vec, const char **data, size_t
 int mlx_vector_string_set_value(mlx_vector_string *vec, const char *val);
 size_t mlx_vector_string_size(mlx_vector_string vec);
 
-// mlx_vector_stream is in stream.h.
+// stream.h has its functions, some of which need vectors.
+typedef struct mlx_stream_ {
+  void *ctx;
+} mlx_stream;
+
+typedef struct mlx_vector_stream_ {
+  void *ctx;
+} mlx_vector_stream;
+
 mlx_vector_stream mlx_vector_stream_new(void);
 mlx_vector_stream mlx_vector_stream_new_data(const mlx_stream *data, size_t size);
 mlx_vector_stream mlx_vector_stream_new_value(mlx_stream val);
