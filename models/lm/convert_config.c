@@ -34,7 +34,8 @@ static void spell_out(const wf_json_editor *editor, const wf_lm *lm, wf_json *te
   set_if_absent(editor, text, "vocab_size", wf_json_of_integer(lm->info.vocabulary_size));
   set_if_absent(editor, text, "head_dim", wf_json_of_integer(lm->head_width));
   set_if_absent(editor, text, "num_key_value_heads", wf_json_of_integer(lm->key_head_count));
-  set_if_absent(editor, text, "tie_word_embeddings", wf_json_of_flag(lm->is_tied));
+  wf_json_unset(editor, text, "tie_embedding");
+  wf_json_set(editor, text, "tie_word_embeddings", wf_json_of_flag(lm->is_tied));
   if (lm->traits.learned_positions) {
     set_if_absent(editor, text, "n_ctx", wf_json_of_integer(lm->info.context_length));
   }

@@ -168,6 +168,7 @@ wf_status wf_lm_configure(wf_lm *lm) {
   const wf_config config = wf_config_section(&whole, "text_config");
   read_sizes(&config, lm);
   read_choices(&config, lm);
+  lm->is_tied |= wf_config_flag(&whole, "tie_embedding|tie_word_embeddings", false);
   read_quantization(&whole, lm);
   read_end_tokens(&whole, lm);
   read_end_tokens(&config, lm);

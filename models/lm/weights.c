@@ -198,12 +198,29 @@ static void take_layer(source *from, wf_lm_layer *layer) {
   layer->after_feed = norm(from, WF_PART_AFTER_FEED, width);
 }
 
+// Some files call their embeddings tied, and yet hold another head. transformers then uses that.
+static bool has_own_head(source *from, const char *module) {
+  enum { SAMPLE_BYTES = 4096 };
+  if (!wf_loader_has(from->loader, module, ".weight")) return false;
+  snprintf(from->name, sizeof from->name, "%s.weight", module);
+  wf_array head = wf_dict_get(from->loader->file, from->name);
+  snprintf(from->name, sizeof from->name, "%s%s.weight", from->lm->prefix,
+           wf_name_of_part(from->lm->architecture, WF_PART_EMBEDDING, from->is_gguf));
+  wf_array table = wf_dict_get(from->loader->file, from->name);
+  if (wf_nbytes(head) != wf_nbytes(table)) return true;
+  const void *first = wf_data(head, wf_dtype_of(head)),
+             *second = wf_data(table, wf_dtype_of(table));
+  size_t count = (size_t)wf_min64(wf_nbytes(head), SAMPLE_BYTES);
+  return !first || !second || memcmp(first, second, count) != 0;
+}
+
 static void take_head(source *from) {
   wf_lm *lm = from->lm;
   const char *module = from->is_gguf ? "output" : "lm_head";
   if (wf_loader_has(from->loader, "language_model.lm_head", ".weight")) {
     module = "language_model.lm_head";
   }
+  lm->is_tied = lm->is_tied && !has_own_head(from, module);
   if (lm->is_tied) wf_loader_ignore(from->loader, "lm_head.");
   lm->head = lm->is_tied ? lm->embedding
                          : wf_loader_linear(from->loader, module,

@@ -134,6 +134,20 @@ def test_older_names_of_weights(tiny, tmp_path):
     assert_close(lm(some_ids(9)), expected(model, some_ids(9)))
 
 
+def test_a_head_that_differs_is_used_though_the_settings_tie_it(tiny, tmp_path):
+    model, folder = tiny("llama")
+    lm = Model(edited_copy(folder, tmp_path / "tied", tie_word_embeddings=True))
+    assert_close(lm(some_ids(9)), expected(model, some_ids(9)))
+
+
+def test_a_copy_of_tied_embeddings_is_not_loaded(tiny, tmp_path):
+    model, folder = tiny("qwen3")
+    weights = {key: weight.clone() for key, weight in model.state_dict().items()}
+    assert "lm_head.weight" in weights
+    lm = Model(with_weights(folder, tmp_path / "both", weights))
+    assert lm.info.parameter_count == model.num_parameters()
+
+
 def test_both_layouts_of_experts(tiny, tmp_path):
     model, folder = tiny("qwen3_moe")
     assert "model.layers.0.mlp.experts.11.up_proj.weight" in load_file(folder / "model.safetensors")
