@@ -162,6 +162,7 @@ static const row attentions[] = {
                     "(1,11,7) (1,5,7) (1,5,19) causal=1", "(2,9,7) (1,11,7) (1,11,19) window=3",
                     "(2,9,7) (1,11,7) (1,11,19) causal=1 window=4",
                     "(3,131,7) (1,203,7) (1,203,19) causal=1 large",
+                    "(24,131,7) (12,120,7) (12,120,9) causal=1 window=70 large",
                     "(2,300,7) (2,300,7) (2,300,19) causal=1 window=150 large")},
     {NAME "/gradients", .call_many = call_gradients, .reference_many = expect_gradients,
      .output_count = 3, .dtypes = FLOATS, .measure = NORM,
