@@ -3,8 +3,8 @@
 #
 # Usage: scripts/gpu-check.sh [--bin FOLDER] [--data FOLDER] [--logs FOLDER] [STAGE...] [-- ARGUMENT...]
 #
-#   paths      the fast paths, in well under a minute on 16 cores: with cuDNN and with cuBLASLt on
-#              decoded weights, and without
+#   paths      the fast paths, with cuDNN and with cuBLASLt on decoded weights and without, and a
+#              sample of the conformance table
 #   tests      the conformance table, the back end's own tests, and those of linear algebra
 #   sanitizer  a sample of both under compute-sanitizer's memcheck and racecheck
 #   train      LeNet-5 to a test accuracy of 0.85, in float32 and bfloat16
@@ -76,6 +76,8 @@ stage_paths() {
     logsumexp/rows dequantize/ 'matmul/dense layer values' 'gather_qmm/gguf values'
   start_shards 2 env WEFT_CUDNN=all WEFT_CUDA_DEQUANTIZE=all "${table[@]}" 'padding=1 large' /prefill \
     '(29,576)' '(13,531)' '(15,528)' '(13,768)' '(9,70)'
+  start_shards $(((jobs + 3) / 4)) "${table[@]}" --quick
+  start "$bin/cuda_test" 'large_matmuls*'
   start "$bin/gpu_paths_test" '*cuda*'
   start "$bin/profile_test" '*cuda*'
   collect
