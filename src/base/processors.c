@@ -94,3 +94,15 @@ int wf_requested_threads(void) {
   long count = strtol(text, &rest, 10);
   return *rest || count < 1 || count > WF_MAX_THREADS ? -1 : (int)count;
 }
+
+int64_t wf_uncacheable_bytes(void) {
+  // A server's last cache is far larger than the share of it that one process can count on.
+  enum { LEAST = 8 << 20, MOST = 32 << 20 };
+  static _Atomic int64_t known;  // asking costs microseconds in a virtual machine
+  if (known) return known;
+  long bytes = 0;
+#ifdef _SC_LEVEL3_CACHE_SIZE
+  bytes = sysconf(_SC_LEVEL3_CACHE_SIZE);
+#endif
+  return known = bytes <= 0 || bytes > MOST ? MOST : bytes < LEAST ? LEAST : bytes;
+}

@@ -1,4 +1,4 @@
-// How many processors this process may use, and how many threads its user asks for.
+// How many processors this process may use, how many threads its user asks for, and their cache.
 #pragma once
 
 #include <stdint.h>
@@ -13,3 +13,6 @@ int64_t wf_core_cache_bytes(void);
 
 // WEFT_THREADS: 0 if it is unset or empty, and -1 unless it is a number from 1 to WF_MAX_THREADS.
 int wf_requested_threads(void);
+
+// The size from which an array will have left the caches by the time that it is read again.
+int64_t wf_uncacheable_bytes(void);

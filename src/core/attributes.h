@@ -90,3 +90,7 @@ typedef struct wf_conv_attributes {
 // Every window holds an element. Max pool takes (x) and gives the picked elements, or (x, v) and
 // gives the elements of v at those places. Max unpool takes (x, y) and gives x's shape: zeros,
 // plus each element of y at its window's place. All share one dtype, a float except for (x) alone.
+
+// Add patches has a wf_window with no padding. It takes row-major float32 or float64 patches
+// (N, output..., C, size...) and gives (N, input..., C): zeros, plus each element at the place that
+// its window's tap meets.

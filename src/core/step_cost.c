@@ -7,6 +7,7 @@
 
 #include "base/util.h"
 #include "core/kernels/attention.h"
+#include "core/kernels/bands.h"
 #include "core/kernels/fft.h"
 #include "core/profile.h"
 
@@ -148,7 +149,24 @@ static double kernel_flops(const wf_step *step) {
   }
 }
 
+// Bands are named after their steps, and count what those would if they ran apart.
+static void describe_bands(const wf_bands *bands, wf_profile_entry *entry) {
+  append(entry, "bands:");
+  entry->bytes = entry->flops = 0;
+  for (int i = 0; i < bands->step_count; i++) {
+    wf_profile_entry part = {0};
+    wf_describe_step(&bands->steps[i], &part);
+    append(entry, "%s %s", i ? ";" : "", part.name);
+    entry->bytes += part.bytes;
+    entry->flops += part.flops;
+  }
+}
+
 void wf_describe_step(const wf_step *step, wf_profile_entry *entry) {
+  if (step->kernel == WF_KERNEL_BANDS) {
+    describe_bands(step->attributes, entry);
+    return;
+  }
   write_name(step, entry);
   entry->bytes = kernel_bytes(step);
   entry->flops = kernel_flops(step);

@@ -62,5 +62,7 @@ wf_array wf_one_hot(wf_array labels, int64_t classes, wf_dtype dtype) {
   }
   WF_SCOPE;
   wf_array index = wf_checked_places("one_hot", wf_expand_dims(labels, WF_AXES(-1)), classes);
-  return wf_escape(wf_astype(wf_equal(index, wf_iota(classes, WF_INT64)), row.dtype));
+  wf_dtype narrowest = classes <= INT32_MAX ? WF_INT32 : WF_INT64;  // twice the lanes
+  wf_array is_hot = wf_equal(wf_astype(index, narrowest), wf_iota(classes, narrowest));
+  return wf_escape(wf_astype(is_hot, row.dtype));
 }

@@ -16,12 +16,11 @@ static int64_t span(const wf_window *window, int axis) {
   return window->dilation[axis] * (window->size[axis] - 1) + 1;
 }
 
-static bool stays_inside(wf_array x, const wf_window *window, int axis) {
+static bool stays_inside(int64_t length, const wf_window *window, int axis) {
   const int64_t factors[] = {window->size[axis], window->stride[axis], window->dilation[axis]};
   for (int i = 0; i < 3; i++) {
     if (factors[i] < 1 || factors[i] > INT32_MAX) return false;
   }
-  int64_t length = x->shape[1 + axis];
   return window->input[axis] == length && span(window, axis) <= length &&
          window->output[axis] == (length - span(window, axis)) / window->stride[axis] + 1;
 }
@@ -32,7 +31,7 @@ static wf_status infer(const wf_call *call, wf_type *result) {
                   window->rank >= 1 && window->rank <= WF_MAX_SPATIAL &&
                   call->inputs[0]->ndim == window->rank + 2;
   for (int axis = 0; is_valid && axis < window->rank; axis++)
-    is_valid = stays_inside(call->inputs[0], window, axis);
+    is_valid = stays_inside(call->inputs[0]->shape[1 + axis], window, axis);
   if (!is_valid) return wf_fail(WF_VALUE_ERROR, "[patches] the window does not fit the input");
   *result = patches_type(call->inputs[0], window);
   return WF_OK;
@@ -81,10 +80,23 @@ static wf_array fold_axis(wf_array patches, const wf_window *window, int axis) {
   return wf_sum(wf_unflatten(line, at, WF_SHAPE(size, length)), .axes = WF_AXES(at));
 }
 
+static wf_array fold_axes(wf_array patches, const wf_window *window) {
+  for (int axis = (int)window->rank - 1; axis >= 0; axis--)
+    patches = fold_axis(patches, window, axis);
+  return patches;
+}
+
+extern const wf_primitive wf_patches_primitive, wf_add_patches_primitive;
+
+static wf_array add_patches(wf_array patches, const wf_window *window) {
+  patches = wf_contiguous(patches);
+  return wf_apply(&wf_add_patches_primitive, window, sizeof *window, &patches, 1);
+}
+
 static wf_array fold(wf_array patches, const wf_window *window) {
   WF_PROPAGATE(patches);
-  wf_array image = wf_astype(patches, wf_wide_dtype(patches->dtype));
-  for (int axis = (int)window->rank - 1; axis >= 0; axis--) image = fold_axis(image, window, axis);
+  wf_array wide = wf_astype(patches, wf_wide_dtype(patches->dtype));
+  wf_array image = (wf_dtype_is_float(patches->dtype) ? add_patches : fold_axes)(wide, window);
   return wf_astype(image, patches->dtype);
 }
 
@@ -105,6 +117,47 @@ const wf_primitive wf_patches_primitive = {.name = "patches",
                                            .overlay = overlay,
                                            .vjp = vjp,
                                            .vmap = vmap};
+
+static wf_status infer_sum(const wf_call *call, wf_type *result) {
+  const wf_window *window = call->attributes;
+  bool is_valid = wf_call_has(call, 1, sizeof *window) && wf_is_valid_window(window) &&
+                  call->inputs[0]->ndim == 2 * window->rank + 2 &&
+                  (call->inputs[0]->dtype == WF_FLOAT32 || call->inputs[0]->dtype == WF_FLOAT64);
+  for (int axis = 0; is_valid && axis < window->rank; axis++) {
+    const int64_t *shape = call->inputs[0]->shape;
+    is_valid = stays_inside(window->input[axis], window, axis) && window->pad_low[axis] == 0 &&
+               shape[1 + axis] == window->output[axis] &&
+               shape[window->rank + 2 + axis] == window->size[axis];
+  }
+  if (!is_valid) return wf_fail(WF_VALUE_ERROR, "[add_patches] the window does not fit the input");
+  wf_array patches = call->inputs[0];
+  *result = wf_window_type(patches->dtype, window, patches->shape[0], window->input,
+                           patches->shape[window->rank + 1]);
+  return WF_OK;
+}
+
+static wf_array sum_vjp(wf_array node, wf_array cotangent, int input) {
+  (void)input;
+  return wf_apply(&wf_patches_primitive, node->attributes, sizeof(wf_window), &cotangent, 1);
+}
+
+static wf_array sum_vmap(const wf_batch *batch) {
+  return wf_split_examples(batch,
+                           add_patches(wf_merge_examples(batch, 0), batch->node->attributes));
+}
+
+static wf_array decompose_sum(const wf_call *call) {
+  return fold_axes(call->inputs[0], call->attributes);
+}
+
+const wf_primitive wf_add_patches_primitive = {.name = "add_patches",
+                                               .role = WF_ROLE_KERNEL,
+                                               .kernel = WF_KERNEL_ADD_PATCHES,
+                                               .infer = infer_sum,
+                                               .vjp = sum_vjp,
+                                               .dense = true,
+                                               .vmap = sum_vmap,
+                                               .decompose = decompose_sum};
 
 // What im2col and col2im both need to know.
 typedef struct patching {

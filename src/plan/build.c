@@ -39,7 +39,8 @@ static wf_status run_passes(wf_draft *draft) {
   for (size_t i = 0; i < sizeof passes / sizeof *passes && !draft->failed; i++) passes[i](draft);
   if (draft->failed) return wf_out_of_memory();
   wf_explain(draft);
-  return WF_OK;
+  wf_join_bands(draft);
+  return draft->failed ? wf_out_of_memory() : WF_OK;
 }
 
 wf_status wf_build_plan(const wf_graph *graph, wf_plan **made) {

@@ -3,6 +3,7 @@
 
 #include <limits.h>
 
+#include "core/kernels/bands.h"
 #include "plan/plan.h"
 
 typedef struct wf_planned wf_planned;
@@ -94,6 +95,7 @@ typedef struct wf_draft {
   int faulting_steps;       // that have been written
   bool step_can_fault;      // the one that is being written
   wf_planned **step_items;  // for each step, the node that it is named after
+  wf_bands **step_bands;    // and those that it runs in, or NULL
 } wf_draft;
 
 static inline wf_planned *wf_planned_of(const wf_draft *draft, wf_array node) {
@@ -146,6 +148,11 @@ void wf_emit(wf_draft *draft);
 
 // place.c: lets results take over dying inputs, and packs the rest into the arena.
 void wf_place(wf_draft *draft);
+
+// band.c: finds steps that can take turns on bands of rows, for place.c, which then gives them
+// memory; and after all other passes makes one step of each such run.
+void wf_find_bands(wf_draft *draft);
+void wf_join_bands(wf_draft *draft);
 
 // explain.c: prints the plan to standard error if WEFT_EXPLAIN asks for it.
 void wf_explain(const wf_draft *draft);

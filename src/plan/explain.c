@@ -44,6 +44,8 @@ static void print_step(wf_text *text, const wf_draft *draft, int index) {
   const wf_operand *last = &outputs[count - 1];
   wf_text_printf(text, " %s%s", wf_dtype_name(last->dtype),
                  WF_INTS_TEXT(((wf_ints){last->shape, (size_t)last->ndim})));
+  const wf_bands *bands = draft->step_bands[index];
+  if (bands) wf_text_printf(text, ", in bands of %" PRId64 " rows", bands->band_rows);
   const char *reason = item->group->last_member->reason;
   wf_text_printf(text, "%s%s\n", reason ? "; stored, since " : "", reason ? reason : "");
 }

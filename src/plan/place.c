@@ -123,6 +123,7 @@ static void drop_idle_steps(wf_draft *draft) {
   for (int i = 0; i < plan->step_count; i++) {
     if (does_nothing(plan, &plan->steps[i])) continue;
     draft->step_items[kept] = draft->step_items[i];
+    draft->step_bands[kept] = draft->step_bands[i];
     plan->steps[kept++] = plan->steps[i];
   }
   plan->step_count = kept;
@@ -212,6 +213,8 @@ static void pack_arena(wf_draft *draft) {
 void wf_place(wf_draft *draft) {
   find_lifetimes(draft->plan);
   reuse_in_place(draft);
+  wf_find_bands(draft);
+  if (draft->failed) return;
   pack_arena(draft);
   drop_idle_steps(draft);
 }

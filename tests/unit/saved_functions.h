@@ -98,6 +98,10 @@ static inline wf_array saved_overlays(wf_array x) {
                      WF_AXES(0)));
 }
 
+static inline wf_array saved_patches(wf_array x) {
+  return wf_col2im(wf_reshape(x, WF_SHAPE(16, 8)), WF_SHAPE(1, 5, 5, 2), .window = 2);
+}
+
 static inline wf_array attention_loss(const wf_array *x, void *context) {
   (void)context;
   wf_array heads = wf_rope(wf_reshape(wf_layer_norm(x[0]), WF_SHAPE(1, 2, 4, 16)), .offset = 3);
@@ -133,16 +137,11 @@ static const struct saved_function {
   wf_array (*function)(wf_array x);
   bool shapeless;
 } saved_functions[] = {
-    {"views", saved_views, false},
-    {"maps", saved_maps, false},
-    {"reductions", saved_reductions, false},
-    {"indexing", saved_indexing, false},
-    {"windows", saved_windows, false},
-    {"order", saved_order, false},
-    {"products", saved_products, false},
-    {"overlays", saved_overlays, false},
-    {"fast", saved_fast, false},
-    {"linalg", saved_linalg, false},
-    {"fourier", saved_fourier, false},
+    {"views", saved_views, false},           {"maps", saved_maps, false},
+    {"reductions", saved_reductions, false}, {"indexing", saved_indexing, false},
+    {"windows", saved_windows, false},       {"order", saved_order, false},
+    {"products", saved_products, false},     {"overlays", saved_overlays, false},
+    {"patches", saved_patches, false},       {"fast", saved_fast, false},
+    {"linalg", saved_linalg, false},         {"fourier", saved_fourier, false},
     {"shapeless", saved_shapeless, true},
 };

@@ -161,7 +161,9 @@ void wf_epilogue_apply(const wf_epilogue *epilogue, const wf_launch *launch,
   bool short_packed_rows = block->columns == epilogue->row_length &&
                            block->stride == block->columns && block->columns < 4 * WF_LANES &&
                            block->columns % WF_LANES != 0;
-  if (!epilogue->affine.applies || short_packed_rows) {
+  int64_t range = block->columns * (block->columns == epilogue->row_length ? block->rows : 1);
+  bool streams = epilogue->pipeline.streamed_port >= 0 && range >= WF_LEAST_STREAMED_RANGE;
+  if (!epilogue->affine.applies || short_packed_rows || streams) {
     apply_pipeline(epilogue, launch, block);
   } else if (epilogue->output->dtype == WF_BFLOAT16) {
     apply_affine(epilogue, launch, *block, true);

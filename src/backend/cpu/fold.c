@@ -5,10 +5,11 @@
 #include <math.h>
 
 #include "backend/cpu/lanes.h"
+#include "backend/cpu/prefetch.h"
 #include "base/util.h"
 
 // How many vectors are summed side by side, to hide the latency of an add.
-enum { STRANDS = 4 };
+enum { STRANDS = 4, SHORT_LINE_BYTES = 8 * WF_SIMD_BYTES };
 
 typedef struct rule {
   wf_reduce_op op;
@@ -87,6 +88,7 @@ WF_INLINE u32v fold_lanes(rule r, u32v a) {
   return size_of(r.dtype) == 4 ? combine(r, a, u32v_swap(a, 1)) : a;
 }
 
+// Folds a line down to one vector.
 WF_INLINE u32v fold_line(rule r, const char *values, int64_t bytes) {
   enum { STEP = STRANDS * WF_SIMD_BYTES };
   u32v total = identity(r);
@@ -94,6 +96,7 @@ WF_INLINE u32v fold_line(rule r, const char *values, int64_t bytes) {
   if (bytes >= STEP) {
     u32v strands[STRANDS] = {total, total, total, total};
     for (; at + STEP <= bytes; at += STEP) {
+      prefetch_ahead(values + at, STEP);
       WF_UNROLL for (int64_t i = 0; i < STRANDS; i++) {
         strands[i] = combine(r, strands[i], u32v_load(values + at + i * WF_SIMD_BYTES));
       }
@@ -104,7 +107,67 @@ WF_INLINE u32v fold_line(rule r, const char *values, int64_t bytes) {
     total = combine(r, total, u32v_load(values + at));
   }
   if (at < bytes) total = combine(r, total, load_some(r, values + at, bytes - at));
-  return fold_lanes(r, total);
+  return total;
+}
+
+// Halves the number of vectors. Lanes with bit `distance` go to the later of each pair.
+WF_INLINE void fold_pairs(rule r, u32v lines[WF_LANES], int distance) {
+  i32v lane = i32v_iota(), own = lane + (((lane & distance) != 0) & WF_LANES);
+  WF_UNROLL for (int i = 0; i < WF_LANES; i += 2 * distance) {
+    u32v a = lines[i], b = lines[i + distance];
+    lines[i] = combine(r, u32v_shuffle(a, b, own), u32v_swap(u32v_shuffle(b, a, own), distance));
+  }
+}
+
+// Folds up to WF_LANES of `count` short lines of 32-bit elements into a lane each. Where more lines
+// follow, whole vectors are loaded, since some processors are slow at masked loads.
+WF_INLINE u32v fold_short_lines(rule r, const char *values, int64_t count, int64_t bytes,
+                                bool has_margin) {
+  int64_t last = (bytes - 1) & -WF_SIMD_BYTES;
+  i32v is_live = i32v_iota() < (int32_t)(bytes - last) / 4;
+  const char *starts[WF_LANES];
+  u32v lines[WF_LANES];
+  WF_UNROLL for (int i = 0; i < WF_LANES; i++) {
+    starts[i] = values + (has_margin || i < count ? i : 0) * bytes;
+    lines[i] = has_margin
+                   ? (u32v)i32v_select(is_live, i32v_load(starts[i] + last), (i32v)identity(r))
+                   : load_some(r, starts[i] + last, bytes - last);
+  }
+  for (int64_t at = 0; at < last; at += WF_SIMD_BYTES) {
+    WF_UNROLL for (int i = 0; i < WF_LANES; i++) {
+      lines[i] = combine(r, lines[i], u32v_load(starts[i] + at));
+    }
+  }
+  fold_pairs(r, lines, 1);
+  fold_pairs(r, lines, 2);
+  if (WF_LANES > 4) fold_pairs(r, lines, 4);
+  if (WF_LANES > 8) fold_pairs(r, lines, 8);
+  return lines[0];
+}
+
+WF_INLINE void fold_lines(rule r, char *results, wf_matrices m, bool accumulate) {
+  int64_t size = size_of(r.dtype), bytes = m.rows * size, i = 0;
+  if (size == 4 && bytes > 0 && bytes <= SHORT_LINE_BYTES) {
+    for (; (m.count - i - WF_LANES) * bytes >= WF_SIMD_BYTES; i += WF_LANES) {
+      prefetch_ahead(m.values + i * bytes, WF_LANES * bytes);
+      u32v totals = fold_short_lines(r, m.values + i * bytes, WF_LANES, bytes, true);
+      if (accumulate) totals = combine(r, u32v_load(results + i * size), totals);
+      u32v_store(results + i * size, totals);
+    }
+    for (; i < m.count; i += WF_LANES) {
+      u32v totals = fold_short_lines(r, m.values + i * bytes, m.count - i, bytes, false);
+      deliver(r, results + i * size, totals, wf_min64(m.count - i, WF_LANES) * size, accumulate);
+    }
+    return;
+  }
+  for (; i < m.count; i++) {
+    u32v total = fold_lanes(r, fold_line(r, m.values + i * bytes, bytes)), before = {0};
+    if (accumulate) {
+      memcpy(&before, results + i * size, (size_t)size);
+      total = combine(r, before, total);
+    }
+    memcpy(results + i * size, &total, (size_t)size);
+  }
 }
 
 // `vectors` whole vectors of columns. `stride` is in bytes.
@@ -167,14 +230,7 @@ WF_INLINE void fold_matrices(rule r, wf_fold *self, char *results, const wf_matr
   wf_matrices m = *matrices;
   int64_t size = size_of(r.dtype), stride = m.stride * size, bytes = m.width * size;
   if (m.stride == 1) {
-    for (int64_t i = 0; i < m.count; i++) {
-      u32v total = fold_line(r, m.values + i * m.rows * size, m.rows * size), before = {0};
-      if (accumulate) {
-        memcpy(&before, results + i * size, (size_t)size);
-        total = combine(r, before, total);
-      }
-      memcpy(results + i * size, &total, (size_t)size);
-    }
+    fold_lines(r, results, m, accumulate);
   } else if (!fold_widened(self, size, results, matrices, accumulate)) {
     for (int64_t i = 0; i < m.count; i++) {
       fold_columns(r, results + i * bytes, m.values + i * m.rows * stride, m.rows, stride, bytes,

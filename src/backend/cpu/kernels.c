@@ -5,6 +5,7 @@
 #define KERNELS(X)                     \
   X(MAP, wf_map_kernel)                \
   X(REDUCE, wf_reduce_kernel)          \
+  X(BANDS, wf_bands_kernel)            \
   X(ARANGE, wf_generate_kernel)        \
   X(RANDOM_BITS, wf_generate_kernel)   \
   X(FFT, wf_fft_kernel)                \
@@ -25,6 +26,7 @@
   X(CONV, wf_dense_kernel)             \
   X(CONV_INPUT_GRAD, wf_dense_kernel)  \
   X(CONV_WEIGHT_GRAD, wf_dense_kernel) \
+  X(ADD_PATCHES, wf_dense_kernel)      \
   X(MAX_POOL, wf_dense_kernel)         \
   X(MAX_UNPOOL, wf_dense_kernel)
 

@@ -46,10 +46,21 @@ WF_INLINE void exchange_lanes(u32v rows[WF_LANES], int distance) {
   }
 }
 
+// Transposes each square of four lanes by four rows.
+WF_INLINE void transpose_quads(u32v rows[4]) {
+  i32v lane = i32v_iota(), quad = lane & ~3, odd = lane & 1, upper = lane >> 1 & 1;
+  i32v singles = quad + upper + odd * WF_LANES, pairs = quad + odd + upper * WF_LANES;
+  u32v a = u32v_shuffle(rows[0], rows[1], singles), b = u32v_shuffle(rows[0], rows[1], singles + 2);
+  u32v c = u32v_shuffle(rows[2], rows[3], singles), d = u32v_shuffle(rows[2], rows[3], singles + 2);
+  rows[0] = u32v_shuffle(a, c, pairs);
+  rows[1] = u32v_shuffle(a, c, pairs + 2);
+  rows[2] = u32v_shuffle(b, d, pairs);
+  rows[3] = u32v_shuffle(b, d, pairs + 2);
+}
+
 // Transposes a square of lanes.
 WF_INLINE void u32v_transpose(u32v rows[WF_LANES]) {
-  exchange_lanes(rows, 1);
-  exchange_lanes(rows, 2);
+  WF_UNROLL for (int row = 0; row < WF_LANES; row += 4) transpose_quads(rows + row);
   if (WF_LANES > 4) exchange_lanes(rows, 4);
   if (WF_LANES > 8) exchange_lanes(rows, 8);
 }

@@ -5,10 +5,17 @@
 #include <stdlib.h>
 
 #include "backend/cpu/pipeline/pipeline.h"
+#include "backend/cpu/prefetch.h"
 #include "backend/cpu/tasks.h"
 #include "backend/cpu/transpose.h"
+#include "base/processors.h"
 
-enum { BLOCK_ELEMENTS = 4096, BLOCK_COLUMNS = 128, LEAST_TRANSPOSED = 64 };
+enum {
+  BLOCK_COLUMNS = WF_TILE < 64 ? 64 : WF_TILE,
+  BLOCK_ELEMENTS = 64 * BLOCK_COLUMNS,
+  LEAST_TRANSPOSED = 64,
+  LEAST_NARROW_TRANSPOSED = 2048  // where a side is too short for vectors
+};
 
 // Blocks span two axes: the columns are the innermost, and the rows are where the crossing loads
 // are contiguous.
@@ -26,7 +33,7 @@ typedef struct map {
   wf_pipeline pipeline;
   int64_t count, per_task;  // of elements, or of blocks
   wf_task task;
-  bool is_copy;
+  bool is_copy, streams;  // the second if a transposing copy bypasses the cache
   blocking blocks;
 } map;
 
@@ -72,8 +79,10 @@ static void locate_block(const map_run *run, int64_t index, block *found) {
   int last = blocks->ndim - 1;
   int64_t first[WF_MAX_NDIM] = {0};
   for (int i = last; i >= 0; i--) {
-    first[i] = index % blocks->grid[i];
-    index /= blocks->grid[i];
+    // With no reason to follow the store's order, blocks follow the load's.
+    int axis = run->map->streams && i >= last - 1 ? 2 * last - 1 - i : i;
+    first[axis] = index % blocks->grid[axis];
+    index /= blocks->grid[axis];
   }
   first[last - 1] *= blocks->rows;
   first[last] *= blocks->columns;
@@ -118,23 +127,53 @@ static void run_block(const map *self, wf_frame *frame, const block *at, char *s
   }
 }
 
+static void write_line(char *target, const char *source, int64_t bytes, bool streams) {
+  if (!streams || ((uintptr_t)target | (uintptr_t)bytes) % WF_CACHE_LINE != 0) {
+    memcpy(target, source, (size_t)bytes);
+    return;
+  }
+  for (int64_t at = 0; at < bytes; at += WF_SIMD_BYTES)
+    u32v_stream(target + at, u32v_load(source + at));
+}
+
+// Lines that are far apart may all fall in one set of the cache, so they are written one by one.
+static void copy_block(const map *self, const block *at, char *scratch) {
+  const blocking *blocks = &self->blocks;
+  const wf_operand *store = self->program->stores;
+  int64_t size = (int64_t)wf_dtype_size(store->dtype), bytes = at->columns * size;
+  int64_t stride = store->strides[blocks->axes[blocks->ndim - 2]];
+  if (stride == at->columns || at->rows < WF_LANES) {
+    transpose_load(self, at, 0, at->origins[1], stride);
+    return;
+  }
+  transpose_load(self, at, 0, scratch, blocks->columns);
+  bool streams = self->streams && stride * size % WF_CACHE_LINE == 0;
+  for (int64_t row = 0; row < at->rows; row++) {
+    char *target = at->origins[1] + row * stride * size;
+    for (int64_t byte = 0; !streams && row + 4 < at->rows && byte < bytes; byte += WF_CACHE_LINE) {
+      __builtin_prefetch(target + 4 * stride * size + byte, 1);
+    }
+    write_line(target, scratch + row * blocks->columns * size, bytes, streams);
+  }
+}
+
 static void run_blocks(void *context, int64_t task, int thread) {
   const map_run *run = context;
   const map *self = run->map;
   const blocking *blocks = &self->blocks;
   wf_frame *frame = WF_FRAME(&self->pipeline, run->launch);
+  char *scratch = (char *)run->launch->run->workspace + (size_t)thread * blocks->scratch_bytes;
   int64_t end = wf_min64((task + 1) * self->per_task, self->count);
   for (int64_t index = task * self->per_task; index < end; index++) {
     block at = {0};
     locate_block(run, index, &at);
     if (self->is_copy) {
-      int64_t stride = self->program->stores->strides[blocks->axes[blocks->ndim - 2]];
-      transpose_load(self, &at, 0, at.origins[1], stride);
+      copy_block(self, &at, scratch);
     } else {
-      char *workspace = run->launch->run->workspace;
-      run_block(self, frame, &at, workspace + (size_t)thread * blocks->scratch_bytes);
+      run_block(self, frame, &at, scratch);
     }
   }
+  if (self->streams) finish_streaming();
 }
 
 // The axes longer than 1, from the first store's greatest stride to its least.
@@ -156,7 +195,9 @@ static wf_walk walk_in_store_order(const wf_program *program) {
 // The loads that are contiguous along `walk`'s axis `across`, and scattered along its last.
 static uint32_t crossing_loads(const wf_program *program, const wf_walk *walk, int across) {
   int last = walk->ndim - 1;
-  if (walk->shape[across] * walk->shape[last] < LEAST_TRANSPOSED) return 0;
+  int64_t rows = walk->shape[across], columns = walk->shape[last];
+  bool is_narrow = rows < WF_LANES || columns < WF_LANES;
+  if (rows * columns < (is_narrow ? LEAST_NARROW_TRANSPOSED : LEAST_TRANSPOSED)) return 0;
   uint32_t crossing = 0;
   for (int i = 0; i < program->load_count; i++) {
     const int64_t *strides = program->loads[i].strides;
@@ -196,7 +237,7 @@ static wf_status prepare_blocks(const wf_step *step, wf_arena *arena, map *self)
   self->is_copy &= program.stores->strides[column_axis] == 1;
   for (int i = 0; i < program.load_count; i++) {
     loads[i] = program.loads[i];
-    if (!(blocks->crossing >> i & 1) || self->is_copy) continue;
+    if (!(blocks->crossing >> i & 1)) continue;
     loads[i].strides = packed;
     blocks->scratch_bytes += BLOCK_ELEMENTS * wf_dtype_size(loads[i].dtype);
   }
@@ -207,6 +248,9 @@ static wf_status prepare_blocks(const wf_step *step, wf_arena *arena, map *self)
 
   self->count = 1;
   for (int i = 0; i < blocks->ndim; i++) self->count *= blocks->grid[i];
+  int64_t bytes =
+      self->count * blocks->rows * blocks->columns * self->pipeline.ports->layout.element_size;
+  self->streams = self->is_copy && 2 * bytes >= wf_uncacheable_bytes();
   int64_t block_cost = blocks->rows * blocks->columns * (self->pipeline.stages.cost + 2);
   self->per_task = wf_items_per_task(self->count, block_cost);
   self->task = run_blocks;

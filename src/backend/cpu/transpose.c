@@ -4,24 +4,59 @@
 #include "backend/cpu/lanes.h"
 
 WF_INLINE u32v load_line(const char *source, int size) {
-  if (size == 1) return u32v_from_u8(u8v_load(source));
-  return size == 2 ? u32v_from_u16(u16v_load(source)) : u32v_load(source);
+  return size == 1 ? u32v_from_u8(u8v_load(source)) : u32v_from_u16(u16v_load(source));
 }
 
 WF_INLINE void store_line(char *target, u32v line, int size) {
   if (size == 1) u8v_store(target, u32v_to_u8(line));
   if (size == 2) u16v_store(target, u32v_to_u16(line));
-  if (size == 4) u32v_store(target, line);
+}
+
+// Four words from every fourth line. Loading them into place spares the shuffles across a vector.
+WF_INLINE u32v load_quads(const char *source, int64_t stride) {
+#if defined(WF_ISA_AVX512)
+  __m512 quads = _mm512_castps128_ps512(_mm_loadu_ps((const float *)source));
+  quads = _mm512_insertf32x4(quads, _mm_loadu_ps((const float *)(source + 4 * stride)), 1);
+  quads = _mm512_insertf32x4(quads, _mm_loadu_ps((const float *)(source + 8 * stride)), 2);
+  return (u32v)_mm512_insertf32x4(quads, _mm_loadu_ps((const float *)(source + 12 * stride)), 3);
+#elif defined(WF_ISA_AVX2)
+  return (u32v)_mm256_loadu2_m128((const float *)(source + 4 * stride), (const float *)source);
+#else
+  (void)stride;
+  return u32v_load(source);
+#endif
+}
+
+WF_INLINE void transpose_words(char *target, int64_t target_stride, const char *source,
+                               int64_t source_stride) {
+  WF_UNROLL for (int64_t row = 0; row < WF_LANES; row += 4) {
+    u32v lines[4];
+    WF_UNROLL for (int i = 0; i < 4; i++) lines[i] =
+        load_quads(source + i * source_stride + 4 * row, source_stride);
+    transpose_quads(lines);
+    WF_UNROLL for (int i = 0; i < 4; i++) u32v_store(target + (row + i) * target_stride, lines[i]);
+  }
 }
 
 WF_INLINE void transpose_square(char *target, int64_t target_stride, const char *source,
                                 int64_t source_stride, int size) {
+  if (size == 4) {
+    transpose_words(target, target_stride, source, source_stride);
+    return;
+  }
   u32v lines[WF_LANES];
   WF_UNROLL for (int i = 0; i < WF_LANES; i++) lines[i] =
       load_line(source + i * source_stride, size);
   u32v_transpose(lines);
   WF_UNROLL for (int i = 0; i < WF_LANES; i++)
       store_line(target + i * target_stride, lines[i], size);
+}
+
+// A few short pieces of many lines are no pattern that a processor foresees.
+WF_INLINE void prefetch_lines(const char *source, int64_t stride) {
+  WF_UNROLL for (int i = 0; i < WF_LANES; i++) {
+    __builtin_prefetch((const void *)((uintptr_t)source + (uintptr_t)(i * stride)), 0, 2);
+  }
 }
 
 // The last square of a row or column overlaps the one before it.
@@ -32,9 +67,12 @@ WF_INLINE int64_t square_at(int64_t start, int64_t length) {
 WF_INLINE void transpose(char *target, int64_t target_stride, const char *source,
                          int64_t source_stride, int64_t rows, int64_t columns, int size) {
   if (size <= 4 && rows >= WF_LANES && columns >= WF_LANES) {
-    for (int64_t i = 0; i < rows; i += WF_LANES) {
-      for (int64_t j = 0; j < columns; j += WF_LANES) {
+    for (int64_t j = 0; j < columns; j += WF_LANES) {
+      for (int64_t i = 0; i < rows; i += WF_LANES) {
         int64_t row = square_at(i, rows), column = square_at(j, columns);
+        if (i * size % 64 == 0 && j + WF_LANES < columns) {
+          prefetch_lines(source + (j + WF_LANES) * source_stride + i * size, source_stride);
+        }
         transpose_square(target + row * target_stride + column * size, target_stride,
                          source + column * source_stride + row * size, source_stride, size);
       }

@@ -130,6 +130,32 @@ static void centred(const tensor *x, tensor *y, form *f) {
   y[3] = reduced(reduce_argmax, WF_UINT32, ref_mul(x[0], x[1]), option_list(f, "axes"), false);
 }
 
+// Large enough, these steps take turns on bands of rows. `then` adds a use of an intermediate that
+// no band can serve: 1 reads it across the rows, and 2 reads its last row first.
+static wf_array call_banded(const wf_array *x, form *f) {
+  wf_array product = wf_mul(x[0], x[1]);
+  wf_array below = wf_sub(product, wf_max(product, .axes = WF_AXES(-1), .keepdims = true));
+  wf_array scaled = wf_mul(below, wf_min(below, .axes = WF_AXES(-1), .keepdims = true));
+  if (option(f, "then", 0) == 1) return wf_add(scaled, wf_min(below, .axes = WF_AXES(0)));
+  return option(f, "then", 0) ? wf_add(scaled, wf_slice(below, .step = WF_INTS(-1))) : scaled;
+}
+
+static tensor least(tensor t, int64_t axis) {
+  tensor minus_one = constant(-1, t.dtype);
+  return ref_mul(ref_max(ref_mul(t, minus_one), WF_AXES(axis), true), minus_one);
+}
+
+static tensor banded(const tensor *x, form *f) {
+  tensor product = ref_mul(x[0], x[1]);
+  tensor below = ref_sub(product, ref_max(product, WF_AXES(-1), true));
+  tensor scaled = ref_mul(below, least(below, -1));
+  if (option(f, "then", 0) == 1) return ref_add(scaled, least(below, 0));
+  slice upward = whole_slice(below.shape);
+  upward.start.at[0] = below.shape.at[0] - 1;
+  upward.step.at[0] = -1;
+  return option(f, "then", 0) ? ref_add(scaled, ref_slice(below, &upward)) : scaled;
+}
+
 static wf_array call_joined(const wf_array *x, form *f) {
   wf_array sum = wf_add(x[0], x[1]);
   wf_array parts[] = {sum, x[0], wf_mul(sum, x[1]), sum};
@@ -198,9 +224,17 @@ static const row programs[] = {
      .forms = FORMS("(37,19) (19) axes=1", "(19,37) (19,37) axes=0", "(131) number axes=0",
                     "(3,20011) (3,1) axes=1 large"),
      .any_zero_sign = true},
+    {"fused/in bands", .call = call_banded, .reference = banded, .dtypes = ONLY(WF_FLOAT32),
+     .forms = FORMS("(7,19) (19)", "(1031,521) (521) large", "(9,6007,10) (9,6007,1) large",
+                    "(1031,521) (1031,521) then=1 large", "(1031,521) number then=2 large"),
+     .inputs = {{-2, 2, .is_tame = true}, {-2, 2, .is_tame = true}}, .any_zero_sign = true},
+    // Axes too short for a vector are read and written through tables.
+    {"fused/short rows", .call = call_total, .reference = total, .dtypes = NUMBERS,
+     .forms = FORMS("(1409,3) (1409,1)", "(11,1,3) (131,3) (11,131,1) large",
+                    "(4099,7) (7) (4099,1) large", "(41,5,1,2) (41,1,13,2) (5,13,1) large")},
     {"fused/into concatenate", .call = call_joined, .reference = joined, .dtypes = NUMBERS,
      .forms = FORMS("(5,19) (19) axis=1", "(5,19) (5,19)", "(0,3) () axis=1",
-                    "(131,129) (129) axis=1 large"),
+                    "(131,129) (129) axis=1 large", "(2053,3) (3) axis=1 large"),
      .gradient = SMOOTH},
     {"fused/into slice_update", .call_many = call_shifted, .reference_many = shifted,
      .output_count = 2, .dtypes = NUMBERS,

@@ -127,15 +127,16 @@ static void fill_mostly_false(tensor *t, form *f) {
 #define LARGE_FORMS                                                                               \
   "(300007) large", "(3,40009) axes=1 large", "(20011,5) axes=1 large", "(40009,3) axes=0 large", \
       "(5,20011) axes=0 large", "(263,517) axes=0 large", "(131,1031) axes=1 large",              \
-      "(33,9,67,6) axes=(0,2) large"
+      "(33,9,67,6) axes=(0,2) large", "(1031,61) axes=1 large"
 
 #define SUM_FORMS FORMS(SMALL_FORMS, "(0)", "(3,0) axes=1", LARGE_FORMS)
 #define EXTREME_FORMS FORMS(SMALL_FORMS, "(3,0) axes=1 fails=value", LARGE_FORMS)
 #define LOGIC_FORMS FORMS(SMALL_FORMS, "(3,0) axes=1", "(300007) large", "(263,517) axes=0 large")
-#define SOFTMAX_FORMS                                                                      \
-  FORMS("(37,10) axes=-1", "(19,7) axes=0", "(4,5)", "(3,4,5) axes=(0,2)", "(0,3) axes=1", \
-        "(2,3) axes=2 fails=value", "(3,32003) axes=1 large", "(9001,10) axes=1 large",    \
-        "(3,136) axes=1", "(67,2056) axes=1 large", "(2,40008) axes=1 large")
+#define SOFTMAX_FORMS                                                                           \
+  FORMS("(37,10) axes=-1", "(19,7) axes=0", "(4,5)", "(3,4,5) axes=(0,2)", "(0,3) axes=1",      \
+        "(2,3) axes=2 fails=value", "(3,32003) axes=1 large", "(9001,10) axes=1 large",         \
+        "(3,136) axes=1", "(67,2056) axes=1 large", "(2,40008) axes=1 large", "(19,64) axes=1", \
+        "(5,67) axes=1")
 
 static const row reductions[] = {
     // The range keeps float16 sums finite.

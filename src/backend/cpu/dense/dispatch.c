@@ -16,6 +16,7 @@
   X(CONV, wf_conv)                         \
   X(CONV_INPUT_GRAD, wf_conv_input_grad)   \
   X(CONV_WEIGHT_GRAD, wf_conv_weight_grad) \
+  X(ADD_PATCHES, wf_add_patches)           \
   X(MAX_POOL, wf_max_pool)                 \
   X(MAX_UNPOOL, wf_max_unpool)
 

@@ -1,6 +1,6 @@
 // The search kernel. It bisects for several values in step, so that their loads overlap.
 #include "backend/cpu/kernel.h"
-#include "backend/cpu/order/keys.h"
+#include "backend/cpu/simd.h"
 #include "backend/cpu/tasks.h"
 #include "core/kernels/order.h"
 
@@ -14,41 +14,65 @@ typedef struct search {
   bool right;
 } search;
 
-WF_INLINE int64_t rank_at(const char *elements, int64_t i, wf_dtype dtype) {
-  bool wide = dtype == WF_FLOAT64 || dtype == WF_INT64 || dtype == WF_UINT64;
-  int64_t bits = key_at(elements, i, wide), magnitude = bits & highest_key(wide);
-  if (dtype == WF_INT32 || dtype == WF_INT64) return bits;
-  if (dtype == WF_UINT32 || dtype == WF_UINT64) return bits ^ ~highest_key(wide);
-  int64_t sign = -(int64_t)(bits < 0);
-  return magnitude > infinity_bits(wide) ? INT64_MAX : (magnitude ^ sign) - sign;
-}
+// Whether an element comes before the place of a value. NaN is the greatest, and equals itself.
+#define IS_NAN(x) __builtin_isnan((double)(x))
+#define PRECEDES(element, value, right)        \
+  (IS_NAN(value) ? (right) || !IS_NAN(element) \
+   : (right)     ? (element) <= (value)        \
+                 : (element) < (value))
 
-WF_INLINE void search_as(search s, int64_t first, int64_t end, wf_dtype dtype) {
-  for (int64_t count; first < end; first += count) {
-    int64_t row = first / s.row_values, start = row * s.length;
-    count = wf_min64(TOGETHER, wf_min64(end, (row + 1) * s.row_values) - first);
-    int64_t values[TOGETHER], places[TOGETHER] = {0};
-    for (int i = 0; i < count; i++) values[i] = rank_at(s.values, first + i, dtype);
-    // The answer is one of `choices` from each place on.
-    for (int64_t choices = s.length + 1; choices > 1; choices -= choices / 2) {
-      for (int i = 0; i < count; i++) {
-        int64_t seen = rank_at(s.sorted, start + places[i] + choices / 2 - 1, dtype);
-        places[i] += choices / 2 * ((seen < values[i]) | (s.right & (seen == values[i])));
-      }
-    }
-    for (int i = 0; i < count; i++) s.places[first + i] = (uint32_t)places[i];
+// Finds the places of `count` values in one row. The answer is one of `choices` from each `at` on.
+#define DEFINE_SEARCH(type)                                                                      \
+  WF_INLINE void bisect_##type(const type *row, int64_t length, const type *values,              \
+                               uint32_t *places, int count, bool right, bool has_nan) {          \
+    const type *at[TOGETHER];                                                                    \
+    _Pragma("GCC unroll 8") for (int i = 0; i < count; i++) at[i] = row;                         \
+    for (int64_t choices = length + 1; choices > 1; choices -= choices / 2) {                    \
+      _Pragma("GCC unroll 8") for (int i = 0; i < count; i++) {                                  \
+        type seen = at[i][choices / 2 - 1], value = values[i];                                   \
+        bool precedes = has_nan ? PRECEDES(seen, value, right)                                   \
+                        : right ? seen <= value                                                  \
+                                : seen < value;                                                  \
+        at[i] += choices / 2 & -(int64_t)precedes;                                               \
+      }                                                                                          \
+    }                                                                                            \
+    _Pragma("GCC unroll 8") for (int i = 0; i < count; i++) places[i] = (uint32_t)(at[i] - row); \
+  }                                                                                              \
+  static void search_##type(const search *s, int64_t row, int64_t first, int64_t end) {          \
+    const type *sorted = (const type *)s->sorted + row * s->length;                              \
+    for (int count; first < end; first += count) {                                               \
+      const type *values = (const type *)s->values + first;                                      \
+      count = (int)wf_min64(TOGETHER, end - first);                                              \
+      bool is_usual = count == TOGETHER;                                                         \
+      for (int i = 0; i < count; i++) is_usual &= !IS_NAN(values[i]);                            \
+      uint32_t *places = s->places + first;                                                      \
+      if (!is_usual) {                                                                           \
+        for (int i = 0; i < count; i++)                                                          \
+          bisect_##type(sorted, s->length, values + i, places + i, 1, s->right, true);           \
+      } else if (s->right) {                                                                     \
+        bisect_##type(sorted, s->length, values, places, TOGETHER, true, false);                 \
+      } else {                                                                                   \
+        bisect_##type(sorted, s->length, values, places, TOGETHER, false, false);                \
+      }                                                                                          \
+    }                                                                                            \
   }
-}
+
+DEFINE_SEARCH(float)
+DEFINE_SEARCH(double)
+DEFINE_SEARCH(int32_t)
+DEFINE_SEARCH(int64_t)
+DEFINE_SEARCH(uint32_t)
+DEFINE_SEARCH(uint64_t)
 
 static void search_part(void *context, int64_t task, int thread) {
+  static void (*const searches[])(const search *, int64_t, int64_t, int64_t) = {
+      [WF_FLOAT32] = search_float, [WF_FLOAT64] = search_double,  [WF_INT32] = search_int32_t,
+      [WF_INT64] = search_int64_t, [WF_UINT32] = search_uint32_t, [WF_UINT64] = search_uint64_t};
   (void)thread;
   const search *s = context;
   int64_t first = task * s->per_task, end = wf_min64(first + s->per_task, s->count);
-  switch (s->dtype) {
-  case WF_FLOAT32: search_as(*s, first, end, WF_FLOAT32); break;
-  case WF_INT32: search_as(*s, first, end, WF_INT32); break;
-  case WF_INT64: search_as(*s, first, end, WF_INT64); break;
-  default: search_as(*s, first, end, s->dtype);
+  for (int64_t row = first / s->row_values; first < end; first = ++row * s->row_values) {
+    searches[s->dtype](s, row, first, wf_min64(end, (row + 1) * s->row_values));
   }
 }
 

@@ -1,6 +1,8 @@
 // Copying between strided arrays and packed buffers.
 #include "backend/cpu/pipeline/cursor.h"
 
+#include <stdlib.h>
+
 #include "backend/cpu/lanes.h"
 #include "base/util.h"
 
@@ -11,6 +13,7 @@ void wf_layout_of(int ndim, const int64_t *shape, const int64_t *strides, size_t
   layout->shape[0] = layout->shape[1] = 1;
   layout->strides[0] = size;
   layout->strides[1] = 0;
+  layout->pattern = NULL;
   int rank = 0;
   for (int axis = ndim - 1; axis >= 0; axis--) {
     if (shape[axis] == 1) continue;
@@ -22,6 +25,125 @@ void wf_layout_of(int ndim, const int64_t *shape, const int64_t *strides, size_t
     }
   }
   layout->ndim = rank < 2 ? 2 : rank;
+}
+
+enum { PATTERN_LENGTH = 512, LEAST_PATTERNED = 4096 };
+
+// Where the elements of a few neighbouring runs lie, counted from the first.
+typedef struct wf_pattern {
+  int32_t length;
+  int32_t *offsets;
+  // If each WF_LANES elements in a row lie within one vector of memory: for each element, where the
+  // vector that it begins lies, and how many elements that spans. Else NULL.
+  struct window {
+    int32_t first, count;
+  } * windows;
+} wf_pattern;
+
+static bool wants_pattern(const wf_layout *layout) {
+  int64_t count = 1, stride = layout->strides[0];
+  for (int axis = 0; axis < layout->ndim; axis++) count *= layout->shape[axis];
+  if (count < LEAST_PATTERNED) return false;
+  if (stride == 0) return layout->shape[0] < 8;
+  if (stride != layout->element_size) return layout->shape[0] < 32;
+  return layout->shape[0] < (layout->strides[1] == 0 || layout->shape[1] < 16 ? 8 : 4);
+}
+
+// False if memory runs out.
+static bool find_windows(wf_pattern *pattern, wf_arena *arena) {
+  struct window found[2 * PATTERN_LENGTH];
+  int count = pattern->length - WF_LANES + 1;
+  for (int i = 0; i < count; i++) {
+    int64_t low = pattern->offsets[i], high = low;
+    for (int lane = 1; lane < WF_LANES; lane++) {
+      low = wf_min64(low, pattern->offsets[i + lane]);
+      high = wf_max64(high, pattern->offsets[i + lane]);
+    }
+    if (high - low >= WF_LANES) return true;
+    found[i] = (struct window){(int32_t)low, (int32_t)(high - low + 1)};
+  }
+  if (count > 0) pattern->windows = wf_arena_copy(arena, found, (size_t)count * sizeof *found);
+  return count <= 0 || pattern->windows;
+}
+
+// The table for `runs` runs that are each made of the innermost `joined` axes.
+static wf_pattern *make_pattern(const wf_layout *layout, int joined, int64_t run, int64_t runs,
+                                wf_arena *arena) {
+  wf_pattern *pattern = WF_ARENA_NEW(arena, wf_pattern, 1);
+  int32_t *offsets = WF_ARENA_NEW(arena, int32_t, run * runs);
+  if (!pattern || !offsets) return NULL;
+  int64_t filled = 1;
+  for (int axis = 0; axis <= joined; axis++) {
+    int64_t step = layout->strides[axis] / layout->element_size;
+    int64_t end = filled * (axis < joined ? layout->shape[axis] : runs);
+    for (int64_t i = filled; i < end; i++) offsets[i] = (int32_t)(offsets[i - filled] + step);
+    filled = end;
+  }
+  *pattern = (wf_pattern){(int32_t)filled, offsets, NULL};
+  bool permutes = WF_LANES > 4 && layout->element_size == 4;
+  return !permutes || find_windows(pattern, arena) ? pattern : NULL;
+}
+
+const wf_layout *wf_layout_with_pattern(const wf_layout *layout, wf_arena *arena) {
+  if (!wants_pattern(layout)) return layout;
+  int joined = 1;
+  int64_t run = layout->shape[0];
+  while (run * layout->shape[joined] <= PATTERN_LENGTH) run *= layout->shape[joined++];
+  for (int axis = 0; axis <= joined; axis++) {
+    if (llabs(layout->strides[axis]) > INT32_MAX / (2 * PATTERN_LENGTH)) return layout;
+  }
+  wf_layout *result = WF_ARENA_NEW(arena, wf_layout, 1);
+  if (!result) return NULL;
+  *result = (wf_layout){layout->ndim - joined + 1, layout->element_size, {run}, {0}, NULL};
+  for (int axis = 1; axis < result->ndim; axis++) {
+    result->shape[axis] = layout->shape[joined + axis - 1];
+    result->strides[axis] = layout->strides[joined + axis - 1];
+  }
+  result->pattern = make_pattern(layout, joined, run, PATTERN_LENGTH / run + 1, arena);
+  return result->pattern ? result : NULL;
+}
+
+// Some processors are slow at masked loads. So a window is loaded whole if it ends before an
+// element that is wanted, and is not loaded at all if the last one holds it.
+WF_INLINE void read_windows(char *buffer, const char *memory, const int32_t *offsets,
+                            const struct window *windows, int64_t count) {
+  struct window held = {0};
+  u32v near = {0};
+  int32_t last_whole = offsets[count - 1] - WF_LANES + 1;
+  for (int64_t i = 0; i < count; i += WF_LANES) {
+    if (windows[i].first <= last_whole) {
+      held = (struct window){windows[i].first, WF_LANES};
+      near = u32v_load(memory + 4 * (int64_t)held.first);
+    } else if (windows[i].first != held.first || windows[i].count > held.count) {
+      held = windows[i];
+      near = u32v_load_partial(memory + 4 * (int64_t)held.first, held.count);
+    }
+    u32v_store(buffer + 4 * i, u32v_permute(near, i32v_load(offsets + i) - held.first));
+  }
+}
+
+// Moves as many of the next `count` elements as the pattern reaches, and returns how many.
+WF_INLINE int64_t follow_pattern(wf_cursor *cursor, char *buffer, int64_t count, int64_t size,
+                                 bool reads) {
+  const wf_layout *layout = cursor->layout;
+  const wf_pattern *pattern = layout->pattern;
+  int64_t run = layout->shape[0], phase = cursor->index[0], i = 0;
+  int64_t end = wf_min64(pattern->length, (layout->shape[1] - cursor->index[1]) * run);
+  count = wf_min64(count, end - phase);
+  char *memory = cursor->base + cursor->offset;
+  const int32_t *offsets = pattern->offsets + phase;
+  if (size == 4 && reads && pattern->windows && count >= WF_LANES) {
+    i = count / WF_LANES * WF_LANES;
+    read_windows(buffer, memory, offsets, pattern->windows + phase, i);
+  }
+  _Pragma("GCC unroll 8") for (; i < count; i++) {
+    char *packed = buffer + size * i, *element = memory + size * offsets[i];
+    memcpy(reads ? packed : element, reads ? element : packed, (size_t)size);
+  }
+  uint32_t reached = (uint32_t)(phase + count);
+  cursor->index[0] = reached % (uint32_t)run;
+  wf_cursor_step(cursor, 1, reached / (uint32_t)run);
+  return count;
 }
 
 // Some runs of equal length, which are packed in the buffer.
@@ -78,11 +200,14 @@ WF_INLINE void write_runs(runs to, const char *buffer, int size) {
   int64_t bytes = to.length * size, whole = bytes & -WF_SIMD_BYTES;
   for (int64_t run = 0; run < to.count; run++, buffer += bytes) {
     char *target = to.memory + run * to.run_stride;
-    if (to.stride == size) {
+    if (to.stride == size && whole > 0) {
       for (int64_t at = 0; at < whole; at += WF_SIMD_BYTES) {
         u32v_store(target + at, u32v_load(buffer + at));
       }
-      if (whole < bytes) store_bytes(target + whole, u32v_load(buffer + whole), bytes - whole);
+      // The last vector overlaps the one before, since some processors are slow at masked stores.
+      u32v_store(target + bytes - WF_SIMD_BYTES, u32v_load(buffer + bytes - WF_SIMD_BYTES));
+    } else if (to.stride == size) {
+      store_bytes(target, u32v_load(buffer), bytes);
     } else {
       for (int64_t i = 0; i < to.length; i++)
         memcpy(target + i * to.stride, buffer + i * size, size);
@@ -90,32 +215,31 @@ WF_INLINE void write_runs(runs to, const char *buffer, int size) {
   }
 }
 
-void wf_cursor_read(wf_cursor *cursor, char *buffer, int64_t count) {
-  int size = cursor->layout->element_size;
-  while (count > 0) {
-    runs from = take_runs(cursor, count);
-    switch (size) {
-    case 1: read_runs(from, buffer, 1); break;
-    case 2: read_runs(from, buffer, 2); break;
-    case 4: read_runs(from, buffer, 4); break;
-    default: read_runs(from, buffer, 8);
+WF_INLINE void move_as(wf_cursor *cursor, char *buffer, int64_t count, int size, bool reads) {
+  for (int64_t moved; count > 0; count -= moved, buffer += moved * size) {
+    if (cursor->layout->pattern) {
+      moved = follow_pattern(cursor, buffer, count, size, reads);
+      continue;
     }
-    buffer += from.count * from.length * size;
-    count -= from.count * from.length;
+    runs next = take_runs(cursor, count);
+    reads ? read_runs(next, buffer, size) : write_runs(next, buffer, size);
+    moved = next.count * next.length;
   }
 }
 
-void wf_cursor_write(wf_cursor *cursor, const char *buffer, int64_t count) {
-  int size = cursor->layout->element_size;
-  while (count > 0) {
-    runs to = take_runs(cursor, count);
-    switch (size) {
-    case 1: write_runs(to, buffer, 1); break;
-    case 2: write_runs(to, buffer, 2); break;
-    case 4: write_runs(to, buffer, 4); break;
-    default: write_runs(to, buffer, 8);
-    }
-    buffer += to.count * to.length * size;
-    count -= to.count * to.length;
+WF_INLINE void move(wf_cursor *cursor, char *buffer, int64_t count, bool reads) {
+  switch (cursor->layout->element_size) {
+  case 1: move_as(cursor, buffer, count, 1, reads); break;
+  case 2: move_as(cursor, buffer, count, 2, reads); break;
+  case 4: move_as(cursor, buffer, count, 4, reads); break;
+  default: move_as(cursor, buffer, count, 8, reads);
   }
+}
+
+void wf_cursor_read(wf_cursor *cursor, char *buffer, int64_t count) {
+  move(cursor, buffer, count, true);
+}
+
+void wf_cursor_write(wf_cursor *cursor, const char *buffer, int64_t count) {
+  move(cursor, (char *)buffer, count, false);
 }

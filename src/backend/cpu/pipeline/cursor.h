@@ -4,6 +4,7 @@
 #include "backend/cpu/kernel.h"
 
 #define wf_layout_of WF_ISA_NAME(wf_layout_of)
+#define wf_layout_with_pattern WF_ISA_NAME(wf_layout_with_pattern)
 #define wf_cursor_read WF_ISA_NAME(wf_cursor_read)
 #define wf_cursor_write WF_ISA_NAME(wf_cursor_write)
 
@@ -14,11 +15,17 @@ typedef struct wf_layout {
   int element_size;
   int64_t shape[WF_MAX_NDIM];
   int64_t strides[WF_MAX_NDIM];  // in bytes
+  // If not NULL, a run's elements lie where this table says, and the innermost stride is 0.
+  const struct wf_pattern *pattern;
 } wf_layout;
 
 // `shape` and `strides` are as an operand has them.
 void wf_layout_of(int ndim, const int64_t *shape, const int64_t *strides, size_t element_size,
                   wf_layout *layout);
+
+// The same elements, with runs that are too short for a loop joined by a pattern. Gives `layout`
+// itself if that would gain nothing, and NULL if memory runs out.
+const wf_layout *wf_layout_with_pattern(const wf_layout *layout, wf_arena *arena);
 
 static inline bool wf_layout_is_contiguous(const wf_layout *layout) {
   return layout->shape[1] == 1 && layout->strides[0] == layout->element_size;

@@ -38,8 +38,8 @@ WF_UNARY(float16_from_bits, u32v, f32v_from_f16(u32v_to_u16(a)))
 // clang-format on
 
 static const wf_stage *stream_if_aligned(WF_STAGE_PARAMETERS) {
-  bool is_aligned = (uintptr_t)tile->places[stage->output] % WF_SIMD_BYTES == 0;
-  return (is_aligned ? stream_32 : store_32)(stage, tile, v0, v1, v2, v3, v4, v5, v6, v7);
+  bool streams = tile->streams && (uintptr_t)tile->places[stage->output] % WF_SIMD_BYTES == 0;
+  return (streams ? stream_32 : store_32)(stage, tile, v0, v1, v2, v3, v4, v5, v6, v7);
 }
 
 // Float to integer saturates, and NaN gives 0. Only lanes that are in range meet the conversion.
@@ -109,6 +109,7 @@ static void raise_fault(const wf_tile *tile, int64_t index, int64_t length) {
 }
 
 WF_INLINE i64v check_index(const wf_tile *tile, size_t first_element, i64v index, i64v length) {
+  if (!mask_any((i32v)((index < 0) | ~(index < length)))) return index;
   i64v wraps = length > 0;
   length = i64v_select(wraps, length, (i64v)(0 - (u64v)length));
   u64v from_start = (u64v)index + (u64v)(length & wraps & (index < 0));

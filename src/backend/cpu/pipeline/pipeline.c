@@ -1,26 +1,29 @@
 // Prepares a pipeline, and feeds its stages one tile after another.
 #include "backend/cpu/pipeline/pipeline.h"
 
+#include "backend/cpu/lanes.h"
+#include "backend/cpu/prefetch.h"
 #include "base/half.h"
+#include "base/processors.h"
 #include "base/util.h"
 
 enum {
-  CACHE_LINE = 64,
-  PREFETCH_BYTES = 2048,
-  LEAST_PREFETCHED = 1 << 18,  // elements
-  LEAST_STREAMED = 1 << 23
+  LEAST_PREFETCHED = 1 << 13,  // elements
+  LONGEST_SPAN = 8,
+  SPAN_BYTES = 16384  // for the buffers of all ports together
 };
 
+// A port's tiles are found a span at a time. Those of one span lie evenly, in memory or the buffer.
 typedef struct port_state {
-  int64_t ready;  // how many more tiles lie `advance` bytes beyond the one before
-  int64_t advance;
+  int64_t ready;      // tiles that are left in the span
+  int64_t advance;    // in bytes, from one to the next
+  int64_t unwritten;  // elements of a store that the buffer holds when the span ends
   char *buffer;
-  bool is_supplied;
-  // A load that repeats is laid out once in the buffer, for a period and a tile. Each tile then
-  // starts `phase` elements in, which is `shift` on from the last.
-  bool is_expanded;
-  int phase, shift;
-  wf_cursor cursor;  // past the tiles that are ready
+  bool is_supplied, prefetches;
+  // A load that repeats is laid out once in the buffer, for a period and this many tiles. Each span
+  // then starts `phase` elements in.
+  int expanded_tiles, phase;
+  wf_cursor cursor;  // past the span
 } port_state;
 
 // In memory it is followed by its tile and then by the buffers.
@@ -31,10 +34,10 @@ struct wf_frame {
 };
 
 static const wf_layout *contiguous_layout(int element_size) {
-  static const wf_layout layouts[] = {{2, 1, {INT64_MAX / 8, 1}, {1}},
-                                      {2, 2, {INT64_MAX / 8, 1}, {2}},
-                                      {2, 4, {INT64_MAX / 8, 1}, {4}},
-                                      {2, 8, {INT64_MAX / 8, 1}, {8}}};
+  static const wf_layout layouts[] = {{2, 1, {INT64_MAX / 8, 1}, {1}, NULL},
+                                      {2, 2, {INT64_MAX / 8, 1}, {2}, NULL},
+                                      {2, 4, {INT64_MAX / 8, 1}, {4}, NULL},
+                                      {2, 8, {INT64_MAX / 8, 1}, {8}, NULL}};
   return &layouts[__builtin_ctz((unsigned)element_size)];
 }
 
@@ -75,31 +78,56 @@ static void describe_ports(const wf_program *program, const wf_walk *walk, wf_dt
   }
 }
 
-// Sizes the ports' buffers too.
-static size_t measure_frame(wf_port *ports, int port_count, const wf_stages *stages) {
-  size_t bytes = sizeof(wf_frame) + (size_t)port_count * sizeof(port_state) + sizeof(wf_tile) +
-                 (size_t)stages->place_count * sizeof(char *) + CACHE_LINE +
-                 (size_t)(stages->place_count - port_count) * (size_t)stages->buffer_bytes;
+// Whether a port seldom has a whole tile in a row.
+static bool is_scattered(const wf_layout *layout) {
+  if (layout->strides[0] != layout->element_size && layout->strides[0] != 0) return true;
+  return layout->shape[1] > 1 && layout->shape[0] < 4 * WF_TILE && layout->shape[0] % WF_TILE != 0;
+}
+
+// The rows of a kernel's results may come in any layout.
+static bool may_be_scattered(const wf_port *port) {
+  return port->address < 0 || is_scattered(&port->layout);
+}
+
+// Gives the ports their patterns and the sizes of their buffers. False if memory runs out.
+static bool equip_ports(wf_port *ports, int port_count, wf_arena *arena) {
+  int64_t tile_bytes = 1;
   for (wf_port *port = ports; port < ports + port_count; port++) {
-    int elements = port->period ? 2 * WF_TILE : WF_TILE;
-    port->buffer_bytes = elements * port->layout.element_size + WF_SIMD_BYTES;
-    bytes += (size_t)port->buffer_bytes;
+    tile_bytes += may_be_scattered(port) ? WF_TILE * port->layout.element_size : 0;
   }
+  int span = (int)wf_max64(1, wf_min64(LONGEST_SPAN, SPAN_BYTES / tile_bytes));
+  for (wf_port *port = ports; port < ports + port_count; port++) {
+    port->span = may_be_scattered(port) ? span : 1;
+    int tiles = port->span + (port->period != 0);
+    port->buffer_bytes = tiles * WF_TILE * port->layout.element_size + WF_SIMD_BYTES;
+    port->walked = port->period ? &port->layout : wf_layout_with_pattern(&port->layout, arena);
+    if (!port->walked) return false;
+  }
+  return true;
+}
+
+static size_t measure_frame(const wf_port *ports, int port_count, const wf_stages *stages) {
+  size_t bytes = sizeof(wf_frame) + (size_t)port_count * sizeof(port_state) + sizeof(wf_tile) +
+                 (size_t)stages->place_count * sizeof(char *) + WF_CACHE_LINE +
+                 (size_t)(stages->place_count - port_count) * (size_t)stages->buffer_bytes;
+  for (int i = 0; i < port_count; i++) bytes += (size_t)ports[i].buffer_bytes;
   return bytes;
 }
 
-// An output too large for any cache need not be read into one before it is written.
-static bool stream_large_stores(wf_lowered *lowered, wf_port *stores) {
-  bool any = false;
-  for (int i = 0; i < lowered->store_count; i++) {
-    const wf_layout *layout = &stores[i].layout;
-    if (stores[i].address < 0 || layout->element_size != 4) continue;
-    if (!wf_layout_is_contiguous(layout) || layout->shape[0] < LEAST_STREAMED) continue;
+// An output too large for the cache need not be read into it before it is written. Returns the
+// port of the first such store, or -1.
+static int stream_large_stores(wf_lowered *lowered, wf_port *ports) {
+  int first = -1;
+  for (int i = lowered->store_count - 1; i >= 0; i--) {
+    wf_port *port = &ports[lowered->input_ports + i];
+    if (port->address < 0 || port->layout.element_size != 4) continue;
+    if (!wf_layout_is_contiguous(&port->layout)) continue;
+    if (4 * port->layout.shape[0] < wf_uncacheable_bytes()) continue;
     lowered->stores[i].stage = wf_move_ops.stream;
-    stores[i].prefetches = false;
-    any = true;
+    port->prefetches = false;
+    first = lowered->input_ports + i;
   }
-  return any;
+  return first;
 }
 
 wf_status wf_pipeline_prepare(const wf_program *program, const wf_walk *walk, wf_dtype result_dtype,
@@ -120,9 +148,8 @@ wf_status wf_pipeline_prepare(const wf_program *program, const wf_walk *walk, wf
                             .input_count = lowered.input_ports,
                             .port_count = port_count,
                             .fault_bit = fault_bit};
-  // An epilogue's blocks are too short to stream.
-  pipeline->streams =
-      result_dtype == WF_NO_DTYPE && stream_large_stores(&lowered, ports + lowered.input_ports);
+  if (!equip_ports(ports, port_count, arena)) return wf_cpu_out_of_memory();
+  pipeline->streamed_port = stream_large_stores(&lowered, ports);
   status = wf_schedule(&lowered, arena, &pipeline->stages);
   pipeline->frame_bytes = measure_frame(ports, port_count, &pipeline->stages);
   return status;
@@ -172,13 +199,14 @@ wf_frame *wf_frame_open(const wf_pipeline *pipeline, const wf_launch *launch, vo
   tile->launch = launch;
   tile->fault_bit = pipeline->fault_bit;
   char *buffer = (char *)(tile->places + stages->place_count);
-  buffer += -(uintptr_t)buffer % CACHE_LINE;
+  buffer += -(uintptr_t)buffer % WF_CACHE_LINE;
   for (int i = 0; i < pipeline->port_count; i++) {
     const wf_port *port = &pipeline->ports[i];
     port_state *state = &frame->ports[i];
     state->buffer = buffer;
-    state->is_supplied = state->is_expanded = false;
-    state->cursor.layout = &port->layout;
+    state->is_supplied = false;
+    state->ready = state->unwritten = state->expanded_tiles = 0;
+    state->cursor.layout = port->walked;
     state->cursor.base = port->address < 0 ? NULL : launch->run->addresses[port->address];
     buffer += port->buffer_bytes;
   }
@@ -192,7 +220,7 @@ wf_frame *wf_frame_open(const wf_pipeline *pipeline, const wf_launch *launch, vo
 
 void wf_frame_move(wf_frame *frame, int port, const void *base) {
   frame->ports[port].cursor.base = (char *)base;
-  frame->ports[port].is_expanded = false;
+  frame->ports[port].expanded_tiles = 0;
 }
 
 void wf_frame_supply(wf_frame *frame, int port, const void *base, const wf_layout *layout) {
@@ -202,55 +230,80 @@ void wf_frame_supply(wf_frame *frame, int port, const void *base, const wf_layou
   frame->ports[port].is_supplied = true;
 }
 
-static void start_port(port_state *state, int period, int64_t start, int64_t count) {
-  state->ready = 0;
-  if (period && !state->is_supplied && !state->is_expanded && count >= period + WF_TILE) {
-    wf_cursor_seek(&state->cursor, 0);
-    wf_cursor_read(&state->cursor, state->buffer, period + WF_TILE);
-    state->is_expanded = true;
-    state->shift = WF_TILE % period;
+static void expand(port_state *state, int period) {
+  int64_t size = state->cursor.layout->element_size;
+  int64_t bytes = (period + (int64_t)state->expanded_tiles * WF_TILE) * size;
+  wf_cursor_seek(&state->cursor, 0);
+  wf_cursor_read(&state->cursor, state->buffer, period);
+  for (int64_t filled = period * size; filled < bytes; filled *= 2) {
+    memcpy(state->buffer + filled, state->buffer, (size_t)wf_min64(filled, bytes - filled));
   }
-  if (period && state->is_expanded) {
+}
+
+static void start_port(port_state *state, const wf_port *port, int64_t start, int64_t count) {
+  int period = state->is_supplied ? 0 : port->period;
+  if (period && !state->expanded_tiles && count >= period + WF_TILE) {
+    int64_t worthwhile = WF_TILE % period ? wf_max64(count / WF_TILE / 4, 1) : 1;
+    state->expanded_tiles = (int)wf_min64(port->span, worthwhile);
+    expand(state, period);
+  }
+  if (period && state->expanded_tiles) {
     state->phase = (int)(start % period);
   } else {
     wf_cursor_seek(&state->cursor, state->is_supplied ? 0 : start);
   }
 }
 
-// Finds the place of a port's next tile, and of as many more as follow evenly. `left` elements of
-// the range remain. Returns whether the place is a buffer that must be written back.
-static bool find_tile(wf_frame *frame, int port, int64_t left) {
-  port_state *state = &frame->ports[port];
+// Each of the next three starts a span, for which `left` elements remain, and returns its place.
+
+static char *find_repeats(port_state *state, int period, int64_t left) {
+  int64_t size = state->cursor.layout->element_size;
+  char *place = state->buffer + state->phase * size;
+  bool stands_still = WF_TILE % period == 0;
+  int64_t count = stands_still ? left : wf_min64(left, (int64_t)state->expanded_tiles * WF_TILE);
+  state->ready = wf_ceil_div(count, WF_TILE);
+  state->advance = stands_still ? 0 : WF_TILE * size;
+  state->phase = (int)((state->phase + count) % period);
+  return place;
+}
+
+static char *find_in_buffer(port_state *state, int span, bool is_input, int64_t left) {
+  int size = state->cursor.layout->element_size;
+  int64_t count = wf_min64(left, (int64_t)span * WF_TILE);
+  state->ready = wf_ceil_div(count, WF_TILE);
+  state->advance = (int64_t)WF_TILE * size;
+  state->unwritten = is_input ? 0 : count;
+  if (!is_input) return state->buffer;
+  // Stale bits in the padding could be subnormals, which are slow.
+  if (count % WF_TILE)
+    fill(state->buffer + count / WF_TILE * state->advance, (u32v){0}, WF_TILE * size);
+  wf_cursor_read(&state->cursor, state->buffer, count);
+  return state->buffer;
+}
+
+static char *find_span(port_state *state, const wf_port *port, bool is_input, int64_t left) {
   wf_cursor *cursor = &state->cursor;
-  char **place = &frame->tile->places[port];
-  int size = cursor->layout->element_size;
-  state->advance = 0;
-  if (state->is_expanded) {
-    int period = frame->pipeline->ports[port].period;
-    *place = state->buffer + (ptrdiff_t)state->phase * size;
-    state->phase += state->shift - (state->phase + state->shift >= period ? period : 0);
-    if (state->shift == 0) state->ready = left / WF_TILE;
-    return false;
+  const wf_layout *layout = cursor->layout;
+  state->prefetches = false;
+  if (state->expanded_tiles) return find_repeats(state, port->period, left);
+  if (layout->pattern || (port->span > 1 && is_scattered(layout))) {
+    return find_in_buffer(state, port->span, is_input, left);
   }
-  bool is_input = port < frame->pipeline->input_count;
-  int64_t stride = cursor->layout->strides[0];
   int64_t tiles = wf_min64(left, wf_cursor_left_in_run(cursor)) / WF_TILE;
-  *place = state->buffer;
-  if (tiles > 0 && stride == size) {
-    *place = cursor->base + cursor->offset;
-    state->advance = (int64_t)WF_TILE * size;
-  } else if (tiles > 0 && stride == 0 && is_input) {
-    wf_cursor repeating = *cursor;
-    wf_cursor_read(&repeating, state->buffer, WF_TILE);
+  char *place = state->buffer;
+  if (tiles > 0 && layout->strides[0] == layout->element_size) {
+    place = cursor->base + cursor->offset;
+    state->prefetches = port->prefetches;
+  } else if (tiles > 0 && layout->strides[0] == 0 && is_input) {
+    u32v repeated = u32v_repeat(cursor->base + cursor->offset, layout->element_size);
+    fill(place, repeated, WF_TILE * layout->element_size);
   } else {
-    // Stale bits in the padding could be subnormals, which are slow.
-    if (is_input && left < WF_TILE) fill(state->buffer, (u32v){0}, WF_TILE * size);
-    if (is_input) wf_cursor_read(cursor, state->buffer, wf_min64(left, WF_TILE));
-    return !is_input;
+    return find_in_buffer(state, 1, is_input, left);
   }
-  state->ready = tiles - 1;
+  state->ready = tiles;
+  state->advance = WF_TILE * layout->strides[0];
   wf_cursor_step(cursor, 0, tiles * WF_TILE);
-  return false;
+  return place;
 }
 
 // Loop stages leave the padding of their buffers alone, and other stages then compute on it.
@@ -261,39 +314,80 @@ static void clear_buffers(const wf_frame *frame) {
   }
 }
 
-WF_INLINE void prefetch_ahead(const char *place, int64_t bytes) {
-  for (int64_t at = 0; at < bytes; at += CACHE_LINE) {
-    __builtin_prefetch((const void *)((uintptr_t)place + PREFETCH_BYTES + (uintptr_t)at));
+// Runs `count` elements, which lie within every port's span.
+static void run_tiles(wf_frame *frame, int64_t count) {
+  wf_tile *tile = frame->tile;
+  const wf_stage *first = frame->pipeline->stages.first;
+  int port_count = frame->pipeline->port_count, prefetched_count = 0;
+  int64_t advances[WF_MAX_PORTS];
+  uint8_t prefetched[WF_MAX_PORTS];
+  for (int i = 0; i < port_count; i++) {
+    advances[i] = frame->ports[i].advance;
+    if (frame->ports[i].prefetches) prefetched[prefetched_count++] = (uint8_t)i;
   }
+  for (; count > 0; count -= WF_TILE) {
+    tile->count = (int)wf_min64(count, WF_TILE);
+    for (int i = 0; i < prefetched_count; i++) {
+      prefetch_ahead(tile->places[prefetched[i]], advances[prefetched[i]]);
+    }
+    for (const wf_stage *stage = first; stage;) stage = wf_start_stage(stage, tile);
+    for (int i = 0; i < port_count; i++) tile->places[i] += advances[i];
+  }
+}
+
+// Goes on for `count` elements from where the ports stand.
+static void run_spans(wf_frame *frame, int64_t count) {
+  const wf_pipeline *pipeline = frame->pipeline;
+  if (count < WF_TILE) clear_buffers(frame);
+  for (int64_t left = count, tiles; left > 0; left -= tiles * WF_TILE) {
+    tiles = INT64_MAX;
+    for (int i = 0; i < pipeline->port_count; i++) {
+      port_state *state = &frame->ports[i];
+      if (state->ready == 0) {
+        frame->tile->places[i] =
+            find_span(state, &pipeline->ports[i], i < pipeline->input_count, left);
+      }
+      tiles = wf_min64(tiles, state->ready);
+    }
+    run_tiles(frame, wf_min64(left, tiles * WF_TILE));
+    for (port_state *state = frame->ports; state < frame->ports + pipeline->port_count; state++) {
+      state->ready -= tiles;
+      if (state->ready > 0 || state->unwritten == 0) continue;
+      wf_cursor_write(&state->cursor, state->buffer, state->unwritten);
+      state->unwritten = 0;
+    }
+  }
+}
+
+// A store that overwrites a load finds its memory in the cache already.
+static bool should_stream(const wf_frame *frame, int64_t count) {
+  const wf_pipeline *pipeline = frame->pipeline;
+  if (pipeline->streamed_port < 0 || count < WF_LEAST_STREAMED_RANGE) return false;
+  for (int i = 0; i < pipeline->input_count; i++) {
+    if (frame->ports[i].cursor.base == frame->ports[pipeline->streamed_port].cursor.base)
+      return false;
+  }
+  return true;
 }
 
 void wf_frame_run(wf_frame *frame, int64_t start, int64_t count) {
   const wf_pipeline *pipeline = frame->pipeline;
-  wf_tile *tile = frame->tile;
-  int port_count = pipeline->port_count;
-  for (int i = 0; i < port_count; i++) {
-    start_port(&frame->ports[i], pipeline->ports[i].period, start, count);
+  for (int i = 0; i < pipeline->port_count; i++) {
+    start_port(&frame->ports[i], &pipeline->ports[i], start, count);
   }
-  if (count < WF_TILE) clear_buffers(frame);
-  for (int64_t left = count; left > 0; left -= WF_TILE) {
-    tile->count = (int)wf_min64(left, WF_TILE);
-    uint64_t buffered = 0;
-    for (int i = 0; i < port_count; i++) {
-      port_state *state = &frame->ports[i];
-      if (state->ready == 0) {
-        buffered |= (uint64_t)find_tile(frame, i, left) << i;
-      } else {
-        state->ready--;
-        tile->places[i] += state->advance;
-      }
-      if (pipeline->ports[i].prefetches) prefetch_ahead(tile->places[i], state->advance);
-    }
-    for (const wf_stage *stage = pipeline->stages.first; stage;)
-      stage = wf_start_stage(stage, tile);
-    for (; buffered; buffered &= buffered - 1) {
-      port_state *state = &frame->ports[__builtin_ctzll(buffered)];
-      wf_cursor_write(&state->cursor, state->buffer, tile->count);
-    }
+  frame->tile->streams = false;
+  if (!should_stream(frame, count)) {
+    run_spans(frame, count);
+    return;
   }
-  if (pipeline->streams) finish_streaming();
+  // Only whole cache lines are streamed.
+  const wf_cursor *store = &frame->ports[pipeline->streamed_port].cursor;
+  int64_t head = (int64_t)(-(uintptr_t)(store->base + store->offset) % WF_CACHE_LINE / 4);
+  int64_t body = (count - head) / WF_TILE * WF_TILE;
+  if (head > 0) run_spans(frame, head);
+  frame->tile->streams = true;
+  run_spans(frame, body);
+  finish_streaming();
+  frame->tile->streams = false;
+  if (head + body < count) run_spans(frame, count - head - body);
 }

@@ -23,8 +23,10 @@ typedef struct wf_walk {
 
 typedef struct wf_port {
   wf_layout layout;
-  int address;  // in wf_run.addresses, or -1 if the caller supplies the memory
-  int period;   // after how many elements a load repeats, if that is at most a tile; else 0
+  const wf_layout *walked;  // the same, with a pattern if it needs one
+  int address;              // in wf_run.addresses, or -1 if the caller supplies the memory
+  int period;  // after how many elements a load repeats, if that is at most a tile; else 0
+  int span;    // how many tiles it packs or unpacks at once
   int buffer_bytes;
   bool prefetches;
 } wf_port;
@@ -34,7 +36,7 @@ typedef struct wf_pipeline {
   const wf_port *ports;  // in the order of compile.h
   int input_count, port_count;
   uint32_t fault_bit;
-  bool streams;  // whether a store bypasses the cache
+  int streamed_port;  // the first store that may bypass the cache, or -1
   size_t frame_bytes;
 } wf_pipeline;
 
@@ -42,6 +44,9 @@ typedef struct wf_pipeline {
 // WF_OP_RESULT, as `result_dtype`, and of the last instruction if the program has no stores.
 wf_status wf_pipeline_prepare(const wf_program *program, const wf_walk *walk, wf_dtype result_dtype,
                               uint32_t fault_bit, wf_arena *arena, wf_pipeline *pipeline);
+
+// A range with fewer elements than this is never stored past the cache.
+enum { WF_LEAST_STREAMED_RANGE = 1024 };
 
 // One thread's state for running a pipeline.
 typedef struct wf_frame wf_frame;

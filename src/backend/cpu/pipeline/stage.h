@@ -27,6 +27,7 @@ typedef enum wf_lane_class {
 typedef struct wf_tile {
   const wf_launch *launch;
   uint32_t fault_bit;
+  bool streams;    // whether large stores bypass the cache
   int count;       // of real elements; the rest are padding
   char *places[];  // where each place is for this tile
 } wf_tile;

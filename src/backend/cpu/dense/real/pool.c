@@ -61,6 +61,7 @@ typedef struct search {
   wf_dtype dtype;
   bool near_end;  // a whole vector is quicker to load than a part, and only the end forbids it
   bool overlaps;
+  bool owns_vectors;  // no other window has a part in any vector of the adjoint's result
   int64_t tap_count, owned_count;
   const int64_t *taps, *owned;
   const void *x, *values;
@@ -109,7 +110,11 @@ WF_INLINE void pool_sites(search s, const region *r, const site *first, const si
     } else {
       picked = find_greatest(s, at->x, NULL, NULL);
     }
-    store_some(results + at->y, (realv)u32v_permute((u32v)picked, compact), at->lanes);
+    if (at->lanes == REAL_LANES && r->pool->windows_per_vector == 1) {
+      realv_store(results + at->y, picked);
+    } else {
+      store_some(results + at->y, (realv)u32v_permute((u32v)picked, compact), at->lanes);
+    }
   }
 }
 
@@ -126,7 +131,12 @@ WF_INLINE void unpool_sites(search s, const region *r, const site *first, const 
     _Pragma("GCC unroll 4") for (int64_t i = 0; i < s.owned_count; i++) {
       real *target = results + (x + s.taps[s.owned[i]]);
       realv sum = s.overlaps ? realv_load(target) + share : share;
-      u32v_store_where(target, winner == (int32_t)s.owned[i], (u32v)sum);
+      i32v wins = winner == (int32_t)s.owned[i];
+      if (s.owns_vectors) {
+        i32v_store(target, wins & (i32v)sum);
+      } else {
+        i32v_store(target, i32v_select(wins, (i32v)sum, i32v_load(target)));
+      }
     }
   }
 }
@@ -137,6 +147,7 @@ WF_INLINE search search_of(wf_dtype dtype, const region *r, bool near_end) {
   return (search){.dtype = dtype,
                   .near_end = near_end,
                   .overlaps = pool->overlaps,
+                  .owns_vectors = !pool->overlaps && pool->channels % REAL_LANES == 0,
                   .tap_count = r->tap_count,
                   .owned_count = r->owned_count,
                   .taps = r->taps,

@@ -1,110 +1,323 @@
-// Softmax, cross-entropy and norms: a few rows are widened into the cache, and worked on there.
+// Softmax, cross-entropy and norms. Each row is worked on while it is in the cache, and the next
+// is fetched meanwhile. Short rows are transposed to take a lane each.
+
+// Interleaves the exponentials of several vectors, as in pipeline/float_ops.c.
+#if defined(__x86_64__) && !defined(__clang__)
+#pragma GCC optimize("schedule-insns", "sched-pressure", "fp-contract=off", "no-math-errno")
+#endif
+
 #include "core/kernels/rowwise.h"
+
+#include <float.h>
 
 #include "backend/cpu/dense/real/exponential.h"
 #include "backend/cpu/dense/real/pack.h"
 #include "backend/cpu/epilogue.h"
 #include "backend/cpu/tasks.h"
 
-enum { BLOCK_ELEMENTS = 2048, ELEMENT_COST = 8 };
+enum {
+  BLOCK_ELEMENTS = 2048,
+  ELEMENT_COST = 8,
+  LONGEST_TRANSPOSED = sizeof(real) == 4 ? 64 : 0,
+  STRANDS = 4,  // vectors that are summed side by side, to hide the latency of an add
+  STEP = STRANDS * REAL_LANES,
+  LONGEST_PREFETCHED = 1 << 16  // the next row would push a longer one out of the cache
+};
 
 typedef struct rowwise {
   const wf_step *step;
   wf_rowwise_attributes how;
-  int64_t rows, length, stride;  // the stride is that of the widened rows
+  int64_t rows, length;
   int64_t block_rows, task_rows;
-  wf_scratch values, others;  // `others` are the cotangents, or one result for each row
+  wf_scratch results, widened[2];  // the last for inputs of 16 bits
   const wf_epilogue *epilogue;
 } rowwise;
 
-// The mean of a * b if `multiplies`, and else of `a`, for rows that are padded with zeros.
-WF_INLINE double mean_of(const real *a, const real *b, int64_t length, bool multiplies) {
+// One row, or a row in each lane. A statistic is a vector either way, in the first case of copies.
+typedef struct line {
+  bool is_transposed;
+  int64_t count;   // of elements in all
+  int64_t length;  // of a row
+  const real *x, *cotangent;
+  real *y;  // may be x; it is written in whole vectors, and the next row overwrites the excess
+  uintptr_t upcoming;  // as many elements that will be needed next
+} line;
+
+#ifdef WF_REAL_IS_DOUBLE
+#define REAL_MAX DBL_MAX
+#define WEIGHT_UNIT 1.0
+#define realv_sqrt f64v_sqrt
+#define weight_of realv_exp
+WF_INLINE realv realv_log(realv x) {
+  for (int i = 0; i < REAL_LANES; i++) x[i] = log(x[i]);
+  return x;
+}
+#else
+#define REAL_MAX FLT_MAX
+#define WEIGHT_UNIT 0x1p32F
+#define realv_sqrt f32v_sqrt
+#define realv_log f32v_log
+// exp(x) for x <= 0, in a unit so large that no weight is subnormal.
+WF_INLINE realv weight_of(realv x) {
+  exp_parts parts = split_exp(x);
+  f32v scale = power_of_two(parts.n + 32);
+  return (f32v)((i32v)f32v_fma(parts.fraction, scale, scale) & ~(x < -104.0F));
+}
+#endif
+
+// The last `left` elements, and `padding` in the other lanes.
+WF_INLINE realv pad(realv values, int64_t left, real padding) {
+  static const real lanes[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  if (left >= REAL_LANES) return values;
+  return realv_select(realv_load(lanes) < (real)left, values, realv_splat(padding));
+}
+
+WF_INLINE realv load(const real *elements, int64_t at, int64_t left) {
+  return load_some_as_real(WF_REAL, elements, at, left);
+}
+
+WF_INLINE void prefetch_step(line l, int64_t at) {
+  WF_UNROLL for (int64_t byte = 0; byte < STEP * REAL_BYTES; byte += 64) {
+    __builtin_prefetch((const void *)(l.upcoming + (uintptr_t)(at * REAL_BYTES + byte)), 0, 2);
+  }
+}
+
+// The terms of each kind of sum.
+typedef enum term {
+  ELEMENTS,
+  COTANGENTS,
+  SQUARES,         // of x - shift
+  PRODUCTS,        // of y and cotangent - shift
+  WEIGHTS,         // exp(x - shift), in WEIGHT_UNIT
+  KEPT_WEIGHTS,    // the same, left in y
+  CLAMPED_WEIGHTS  // the same, for an x that may exceed the shift by being infinite
+} term;
+
+WF_INLINE realv term_at(line l, term kind, realv shift, int64_t at, int64_t left) {
+  if (kind == COTANGENTS) return load(l.cotangent, at, left);
+  if (kind == PRODUCTS)
+    return load(l.y, at, left) * pad(load(l.cotangent, at, left) - shift, left, 0);
+  if (kind == ELEMENTS) return load(l.x, at, left);
+  realv shifted = load(l.x, at, left) - shift;
+  if (kind == SQUARES) return pad(shifted * shifted, left, 0);
+  if (kind == CLAMPED_WEIGHTS) shifted = -realv_larger((realv){0}, -shifted);
+  return weight_of(pad(shifted, left, -INFINITY));
+}
+
+// The longest of a row's sums also fetches the next row.
+WF_INLINE realv sum_of(line l, term kind, realv shift) {
   double total = 0;
-  for (int64_t block = 0; block < length; block += SUM_BLOCK) {
-    realv sums = {0};
-    for (int64_t j = block; j < wf_min64(block + SUM_BLOCK, length); j += REAL_LANES) {
-      sums += multiplies ? realv_load(a + j) * realv_load(b + j) : realv_load(a + j);
+  for (int64_t at = 0; at < l.count;) {
+    int64_t end = wf_min64(at + (int64_t)STRANDS * SUM_BLOCK, l.count);
+    realv sums[STRANDS] = {0};
+    for (; at + STEP <= end; at += STEP) {
+      if (kind == SQUARES || kind >= WEIGHTS) prefetch_step(l, at);
+      realv terms[STRANDS];
+      WF_UNROLL for (int64_t i = 0; i < STRANDS; i++) {
+        terms[i] = term_at(l, kind, shift, at + i * REAL_LANES, REAL_LANES);
+      }
+      WF_UNROLL for (int64_t i = 0; i < STRANDS; i++) {
+        if (kind == KEPT_WEIGHTS) realv_store(l.y + at + i * REAL_LANES, terms[i]);
+        sums[i] += terms[i];
+      }
     }
-    total += realv_sum(sums);
+    for (; at < end; at += REAL_LANES) {
+      realv terms = term_at(l, kind, shift, at, end - at);
+      if (kind == KEPT_WEIGHTS) realv_store(l.y + at, terms);
+      sums[0] += terms;
+    }
+    realv sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    if (l.is_transposed) return sum;  // which is shorter than a block
+    total += realv_sum(sum);
   }
-  return total / (double)length;
+  return realv_splat((real)total);
 }
 
-static void center(real *row, int64_t length) {
-  shift_and_scale(row, length, (real)mean_of(row, row, length, false), 1);
-  fill_padding(row, length, 0);
+WF_INLINE realv mean_of(line l, term kind, realv shift) {
+  return sum_of(l, kind, shift) / (real)l.length;
 }
 
-static void normalize(const rowwise *state, real *x, real *cotangent) {
-  int64_t length = state->length;
-  bool centers = wf_rowwise_centers(state->how.op);
-  if (centers) center(x, length);
-  real scale = (real)(1 / sqrt(mean_of(x, x, length, true) + state->how.eps));
-  shift_and_scale(x, length, 0, scale);
-  if (!wf_rowwise_takes_cotangent(state->how.op)) return;
-  if (centers) center(cotangent, length);
-  real along = (real)mean_of(cotangent, x, length, true);
-  for (int64_t j = 0; j < length; j += REAL_LANES) {
-    realv_store(x + j, (realv_load(cotangent + j) - realv_load(x + j) * along) * scale);
+// The greatest element that is not NaN.
+WF_INLINE realv peak_of(line l) {
+  realv peaks[STRANDS];
+  WF_UNROLL for (int i = 0; i < STRANDS; i++) peaks[i] = realv_splat(-INFINITY);
+  int64_t at = 0;
+  for (; at + STEP <= l.count; at += STEP) {
+    WF_UNROLL for (int64_t i = 0; i < STRANDS; i++) {
+      peaks[i] = realv_larger(realv_load(l.x + at + i * REAL_LANES), peaks[i]);
+    }
   }
+  for (; at < l.count; at += REAL_LANES) {
+    peaks[0] = realv_larger(pad(load(l.x, at, l.count - at), l.count - at, -INFINITY), peaks[0]);
+  }
+  realv peak = realv_larger(realv_larger(peaks[0], peaks[1]), realv_larger(peaks[2], peaks[3]));
+  if (l.is_transposed) return peak;
+  real greatest = peak[0];
+  WF_UNROLL for (int i = 1; i < REAL_LANES; i++) greatest = peak[i] > greatest ? peak[i] : greatest;
+  return realv_splat(greatest);
 }
 
-// Returns the row's value, for an op that has one. `label` is -1 for none.
-static real exponentiate(wf_rowwise_op op, real *x, int64_t length, int64_t label) {
-  fill_padding(x, length, -INFINITY);
-  real peak = greatest_of(x, length, -INFINITY);
+// Sets y to `value`, an expression in which OF(array) is a vector of an array's elements.
+#define OF(array) load(array, at, left)
+#define SET_Y(l, value)                                                              \
+  do {                                                                               \
+    int64_t at = 0, left = REAL_LANES;                                               \
+    _Pragma("GCC unroll 4") for (; at + REAL_LANES <= (l).count; at += REAL_LANES) { \
+      realv_store((l).y + at, value);                                                \
+    }                                                                                \
+    left = (l).count - at;                                                           \
+    if (left > 0) realv_store((l).y + at, value);                                    \
+  } while (0)
+
+static void normalize(const wf_rowwise_attributes *how, line l) {
+  realv zero = {0};
+  bool centers = wf_rowwise_centers(how->op);
+  realv mean = centers ? mean_of(l, ELEMENTS, zero) : zero;
+  realv scale = 1 / realv_sqrt(mean_of(l, SQUARES, mean) + (real)how->eps);
+  SET_Y(l, (OF(l.x) - mean) * scale);
+  if (!wf_rowwise_takes_cotangent(how->op)) return;
+  mean = centers ? mean_of(l, COTANGENTS, zero) : zero;
+  realv along = mean_of(l, PRODUCTS, mean);
+  SET_Y(l, (OF(l.cotangent) - mean - OF(l.y) * along) * scale);
+}
+
+// Returns the rows' values, for an op that has them. `places` are where the rows' labels point to
+// in the line, or -1.
+static realv exponentiate(wf_rowwise_op op, line l, const int64_t *places, int rows) {
+  realv peak = peak_of(l), result = {0};
   if (op == WF_ROWWISE_SOFTMAX || op == WF_ROWWISE_CROSS_ENTROPY_SLOPE) {
-    shift_and_scale(x, length, 0, 1 / sum_exponentials(x, length, peak, true));
-    if (label >= 0) x[label] -= 1;
-    return 0;
+    realv scale = 1 / sum_of(l, KEPT_WEIGHTS, peak);
+    SET_Y(l, OF(l.y) * scale);
+    for (int i = 0; i < rows; i++) {
+      if (places[i] >= 0) l.y[places[i]] -= 1;
+    }
+    return result;
   }
-  if (op == WF_ROWWISE_LOGSUMEXP && isinf(peak)) peak = 0;
-  real log_total = real_log(sum_exponentials(x, length, peak, false));
-  if (op == WF_ROWWISE_LOGSUMEXP) return log_total + peak;
-  if (op == WF_ROWWISE_CROSS_ENTROPY) return label >= 0 ? log_total - (x[label] - peak) : 0;
-  for (int64_t j = 0; j < length; j += REAL_LANES) {
-    realv_store(x + j, (realv_load(x + j) - peak) - log_total);
+  if (op == WF_ROWWISE_LOGSUMEXP) {
+    realv finite =
+        -realv_larger(-realv_larger(peak, realv_splat(-REAL_MAX)), realv_splat(-REAL_MAX));
+    return realv_log(sum_of(l, CLAMPED_WEIGHTS, finite) / WEIGHT_UNIT) + peak;
   }
-  return 0;
+  realv log_total = realv_log(sum_of(l, WEIGHTS, peak) / WEIGHT_UNIT);
+  if (op == WF_ROWWISE_LOG_SOFTMAX) SET_Y(l, (OF(l.x) - peak) - log_total);
+  for (int i = 0; i < rows; i++) {
+    if (places[i] >= 0) result[i] = log_total[i] - (l.x[places[i]] - peak[i]);
+  }
+  return result;
 }
 
-static void widen(const rowwise *state, const wf_launch *launch, int input, int64_t first,
-                  int64_t count, real *target) {
+// Some rows that are worked on together. Those of each array lie end to end.
+typedef struct block {
+  const rowwise *state;
+  const real *x, *cotangents;
+  const int64_t *labels;
+  real *results;  // rows, or one value for each
+  int64_t count;
+} block;
+
+// Works on `rows` rows from the block's row `first`, which `l` holds.
+static void compute(const block *b, line l, int64_t first, int rows) {
+  const wf_rowwise_attributes *how = &b->state->how;
+  if (wf_rowwise_is_norm(how->op)) {
+    normalize(how, l);
+    return;
+  }
+  int64_t places[REAL_LANES];
+  for (int i = 0; i < rows; i++) {
+    int64_t label = b->labels ? b->labels[first + i] : -1;
+    places[i] = label < 0 || label >= l.length ? -1
+                : l.is_transposed              ? label * REAL_LANES + i
+                                               : label;
+  }
+  realv values = exponentiate(how->op, l, places, rows);
+  if (wf_rowwise_reduces(how->op)) realv_store(b->results + first, values);
+}
+
+static void compute_long_rows(const block *b) {
+  int64_t length = b->state->length, ahead = length <= LONGEST_PREFETCHED ? length : BLOCK_ELEMENTS;
+  for (int64_t row = 0; row < b->count; row++) {
+    line l = {false, length, length, b->x + row * length, NULL, NULL, 0};
+    if (b->cotangents) l.cotangent = b->cotangents + row * length;
+    if (!wf_rowwise_reduces(b->state->how.op)) l.y = b->results + row * length;
+    l.upcoming = (uintptr_t)l.x + (uintptr_t)ahead * sizeof(real);
+    compute(b, l, row, 1);
+  }
+}
+
+// Up to WF_LANES of `count` rows each get a lane, and any other lanes the first row again. Where
+// more rows follow, vectors may run on into them.
+static void spread_rows(u32v *columns, const real *rows, int64_t count, int64_t length) {
+  bool has_margin = (count - WF_LANES) * length >= WF_LANES;
+  for (int64_t at = 0; at < length; at += WF_LANES, columns += WF_LANES) {
+    u32v square[WF_LANES];
+    WF_UNROLL for (int row = 0; row < WF_LANES; row++) {
+      square[row] = has_margin
+                        ? u32v_load(rows + row * length + at)
+                        : (u32v)load(rows, (row < count ? row : 0) * length + at, length - at);
+    }
+    u32v_transpose(square);
+    WF_UNROLL for (int i = 0; i < WF_LANES; i++) columns[i] = square[i];
+  }
+}
+
+// Writes WF_LANES rows in whole vectors, in an order in which each excess is overwritten later.
+static void collect_rows(real *rows, const u32v *columns, int64_t length) {
+  for (int64_t at = (length - 1) & -WF_LANES; at >= 0; at -= WF_LANES) {
+    u32v square[WF_LANES];
+    WF_UNROLL for (int i = 0; i < WF_LANES; i++) square[i] = columns[at + i];
+    u32v_transpose(square);
+    WF_UNROLL for (int row = 0; row < WF_LANES; row++) {
+      u32v_store(rows + row * length + at, square[row]);
+    }
+  }
+}
+
+static void compute_short_rows(const block *b) {
+  u32v x[LONGEST_TRANSPOSED + WF_LANES], cotangents[LONGEST_TRANSPOSED + WF_LANES];
+  int64_t length = b->state->length;
+  line l = {true, length * REAL_LANES, length, (real *)x, (real *)cotangents, (real *)x, 0};
+  for (int64_t row = 0; row < b->count; row += REAL_LANES) {
+    int rows = (int)wf_min64(REAL_LANES, b->count - row);
+    spread_rows(x, b->x + row * length, b->count - row, length);
+    if (b->cotangents)
+      spread_rows(cotangents, b->cotangents + row * length, b->count - row, length);
+    l.upcoming = (uintptr_t)(b->x + row * length) + BLOCK_ELEMENTS * sizeof(real);
+    compute(b, l, row, rows);
+    if (!wf_rowwise_reduces(b->state->how.op)) collect_rows(b->results + row * length, x, length);
+  }
+}
+
+// Rows of an input, where they lie or else widened into the scratch.
+static const real *rows_of(const rowwise *state, const wf_launch *launch, int input, int64_t first,
+                           int64_t count, int thread) {
   const wf_operand *operand = &state->step->inputs[input];
   const void *start =
       element_at(operand->dtype, wf_address_of(launch, operand), first * state->length);
-  wf_pack(target, state->stride,
-          &(wf_matrix){start, operand->dtype, count, state->length, state->length, 1});
-}
-
-static int64_t label_of(const rowwise *state, const wf_launch *launch, int64_t row) {
-  if (!wf_rowwise_takes_labels(state->how.op)) return -1;
-  int64_t label = ((const int64_t *)wf_address_of(launch, &state->step->inputs[1]))[row];
-  return label < state->length ? label : -1;
+  if (operand->dtype == WF_REAL) return start;
+  int64_t total = count * state->length;
+  real *scratch = wf_scratch_at(launch, state->widened[input], thread);
+  wf_pack(scratch, padded(total), &(wf_matrix){start, operand->dtype, 1, total, total, 1});
+  return scratch;
 }
 
 static void run_task(void *context, int64_t task, int thread) {
   const wf_launch *launch = ((const wf_job *)context)->launch;
   const rowwise *state = ((const wf_job *)context)->state;
   wf_rowwise_op op = state->how.op;
-  real *values = wf_scratch_at(launch, state->values, thread);
-  real *others = wf_scratch_at(launch, state->others, thread);
+  block b = {state, .results = wf_scratch_at(launch, state->results, thread)};
   int64_t end = wf_min64((task + 1) * state->task_rows, state->rows);
   for (int64_t first = task * state->task_rows; first < end; first += state->block_rows) {
-    int64_t count = wf_min64(state->block_rows, end - first);
-    widen(state, launch, 0, first, count, values);
-    if (wf_rowwise_takes_cotangent(op)) widen(state, launch, 1, first, count, others);
-    for (int64_t i = 0; i < count; i++) {
-      real *x = values + i * state->stride;
-      if (wf_rowwise_is_norm(op)) {
-        normalize(state, x, wf_rowwise_takes_cotangent(op) ? others + i * state->stride : NULL);
-      } else {
-        others[i] = exponentiate(op, x, state->length, label_of(state, launch, first + i));
-      }
+    b.count = wf_min64(state->block_rows, end - first);
+    b.x = rows_of(state, launch, 0, first, b.count, thread);
+    if (wf_rowwise_takes_cotangent(op))
+      b.cotangents = rows_of(state, launch, 1, first, b.count, thread);
+    if (wf_rowwise_takes_labels(op)) {
+      b.labels = (const int64_t *)wf_address_of(launch, &state->step->inputs[1]) + first;
     }
-    wf_block block = {values, state->stride, first, 0, count, state->length};
-    if (wf_rowwise_reduces(op)) block = (wf_block){others, count, 0, first, 1, count};
-    wf_epilogue_apply(state->epilogue, launch, &block);
+    (state->length <= LONGEST_TRANSPOSED ? compute_short_rows : compute_long_rows)(&b);
+    wf_block done = {b.results, state->length, first, 0, b.count, state->length};
+    if (wf_rowwise_reduces(op)) done = (wf_block){b.results, b.count, 0, first, 1, b.count};
+    wf_epilogue_apply(state->epilogue, launch, &done);
   }
 }
 
@@ -115,17 +328,20 @@ static wf_status prepare(const wf_step *step, wf_arena *arena, wf_prepared *prep
   const wf_operand *x = &step->inputs[0];
   *state = (rowwise){step, *(const wf_rowwise_attributes *)step->attributes, .rows = 1};
   for (int axis = 0; axis < x->ndim - 1; axis++) state->rows *= x->shape[axis];
-  state->length = x->shape[x->ndim - 1];
-  state->stride = padded(state->length);
-  state->task_rows = wf_items_per_task(state->rows, ELEMENT_COST * state->stride);
-  state->block_rows = wf_max64(BLOCK_ELEMENTS / state->stride, 1);
+  int64_t length = state->length = x->shape[x->ndim - 1];
+  int64_t together = length <= LONGEST_TRANSPOSED ? REAL_LANES : 1;
+  state->task_rows = wf_round_up(wf_items_per_task(state->rows, ELEMENT_COST * length), together);
+  state->block_rows = wf_round_up(wf_ceil_div(BLOCK_ELEMENTS, length), together);
+
   int64_t tasks = wf_ceil_div(state->rows, state->task_rows);
-  int64_t bytes = state->block_rows * REAL_BYTES;
-  state->values = wf_reserve_per_thread(prepared, tasks, bytes * state->stride);
-  if (wf_rowwise_takes_cotangent(state->how.op)) bytes *= state->stride;
-  state->others = wf_reserve_per_thread(prepared, tasks, bytes);
-  int64_t row_length = wf_rowwise_reduces(state->how.op) ? state->rows : state->length;
-  return wf_epilogue_prepare(step, WF_REAL, row_length, arena, &state->epilogue);
+  int64_t bytes = state->block_rows * length * REAL_BYTES;
+  bool reduces = wf_rowwise_reduces(state->how.op);
+  state->results = wf_reserve_per_thread(prepared, tasks, reduces ? bytes / length : bytes);
+  for (int i = 0; x->dtype != WF_REAL && i <= wf_rowwise_takes_cotangent(state->how.op); i++) {
+    state->widened[i] = wf_reserve_per_thread(prepared, tasks, bytes);
+  }
+  return wf_epilogue_prepare(step, WF_REAL, reduces ? state->rows : length, arena,
+                             &state->epilogue);
 }
 
 static void run(const void *opaque, const wf_launch *launch) {

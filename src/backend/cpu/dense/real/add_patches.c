@@ -1,0 +1,103 @@
+// col2im. A task sums some lines of the image in the cache, from the taps that meet them.
+//
+// One tap of all the windows along a line is a run of evenly spaced elements of the patches. It is
+// added to one run of the line or, if the windows have a stride, to a run for each window.
+#include "backend/cpu/dense/real/real.h"
+#include "backend/cpu/dense/window.h"
+#include "backend/cpu/epilogue.h"
+
+enum { BLOCK_ELEMENTS = 2048, ELEMENT_WORK = 16 };
+
+typedef struct adder {
+  const wf_operand *patches;
+  const wf_epilogue *epilogue;
+  wf_axis axes[WF_PIXEL_AXES];
+  int64_t channels, taps;
+  int64_t lines, line_length, block_lines, task_lines;
+  wf_scratch sums;
+} adder;
+
+WF_INLINE void add_spaced(real *sums, const real *terms, int64_t count, int64_t step) {
+  int64_t i = 0;
+  for (; i + REAL_LANES <= count; i += REAL_LANES, terms += REAL_LANES * step) {
+    realv gathered;
+    WF_UNROLL for (int lane = 0; lane < REAL_LANES; lane++) gathered[lane] = terms[lane * step];
+    realv_store(sums + i, realv_load(sums + i) + gathered);
+  }
+  for (; i < count; i++, terms += step) sums[i] += *terms;
+}
+
+// `terms` is the first tap along the width, in the first window of a line of them.
+static void add_windows(const adder *self, real *sums, const real *terms) {
+  const wf_axis *width = &self->axes[WF_WIDTH];
+  int64_t channels = self->channels, taps = self->taps;
+  int64_t runs = width->stride == 1 ? 1 : width->output, count = width->output / runs * channels;
+  for (int64_t tap = 0; tap < width->size; tap++) {
+    for (int64_t run = 0; run < runs; run++) {
+      add_spaced(sums + wf_place(width, run, tap) * channels, terms + run * count * taps + tap,
+                 count, taps);
+    }
+  }
+}
+
+// The output place whose `tap` meets input place `place`, or -1.
+static int64_t output_meeting(const wf_axis *axis, int64_t place, int64_t tap) {
+  int64_t origin = place - tap * axis->dilation;
+  if (origin < 0 || origin % axis->stride != 0) return -1;
+  return origin / axis->stride < axis->output ? origin / axis->stride : -1;
+}
+
+static void sum_line(const adder *self, real *sums, const real *patches, int64_t line) {
+  const wf_axis *depth = &self->axes[WF_DEPTH], *height = &self->axes[WF_HEIGHT];
+  const wf_axis *width = &self->axes[WF_WIDTH];
+  int64_t plane = line / height->input, image = plane / depth->input;
+  for (int64_t deep = 0; deep < depth->size; deep++) {
+    int64_t d = output_meeting(depth, plane % depth->input, deep);
+    for (int64_t down = 0; d >= 0 && down < height->size; down++) {
+      int64_t h = output_meeting(height, line % height->input, down);
+      if (h < 0) continue;
+      int64_t window = ((image * depth->output + d) * height->output + h) * width->output;
+      int64_t tap = (deep * height->size + down) * width->size;
+      add_windows(self, sums, patches + window * self->channels * self->taps + tap);
+    }
+  }
+}
+
+static void run_task(void *context, int64_t task, int thread) {
+  const wf_launch *launch = ((const wf_job *)context)->launch;
+  const adder *self = ((const wf_job *)context)->state;
+  const real *patches = wf_address_of(launch, self->patches);
+  real *sums = wf_scratch_at(launch, self->sums, thread);
+  int64_t length = self->line_length, end = wf_min64((task + 1) * self->task_lines, self->lines);
+  for (int64_t first = task * self->task_lines; first < end; first += self->block_lines) {
+    int64_t count = wf_min64(self->block_lines, end - first);
+    memset(sums, 0, (size_t)(count * length) * sizeof(real));
+    for (int64_t i = 0; i < count; i++) sum_line(self, sums + i * length, patches, first + i);
+    wf_epilogue_apply(self->epilogue, launch, &(wf_block){sums, length, first, 0, count, length});
+  }
+}
+
+static wf_status prepare(const wf_step *step, wf_arena *arena, wf_prepared *prepared) {
+  adder *self = WF_ARENA_NEW(arena, adder, 1);
+  if (!self) return wf_cpu_out_of_memory();
+  prepared->state = self;
+  const wf_operand *image = &step->output;
+  *self = (adder){.patches = step->inputs, .channels = image->shape[image->ndim - 1], .taps = 1};
+  wf_axes_of(step->attributes, image->shape[0], self->axes);
+  for (int a = 0; a < WF_PIXEL_AXES; a++) self->taps *= self->axes[a].size;
+  self->lines = wf_pixel_count(self->axes, WF_INPUT_SIDE) / self->axes[WF_WIDTH].input;
+  self->line_length = self->axes[WF_WIDTH].input * self->channels;
+  self->block_lines = wf_ceil_div(BLOCK_ELEMENTS, self->line_length);
+  double terms = (double)(wf_pixel_count(self->axes, WF_OUTPUT_SIDE) * self->channels * self->taps);
+  self->task_lines = wf_ceil_div(self->lines, wf_tasks_for(terms * ELEMENT_WORK));
+  self->sums = wf_reserve_per_thread(prepared, wf_ceil_div(self->lines, self->task_lines),
+                                     self->block_lines * self->line_length * REAL_BYTES);
+  return wf_epilogue_prepare(step, WF_REAL, self->line_length, arena, &self->epilogue);
+}
+
+static void run(const void *state, const wf_launch *launch) {
+  const adder *self = state;
+  wf_run_tasks(self, launch, wf_ceil_div(self->lines, self->task_lines), run_task);
+}
+
+const wf_cpu_kernel WF_REAL_NAME(wf_add_patches) = {prepare, run, true};
