@@ -13,7 +13,7 @@ export BUILD PREFIX JOBS
 compile = scripts/build.sh "$$BUILD"
 ctest = ctest --test-dir "$$BUILD" --output-on-failure --no-tests=error --timeout 1800 --parallel "$$JOBS"
 
-.PHONY: all run test test-oracles test-full bench lint install package clean help tests
+.PHONY: all run test test-oracles test-models test-full bench lint install package clean help tests
 
 all: ## Build the libraries and the examples
 	@scripts/setup.sh build
@@ -34,7 +34,11 @@ test-oracles: all ## Compare with NumPy, SciPy, MLX and others, which it install
 	@scripts/setup.sh oracles
 	@"$$(scripts/venv.sh oracles)/bin/python" -m pytest --quiet tests/python
 
-test-full: tests test-oracles ## Run those and the slow tests: training, FetchContent, NEON under QEMU
+test-models: all ## Compare the models with transformers' and mlx-lm's; it installs PyTorch
+	@scripts/setup.sh oracles
+	@"$$(scripts/venv.sh models)/bin/python" -m pytest --quiet tests/transformers
+
+test-full: tests test-oracles test-models ## Run those and the slow tests: training, FetchContent, NEON under QEMU
 	@$(ctest) $(ARGS)
 	@scripts/check-install.sh fetch
 	@scripts/neon.sh

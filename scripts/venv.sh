@@ -8,13 +8,19 @@ cd "$(dirname "$0")/.."
 requirements=scripts/requirements/${1:?usage: scripts/venv.sh NAME}.txt
 venv=$PWD/.cache/venv/$1
 
+# The requirements, and those of the files that they include.
+listing() {
+  cat "$requirements"
+  sed -n 's|^-r |scripts/requirements/|p' "$requirements" | xargs -r cat
+}
+
 # The copy of the requirements is made last, so an install that was cut short starts again.
-if ! cmp -s "$requirements" "$venv/requirements.txt" || [[ ! -x $venv/bin/python ]]; then
+if ! listing | cmp -s - "$venv/requirements.txt" || [[ ! -x $venv/bin/python ]]; then
   {
     echo "Installing $requirements into $venv"
     python3 -m venv --clear "$venv"
     "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "$requirements"
-    cp "$requirements" "$venv/requirements.txt"
+    listing >"$venv/requirements.txt"
   } >&2
 fi
 echo "$venv"
