@@ -69,7 +69,7 @@ wf_status wf_winograd_prepare(wf_winograd *shared, const wf_step *step, wf_arena
   return wf_epilogue_prepare(step, WF_FLOAT32, row_length, arena, &shared->epilogue);
 }
 
-// A tile's pixels, from some channel on, by column and row.
+// The pixels at a tile's corner, from some channel on, by column and row.
 typedef const void *tile_pixels[POINTS][POINTS];
 
 WF_INLINE void transform_vector(wf_dtype dtype, int side, tile_pixels pixels, int64_t channel,
@@ -104,9 +104,9 @@ void wf_winograd_transform(const wf_winograd *shared, const wf_image *image,
   for (int64_t t = 0; t < tiles.count; t++, planes += layout->row_stride) {
     wf_corner corner = wf_corner_of(shared, tiles.first + t);
     tile_pixels pixels;
-    for (int i = 0; i < image->side; i++) {
+    for (int i = 0; i < POINTS; i++) {
       int64_t row = corner.row + image->top + i;
-      for (int j = 0; j < image->side; j++) {
+      for (int j = 0; j < POINTS; j++) {
         int64_t column = corner.column + image->left + j;
         bool inside = row >= 0 && row < image->height && column >= 0 && column < image->width;
         int64_t pixel = inside ? (corner.example * image->height + row) * image->width + column : 0;
