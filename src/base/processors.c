@@ -104,5 +104,6 @@ int64_t wf_uncacheable_bytes(void) {
 #ifdef _SC_LEVEL3_CACHE_SIZE
   bytes = sysconf(_SC_LEVEL3_CACHE_SIZE);
 #endif
-  return known = bytes <= 0 || bytes > MOST ? MOST : bytes < LEAST ? LEAST : bytes;
+  known = bytes <= 0 ? MOST : wf_min64(wf_max64(bytes, LEAST), MOST);
+  return known;
 }

@@ -165,7 +165,7 @@ static void run_blocks(void *context, int64_t task, int thread) {
   char *scratch = (char *)run->launch->run->workspace + (size_t)thread * blocks->scratch_bytes;
   int64_t end = wf_min64((task + 1) * self->per_task, self->count);
   for (int64_t index = task * self->per_task; index < end; index++) {
-    block at = {0};
+    block at;
     locate_block(run, index, &at);
     if (self->is_copy) {
       copy_block(self, &at, scratch);

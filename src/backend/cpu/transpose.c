@@ -1,8 +1,6 @@
 // Transposes a matrix one square of vector registers at a time.
 #include "backend/cpu/transpose.h"
 
-#include "backend/cpu/lanes.h"
-
 WF_INLINE u32v load_line(const char *source, int size) {
   return size == 1 ? u32v_from_u8(u8v_load(source)) : u32v_from_u16(u16v_load(source));
 }
@@ -12,28 +10,11 @@ WF_INLINE void store_line(char *target, u32v line, int size) {
   if (size == 2) u16v_store(target, u32v_to_u16(line));
 }
 
-// Four words from every fourth line. Loading them into place spares the shuffles across a vector.
-WF_INLINE u32v load_quads(const char *source, int64_t stride) {
-#if defined(WF_ISA_AVX512)
-  __m512 quads = _mm512_castps128_ps512(_mm_loadu_ps((const float *)source));
-  quads = _mm512_insertf32x4(quads, _mm_loadu_ps((const float *)(source + 4 * stride)), 1);
-  quads = _mm512_insertf32x4(quads, _mm_loadu_ps((const float *)(source + 8 * stride)), 2);
-  return (u32v)_mm512_insertf32x4(quads, _mm_loadu_ps((const float *)(source + 12 * stride)), 3);
-#elif defined(WF_ISA_AVX2)
-  return (u32v)_mm256_loadu2_m128((const float *)(source + 4 * stride), (const float *)source);
-#else
-  (void)stride;
-  return u32v_load(source);
-#endif
-}
-
 WF_INLINE void transpose_words(char *target, int64_t target_stride, const char *source,
                                int64_t source_stride) {
   WF_UNROLL for (int64_t row = 0; row < WF_LANES; row += 4) {
     u32v lines[4];
-    WF_UNROLL for (int i = 0; i < 4; i++) lines[i] =
-        load_quads(source + i * source_stride + 4 * row, source_stride);
-    transpose_quads(lines);
+    load_four_columns(lines, source + 4 * row, source_stride);
     WF_UNROLL for (int i = 0; i < 4; i++) u32v_store(target + (row + i) * target_stride, lines[i]);
   }
 }

@@ -1,41 +1,67 @@
 // col2im. A task sums some lines of the image in the cache, from the taps that meet them.
 //
-// One tap of all the windows along a line is a run of evenly spaced elements of the patches. It is
-// added to one run of the line or, if the windows have a stride, to a run for each window.
+// One tap of all the windows along a line is evenly spaced in the patches. It is packed, and added
+// to one run of the line or, if the windows have a stride, to a run for each window.
 #include "backend/cpu/dense/real/real.h"
 #include "backend/cpu/dense/window.h"
 #include "backend/cpu/epilogue.h"
+#include "backend/cpu/prefetch.h"
+#include "backend/cpu/transpose.h"
 
-enum { BLOCK_ELEMENTS = 2048, ELEMENT_WORK = 16 };
+enum { BLOCK_ELEMENTS = 2048, ELEMENT_WORK = 16, PACKED_TAPS = 4 };
 
 typedef struct adder {
   const wf_operand *patches;
   const wf_epilogue *epilogue;
   wf_axis axes[WF_PIXEL_AXES];
-  int64_t channels, taps;
+  int64_t channels, taps, term_count;
   int64_t lines, line_length, block_lines, task_lines;
-  wf_scratch sums;
+  wf_scratch sums, packed;
 } adder;
 
-WF_INLINE void add_spaced(real *sums, const real *terms, int64_t count, int64_t step) {
-  int64_t i = 0;
-  for (; i + REAL_LANES <= count; i += REAL_LANES, terms += REAL_LANES * step) {
-    realv gathered;
-    WF_UNROLL for (int lane = 0; lane < REAL_LANES; lane++) gathered[lane] = terms[lane * step];
-    realv_store(sums + i, realv_load(sums + i) + gathered);
+// Makes a row of each of the first `taps` terms of `count` groups, which are `step` apart. Vectors
+// may run on into the next group, and so leave out the last if the patches `end` with it.
+static void pack_taps(real *rows, const real *terms, const real *end, int64_t taps, int64_t count,
+                      int64_t step) {
+  int64_t whole = count - (end - terms < count * step + PACKED_TAPS);
+  if (REAL_BYTES != 4 || step < PACKED_TAPS - 1 || whole < WF_LANES) whole = 0;
+  for (int64_t next = 0; next < whole; next += WF_LANES) {
+    int64_t i = wf_min64(next, whole - WF_LANES);
+    const char *groups = (const char *)(terms + i * step);
+    if (step <= WF_CACHE_LINE / REAL_BYTES) prefetch_ahead(groups, WF_LANES * step * REAL_BYTES);
+    u32v columns[PACKED_TAPS];
+    load_four_columns(columns, groups, step * REAL_BYTES);
+    WF_UNROLL for (int tap = 0; tap < PACKED_TAPS; tap++)
+        u32v_store(rows + tap * count + i, columns[tap]);
   }
-  for (; i < count; i++, terms += step) sums[i] += *terms;
+  for (int64_t i = whole; i < count; i++) {
+    for (int64_t tap = 0; tap < taps; tap++) rows[tap * count + i] = terms[i * step + tap];
+  }
+}
+
+WF_INLINE void add_terms(real *sums, const real *terms, int64_t count) {
+  int64_t i = 0;
+  for (; i + REAL_LANES <= count; i += REAL_LANES) {
+    realv_store(sums + i, realv_load(sums + i) + realv_load(terms + i));
+  }
+  for (; i < count; i++) sums[i] += terms[i];
 }
 
 // `terms` is the first tap along the width, in the first window of a line of them.
-static void add_windows(const adder *self, real *sums, const real *terms) {
+static void add_windows(const adder *self, real *sums, real *packed, const real *terms,
+                        const real *end) {
   const wf_axis *width = &self->axes[WF_WIDTH];
-  int64_t channels = self->channels, taps = self->taps;
-  int64_t runs = width->stride == 1 ? 1 : width->output, count = width->output / runs * channels;
+  int64_t count = width->output * self->channels;
+  int64_t runs = width->stride == 1 ? 1 : width->output,
+          length = width->stride == 1 ? count : self->channels;
   for (int64_t tap = 0; tap < width->size; tap++) {
+    if (tap % PACKED_TAPS == 0) {
+      pack_taps(packed, terms + tap, end, wf_min64(PACKED_TAPS, width->size - tap), count,
+                self->taps);
+    }
     for (int64_t run = 0; run < runs; run++) {
-      add_spaced(sums + wf_place(width, run, tap) * channels, terms + run * count * taps + tap,
-                 count, taps);
+      add_terms(sums + wf_place(width, run, tap) * self->channels,
+                packed + tap % PACKED_TAPS * count + run * length, length);
     }
   }
 }
@@ -47,7 +73,8 @@ static int64_t output_meeting(const wf_axis *axis, int64_t place, int64_t tap) {
   return origin / axis->stride < axis->output ? origin / axis->stride : -1;
 }
 
-static void sum_line(const adder *self, real *sums, const real *patches, int64_t line) {
+static void sum_line(const adder *self, real *sums, real *packed, const real *patches,
+                     int64_t line) {
   const wf_axis *depth = &self->axes[WF_DEPTH], *height = &self->axes[WF_HEIGHT];
   const wf_axis *width = &self->axes[WF_WIDTH];
   int64_t plane = line / height->input, image = plane / depth->input;
@@ -58,7 +85,8 @@ static void sum_line(const adder *self, real *sums, const real *patches, int64_t
       if (h < 0) continue;
       int64_t window = ((image * depth->output + d) * height->output + h) * width->output;
       int64_t tap = (deep * height->size + down) * width->size;
-      add_windows(self, sums, patches + window * self->channels * self->taps + tap);
+      add_windows(self, sums, packed, patches + window * self->channels * self->taps + tap,
+                  patches + self->term_count);
     }
   }
 }
@@ -68,11 +96,13 @@ static void run_task(void *context, int64_t task, int thread) {
   const adder *self = ((const wf_job *)context)->state;
   const real *patches = wf_address_of(launch, self->patches);
   real *sums = wf_scratch_at(launch, self->sums, thread);
+  real *packed = wf_scratch_at(launch, self->packed, thread);
   int64_t length = self->line_length, end = wf_min64((task + 1) * self->task_lines, self->lines);
   for (int64_t first = task * self->task_lines; first < end; first += self->block_lines) {
     int64_t count = wf_min64(self->block_lines, end - first);
     memset(sums, 0, (size_t)(count * length) * sizeof(real));
-    for (int64_t i = 0; i < count; i++) sum_line(self, sums + i * length, patches, first + i);
+    for (int64_t i = 0; i < count; i++)
+      sum_line(self, sums + i * length, packed, patches, first + i);
     wf_epilogue_apply(self->epilogue, launch, &(wf_block){sums, length, first, 0, count, length});
   }
 }
@@ -88,10 +118,13 @@ static wf_status prepare(const wf_step *step, wf_arena *arena, wf_prepared *prep
   self->lines = wf_pixel_count(self->axes, WF_INPUT_SIDE) / self->axes[WF_WIDTH].input;
   self->line_length = self->axes[WF_WIDTH].input * self->channels;
   self->block_lines = wf_ceil_div(BLOCK_ELEMENTS, self->line_length);
-  double terms = (double)(wf_pixel_count(self->axes, WF_OUTPUT_SIDE) * self->channels * self->taps);
-  self->task_lines = wf_ceil_div(self->lines, wf_tasks_for(terms * ELEMENT_WORK));
-  self->sums = wf_reserve_per_thread(prepared, wf_ceil_div(self->lines, self->task_lines),
-                                     self->block_lines * self->line_length * REAL_BYTES);
+  self->term_count = wf_pixel_count(self->axes, WF_OUTPUT_SIDE) * self->channels * self->taps;
+  self->task_lines =
+      wf_ceil_div(self->lines, wf_tasks_for((double)self->term_count * ELEMENT_WORK));
+  int64_t tasks = wf_ceil_div(self->lines, self->task_lines),
+          bytes = self->line_length * REAL_BYTES;
+  self->sums = wf_reserve_per_thread(prepared, tasks, self->block_lines * bytes);
+  self->packed = wf_reserve_per_thread(prepared, tasks, PACKED_TAPS * bytes);
   return wf_epilogue_prepare(step, WF_REAL, self->line_length, arena, &self->epilogue);
 }
 

@@ -284,14 +284,19 @@ static void run_task(void *context, int64_t task, int thread) {
               .taps = wf_scratch_at(launch, pool->taps, thread),
               .owned = wf_scratch_at(launch, pool->owned, thread),
               .sites = wf_scratch_at(launch, pool->sites, thread)};
+  // The adjoint's vectors may rewrite lanes of other boxes, unless windows fill them.
+  bool stays_in_box = !pool->is_adjoint || pool->channels % REAL_LANES == 0;
+  real *output = stays_in_box ? wf_epilogue_bypass(pool->epilogue, launch) : NULL;
   int64_t first = task * pool->boxes_per_task;
   for (int64_t i = first; i < wf_min64(first + pool->boxes_per_task, pool->boxes.count); i++) {
     wf_box box = wf_box_at(&pool->boxes, i);
     r.result_offset = box.pixels.first * pool->channels;
+    if (output) r.results = output + r.result_offset;
     if (pool->is_adjoint) {
       memset(r.results, 0, (size_t)(box.pixels.count * pool->channels) * sizeof(real));
     }
     visit_axis(&r, &box, WF_BATCH, 0, 0);
+    if (output) continue;
     wf_block block = {r.results, pool->channels,   box.pixels.first,
                       0,         box.pixels.count, pool->channels};
     wf_epilogue_apply(pool->epilogue, launch, &block);
