@@ -2,6 +2,13 @@
 # Runs run.py with a Python that has the peers: WEFT_PYTHON, else python3, else one made for it.
 set -euo pipefail
 here=$(dirname "$0")
+
+# `--bin FOLDER language ...`, as make passes it, has a driver and a peer of its own.
+if [[ ${1:-} == --bin && ${3:-} == language ]]; then
+  cmake --build "$2/.." --target weft_cli >&2
+  exec "$here/language/run.sh" --bin "$2" "${@:4}"
+fi
+
 python=${WEFT_PYTHON:-python3}
 has_peers='import importlib.util, sys; sys.exit(not importlib.util.find_spec("torch"))'
 
