@@ -112,7 +112,9 @@ def lines_of(record: Record) -> list[str]:
         ours, theirs = summary(turns[WEFT], key), max(summary(turns[peer], key) for peer in PEERS)
         speeds = "".join(f"{median:>9.1f} ±{spread:4.0%}" for median, spread in [ours, theirs])
         cleared = "yes" if ours[0] >= theirs[0] else "NO "
-        lines.append(f"{record['kind']:<8}{phase:<9}{speeds}{ours[0] / theirs[0]:>7.2f}x  {cleared} 1x")
+        lines.append(
+            f"{record['kind']:<8}{phase:<9}{speeds}{ours[0] / theirs[0]:>7.2f}x  {cleared} 1x"
+        )
     peaks = {name: max(turn["peak_bytes"] for turn in turns[name]) for name in turns}
     sizes = [peaks[WEFT], min(peaks[peer] for peer in PEERS)]
     cleared = "yes" if peaks[WEFT] <= record["most_bytes"] else "NO "
@@ -132,7 +134,9 @@ def main() -> None:
         if arguments.json:
             settings = ["threads", "prompt_tokens", "generation_tokens"]
             document = {name: getattr(arguments, name) for name in settings}
-            arguments.json.write_text(json.dumps({"version": 1, **document, "rows": records}) + "\n")
+            arguments.json.write_text(
+                json.dumps({"version": 1, **document, "rows": records}) + "\n"
+            )
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ static void add_entries(wf_lm_cache *cache, int64_t layer, const char *name) {
   wf_cache_slot slot = {.shelf = (int)lm->layers[layer].mixer,
                         .ndim = 4,
                         .shape = {0, lm->key_head_count, 0, lm->head_width},
-                        .dtype = lm->info.dtype};
+                        .dtype = lm->cache_dtype};
   if (!cache->options.bits) {
     add_slot(cache, layer, name, "", slot);
     return;

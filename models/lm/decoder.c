@@ -57,11 +57,15 @@ static wf_array mix_by_attention(const wf_pass *pass, int64_t index, wf_array x)
   wf_visible seen = {.keys = positioned(pass, layer, &attention->key_norm, made.keys, key_shape),
                      .values = by_head(made.values, key_shape),
                      .window = layer->mixer == WF_SLIDING_ATTENTION ? lm->window : 0};
-  if (pass->cache) seen = wf_cache_extend(pass->cache, index, seen.keys, seen.values);
+  if (pass->cache) {
+    queries = wf_astype(queries, lm->cache_dtype);
+    seen = wf_cache_extend(pass->cache, index, wf_astype(seen.keys, lm->cache_dtype),
+                           wf_astype(seen.values, lm->cache_dtype));
+  }
   wf_array mixed = wf_scaled_dot_product_attention(
       queries, seen.keys, seen.values, .scale = WF_FLOAT(attention->scale), .causal = true,
       .window = seen.window, .key_lengths = seen.lengths);
-  mixed = by_token(pass, mixed);
+  mixed = wf_astype(by_token(pass, mixed), wf_dtype_of(x));
   return wf_linear_apply(&attention->output, made.gates ? wf_mul(mixed, made.gates) : mixed);
 }
 

@@ -82,6 +82,7 @@ struct wf_lm {
   const struct wf_architecture *architecture;
   wf_lm_traits traits;
   wf_lm_info info;
+  wf_dtype cache_dtype;  // of keys and values
   int32_t end_tokens[WF_MAX_END_TOKENS];
 
   int64_t width, feed_width, layer_count;

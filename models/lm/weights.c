@@ -273,6 +273,14 @@ static wf_dtype natural_dtype(source *from) {
   return wf_dtype_is_float(dtype) && !overflows ? dtype : WF_FLOAT32;
 }
 
+// A quantised GGUF file names no dtype. Its activations get float32, but a cache of that would take
+// twice the memory, and twice the time to read for each token.
+static wf_dtype cache_dtype(const wf_lm *lm, bool is_gguf) {
+  bool halves = is_gguf && lm->embedding.weight.is_quantized && !lm->loader.is_exact &&
+                lm->info.dtype == WF_FLOAT32 && !lm->traits.needs_range;
+  return halves ? WF_FLOAT16 : lm->info.dtype;
+}
+
 wf_status wf_lm_take_weights(wf_lm *lm, bool is_gguf) {
   // Buffers that older files hold, and the parts of a model that do not read text.
   static const char *const unused[] = {
@@ -284,6 +292,7 @@ wf_status wf_lm_take_weights(wf_lm *lm, bool is_gguf) {
   if (!lm->loader.dtype) lm->loader.dtype = natural_dtype(&from);
   lm->info.dtype = lm->loader.dtype;
   lm->embedding = linear(&from, WF_PART_EMBEDDING, lm->info.vocabulary_size, lm->width, false);
+  lm->cache_dtype = cache_dtype(lm, is_gguf);
   if (lm->traits.learned_positions) {
     lm->positions = linear(&from, WF_PART_POSITIONS, lm->info.context_length, lm->width, false);
   }

@@ -12,4 +12,4 @@ typedef struct wf_decoding wf_decoding;
 wf_status wf_decoding_prepare(const wf_attention *shared, wf_arena *arena, wf_prepared *prepared,
                               const wf_decoding **decoding);
 
-void wf_decoding_run(const wf_decoding *decoding, const wf_launch *launch);
+void wf_decoding_run(const wf_decoding *plan, const wf_launch *launch);

@@ -199,12 +199,12 @@ WF_INLINE void multiply_rows(int mode, int bits, const wf_rounded_work *work) {
 }
 
 // The mode and the bits of each format.
-#define FORMATS(X)                                                                                 \
-  X(AFFINE, 2)                                                                                     \
-  X(AFFINE, 3)                                                                                     \
-  X(AFFINE, 4) X(AFFINE, 5) X(AFFINE, 6) X(AFFINE, 8) X(MXFP4, 4) X(Q4_0, 4) X(Q4_1, 4) X(Q5_0, 5) \
-      X(Q5_1, 5) X(Q8_0, 8) X(Q2_K, 2) X(Q3_K, 3) X(Q4_K, 4) X(Q5_K, 5) X(Q6_K, 6) X(IQ4_NL, 4)    \
-          X(IQ4_XS, 4) X(GGUF_MXFP4, 4)
+// clang-format off
+#define FORMATS(X)                                                                          \
+  X(AFFINE, 2) X(AFFINE, 3) X(AFFINE, 4) X(AFFINE, 5) X(AFFINE, 6) X(AFFINE, 8) X(MXFP4, 4) \
+  X(Q4_0, 4) X(Q4_1, 4) X(Q5_0, 5) X(Q5_1, 5) X(Q8_0, 8) X(Q2_K, 2) X(Q3_K, 3) X(Q4_K, 4)   \
+  X(Q5_K, 5) X(Q6_K, 6) X(IQ4_NL, 4) X(IQ4_XS, 4) X(GGUF_MXFP4, 4)
+// clang-format on
 
 // A function for each, so that one format's registers are not allotted with another's.
 #define DEFINE(mode, bits)                                            \
