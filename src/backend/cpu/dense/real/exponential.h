@@ -47,21 +47,6 @@ WF_INLINE real greatest_of(const real *row, int64_t length, real start) {
 // Long sums go in blocks of this many elements, which are added in double precision.
 enum { SUM_BLOCK = 64 * REAL_LANES };
 
-// The sum of exp(row - shift), whose terms replace the row if `keeps`.
-WF_INLINE real sum_exponentials(real *row, int64_t length, real shift, bool keeps) {
-  double total = 0;
-  for (int64_t block = 0; block < length; block += SUM_BLOCK) {
-    realv sums = {0};
-    for (int64_t j = block; j < wf_min64(block + SUM_BLOCK, length); j += REAL_LANES) {
-      realv terms = realv_exp(realv_load(row + j) - shift);
-      if (keeps) realv_store(row + j, terms);
-      sums += terms;
-    }
-    total += realv_sum(sums);
-  }
-  return (real)total;
-}
-
 // row = (row - shift) * scale
 WF_INLINE void shift_and_scale(real *row, int64_t length, real shift, real scale) {
   for (int64_t j = 0; j < length; j += REAL_LANES) {
