@@ -17,7 +17,7 @@ def attend(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
 
 def gradients(inputs: Tensors, variant: Variant, size: Size) -> Workload:
     def step(*qkv: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        return torch.autograd.grad(attend(*qkv), qkv, inputs["cotangent"])
+        return tuple(torch.autograd.grad(attend(*qkv), qkv, inputs["cotangent"]))
 
     leaves = tuple(inputs[name].detach().requires_grad_() for name in "qkv")
     return Workload(step, [leaves], torch.enable_grad)
