@@ -52,7 +52,9 @@ typedef enum wf_kernel_id {
   WF_KERNEL_MAX_POOL,
   WF_KERNEL_MAX_UNPOOL,
   WF_KERNEL_ADD_PATCHES,
-  WF_KERNEL_BANDS,  // core/kernels/bands.h
+  WF_KERNEL_BANDS,   // core/kernels/bands.h
+  WF_KERNEL_CUSTOM,  // core/kernels/custom.h
+  WF_KERNEL_CUSTOM_UPDATE,
   WF_KERNEL_COUNT
 } wf_kernel_id;
 
