@@ -129,6 +129,7 @@ static void run_block(const map *self, wf_frame *frame, const block *at, char *s
 
 static void write_line(char *target, const char *source, int64_t bytes, bool streams) {
   if (!streams || ((uintptr_t)target | (uintptr_t)bytes) % WF_CACHE_LINE != 0) {
+    // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a copy has both its ports
     memcpy(target, source, (size_t)bytes);
     return;
   }
@@ -165,7 +166,7 @@ static void run_blocks(void *context, int64_t task, int thread) {
   char *scratch = (char *)run->launch->run->workspace + (size_t)thread * blocks->scratch_bytes;
   int64_t end = wf_min64((task + 1) * self->per_task, self->count);
   for (int64_t index = task * self->per_task; index < end; index++) {
-    block at;
+    block at = {0};
     locate_block(run, index, &at);
     if (self->is_copy) {
       copy_block(self, &at, scratch);

@@ -24,7 +24,7 @@ typedef struct adder {
 static void pack_taps(real *rows, const real *terms, const real *end, int64_t taps, int64_t count,
                       int64_t step) {
   int64_t whole = count - (end - terms < count * step + PACKED_TAPS);
-  if (REAL_BYTES != 4 || step < PACKED_TAPS - 1 || whole < WF_LANES) whole = 0;
+  if (whole < WF_LANES || step < PACKED_TAPS - 1 || REAL_BYTES != 4) whole = 0;
   for (int64_t next = 0; next < whole; next += WF_LANES) {
     int64_t i = wf_min64(next, whole - WF_LANES);
     const char *groups = (const char *)(terms + i * step);
