@@ -89,7 +89,7 @@ static void suggest(wf_optional_float *setting, double value) {
 static bool spare_endings(wf_generation *g, const wf_tokenizer *tokenizer) {
   wf_sampling *s = &g->sampling;
   wf_tokens line = {0};
-  if (tokenizer && wf_tokenize(tokenizer, "\n", &line, .no_special_tokens = true)) return false;
+  if (tokenizer && wf_tokenize_if_possible(tokenizer, "\n", &line)) return false;
   bool joined = line.count == 0 || join_ids(&g->arena, &s->xtc_spared_tokens, &s->xtc_spared_count,
                                             &line.ids[line.count - 1], 1);
   wf_tokens_free(&line);

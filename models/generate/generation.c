@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <weft/models/chat.h>
 
@@ -137,15 +138,23 @@ static bool advance(wf_generation *g) {
   return false;
 }
 
+// A cache's advice on memory, which follows a semicolon, gives way to ours.
+static void keep_failure(wf_generation *g) {
+  const char *cause = wf_last_error();
+  if (g->status != WF_MEMORY_ERROR) {
+    snprintf(g->message, sizeof g->message, "%s", cause);
+    return;
+  }
+  snprintf(g->message, sizeof g->message,
+           "%.*s; try a shorter prompt, fewer prompts, smaller prefill chunks, a quantised cache "
+           "or a smaller model",
+           (int)strcspn(cause, ";"), cause);
+}
+
 const wf_generated *wf_generation_next(wf_generation *generation) {
   if (wf_generation_status(generation)) return NULL;
   if (advance(generation)) return &generation->token;
-  if (!generation->status) return NULL;
-  snprintf(generation->message, sizeof generation->message, "%s%s", wf_last_error(),
-           generation->status != WF_MEMORY_ERROR
-               ? ""
-               : "; try a shorter prompt, fewer prompts, smaller prefill chunks, a quantised cache "
-                 "or a smaller model");
+  if (generation->status) keep_failure(generation);
   wf_generation_status(generation);
   return NULL;
 }

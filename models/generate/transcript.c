@@ -5,10 +5,16 @@
 
 #include "common/failure.h"
 
+wf_status wf_tokenize_if_possible(const wf_tokenizer *tokenizer, const char *text,
+                                  wf_tokens *tokens) {
+  wf_status status = wf_tokenize(tokenizer, text, tokens, .no_special_tokens = true);
+  return status == WF_MEMORY_ERROR ? status : WF_OK;
+}
+
 // Some decoders drop the space before a text's first word, so this gives them a word to follow.
 static wf_status follow_a_word(wf_detokenizer *detokenizer, const wf_tokenizer *tokenizer) {
   wf_tokens word = {0};
-  wf_status status = wf_tokenize(tokenizer, "a", &word, .no_special_tokens = true);
+  wf_status status = wf_tokenize_if_possible(tokenizer, "a", &word);
   for (size_t i = 0; i < word.count && !status; i++) {
     if (!wf_detokenizer_push(detokenizer, word.ids[i], NULL)) status = wf_last_status();
   }
@@ -18,6 +24,7 @@ static wf_status follow_a_word(wf_detokenizer *detokenizer, const wf_tokenizer *
 
 wf_status wf_transcript_start(wf_transcript *transcript, const wf_tokenizer *tokenizer,
                               bool continues_text) {
+  transcript->tokenizer = tokenizer;
   transcript->detokenizer = wf_detokenizer_new(tokenizer, .skip_special = true);
   if (!transcript->detokenizer) return wf_last_status();
   return continues_text ? follow_a_word(transcript->detokenizer, tokenizer) : WF_OK;
@@ -61,13 +68,27 @@ wf_status wf_transcript_push_text(wf_transcript *transcript, const char *text, s
   return ready->failed ? wf_out_of_memory("generate") : WF_OK;
 }
 
+// A special token gives no text in which to find it.
+static bool is_stop_token(const wf_transcript *transcript, int32_t id) {
+  if (!wf_tokenizer_is_special(transcript->tokenizer, id)) return false;
+  const char *spelling = wf_tokenizer_spell(transcript->tokenizer, id);
+  for (size_t i = 0; i < transcript->stop_count; i++) {
+    if (strcmp(transcript->stops[i], spelling) == 0) return true;
+  }
+  return false;
+}
+
 wf_status wf_transcript_push(wf_transcript *transcript, int32_t id, bool is_last) {
   if (!transcript->detokenizer) return WF_OK;
+  bool stops = is_stop_token(transcript, id);
+  is_last |= stops;
   size_t length = 0;
   const char *text = id < 0 ? "" : wf_detokenizer_push(transcript->detokenizer, id, &length);
   if (text && is_last) {
     wf_text_append(&transcript->held, text, length);
     text = wf_detokenizer_finish(transcript->detokenizer, &length);
   }
-  return text ? wf_transcript_push_text(transcript, text, length, is_last) : wf_last_status();
+  if (!text || wf_transcript_push_text(transcript, text, length, is_last)) return wf_last_status();
+  transcript->stopped |= stops;
+  return WF_OK;
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 
 typedef struct wf_transcript {
+  const wf_tokenizer *tokenizer;
   wf_detokenizer *detokenizer;
   const char *const *stops;
   size_t stop_count;
@@ -25,3 +26,8 @@ wf_status wf_transcript_push(wf_transcript *transcript, int32_t id, bool is_last
 // The same for text.
 wf_status wf_transcript_push_text(wf_transcript *transcript, const char *text, size_t length,
                                   bool is_last);
+
+// Replaces `*tokens` with the ids of a text of our own, or leaves it if the vocabulary cannot spell
+// that. Only a lack of memory is a failure.
+wf_status wf_tokenize_if_possible(const wf_tokenizer *tokenizer, const char *text,
+                                  wf_tokens *tokens);

@@ -216,6 +216,10 @@ const char *wf_tokenizer_spell(const wf_tokenizer *tokenizer, int32_t id) {
   return tokenizer ? wf_vocabulary_spell(&tokenizer->vocabulary, id).data : NULL;
 }
 
+bool wf_tokenizer_is_special(const wf_tokenizer *tokenizer, int32_t id) {
+  return wf_tokenizer_spell(tokenizer, id) && tokenizer->flags.items[id] & WF_TOKEN_SPECIAL;
+}
+
 int32_t wf_tokenizer_role(const wf_tokenizer *tokenizer, const char *role) {
   for (size_t i = tokenizer && role ? tokenizer->roles.count : 0; i-- > 0;) {
     if (strcmp(tokenizer->roles.items[i].name, role) == 0) return tokenizer->roles.items[i].id;

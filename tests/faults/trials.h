@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include "faults/allocator.h"
 #include "unit/testing.h"
@@ -31,6 +32,15 @@ static inline trial attempt(wf_status (*work)(void), int64_t allocation) {
   return run;
 }
 
+// A background worker frees its job a moment after that has ended.
+static inline bool returns_to(int64_t blocks) {
+  for (int tries = 0; live_blocks() > blocks && tries < 5000; tries++) {
+    usleep(1000);
+    wf_clear_caches();
+  }
+  return live_blocks() <= blocks;
+}
+
 // Each run must succeed or give a memory error, and leak nothing. Returns how many gave the error.
 static inline int fail_each_allocation_of(wf_status (*work)(void)) {
   assert_int_equal(attempt(work, INT64_MAX).status, WF_OK);
@@ -43,6 +53,7 @@ static inline int fail_each_allocation_of(wf_status (*work)(void)) {
     if (run.status && run.status != WF_MEMORY_ERROR) {
       fail_msg("allocation %d: kind %d", allocation, run.status);
     }
-    if (live_blocks() != blocks) fail_msg("allocation %d: a leak", allocation);
+    if (!returns_to(blocks)) fail_msg("allocation %d: a leak", allocation);
+    blocks = live_blocks();
   }
 }

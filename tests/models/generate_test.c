@@ -1,9 +1,7 @@
 // Generations against a plain loop that runs the whole sequence through the model for each token.
-#include <weft/models.h>
+#include "models/tiny_lm.h"
 
-#include "unit/scratch.h"
-
-enum { VOCABULARY = 96, CONTEXT = 48, COUNT = 12 };
+enum { VOCABULARY = TINY_VOCABULARY, CONTEXT = 48, COUNT = 12 };
 
 typedef struct answer {
   int32_t ids[CONTEXT + 1];
@@ -12,33 +10,24 @@ typedef struct answer {
   wf_finish finish;
 } answer;
 
-static wf_lm *large, *small, *sliding;
+static wf_lm *large, *small, *sliding, *recurrent;
 static int32_t text[CONTEXT + 1];
 
-static wf_lm *make_model(const char *name, const char *settings) {
-  char config[500], path[100];
-  snprintf(config, sizeof config,
-           "{%s, \"hidden_size\": 32, \"intermediate_size\": 64, \"num_attention_heads\": 4,"
-           "\"num_key_value_heads\": 2, \"max_position_embeddings\": %d, \"dtype\": \"float32\","
-           "\"eos_token_id\": null, \"tie_word_embeddings\": false}",
+static wf_lm *make_model(const char *settings) {
+  char all[500];
+  snprintf(all, sizeof all,
+           "%s, \"max_position_embeddings\": %d, \"dtype\": \"float32\", "
+           "\"eos_token_id\": null, \"tie_word_embeddings\": false",
            settings, CONTEXT);
-  snprintf(path, sizeof path, "%s/config.json", name);
-  assert_int_equal(mkdir(name, 0700), 0);
-  put_text(path, config);
-  wf_lm *lm = wf_lm_load(name, .random_weights = true);
-  if (!lm) fail_msg("%s", wf_last_error());
-  return lm;
+  return tiny_lm(all);
 }
 
 static int set_up(void **state) {
   if (enter_scratch(state)) return 1;
-  large = make_model("large",
-                     "\"model_type\": \"llama\", \"num_hidden_layers\": 2, \"vocab_size\": 96");
-  small = make_model("small",
-                     "\"model_type\": \"llama\", \"num_hidden_layers\": 1, \"vocab_size\": 90");
-  sliding = make_model("sliding",
-                       "\"model_type\": \"mistral\", \"num_hidden_layers\": 2, "
-                       "\"vocab_size\": 96, \"sliding_window\": 5");
+  large = make_model(LLAMA);
+  small = make_model(LLAMA ", \"num_hidden_layers\": 1, \"vocab_size\": 90");
+  sliding = make_model(MISTRAL);
+  recurrent = make_model(QWEN3_5);
   for (int i = 0; i <= CONTEXT; i++) text[i] = (i * i * 7 + i * 5 + 3) % VOCABULARY;
   return 0;
 }
@@ -47,6 +36,7 @@ static int tear_down(void **state) {
   wf_lm_free(large);
   wf_lm_free(small);
   wf_lm_free(sliding);
+  wf_lm_free(recurrent);
   return leave_scratch(state);
 }
 
@@ -150,17 +140,23 @@ static answer cut_at(answer a, int32_t end) {
   return a;
 }
 
-TEST(a_batch_answers_each_prompt_as_if_alone) {
+static void check_batch(const wf_lm *lm) {
   wf_tokens prompts[] = {part(0, 9), part(3, 1), part(5, CONTEXT - 8), part(20, 4)};
   answer expected[4], got[4] = {0};
-  for (int i = 0; i < 4; i++) expected[i] = plain_loop(large, prompts[i], i == 2 ? 9 : COUNT, 100);
+  for (int i = 0; i < 4; i++) expected[i] = plain_loop(lm, prompts[i], i == 2 ? 9 : COUNT, 100);
   expected[2].finish = WF_FINISH_CONTEXT;
   int32_t end = expected[0].ids[3];
   collect(
-      (wf_generate_tokens)(large, prompts, 4,
+      (wf_generate_tokens)(lm, prompts, 4,
                            CAPPED(.sampling = PENALTY, .end_tokens = &end, .end_token_count = 1)),
       got);
   for (int i = 0; i < 4; i++) assert_true(are_same(got[i], cut_at(expected[i], end)));
+}
+
+TEST(a_batch_answers_each_prompt_as_if_alone) {
+  check_batch(large);
+  check_batch(sliding);
+  check_batch(recurrent);
 }
 
 TEST(a_seed_decides_the_draws) {
@@ -208,6 +204,28 @@ TEST(a_shared_start_is_not_read_again) {
   wf_lm_cache_free(cache);
 }
 
+// The next turn holds all of the answer, or differs from it after two tokens.
+static void check_next_turn(const wf_lm *lm, size_t kept, int64_t cached) {
+  wf_lm_cache *cache = wf_lm_cache_new(lm);
+  answer first = generate(lm, part(0, 6), CAPPED(.cache = cache));
+  int32_t ids[CONTEXT];
+  memcpy(ids, text, 6 * sizeof *ids);
+  memcpy(ids + 6, first.ids, kept * sizeof *ids);
+  ids[6 + kept] = ids[7 + kept] = (first.ids[kept] + 1) % VOCABULARY;
+  wf_tokens turn = {ids, 8 + kept};
+  answer second = generate(lm, turn, CAPPED(.cache = cache));
+  assert_int_equal(totals.cached_tokens, cached);
+  assert_true(are_same(second, plain_loop(lm, turn, COUNT, 0)));
+  wf_lm_cache_free(cache);
+}
+
+TEST(a_conversation_goes_on_in_a_sliding_or_recurrent_cache) {
+  check_next_turn(sliding, COUNT, 6 + COUNT - 1);
+  check_next_turn(sliding, 2, 8);
+  check_next_turn(recurrent, COUNT, 6 + COUNT - 1);
+  check_next_turn(recurrent, 2, 0);
+}
+
 TEST(decoding_plans_nothing_once_it_is_under_way) {
   wf_tokens prompt = part(0, 3);
   wf_generation *generation =
@@ -252,6 +270,7 @@ TEST(bad_prompts_and_options_are_refused) {
   assert_fails(refusal(part(0, 1), CAPPED(.draft_tokens = 65)), WF_VALUE_ERROR, "draft_tokens");
   assert_fails(refusal(part(0, 1), CAPPED(.stops = (const char *[]){""}, .stop_count = 1)),
                WF_VALUE_ERROR, "a stop text is empty");
+  assert_fails(refusal(part(0, 1), CAPPED(.draft = recurrent)), WF_UNSUPPORTED_ERROR, "recurrent");
   assert_fails(wf_generation_status(wf_generate(wf_lm_load("./absent"), "Hi")), WF_IO_ERROR,
                "absent");
 }
@@ -286,6 +305,7 @@ int main(void) {
       cmocka_unit_test(a_draft_model_changes_no_token),
       cmocka_unit_test(a_full_context_ends_the_answer),
       cmocka_unit_test(a_shared_start_is_not_read_again),
+      cmocka_unit_test(a_conversation_goes_on_in_a_sliding_or_recurrent_cache),
       cmocka_unit_test(decoding_plans_nothing_once_it_is_under_way),
       cmocka_unit_test(progress_can_end_the_prefill),
       cmocka_unit_test(bad_prompts_and_options_are_refused),

@@ -18,7 +18,9 @@ typedef struct wf_generate_options {
   const wf_sampling *sampling;  // default: what the model suggests
   wf_optional_int seed;         // default: one from the thread's random state
 
-  const char *const *stops;  // an answer ends just before the first of these texts
+  // An answer ends just before the first of these texts. One may also be a special token's
+  // spelling.
+  const char *const *stops;
   size_t stop_count;
   const int32_t *end_tokens;  // end an answer, as the model's own do
   size_t end_token_count;

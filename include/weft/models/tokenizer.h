@@ -31,6 +31,9 @@ WF_API int32_t wf_tokenizer_find(const wf_tokenizer *tokenizer, const char *toke
 // How the vocabulary spells an id, or NULL. It lives as long as the tokenizer.
 WF_API const char *wf_tokenizer_spell(const wf_tokenizer *tokenizer, int32_t id);
 
+// Whether an id is a special token, such as "<|im_end|>".
+WF_API bool wf_tokenizer_is_special(const wf_tokenizer *tokenizer, int32_t id);
+
 // The id that has a role in the tokenizer's configuration, such as "bos_token", "eos_token",
 // "pad_token" or "unk_token"; -1 if none has.
 WF_API int32_t wf_tokenizer_role(const wf_tokenizer *tokenizer, const char *role);
