@@ -12,6 +12,7 @@ export BUILD PREFIX JOBS
 
 compile = scripts/build.sh "$$BUILD"
 ctest = ctest --test-dir "$$BUILD" --output-on-failure --no-tests=error --timeout 1800 --parallel "$$JOBS"
+oracles = "$$(scripts/venv.sh oracles)/bin/python" -m pytest --quiet tests/python
 
 .PHONY: all run test test-oracles test-models test-full bench lint install package clean help tests
 
@@ -32,7 +33,7 @@ test: tests ## Run the tests; ARGS="-R conv" passes flags to CTest
 
 test-oracles: all ## Compare with NumPy, SciPy, MLX and others, which it installs under .cache/
 	@scripts/setup.sh oracles
-	@"$$(scripts/venv.sh oracles)/bin/python" -m pytest --quiet tests/python
+	@$(oracles) -m "not slow"
 
 test-models: all ## Compare the models with transformers' and mlx-lm's; it installs PyTorch
 	@scripts/setup.sh oracles
@@ -40,6 +41,7 @@ test-models: all ## Compare the models with transformers' and mlx-lm's; it insta
 
 test-full: tests test-oracles test-models ## Run those and the slow tests: training, FetchContent, NEON under QEMU
 	@$(ctest) $(ARGS)
+	@$(oracles) -m slow
 	@scripts/check-install.sh fetch
 	@scripts/neon.sh
 

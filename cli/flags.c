@@ -1,5 +1,7 @@
 // Parses a command's flags and operands by its row of the table, and answers what was given.
+#include <ctype.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -27,13 +29,13 @@ static bool spells(const char *word, size_t length, const char *name) {
   return name && strlen(name) == length && strncmp(name, word, length) == 0;
 }
 
-static const flag *find_flag(const command *c, const char *word) {
-  size_t length = strcspn(word, "=");
+// `name` is the first `length` bytes of a word, dashes included.
+static const flag *find_flag(const command *c, const char *name, size_t length) {
   const flag *f;
   for (size_t i = 0; (f = flag_at(c, i)); i++) {
-    if (word[1] != '-' && length == 2 && word[1] == f->letter) break;
-    if (word[1] != '-') continue;
-    if (spells(word + 2, length - 2, f->name) || spells(word + 2, length - 2, f->alias)) break;
+    if (name[1] != '-' && name[1] == f->letter) break;
+    if (name[1] != '-') continue;
+    if (spells(name + 2, length - 2, f->name) || spells(name + 2, length - 2, f->alias)) break;
   }
   return f;
 }
@@ -59,20 +61,26 @@ static int check_value(const command *c, const flag *f, const char *value) {
   errno = 0;
   double number = f->kind == REAL_NUMBER ? strtod(value, &end) : (double)strtoll(value, &end, 10);
   if (end != value && !*end && !errno && number >= f->low && number <= f->high) return EXIT_SUCCESS;
-  snprintf(complaint + at, room, " takes a %snumber from %.10g to %.10g, not",
-           f->kind == WHOLE_NUMBER ? "whole " : "", f->low, f->high);
+  if (f->kind == REAL_NUMBER) {
+    snprintf(complaint + at, room, " takes a number from %.10g to %.10g, not", f->low, f->high);
+  } else {
+    snprintf(complaint + at, room, " takes a whole number from %.0f to %lld, not", f->low,
+             f->high < 0x1p63 ? (long long)f->high : LLONG_MAX);
+  }
   return misuse(c, complaint, value);
 }
 
-// Takes `--name`, `--name=value`, `--name value` or the same with `-n`, and leaves `*words` at the
-// last word of it.
+// Takes `--name`, `--name=value`, `--name value`, the same with `-n`, or `-n3`, and leaves
+// `*words` at the last word of it.
 static int take_flag(invocation *call, char ***words) {
   const command *c = call->command;
-  const char *word = **words, *equals = strchr(word, '=');
-  const flag *f = find_flag(c, word);
-  if (!f) return misuse(c, "there is no flag", word);
-  if (!f->value && equals) return misuse(c, "no value goes with", word);
-  const char *value = !f->value ? "" : equals ? equals + 1 : *++*words;
+  const char *word = **words, *rest = word + (word[1] == '-' ? strcspn(word, "=") : 2);
+  const flag *f = find_flag(c, word, (size_t)(rest - word));
+  // `-prompt` is a slip for `--prompt`, and not `-p` with a value.
+  bool is_slip = word[1] != '-' && isalpha((unsigned char)*rest);
+  if (!f || is_slip) return misuse(c, "there is no flag", word);
+  if (!f->value && *rest) return misuse(c, "no value goes with", word);
+  const char *value = !f->value ? "" : *rest ? rest + (*rest == '=') : *++*words;
   if (!value) return misuse(c, "a value must follow", word);
   call->settings[call->setting_count++] = (setting){f, value};
   return check_value(c, f, value);

@@ -1,8 +1,10 @@
 // Finds the command that is asked for, and runs it.
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <weft/error.h>
 
 #include "command.h"
@@ -32,7 +34,16 @@ static int run(char **words, size_t most) {
   return misuse(NULL, "there is no command", *words);
 }
 
+// A file or a socket would otherwise take a closed stream's number, and get its output. Using the
+// stream still fails, since it is opened the wrong way round.
+static void occupy_closed_streams(void) {
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
 int main(int count, char **words) {
+  occupy_closed_streams();
   int status = run(words + (count > 0), (size_t)count);
   if (fflush(stdout) == 0 && !ferror(stdout)) return status;
   fprintf(stderr, "weft: cannot write the output: %s\n", strerror(errno));

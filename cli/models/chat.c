@@ -28,22 +28,26 @@ static void keep_messages(conversation *c, size_t count) {
   while (c->count > count) free((char *)c->messages[--c->count].content);
 }
 
-// Joins lines that end in a backslash.
-static char *read_message(void) {
-  char *message = read_line(">> ");
-  for (size_t length; message && (length = strlen(message)) && message[length - 1] == '\\';) {
-    char *more = read_line(".. "), *joined = NULL;
-    if (!more && !was_interrupted()) break;
-    message[length - 1] = '\n';
-    if (more && asprintf(&joined, "%s%s", message, more) < 0) joined = NULL;
-    free(message);
+// Joins lines that end in a backslash. The message is NULL at the end of the input or after Ctrl-C.
+static wf_status read_message(char **message) {
+  wf_status status = read_line(">> ", message);
+  for (size_t length; *message && (length = strlen(*message)) && (*message)[length - 1] == '\\';) {
+    char *more, *joined = NULL;
+    status = read_line(".. ", &more);
+    if (!more && !status && !was_interrupted()) break;
+    (*message)[length - 1] = '\n';
+    if (more && asprintf(&joined, "%s%s", *message, more) < 0) {
+      joined = NULL;
+      status = wf_fail(WF_MEMORY_ERROR, "out of memory");
+    }
+    free(*message);
     free(more);
-    message = joined;
+    *message = joined;
   }
-  return message;
+  return status;
 }
 
-// What was said before Ctrl-C stays in the conversation.
+// What was said before Ctrl-C stays in the conversation. If that is nothing, the question goes too.
 static wf_status answer(session *s, conversation *c) {
   wf_tokens prompt = {0};
   if ((wf_chat_tokenize)(s->tokenizer, c->messages, c->count, &prompt, &s->chat)) {
@@ -64,8 +68,9 @@ static wf_status answer(session *s, conversation *c) {
   fflush(stdout);
   explain_finish(said.finish);
   if (!status) status = wf_generation_status(generation);
-  if (!status) print_speed(generation);
-  if (!status) status = add_message(c, "assistant", text_of(&said));
+  if (!status && said.count) print_speed(generation);
+  if (!status && !said.count) keep_messages(c, c->count - 1);
+  if (!status && said.count) status = add_message(c, "assistant", text_of(&said));
   wf_generation_free(generation);
   free_record(&said);
   return status;
@@ -81,24 +86,34 @@ static int take_turn(session *s, conversation *c, const char *message) {
   return status;
 }
 
+// Whether a message is `word`, apart from blanks around it.
+static bool says(const char *message, const char *word) {
+  message += strspn(message, " \t");
+  size_t length = strlen(word);
+  return strncmp(message, word, length) == 0 && !message[length + strspn(message + length, " \t")];
+}
+
+// Only at a terminal is Ctrl-C caught: a conversation from a pipe ends at it, as any filter does.
 static int converse(session *s, conversation *c) {
   size_t opening = c->count;
   bool is_interactive = isatty(STDIN_FILENO);
   if (is_interactive)
     fputs("Ctrl-C stops an answer, /reset starts again, and /quit ends.\n", stderr);
-  catch_interrupts();
   int status = EXIT_SUCCESS;
   for (bool goes_on = true; goes_on && !ferror(stdout);) {
     forget_interrupt();
-    char *message = read_message();
+    char *message;
+    if (is_interactive) catch_interrupts_of_input();
+    if (read_message(&message)) return report_failure();
+    if (is_interactive) catch_interrupts();
     if (!message) {
       if (is_interactive) fputc('\n', stderr);
-      goes_on = is_interactive && was_interrupted();
-    } else if (strcmp(message, "/quit") == 0) {
+      goes_on = was_interrupted();
+    } else if (says(message, "/quit")) {
       goes_on = false;
-    } else if (strcmp(message, "/reset") == 0) {
+    } else if (says(message, "/reset")) {
       keep_messages(c, opening);
-    } else if (*message && take_turn(s, c, message) && !is_interactive) {
+    } else if (!says(message, "") && take_turn(s, c, message) && !is_interactive) {
       status = EXIT_FAILURE;
     }
     free(message);

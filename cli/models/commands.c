@@ -14,12 +14,15 @@
   }
 #define REVISION_FLAG \
   { "revision", "NAME", "a branch, tag or commit on the hub", .kind = ANY_TEXT }
+#define REFRESH_FLAG \
+  { "refresh", .help = "update a downloaded model if the hub's is newer" }
 #define VERBOSE_FLAG \
   { "verbose", "BOOL", "show progress and speed on the standard error", ONE_OF("true false") }
 
 static const flag model_flags[] = {
     MODEL_FLAG(),
     REVISION_FLAG,
+    REFRESH_FLAG,
     {"dtype", "DTYPE", "of the activations; default: the model's own", DTYPES},
     {"device", "DEVICE", "cpu, cuda or vulkan, or a second one such as cuda:1", .kind = ANY_TEXT},
     {"kv-bits", "N", "quantise the cache to this many bits", WHOLE(2, 8)},
@@ -106,6 +109,7 @@ const command chat_command = {
 static const flag tokenize_flags[] = {
     MODEL_FLAG(),
     REVISION_FLAG,
+    REFRESH_FLAG,
     {"no-special-tokens", .help = "add none around the text"},
     {"split-special-tokens", .help = "text that spells a special token stays text"},
     JSON_FLAG,
@@ -124,6 +128,7 @@ const command tokenize_command = {
 static const flag convert_flags[] = {
     MODEL_FLAG(.alias = "hf-path"),
     REVISION_FLAG,
+    REFRESH_FLAG,
     {"mlx-path", "FOLDER", "where to write; default: mlx_model", .kind = PATH_NAME, .letter = 'o',
      .alias = "output"},
     {"dtype", "DTYPE", "of the weights that are not quantised; default: their own", DTYPES},

@@ -1,6 +1,5 @@
 // `weft generate`: answers one prompt as it streams, or several as a batch.
 #include <inttypes.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -60,7 +59,7 @@ static wf_status read_prompts(const invocation *call, session *s, batch *b) {
   bool is_chat = has_chat_template(s) && !flag_value(call, "ignore-chat-template");
   wf_status status = WF_OK;
   for (const char *word; !status && (word = flag_value_at(call, "prompt", b->count)); b->count++) {
-    char *text = read_text_argument(word);
+    char *text = read_text_argument(word, AS_LINE_FEEDS);
     if (!text) return wf_last_status();
     status = (is_chat ? tokenize_message : tokenize_plainly)(call, s, text, &b->prompts[b->count]);
     free(text);
@@ -137,5 +136,5 @@ int run_generate(const invocation *call) {
   free(b.prompts);
   free(b.answers);
   close_session(&s);
-  return !status && was_interrupted() ? 128 + SIGINT : status;
+  return !status && was_interrupted() ? EXIT_INTERRUPTED : status;
 }

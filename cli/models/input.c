@@ -9,9 +9,32 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <weft/error.h>
 
 enum { MAX_TEXT_BYTES = 1 << 30, READ_SIZE = 1 << 16 };
+
+static const char HOLDS_NUL[] = "it holds a NUL; save it as UTF-8 text, not UTF-16";
+static bool was_input_taken;
+
+static wf_status fail_to_read(const char *path, const char *fault) {
+  return wf_fail(WF_IO_ERROR, "%s: %s", strcmp(path, "-") ? path : "the standard input", fault);
+}
+
+// Two flags cannot both have all of the standard input, and the second would get nothing.
+static wf_status check_input_is_free(void) {
+  return was_input_taken ? fail_to_read("-", "it can be read only once; use a file") : WF_OK;
+}
+
+static void drop_byte_order_mark(char *text) {
+  if (strncmp(text, "\xef\xbb\xbf", 3) == 0) memmove(text, text + 3, strlen(text) - 2);
+}
+
+static void make_line_feeds(char *text) {
+  for (const char *from = text; (*text = *from++); text++) {
+    if (*text != '\r') continue;
+    *text = '\n';
+    from += *from == '\n';
+  }
+}
 
 // Gives why the file is no text, or NULL. `*text` is the caller's to free in either case.
 static const char *read_all(FILE *file, char **text) {
@@ -23,8 +46,7 @@ static const char *read_all(FILE *file, char **text) {
       *text = larger;
     }
     size_t count = fread(*text + length, 1, READ_SIZE, file);
-    if (memchr(*text + length, 0, count))
-      return "it holds a NUL; save it as UTF-8 text, not UTF-16";
+    if (memchr(*text + length, 0, count)) return HOLDS_NUL;
     length += count;
     (*text)[length] = '\0';
     if (count < READ_SIZE) return ferror(file) ? strerror(errno) : NULL;
@@ -32,23 +54,26 @@ static const char *read_all(FILE *file, char **text) {
   return "it is larger than 1 GiB";
 }
 
-char *read_text_file(const char *path) {
+char *read_text_file(const char *path, line_ends ends) {
   bool is_input = strcmp(path, "-") == 0;
+  if (is_input && check_input_is_free()) return NULL;
+  was_input_taken |= is_input;
   FILE *file = is_input ? stdin : fopen(path, "rb");
   char *text = NULL;
   const char *fault = file ? read_all(file, &text) : strerror(errno);
   if (file && !is_input) fclose(file);
   if (fault || !text) {
-    wf_fail(WF_IO_ERROR, "%s: %s", is_input ? "the standard input" : path, fault);
+    fail_to_read(path, fault);
     free(text);
     return NULL;
   }
-  if (strncmp(text, "\xef\xbb\xbf", 3) == 0) memmove(text, text + 3, strlen(text) - 2);
+  drop_byte_order_mark(text);
+  if (ends == AS_LINE_FEEDS) make_line_feeds(text);
   return text;
 }
 
-char *read_text_argument(const char *word) {
-  if (strcmp(word, "-") == 0) return read_text_file(word);
+char *read_text_argument(const char *word, line_ends ends) {
+  if (strcmp(word, "-") == 0) return read_text_file(word, ends);
   char *copy = strdup(word);
   if (!copy) wf_fail(WF_MEMORY_ERROR, "out of memory");
   return copy;
@@ -71,28 +96,46 @@ static void find_editor(void) {
   if (strcmp(nl_langinfo(CODESET), "UTF-8") != 0) setlocale(LC_CTYPE, "C.UTF-8");
 }
 
-static char *read_plain_line(void) {
-  char *line = NULL;
-  size_t capacity = 0;
-  ssize_t length = getline(&line, &capacity, stdin);
-  if (length < 0) {
-    free(line);
-    clearerr(stdin);
-    return NULL;
+// Copies a line, and gives what ended it: LF, CR, a NUL or EOF.
+static int copy_line(FILE *into) {
+  static int ending;
+  int byte = getchar();
+  if (byte == '\n' && ending == '\r') byte = getchar();
+  for (; byte > 0 && byte != '\n' && byte != '\r'; byte = getchar()) {
+    if (putc(byte, into) == EOF) break;
   }
-  if (length && line[length - 1] == '\n') line[--length] = '\0';
-  if (length && line[length - 1] == '\r') line[--length] = '\0';
-  return line;
+  return ending = byte;
 }
 
-char *read_line(const char *prompt) {
-  if (!isatty(STDIN_FILENO)) return read_plain_line();
+static wf_status read_plain_line(char **line) {
+  size_t length = 0;
+  FILE *memory = open_memstream(line, &length);
+  if (!memory) return fail_to_read("-", "out of memory");
+  int ending = copy_line(memory);
+  bool is_interrupted = ferror(stdin) && errno == EINTR;
+  const char *fault = ferror(stdin) && !is_interrupted ? strerror(errno) : NULL;
+  if (!ending) fault = HOLDS_NUL;
+  if (ferror(memory)) fault = "out of memory";
+  if (fclose(memory) != 0) fault = "out of memory";
+  clearerr(stdin);
+  if (fault || is_interrupted || (ending == EOF && !length)) {
+    free(*line);
+    *line = NULL;
+    return fault ? fail_to_read("-", fault) : WF_OK;
+  }
+  drop_byte_order_mark(*line);
+  return WF_OK;
+}
+
+wf_status read_line(const char *prompt, char **line) {
+  *line = NULL;
+  if (!isatty(STDIN_FILENO)) return check_input_is_free() ?: read_plain_line(line);
   if (!editor.was_sought && isatty(STDOUT_FILENO)) find_editor();
   if (!editor.read) {
     fputs(prompt, stderr);
-    return read_plain_line();
+    return read_plain_line(line);
   }
-  char *line = editor.read(prompt);
-  if (line && *line) editor.remember(line);
-  return line;
+  *line = editor.read(prompt);
+  if (*line && **line) editor.remember(*line);
+  return WF_OK;
 }

@@ -1,15 +1,18 @@
-// Text from a file, a pipe or the keyboard.
+// Text from a file, a pipe or the keyboard. It loses a byte order mark, and the caller frees it.
 #pragma once
 
-#include <stdbool.h>
+#include <weft/error.h>
 
-// All of a file, or of the standard input for "-", without a byte order mark; NULL, with the
-// thread's latest failure set, if it cannot be read or is no text. The caller frees it.
-char *read_text_file(const char *path);
+// Whether CRLF and CR become LF, as they do when Python reads text.
+typedef enum line_ends { AS_WRITTEN, AS_LINE_FEEDS } line_ends;
+
+// All of a file, or of the standard input for "-"; NULL, with the thread's latest failure set, if
+// it cannot be read or is no text.
+char *read_text_file(const char *path, line_ends ends);
 
 // `word`, or for "-" the standard input; as above.
-char *read_text_argument(const char *word);
+char *read_text_argument(const char *word, line_ends ends);
 
-// A line without its ending, which the caller frees; NULL at the end of the input or after a
-// signal. A terminal gets the prompt, and editing and history if libedit is installed.
-char *read_line(const char *prompt);
+// Gives a line without its ending; NULL at the end of the input or after a signal. A terminal gets
+// the prompt, and editing and history if libedit is installed.
+wf_status read_line(const char *prompt, char **line);

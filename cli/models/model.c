@@ -10,6 +10,7 @@ wf_hub_options hub_options_of(const invocation *call) {
   is_verbose = strcasecmp(flag_value(call, "verbose") ?: "true", "true") == 0;
   return (wf_hub_options){.size = sizeof(wf_hub_options),
                           .revision = flag_value(call, "revision"),
+                          .refresh = flag_value(call, "refresh"),
                           .progress = show_download};
 }
 

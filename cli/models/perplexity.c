@@ -26,7 +26,7 @@ static wf_status measure(const invocation *call, const wf_lm *lm, const char *te
 }
 
 int run_perplexity(const invocation *call) {
-  char *text = read_text_file(flag_value(call, "data-path"));
+  char *text = read_text_file(flag_value(call, "data-path"), AS_LINE_FEEDS);
   wf_lm *lm = text ? load_model(call, "model") : NULL;
   wf_perplexity result = {.size = sizeof result};
   wf_status status = measure(call, lm, text, &result);
@@ -37,5 +37,5 @@ int run_perplexity(const invocation *call) {
              ? "{\"perplexity\":%.9g,\"standard_error\":%.9g,\"tokens\":%" PRId64 "}\n"
              : "perplexity %.4f +- %.4f over %" PRId64 " tokens\n",
          result.perplexity, result.standard_error, result.tokens);
-  return EXIT_SUCCESS;
+  return was_interrupted() ? EXIT_INTERRUPTED : EXIT_SUCCESS;
 }

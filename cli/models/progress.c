@@ -50,7 +50,8 @@ bool show_download(const char *file, int64_t done, int64_t total, void *unused) 
     end_progress();
     fputs("downloaded ", stderr);
     print_escaped(stderr, file, strlen(file));
-    fprintf(stderr, ", %.1f MB\n", (double)total / 1e6);
+    bool is_large = total >= 1000000;
+    fprintf(stderr, ", %.1f %s\n", (double)total / (is_large ? 1e6 : 1e3), is_large ? "MB" : "kB");
   } else if (is_time_to_draw()) {
     draw_bar(file, done, total);
     fprintf(stderr, "%.0f of %.0f MB", (double)done / 1e6, (double)total / 1e6);
@@ -76,8 +77,12 @@ static void note_interrupt(int number) {
   interrupted = 1;
 }
 
-// Without SA_RESTART, so that reading a line ends.
 void catch_interrupts(void) {
+  sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interrupt, .sa_flags = SA_RESTART},
+            NULL);
+}
+
+void catch_interrupts_of_input(void) {
   sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interrupt}, NULL);
 }
 

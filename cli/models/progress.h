@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum { EXIT_INTERRUPTED = 130 };  // as shells report SIGINT
+
 // Whether there is any output about progress and speed. It starts true.
 extern bool is_verbose;
 
@@ -18,6 +20,11 @@ void end_progress(void);
 
 // From now on Ctrl-C is only noted, until it comes twice.
 void catch_interrupts(void);
+
+// The same, but it also ends a wait for input. It would end a write too, so it is for that wait
+// only.
+void catch_interrupts_of_input(void);
+
 bool was_interrupted(void);
 void forget_interrupt(void);
 

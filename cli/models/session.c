@@ -85,8 +85,10 @@ static void read_options(const invocation *call, session *s) {
 
 static wf_status load(const invocation *call, session *s) {
   const char *template_path = flag_value(call, "chat-template");
-  if (template_path) s->chat.chat_template = s->chat_template = read_text_file(template_path);
-  if (template_path && !s->chat_template) return wf_last_status();
+  if (template_path) {
+    s->chat.chat_template = s->chat_template = read_text_file(template_path, AS_WRITTEN);
+    if (!s->chat_template) return wf_last_status();
+  }
 
   s->lm = load_model(call, "model");
   s->tokenizer = wf_lm_tokenizer(s->lm);

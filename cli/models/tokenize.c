@@ -39,7 +39,7 @@ static wf_tokenizer *load_tokenizer(const invocation *call) {
 }
 
 int run_tokenize(const invocation *call) {
-  char *text = read_text_argument(call->operands[0]);
+  char *text = read_text_argument(call->operands[0], AS_WRITTEN);
   wf_tokenizer *tokenizer = text ? load_tokenizer(call) : NULL;
   wf_tokens tokens = {0};
   wf_status status = wf_tokenize(tokenizer, text, &tokens,

@@ -3,11 +3,13 @@
 import json
 import os
 import pty
+import re
 import select
 import signal
 import subprocess
+import time
+from pathlib import Path
 
-import huggingface_hub
 import pytest
 from command import WEFT, weft
 
@@ -19,10 +21,9 @@ COLOURS_IDS = [56, 19712, 8182, 42, 2]
 @pytest.fixture(scope="module")
 def model():
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    try:
-        huggingface_hub.hf_hub_download(name, "config.json")
-    except OSError as error:
-        pytest.skip(f"{name} cannot be downloaded: {error}")
+    tried = subprocess.run([WEFT, "tokenize", "--model", name, ""], capture_output=True, text=True)
+    if "the hub cannot be reached" in tried.stderr or "HF_HUB_OFFLINE" in tried.stderr:
+        pytest.skip(tried.stderr)
     return ["--model", name, "--dtype", "float32"]
 
 
@@ -54,6 +55,7 @@ def test_an_answer_can_be_ended_and_begun(model):
     assert (got["text"], got["finish"]) == (" Ada", "end_token")
 
 
+@pytest.mark.slow
 def test_a_draft_model_and_a_saved_cache_change_no_token(model, tmp_path):
     prompt, cache = ["-p", "My name is Ada."], tmp_path / "100% cache.safetensors"
     assert generate(model, *prompt, "--draft-model", model[1])["ids"] == ADA_IDS
@@ -77,6 +79,21 @@ def test_bad_prompts_are_explained(model):
         assert message in weft("generate", *model, "-p", "-", stdin=prompt, status=1)
 
 
+def test_line_ends_in_a_prompt_are_line_feeds_but_tokenize_keeps_them(model):
+    def count(text):
+        return generate(model, "-m0", "-p", "-", stdin=text)["prompt_tokens"]
+
+    assert count(b"a\r\n\r\nb\r\r\rc") == count(b"a\n\nb\n\n\nc")
+    ids = json.loads(weft("tokenize", *model[:2], "--json", "-", stdin=b"\r"))["ids"]
+    assert ids == [201]
+
+
+def test_input_that_would_be_lost_is_refused(model):
+    assert "only once" in weft("generate", *model, "-p", "-", "-p", "-", stdin=b"Hi", status=1)
+    assert "only once" in weft("chat", *model, "--chat-template", "-", stdin=b"Hi", status=1)
+    assert "UTF-16" in weft("chat", *model, stdin="Hi\n".encode("utf-16-be"), status=1)
+
+
 def test_tokenize_and_perplexity(model):
     text = "The quick brown fox jumps over the lazy dog. The dog sleeps on."
     ids = [504, 2365, 6354, 16438, 27003, 690, 260, 23790, 2767, 30, 378, 2767, 2801, 99, 335, 30]
@@ -85,6 +102,7 @@ def test_tokenize_and_perplexity(model):
     assert (got["perplexity"], got["tokens"]) == (pytest.approx(16.5373, rel=1e-4), 15)
 
 
+@pytest.mark.slow
 def test_a_converted_model_is_smaller_and_still_answers(model, tmp_path):
     weft("convert", "--hf-path", model[1], "-q", "--q-bits", "8", "--mlx-path", tmp_path / "q8")
     assert sum(f.stat().st_size for f in (tmp_path / "q8").glob("*.safetensors")) < 150e6
@@ -94,7 +112,7 @@ def test_a_converted_model_is_smaller_and_still_answers(model, tmp_path):
 
 
 def test_chat_remembers_until_it_is_reset(model):
-    lines = b"My name is Ada.\r\nWhat is my name?\n/reset\nMy name is Ada."
+    lines = b"\xef\xbb\xbfMy name is Ada.\r\nWhat is my name?\r \n/reset \nMy name is Ada."
     assert weft("chat", *model, "-m", "12", stdin=lines).splitlines() == [
         ADA,
         "My name is Ada, and I'm a gentle AI assistant",
@@ -110,11 +128,33 @@ def read_until(terminal, wanted):
     return seen
 
 
+def wait_for(process, field, condition):
+    """Until a field of the kernel's status of the process meets the condition."""
+    status = Path(f"/proc/{process.pid}/status")
+    while not condition(re.search(rf"{field}:\s*(\S+)", status.read_text())[1]):
+        assert process.poll() is None
+        time.sleep(0.01)
+
+
+def test_a_perplexity_that_is_cut_short_says_so(model, tmp_path):
+    (tmp_path / "text").write_text("word " * 9000)
+    words = [WEFT, "perplexity", *model, "--sequence-length=4", "--file", tmp_path / "text"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE) as process:
+        wait_for(process, "SigCgt", lambda caught: int(caught, 16) >> (signal.SIGINT - 1) & 1)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+
+
 def test_ctrl_c_stops_an_answer_and_the_chat_goes_on(model):
     terminal, far_end = pty.openpty()
     words = [WEFT, "chat", *model, "-m", "-1", "--ignore-eos"]
     with subprocess.Popen(words, stdin=far_end, stdout=far_end, stderr=far_end) as chat:
         try:
+            read_until(terminal, b">> ")
+            os.write(terminal, b"Never mind")
+            read_until(terminal, b"mind")
+            wait_for(chat, "State", lambda state: state == "S")
+            chat.send_signal(signal.SIGINT)
             read_until(terminal, b">> ")
             os.write(terminal, b"My name is Adx\x7fa.\n")
             read_until(terminal, b"a kind")
