@@ -2,6 +2,7 @@
 #include "hub/cache.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -45,11 +46,12 @@ wf_status wf_hub_cache_set_commit(wf_hub_repository *repository, const char *com
 
 wf_status wf_hub_cache_open(wf_hub_repository *repository, const char *revision) {
   char root[PATH_MAX], path[PATH_MAX], commit[WF_HUB_COMMIT_LENGTH + 2];
-  const char *owner = repository->name, *name = strchr(owner, '/') + 1;
-  int length = (int)(name - 1 - owner);
-  if (wf_hub_cache_folder(root) ||
-      wf_hub_path(repository->folder, "%s/models--%.*s--%s", root, length, owner, name) ||
-      wf_hub_path(repository->locks, "%s/.locks/models--%.*s--%s", root, length, owner, name) ||
+  char entry[sizeof repository->name + sizeof "models----"];
+  const char *name = repository->name, *slash = strchr(name, '/');
+  snprintf(entry, sizeof entry, "models--%.*s%s%s", (int)strcspn(name, "/"), name,
+           slash ? "--" : "", slash ? slash + 1 : "");
+  if (wf_hub_cache_folder(root) || wf_hub_path(repository->folder, "%s/%s", root, entry) ||
+      wf_hub_path(repository->locks, "%s/.locks/%s", root, entry) ||
       wf_hub_path(path, "%s/refs/%s", repository->folder, revision)) {
     return wf_last_status();
   }
@@ -60,6 +62,21 @@ wf_status wf_hub_cache_open(wf_hub_repository *repository, const char *revision)
   bool is_known = fscanf(ref, "%41s", commit) == 1 && wf_hub_is_hex(commit, WF_HUB_COMMIT_LENGTH);
   fclose(ref);
   return is_known ? wf_hub_cache_set_commit(repository, commit) : WF_OK;
+}
+
+wf_status wf_hub_cache_check_writable(const wf_hub_repository *repository) {
+  bool is_refused = faccessat(AT_FDCWD, repository->folder, W_OK, AT_EACCESS) != 0 &&
+                    (errno == EACCES || errno == EROFS);
+  return is_refused ? wf_hub_write_failure(repository->folder) : WF_OK;
+}
+
+void wf_hub_cache_write_tag(const wf_hub_repository *repository) {
+  char path[PATH_MAX];
+  struct stat info;
+  int root = (int)(strrchr(repository->folder, '/') - repository->folder);
+  if (wf_hub_path(path, "%.*s/CACHEDIR.TAG", root, repository->folder) || !stat(path, &info))
+    return;
+  write_text(path, "Signature: 8a477f597d28d172789f06886806bc55\n");
 }
 
 wf_status wf_hub_cache_write_ref(const wf_hub_repository *repository, const char *revision) {

@@ -1,5 +1,6 @@
 // A repository's folder in the cache that huggingface_hub keeps too:
 //
+//     CACHEDIR.TAG
 //     models--OWNER--NAME/blobs/HASH                 contents; HASH.incomplete while they arrive
 //     models--OWNER--NAME/snapshots/COMMIT/FILE      a link to a blob
 //     models--OWNER--NAME/trees/COMMIT.json          every file that the commit has
@@ -12,7 +13,7 @@
 #include "hub/listing.h"
 
 typedef struct wf_hub_repository {
-  char name[200];  // "owner/name"
+  char name[200];  // "owner/name", or only a name
   char folder[PATH_MAX], locks[PATH_MAX];
   char commit[WF_HUB_COMMIT_LENGTH + 1];  // empty until it is known
   char snapshot[PATH_MAX];
@@ -20,6 +21,12 @@ typedef struct wf_hub_repository {
 
 // Finds the folders for `repository->name`, and the commit if the cache knows the revision.
 wf_status wf_hub_cache_open(wf_hub_repository *repository, const char *revision);
+
+// Fails if the repository has a folder that is read-only, as in a cache that is shared.
+wf_status wf_hub_cache_check_writable(const wf_hub_repository *repository);
+
+// Tells backup tools to skip the cache, if it can.
+void wf_hub_cache_write_tag(const wf_hub_repository *repository);
 
 wf_status wf_hub_cache_set_commit(wf_hub_repository *repository, const char *commit);
 

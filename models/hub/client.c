@@ -25,15 +25,22 @@ static wf_status explain(const wf_hub_client *client, const wf_http_response *re
     return wf_fail(WF_IO_ERROR, "the model has no branch, tag or commit '%s'",
                    client->options.revision);
   }
-  if (response->code == 429 || response->code >= 500) {
+  if (response->code == 429) {
+    char when[50] = "later";
+    if (response->retry_after > 0) snprintf(when, sizeof when, "in %ld s", response->retry_after);
+    return wf_fail(WF_IO_ERROR, "the hub has had too many requests (%s): try again %s%s", said,
+                   when, *settings->token ? "" : ", or set HF_TOKEN, which raises the limit");
+  }
+  if (response->code >= 500) {
     return wf_fail(WF_IO_ERROR, "the hub is busy or down (%s): try again later", said);
   }
   bool is_hidden = response->code == 401 || response->code == 403 || response->code == 404;
   if (!is_hidden) return wf_fail(WF_IO_ERROR, "the hub refuses the request (%s)", said);
   return wf_fail(WF_IO_ERROR,
-                 "the hub does not have it or will not show it (%s): check the spelling; if the "
-                 "model is private, %s",
-                 said, about_token);
+                 "the hub does not have it or will not show it (%s): check the spelling%s; if "
+                 "the model is private, %s",
+                 said, strchr(client->repository.name, '/') ? "" : ", which is usually owner/name",
+                 about_token);
 }
 
 wf_status wf_hub_get(wf_hub_client *client, const wf_http_request *request,

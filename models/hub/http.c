@@ -8,8 +8,6 @@
 #include <strings.h>
 #include <time.h>
 
-#include "base/util.h"
-
 enum { MAX_REDIRECTS = 10, MAX_RETRIES = 3, FIRST_PAUSE_MS = 250, LONGEST_PAUSE_S = 30 };
 
 typedef struct transfer {
@@ -17,7 +15,7 @@ typedef struct transfer {
   const wf_http_request *request;
   wf_http_response *response;
   int64_t position;
-  long retry_after;   // seconds, if the server said
+  long limit_reset;   // seconds until the hub's count of requests starts again
   wf_status failure;  // one that no retry mends
   char cause[WF_CURL_ERROR_SIZE];
 } transfer;
@@ -64,6 +62,14 @@ static void read_link(wf_http_response *response, char *line) {
     snprintf(response->next_page, PATH_MAX, "%.*s", (int)(end - start - 1), start + 1);
 }
 
+// Every answer may have a line such as: RateLimit: "api";r=0;t=55
+static void read_rate_limit(transfer *state, const char *line) {
+  for (const char *at = line; starts_with(line, "ratelimit:") && (at = strchr(at, ';'));) {
+    at += 1 + strspn(at + 1, " ");
+    if (starts_with(at, "t=")) state->limit_reset = strtol(at + 2, NULL, 10);
+  }
+}
+
 static size_t take_header(const char *bytes, size_t one, size_t size, void *context) {
   transfer *state = context;
   wf_http_response *response = state->response;
@@ -72,7 +78,8 @@ static size_t take_header(const char *bytes, size_t one, size_t size, void *cont
   copy_header(response->error_code, sizeof response->error_code, line, "x-error-code:");
   copy_header(response->error_message, sizeof response->error_message, line, "x-error-message:");
   if (starts_with(line, "retry-after:"))
-    state->retry_after = strtol(strchr(line, ':') + 1, NULL, 10);
+    response->retry_after = strtol(strchr(line, ':') + 1, NULL, 10);
+  read_rate_limit(state, line);
   read_link(response, line);
   return one * size;
 }
@@ -158,6 +165,9 @@ static int exchange(transfer *state, const char *url, char **redirect) {
   if (!code) http->curl.getinfo(http->handle, WF_CURLINFO_REDIRECT_URL, &location);
   *redirect = location ? strdup(location) : NULL;
   if (location && !*redirect) code = WF_CURLE_OUT_OF_MEMORY;
+  if (state->response->code == 429 && !state->response->retry_after) {
+    state->response->retry_after = state->limit_reset;
+  }
   http->was_answered |= state->response->code != 0;
   http->curl.reset(http->handle);
   return code;
@@ -184,6 +194,7 @@ static bool is_about_certificates(int code) {
 
 static bool may_pass(const transfer *state, int code) {
   long answer = state->response->code;
+  if (state->response->retry_after > LONGEST_PAUSE_S) return false;
   if (!code) return answer == 408 || answer == 429 || answer >= 500;
   return state->http->was_answered && !is_about_certificates(code);
 }
@@ -227,8 +238,8 @@ wf_status wf_http_get(wf_http *http, const wf_http_request *request, wf_http_res
     if (position > furthest) furthest = position, retries = 0;
     if (retries == MAX_RETRIES || !may_pass(&state, code))
       return code ? explain(&state, code) : WF_OK;
-    long pause = state.retry_after > 0 ? 1000 * wf_min64(state.retry_after, LONGEST_PAUSE_S)
-                                       : FIRST_PAUSE_MS << retries;
+    long pause =
+        response->retry_after > 0 ? 1000 * response->retry_after : FIRST_PAUSE_MS << retries;
     if (wf_http_pause(request, pause)) return wf_last_status();
   }
 }

@@ -33,6 +33,7 @@ typedef struct wf_http_response {
   long code;                                // such as 200; 0 if there was no answer
   char error_code[64], error_message[256];  // the hub's X-Error-Code and X-Error-Message
   char next_page[PATH_MAX];                 // from the Link header, or empty
+  long retry_after;  // the seconds that the server asks to be left alone, or 0
 } wf_http_response;
 
 // Succeeds if an answer arrives whole, whatever its code.

@@ -24,10 +24,12 @@ static size_t name_length(const char *text) {
   return memmem(text, length, "--", 2) || memmem(text, length, "..", 2) ? 0 : length;
 }
 
-// The length of the "owner/name" in a name on the hub; 0 if `model` can only be meant as a path.
+// The length of the repository's name in `model`; 0 if that can only be meant as a path. The hub's
+// oldest models also answer to a name with no owner, such as "gpt2", and none of those has a dot.
 static size_t repository_length(const char *model) {
-  size_t owner = name_length(model),
-         name = owner && model[owner] == '/' ? name_length(model + owner + 1) : 0;
+  size_t owner = name_length(model);
+  if (!model[owner]) return strchr(model, '.') ? 0 : owner;
+  size_t name = owner && model[owner] == '/' ? name_length(model + owner + 1) : 0;
   if (!name) return 0;
   const char *rest = model + owner + 1 + name;
   bool is_gguf = ends_with(model, ".gguf");
@@ -72,8 +74,14 @@ static wf_status download_listed(wf_hub_client *client, const wf_hub_listing *li
   const wf_hub_repository *repository = &client->repository;
   wish.obtain = download;
   if (wf_hub_obtain_wanted(listing, repository->snapshot, &wish, path)) return wf_last_status();
+  wf_hub_cache_write_tag(repository);
   wf_hub_cache_write_listing(repository, listing);  // at worst, the next run asks the hub again
   return is_new_commit ? wf_hub_cache_write_ref(repository, client->options.revision) : WF_OK;
+}
+
+static wf_status check_may_download(const wf_hub_repository *repository) {
+  if (!wf_hub_is_offline()) return wf_hub_cache_check_writable(repository);
+  return wf_fail(WF_IO_ERROR, "HF_HUB_OFFLINE forbids a download: unset it to allow one");
 }
 
 // When the hub is of no help, a snapshot with the essentials will do.
@@ -103,10 +111,8 @@ static wf_status resolve_name(wf_hub_client *client, wf_hub_wish wish, char path
   char known[sizeof repository->commit];
   memcpy(known, repository->commit, sizeof known);
   wf_hub_listing listing = {0};
-  wf_status status =
-      wf_hub_is_offline()
-          ? wf_fail(WF_IO_ERROR, "HF_HUB_OFFLINE forbids a download: unset it to allow one")
-          : wf_hub_list(client, &listing);
+  wf_status status = check_may_download(repository);
+  if (!status) status = wf_hub_list(client, &listing);
   status = status
                ? make_do(client, wish, path)
                : download_listed(client, &listing, wish, strcmp(known, repository->commit), path);

@@ -12,8 +12,8 @@
 
 enum {
   VOCABULARY = 1,  // it is enough to tokenize with
-  WEIGHTS = 2,
-  EXTRA = 4,  // only some uses need it, so with no network a snapshot may lack it
+  TO_RUN = 2,      // only running the model needs it
+  EXTRA = 4,       // only some uses need it, so with no network a snapshot may lack it
 };
 
 // Every file that is wanted besides the main weights. A new kind of model adds its rows here.
@@ -23,7 +23,7 @@ static const struct wanted {
   const char *unless;  // a file that makes this one needless
 } WANTED[] = {
     {"config.json", 0, NULL},
-    {"generation_config.json", 0, NULL},
+    {"generation_config.json", TO_RUN, NULL},
     {"tokenizer_config.json", 0, NULL},
     {"special_tokens_map.json", EXTRA, NULL},
     {"chat_template.jinja", 0, NULL},
@@ -47,7 +47,7 @@ static const struct wanted {
     {"sentence_bert_config.json", EXTRA, NULL},
     {"config_sentence_transformers.json", EXTRA, NULL},
     {"[0-9]_*/config.json", EXTRA, NULL},
-    {"[0-9]_*/model.safetensors", EXTRA | WEIGHTS, NULL},
+    {"[0-9]_*/model.safetensors", EXTRA | TO_RUN, NULL},
 };
 
 static const char INDEX[] = "model.safetensors.index.json";
@@ -56,9 +56,9 @@ static const char INDEX[] = "model.safetensors.index.json";
 static const char *const MAIN_WEIGHTS[] = {"model.safetensors", INDEX, "model-*-of-*.safetensors",
                                            "weights*.safetensors", "adapter*.safetensors"};
 
+// Only a `*` that begins the pattern reaches into folders.
 static bool matches(const wf_hub_file *file, const char *pattern) {
-  return fnmatch(pattern, file->name, strchr(pattern, '/') || *pattern != '*' ? FNM_PATHNAME : 0) ==
-         0;
+  return fnmatch(pattern, file->name, *pattern == '*' ? 0 : FNM_PATHNAME) == 0;
 }
 
 static const wf_hub_file *first_match(const wf_hub_listing *listing, const char *pattern) {
@@ -188,7 +188,7 @@ static wf_status fail_without_weights(const wf_hub_listing *listing) {
 
 static wf_status obtain_folder(const wf_hub_listing *listing, const char *snapshot,
                                const char *weights, const wf_hub_wish *wish) {
-  int unwanted = (wish->without_weights ? WEIGHTS : 0) | (wish->only_essentials ? EXTRA : 0);
+  int unwanted = (wish->without_weights ? TO_RUN : 0) | (wish->only_essentials ? EXTRA : 0);
   for (const struct wanted *row = WANTED; row != WANTED + WF_COUNT_OF(WANTED); row++) {
     if (row->traits & unwanted || (row->unless && wf_hub_listing_find(listing, row->unless)))
       continue;

@@ -14,9 +14,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import huggingface_hub
+import huggingface_hub.constants  # reads the environment once, which must be before it is mocked
 import pytest
 from binding import LIBRARY, WeftError, models, wf
+from command import weft
 from mock_hub import Hub, Server, reply
 
 NAME, TOKEN = "org/model", "hf_made_up"
@@ -26,6 +27,7 @@ SETTINGS = {
     f"{name}.json": b'{"file": "%s"}' % name.encode()
     for name in ["config", "generation_config", "tokenizer", "tokenizer_config"]
 }
+TO_TOKENIZE = {name: data for name, data in SETTINGS.items() if "generation" not in name}
 MODEL = {**SETTINGS, "model.safetensors": WEIGHTS}
 INDEX = "model.safetensors.index.json"
 
@@ -132,7 +134,7 @@ def test_hashes_agree_with_hashlib_at_every_padding(hub):
 
 def test_weights_are_added_later_to_the_same_commit(hub):
     folder = resolve(without_weights=True)
-    assert files_in(folder) == SETTINGS
+    assert files_in(folder) == TO_TOKENIZE
     hub.publish({**MODEL, "config.json": b"newer"})
     assert resolve() == folder
     assert files_in(folder) == MODEL
@@ -168,6 +170,7 @@ def test_revisions_and_refresh(hub):
 
 def test_python_uses_what_weft_downloaded(hub):
     folder = resolve()
+    assert Path("home/hub/CACHEDIR.TAG").read_text().startswith("Signature: 8a477f597d28d17278")
     hub.cdn.requests.clear()
     assert with_python(huggingface_hub.snapshot_download, local_files_only=True) == folder
     assert with_python(huggingface_hub.hf_hub_download, "model.safetensors").parent == folder
@@ -239,7 +242,7 @@ def test_a_commit_from_the_hub_cannot_be_a_path(hub):
 
 @pytest.mark.parametrize(
     "name",
-    ["./a/b", "../a", "~/a", "a b/c", "a/b/c", "a/b/", "a/b.gguf", "a/b/../c.gguf", "a--b/c"],
+    ["./a/b", "../a", "~/a", "a b/c", "a/b/c", "a/", "a.b", "a/b.gguf", "a/b/../c.gguf", "a--b/c"],
 )
 def test_a_mistyped_path_never_reaches_the_hub(hub, name):
     assert "No such file or directory" in fails(None, name)
@@ -251,11 +254,24 @@ def test_a_path_comes_before_a_name(hub):
     assert resolve(NAME) == Path(NAME)
     Path("broken").symlink_to("nowhere")
     fails("link that leads nowhere", "broken")
-    fails("on the hub is owner/name", "gpt2")
+    fails("on the hub is owner/name", "a.gguf")
     assert not hub.requests
     fails(
         "no such file or folder.*check the spelling; if the model is private, set HF_TOKEN", "org/x"
     )
+
+
+def test_an_old_name_with_no_owner_is_cached_where_python_looks(hub):
+    hub.tamper = lambda request, answer: (
+        reply(307, Location=request.url.replace("/old/", f"/{NAME}/"))
+        if "/old/" in request.url
+        else answer
+    )
+    folder = resolve("old")
+    assert files_in(folder) == MODEL
+    found = huggingface_hub.try_to_load_from_cache("old", "config.json", Path("home/hub").resolve())
+    assert Path(found).parent == folder
+    fails("no such file or folder.*usually owner/name", "model")
 
 
 def test_a_gated_model(hub, monkeypatch):
@@ -365,6 +381,19 @@ def test_a_busy_or_silent_server_is_tried_again(hub, monkeypatch):
     assert len(hub.cdn.requests) == 2
 
 
+def test_the_hubs_rate_limit_is_waited_for_or_told(hub):
+    def limited(seconds):
+        return reply(429, RateLimit=f'"api";r=0;t={seconds}')
+
+    hub.tamper = lambda request, answer: limited(280)
+    fails("too many requests.*try again in 280 s, or set HF_TOKEN")
+    assert len(hub.requests) == 1
+    start = time.monotonic()
+    hub.tamper = lambda request, answer: limited(1) if len(hub.requests) == 2 else answer
+    assert files_in(resolve()) == MODEL
+    assert time.monotonic() - start >= 1
+
+
 def test_a_full_disk(hub):
     partial().symlink_to("/dev/full")
     fails("No space left on device.*free some space")
@@ -427,6 +456,46 @@ def test_offline(hub, monkeypatch):
     assert not hub.requests
 
 
+def test_a_tokenizer_that_python_downloaded_needs_nothing_more(hub):
+    folder = with_python(huggingface_hub.snapshot_download, allow_patterns=list(TO_TOKENIZE))
+    hub.requests.clear()
+    assert resolve(without_weights=True) == folder
+    assert not hub.requests
+
+
+def test_a_read_only_cache_is_used_as_it_is(hub, monkeypatch, tmp_path):
+    hub.publish({**MODEL, "modules.json": b"[]"})
+    monkeypatch.setenv("HF_HOME", "home")
+    folder = resolve()
+    (folder / "modules.json").unlink()
+    hub.requests.clear()
+    tmp_path.chmod(0o755)
+    cached().chmod(0o555)
+    user = os.geteuid()
+    os.seteuid(user or 65534)  # root may write anywhere
+    try:
+        assert resolve() == folder
+        fails("cannot write .*Permission denied.*set HF_HUB_CACHE", refresh=True)
+    finally:
+        os.seteuid(user)
+    assert not hub.requests
+
+
+def test_the_command_takes_a_revision_and_refreshes(hub):
+    def publish(word, *ref):
+        model = {"type": "WordLevel", "vocab": {word: 0}, "unk_token": word}
+        hub.publish({"tokenizer.json": json.dumps({"model": model}).encode()}, *ref)
+
+    def token(*flags):
+        return weft("tokenize", "--model", NAME, *flags, "x").split()[1]
+
+    publish("old")
+    assert token() == "old"
+    publish("new")
+    publish("tagged", "v1")
+    assert [token(), token("--refresh"), token("--revision=v1")] == ["old", "new", "tagged"]
+
+
 @pytest.mark.parametrize(
     ("variables", "root"),
     [
@@ -446,7 +515,7 @@ def test_where_the_cache_is(monkeypatch, tmp_path, variables, root):
 def test_a_proxy_is_used(hub, monkeypatch, variable):
     proxy = Server(hub.route)
     monkeypatch.setenv(variable, proxy.url)
-    assert files_in(resolve(without_weights=True)) == SETTINGS
+    assert files_in(resolve(without_weights=True)) == TO_TOKENIZE
     assert not hub.requests
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     assert files_in(resolve()) == MODEL
@@ -465,6 +534,6 @@ def test_certificates_are_checked(monkeypatch, tmp_path):
     monkeypatch.setenv("HF_ENDPOINT", secure.url + "/")
     fails("certificate is not trusted.*SSL_CERT_FILE")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "own.pem"))
-    assert files_in(resolve(without_weights=True)) == SETTINGS
+    assert files_in(resolve(without_weights=True)) == TO_TOKENIZE
     fails("not https")  # its CDN is plain
     secure.close()

@@ -18,8 +18,9 @@ typedef struct wf_hub_options {
 } wf_hub_options;
 
 // The path of a model's folder or GGUF file; NULL on failure. A path that exists is returned as it
-// is. Otherwise `model` is a name on the hub, "owner/name" or "owner/name/file.gguf", whose files
-// are downloaded into the cache that Python's tools use, unless they are there already.
+// is. Otherwise `model` is a name on the hub: "owner/name", "owner/name/file.gguf", or an old one
+// such as "gpt2". Its files are downloaded into the cache that Python's tools use, unless they are
+// there already.
 WF_API char *wf_hub_resolve(const char *model, const wf_hub_options *options);
 
 #ifdef WF_SUGAR
