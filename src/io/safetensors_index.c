@@ -1,4 +1,5 @@
 // Finds the safetensors files of a model: the one in its folder, or the shards that an index lists.
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -61,6 +62,9 @@ static wf_status load_shard(const char *index_path, const wf_json *weights, cons
   char path[PATH_MAX];
   if (snprintf(path, sizeof path, "%.*s%s", folder_length, index_path, file) >= PATH_MAX) {
     return wf_fail(WF_IO_ERROR, "a shard's name is too long");
+  }
+  if (access(path, F_OK) != 0 && errno == ENOENT) {
+    return wf_fail(WF_IO_ERROR, "the shard %s is missing: download or copy it again", path);
   }
   int64_t first = (int64_t)wf_dict_count(loading->arrays);
   wf_status status = load_file(path, loading);

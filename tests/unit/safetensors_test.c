@@ -182,7 +182,7 @@ TEST(shards_load_as_one_and_stay_in_their_folder) {
   assert_true(wf_item(load_one("model", "b")) == 2 && wf_item(load_one(index, "c")) == 3);
 
   put_text(index, "{\"weight_map\":{\"a\":\"1\",\"b\":\"3\"}}");
-  expect_refusal("model", WF_IO_ERROR, "model/3: No such file");
+  expect_refusal("model", WF_IO_ERROR, "model/3 is missing: download or copy it again");
   put_text(index, "{\"weight_map\":{\"a\":\"1\",\"c\":\"2\"}}");
   expect_refusal("model", WF_IO_ERROR, "model/2: it lacks 'c'");
   put_text(index, "{\"weight_map\":{\"a\":\"../model/1\"}}");
