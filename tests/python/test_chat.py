@@ -81,6 +81,7 @@ def chat(tmp_path_factory):
         "<s> $A", special_tokens=[("<s>", 0)]
     )
     inner.add_special_tokens(["<s>", *CONTROLS])
+    inner.add_tokens(["<think>"])
     folder = tmp_path_factory.mktemp("chat")
     PreTrainedTokenizerFast(
         tokenizer_object=inner, bos_token="<s>", eos_token="<|end|>", chat_template=TEMPLATES
@@ -159,6 +160,12 @@ def test_what_a_user_types_stays_text(chat, expression, content):
     assert chat.controls(*given, chat_template=template) == ["<|user|>", "<|system|>"]
     ids = chat.tokenize(*given, chat_template=template, parse_special=True)
     assert chat.theirs.eos_token_id in ids
+
+
+def test_an_added_token_that_is_not_special_is_found_in_a_message(chat):
+    messages = [{"role": "user", "content": "Use <think> tags."}]
+    chat.check(messages)
+    assert chat.theirs.convert_tokens_to_ids("<think>") in chat.tokenize(messages)
 
 
 def test_a_template_may_put_its_own_token_into_a_message(chat):
