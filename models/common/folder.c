@@ -1,7 +1,9 @@
 // Reading the small files of a model's folder.
 #include "common/folder.h"
 
+#include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -11,9 +13,21 @@ bool wf_is_folder(const char *path) {
   return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
+bool wf_ends_with(const char *name, const char *ending) {
+  size_t length = strlen(name), ending_length = strlen(ending);
+  return length >= ending_length && strcmp(name + length - ending_length, ending) == 0;
+}
+
+wf_status wf_format_path(char path[PATH_MAX], const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  int length = vsnprintf(path, PATH_MAX, format, arguments);
+  va_end(arguments);
+  return length < PATH_MAX ? WF_OK : wf_fail(WF_IO_ERROR, "%.200s...: the path is too long", path);
+}
+
 wf_status wf_folder_path(const char *folder, const char *name, char path[PATH_MAX]) {
-  if (snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX) return WF_OK;
-  return wf_fail(WF_IO_ERROR, "%.200s/%.200s: the path is too long", folder, name);
+  return wf_format_path(path, "%s/%s", folder, name);
 }
 
 bool wf_folder_has(const char *folder, const char *name) {

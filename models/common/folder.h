@@ -7,6 +7,11 @@
 
 bool wf_is_folder(const char *path);
 
+bool wf_ends_with(const char *name, const char *ending);
+
+// snprintf for a path or a URL, which fails if it does not fit.
+wf_status wf_format_path(char path[PATH_MAX], const char *format, ...) WF_PRINTF(2, 3);
+
 // Makes `path` hold "folder/name".
 wf_status wf_folder_path(const char *folder, const char *name, char path[PATH_MAX]);
 

@@ -41,7 +41,7 @@ static wf_status write_text(const char *path, const char *text) {
 
 wf_status wf_hub_cache_set_commit(wf_hub_repository *repository, const char *commit) {
   memcpy(repository->commit, commit, sizeof repository->commit);
-  return wf_hub_path(repository->snapshot, "%s/snapshots/%s", repository->folder, commit);
+  return wf_format_path(repository->snapshot, "%s/snapshots/%s", repository->folder, commit);
 }
 
 wf_status wf_hub_cache_open(wf_hub_repository *repository, const char *revision) {
@@ -50,9 +50,9 @@ wf_status wf_hub_cache_open(wf_hub_repository *repository, const char *revision)
   const char *name = repository->name, *slash = strchr(name, '/');
   snprintf(entry, sizeof entry, "models--%.*s%s%s", (int)strcspn(name, "/"), name,
            slash ? "--" : "", slash ? slash + 1 : "");
-  if (wf_hub_cache_folder(root) || wf_hub_path(repository->folder, "%s/%s", root, entry) ||
-      wf_hub_path(repository->locks, "%s/.locks/%s", root, entry) ||
-      wf_hub_path(path, "%s/refs/%s", repository->folder, revision)) {
+  if (wf_hub_cache_folder(root) || wf_format_path(repository->folder, "%s/%s", root, entry) ||
+      wf_format_path(repository->locks, "%s/.locks/%s", root, entry) ||
+      wf_format_path(path, "%s/refs/%s", repository->folder, revision)) {
     return wf_last_status();
   }
   if (wf_hub_is_hex(revision, WF_HUB_COMMIT_LENGTH))
@@ -74,7 +74,7 @@ void wf_hub_cache_write_tag(const wf_hub_repository *repository) {
   char path[PATH_MAX];
   struct stat info;
   int root = (int)(strrchr(repository->folder, '/') - repository->folder);
-  if (wf_hub_path(path, "%.*s/CACHEDIR.TAG", root, repository->folder) || !stat(path, &info))
+  if (wf_format_path(path, "%.*s/CACHEDIR.TAG", root, repository->folder) || !stat(path, &info))
     return;
   write_text(path, "Signature: 8a477f597d28d172789f06886806bc55\n");
 }
@@ -82,12 +82,12 @@ void wf_hub_cache_write_tag(const wf_hub_repository *repository) {
 wf_status wf_hub_cache_write_ref(const wf_hub_repository *repository, const char *revision) {
   char path[PATH_MAX];
   if (!strcmp(revision, repository->commit)) return WF_OK;
-  if (wf_hub_path(path, "%s/refs/%s", repository->folder, revision)) return wf_last_status();
+  if (wf_format_path(path, "%s/refs/%s", repository->folder, revision)) return wf_last_status();
   return write_text(path, repository->commit);
 }
 
 static wf_status listing_path(const wf_hub_repository *repository, char path[PATH_MAX]) {
-  return wf_hub_path(path, "%s/trees/%s.json", repository->folder, repository->commit);
+  return wf_format_path(path, "%s/trees/%s.json", repository->folder, repository->commit);
 }
 
 wf_status wf_hub_cache_read_listing(const wf_hub_repository *repository, wf_hub_listing *listing) {
@@ -109,8 +109,8 @@ wf_status wf_hub_cache_write_listing(const wf_hub_repository *repository,
 bool wf_hub_cache_has(const wf_hub_repository *repository, const wf_hub_file *file) {
   char path[PATH_MAX];
   struct stat info;
-  return !wf_hub_path(path, "%s/%s", repository->snapshot, file->name) && stat(path, &info) == 0 &&
-         info.st_size == file->size;
+  return !wf_format_path(path, "%s/%s", repository->snapshot, file->name) &&
+         stat(path, &info) == 0 && info.st_size == file->size;
 }
 
 wf_status wf_hub_cache_link(const wf_hub_repository *repository, const char *name,
@@ -121,8 +121,8 @@ wf_status wf_hub_cache_link(const wf_hub_repository *repository, const char *nam
     length += snprintf(target + length, 4, "../");
   }
   snprintf(target + length, PATH_MAX / 4, "../../blobs/%s", hash);
-  if (wf_hub_path(link, "%s/%s", repository->snapshot, name) ||
-      wf_hub_path(blob, "%s/blobs/%s", repository->folder, hash) || wf_hub_make_parents(link)) {
+  if (wf_format_path(link, "%s/%s", repository->snapshot, name) ||
+      wf_format_path(blob, "%s/blobs/%s", repository->folder, hash) || wf_hub_make_parents(link)) {
     return wf_last_status();
   }
   unlink(link);

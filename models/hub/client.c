@@ -63,8 +63,8 @@ static wf_status append_encoded(char url[PATH_MAX], const char *part, const char
 
 wf_status wf_hub_file_url(const wf_hub_client *client, const char *name, char url[PATH_MAX]) {
   const wf_hub_repository *repository = &client->repository;
-  wf_status status = wf_hub_path(url, "%s/%s/resolve/%s/", client->http.settings.endpoint,
-                                 repository->name, repository->commit);
+  wf_status status = wf_format_path(url, "%s/%s/resolve/%s/", client->http.settings.endpoint,
+                                    repository->name, repository->commit);
   return status ? status : append_encoded(url, name, "/");
 }
 
@@ -73,7 +73,7 @@ static wf_status collect(void *context, int64_t position, const char *bytes, siz
   if (position + size > LARGEST_ANSWER) return wf_fail(WF_IO_ERROR, "the hub's answer is too long");
   text->length = position;
   wf_text_append(text, bytes, size);
-  return text->failed ? wf_hub_out_of_memory() : WF_OK;
+  return text->failed ? wf_no_memory() : WF_OK;
 }
 
 // Reads the JSON at `url`, and then makes that the address of the next page, or empty.
@@ -98,8 +98,9 @@ static wf_status get_json(wf_hub_client *client, char url[PATH_MAX], wf_arena *a
 
 static wf_status list_commit(wf_hub_client *client, const char *commit, wf_hub_listing *listing) {
   char url[PATH_MAX];
-  wf_status status = wf_hub_path(url, "%s/api/models/%s/tree/%s?recursive=true",
-                                 client->http.settings.endpoint, client->repository.name, commit);
+  wf_status status =
+      wf_format_path(url, "%s/api/models/%s/tree/%s?recursive=true", client->http.settings.endpoint,
+                     client->repository.name, commit);
   for (int page = 0; !status && *url; page++) {
     if (page == MOST_PAGES) return wf_fail(WF_IO_ERROR, "the hub lists too many files");
     wf_json answer;
@@ -112,8 +113,8 @@ static wf_status list_commit(wf_hub_client *client, const char *commit, wf_hub_l
 static wf_status list_revision(wf_hub_client *client, wf_hub_listing *listing) {
   char url[PATH_MAX];
   wf_json answer = {0};
-  if (wf_hub_path(url, "%s/api/models/%s/revision/", client->http.settings.endpoint,
-                  client->repository.name) ||
+  if (wf_format_path(url, "%s/api/models/%s/revision/", client->http.settings.endpoint,
+                     client->repository.name) ||
       append_encoded(url, client->options.revision, "") ||
       get_json(client, url, &listing->arena, &answer)) {
     return wf_last_status();

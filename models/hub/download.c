@@ -144,7 +144,7 @@ static wf_status fetch_blob(download *job) {
 // it.
 static wf_status lock(download *job, int *descriptor) {
   char path[PATH_MAX];
-  if (wf_hub_path(path, "%s/%s.lock", job->client->repository.locks, job->hash) ||
+  if (wf_format_path(path, "%s/%s.lock", job->client->repository.locks, job->hash) ||
       wf_hub_make_parents(path)) {
     return wf_last_status();
   }
@@ -179,8 +179,8 @@ static wf_status bring(download *job) {
   if (wf_hub_file_url(job->client, job->file->name, job->url)) return wf_last_status();
   if (!job->hash) return ask_why_hidden(job);
   int held = -1;
-  if (wf_hub_path(job->blob, "%s/blobs/%s", repository->folder, job->hash) ||
-      wf_hub_path(job->partial, "%s.incomplete", job->blob) || lock(job, &held)) {
+  if (wf_format_path(job->blob, "%s/blobs/%s", repository->folder, job->hash) ||
+      wf_format_path(job->partial, "%s.incomplete", job->blob) || lock(job, &held)) {
     return wf_last_status();
   }
   wf_status status = WF_OK;

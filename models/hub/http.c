@@ -23,7 +23,7 @@ typedef struct transfer {
 wf_status wf_http_open(wf_http *http) {
   if (http->handle) return WF_OK;
   if (wf_hub_read_settings(&http->settings) || wf_curl_load(&http->curl)) return wf_last_status();
-  return (http->handle = http->curl.init()) ? WF_OK : wf_hub_out_of_memory();
+  return (http->handle = http->curl.init()) ? WF_OK : wf_no_memory();
 }
 
 void wf_http_close(wf_http *http) {
@@ -200,7 +200,7 @@ static bool may_pass(const transfer *state, int code) {
 }
 
 static wf_status explain(const transfer *state, int code) {
-  if (code == WF_CURLE_OUT_OF_MEMORY) return wf_hub_out_of_memory();
+  if (code == WF_CURLE_OUT_OF_MEMORY) return wf_no_memory();
   const char *cause = *state->cause ? state->cause : state->http->curl.strerror(code);
   if (is_about_certificates(code)) {
     return wf_fail(WF_IO_ERROR,

@@ -49,7 +49,7 @@ static const char *hash_in(const wf_json *object, const char *key, size_t length
 }
 
 static wf_status push(wf_hub_listing *listing, wf_hub_file file) {
-  return file.name && WF_PUSH(&listing->files, file) ? WF_OK : wf_hub_out_of_memory();
+  return file.name && WF_PUSH(&listing->files, file) ? WF_OK : wf_no_memory();
 }
 
 // Adds a file whose size is in `entry`, unless its name is one that must never be used.
@@ -122,7 +122,7 @@ wf_status wf_hub_listing_format(const wf_hub_listing *listing, wf_text *text) {
     wf_text_printf(text, "}");
   }
   wf_text_printf(text, "\n}}\n");
-  return text->failed ? wf_hub_out_of_memory() : WF_OK;
+  return text->failed ? wf_no_memory() : WF_OK;
 }
 
 // Names are what follows the first `root_length` bytes of a path.

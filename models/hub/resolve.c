@@ -11,11 +11,6 @@
 
 enum { LONGEST_NAME = 96 };
 
-static bool ends_with(const char *text, const char *ending) {
-  size_t length = strlen(text), ending_length = strlen(ending);
-  return length >= ending_length && !strcmp(text + length - ending_length, ending);
-}
-
 // The length of the owner's or the repository's name at the start of `text`; 0 if there is none.
 static size_t name_length(const char *text) {
   size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.");
@@ -32,8 +27,8 @@ static size_t repository_length(const char *model) {
   size_t name = owner && model[owner] == '/' ? name_length(model + owner + 1) : 0;
   if (!name) return 0;
   const char *rest = model + owner + 1 + name;
-  bool is_gguf = ends_with(model, ".gguf");
-  bool is_file = is_gguf || ends_with(model, ".json") || ends_with(model, ".safetensors");
+  bool is_gguf = wf_ends_with(model, ".gguf");
+  bool is_file = is_gguf || wf_ends_with(model, ".json") || wf_ends_with(model, ".safetensors");
   bool fits =
       *rest ? *rest == '/' && is_gguf && wf_hub_is_safe_name(rest + 1, strlen(rest + 1)) : !is_file;
   return fits ? (size_t)(rest - model) : 0;
@@ -122,7 +117,7 @@ static wf_status resolve_name(wf_hub_client *client, wf_hub_wish wish, char path
 
 static wf_status resolve(const char *model, const wf_hub_options *options, char path[PATH_MAX]) {
   struct stat info;
-  if (stat(model, &info) == 0) return wf_hub_path(path, "%s", model);
+  if (stat(model, &info) == 0) return wf_format_path(path, "%s", model);
   int cause = errno;
   if (lstat(model, &info) == 0) return wf_fail(WF_IO_ERROR, "it is a link that leads nowhere");
   size_t length = repository_length(model);
@@ -132,7 +127,7 @@ static wf_status resolve(const char *model, const wf_hub_options *options, char 
                    may_be_name ? "; a model on the hub is owner/name or owner/name/file.gguf" : "");
   }
   wf_hub_client *client = calloc(1, sizeof *client);
-  if (!client) return wf_hub_out_of_memory();
+  if (!client) return wf_no_memory();
   wf_copy_options(&client->options, sizeof client->options, options);
   if (!client->options.revision) client->options.revision = "main";
   memcpy(client->repository.name, model, length);

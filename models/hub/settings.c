@@ -2,7 +2,6 @@
 #include "hub/settings.h"
 
 #include <pwd.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,14 +9,6 @@
 #include <unistd.h>
 
 enum { DEFAULT_TIMEOUT = 10, LONGEST_TIMEOUT = 30000 };
-
-wf_status wf_hub_path(char path[PATH_MAX], const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  int length = vsnprintf(path, PATH_MAX, format, arguments);
-  va_end(arguments);
-  return length < PATH_MAX ? WF_OK : wf_fail(WF_IO_ERROR, "%.200s...: the path is too long", path);
-}
 
 const char *wf_hub_variable(const char *name) {
   const char *value = getenv(name);
@@ -41,14 +32,14 @@ bool wf_hub_is_offline(void) {
 static wf_status expand(char path[PATH_MAX], const char *start, const char *middle,
                         const char *end) {
   if (strcmp(start, "~") && strncmp(start, "~/", 2))
-    return wf_hub_path(path, "%s%s%s", start, middle, end);
+    return wf_format_path(path, "%s%s%s", start, middle, end);
   const char *home = wf_hub_variable("HOME");
   struct passwd entry, *user = NULL;
   char strings[4096];
   if (!home && !getpwuid_r(getuid(), &entry, strings, sizeof strings, &user) && user)
     home = user->pw_dir;
   if (!home) return wf_fail(WF_IO_ERROR, "there is no home folder for the cache: set HF_HOME");
-  return wf_hub_path(path, "%s%s%s%s", home, start + 1, middle, end);
+  return wf_format_path(path, "%s%s%s%s", home, start + 1, middle, end);
 }
 
 // The path that a variable gave, or else `name` within HF_HOME.
@@ -103,7 +94,7 @@ wf_status wf_hub_read_settings(wf_hub_settings *settings) {
   if (!endpoint) endpoint = "https://huggingface.co";
   int length = (int)strlen(endpoint);
   while (length && endpoint[length - 1] == '/') length--;
-  if (wf_hub_path(settings->endpoint, "%.*s", length, endpoint)) return wf_last_status();
+  if (wf_format_path(settings->endpoint, "%.*s", length, endpoint)) return wf_last_status();
   if (strncasecmp(settings->endpoint, "https://", 8) &&
       strncasecmp(settings->endpoint, "http://", 7)) {
     return wf_fail(WF_VALUE_ERROR,

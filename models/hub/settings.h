@@ -1,8 +1,10 @@
 // What the environment says about the hub. The variables are huggingface_hub's.
+//
+// Failures in this folder give only the cause; wf_hub_resolve adds its name and the model's.
 #pragma once
 
-#include <limits.h>
-#include <weft/error.h>
+#include "common/failure.h"
+#include "common/folder.h"
 
 enum { WF_HUB_TOKEN_SIZE = 4096 };
 
@@ -20,11 +22,3 @@ typedef struct wf_hub_settings {
 } wf_hub_settings;
 
 wf_status wf_hub_read_settings(wf_hub_settings *settings);
-
-// snprintf for a path or a URL, which fails if it does not fit.
-wf_status wf_hub_path(char path[PATH_MAX], const char *format, ...) WF_PRINTF(2, 3);
-
-// Failures in this folder give only the cause; wf_hub_resolve adds its name and the model's.
-static inline wf_status wf_hub_out_of_memory(void) {
-  return wf_fail(WF_MEMORY_ERROR, "out of memory");
-}

@@ -160,7 +160,7 @@ static wf_status obtain_gguf(const wf_hub_listing *listing, const char *snapshot
   int stem = split_stem(name, &part, &count);
   for (part = 1; part <= count; part++) {
     char part_name[PATH_MAX];
-    if (stem && wf_hub_path(part_name, "%.*s-%05ld-of-%05ld.gguf", stem, name, part, count))
+    if (stem && wf_format_path(part_name, "%.*s-%05ld-of-%05ld.gguf", stem, name, part, count))
       return wf_last_status();
     const wf_hub_file *file = wf_hub_listing_find(listing, stem ? part_name : name);
     if (!file)
@@ -216,7 +216,7 @@ wf_status wf_hub_obtain_wanted(const wf_hub_listing *listing, const char *snapsh
       has_vocabulary(listing) || (!gguf_count && wf_hub_listing_find(listing, "config.json"));
   if (weights || (wish->without_weights && has_settings)) {
     return obtain_folder(listing, snapshot, weights, wish) ? wf_last_status()
-                                                           : wf_hub_path(path, "%s", snapshot);
+                                                           : wf_format_path(path, "%s", snapshot);
   }
   if (gguf_count == 1) return obtain_gguf(listing, snapshot, gguf, wish, path);
   if (!gguf_count) return fail_without_weights(listing);

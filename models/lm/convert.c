@@ -5,6 +5,7 @@
 #include <weft/models/convert.h>
 
 #include "base/util.h"
+#include "common/failure.h"
 #include "common/folder.h"
 #include "common/json_edit.h"
 #include "common/new_folder.h"
@@ -22,11 +23,6 @@ typedef struct conversion {
   WF_VECTOR(wf_dict *) shards;  // of lazy arrays
   int64_t shard_bytes, total_bytes;
 } conversion;
-
-static bool ends_with(const char *text, const char *end) {
-  size_t length = strlen(text), end_length = strlen(end);
-  return length >= end_length && strcmp(text + length - end_length, end) == 0;
-}
 
 static wf_status check_options(conversion *work) {
   const wf_lm_convert_options *given = &work->options;
@@ -89,7 +85,7 @@ static wf_matrix converted(const conversion *work, const wf_lm *lm, const wf_loa
   matrix.parts.scales = in_dtype(work, matrix.parts.scales);
   matrix.parts.biases = in_dtype(work, matrix.parts.biases);
   // A router is small, and its errors change which experts are used.
-  wf_quantized format = ends_with(weight->name, ".mlp.gate")
+  wf_quantized format = wf_ends_with(weight->name, ".mlp.gate")
                             ? (wf_quantized){.bits = 8, .group_size = 64}
                             : work->usual;
   bool packs = work->options.quantize && !wf_failed(matrix.parts.data) &&
@@ -155,7 +151,7 @@ static void add_weight(conversion *work, const wf_lm *lm, const wf_loaded *weigh
     // Decay rates are exponentials of A_log, which needs all its bits.
     wf_array a = weight->stored.parts.data;
     make_room(work, 0);
-    add_array(work, name, "", ends_with(name, ".A_log") ? a : in_dtype(work, a));
+    add_array(work, name, "", wf_ends_with(name, ".A_log") ? a : in_dtype(work, a));
     return;
   }
   wf_matrix matrix = converted(work, lm, weight);
@@ -170,7 +166,7 @@ static void add_weight(conversion *work, const wf_lm *lm, const wf_loaded *weigh
 static wf_status write_text(const wf_new_folder *folder, const char *name, wf_text *text) {
   wf_text_printf(text, "\n");
   wf_status status = text->failed
-                         ? wf_fail(WF_MEMORY_ERROR, "out of memory")
+                         ? wf_no_memory()
                          : wf_new_folder_write(
                                folder, name, (wf_bytes){(const uint8_t *)text->data, text->length});
   wf_text_free(text);

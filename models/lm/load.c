@@ -38,7 +38,7 @@ wf_lm *wf_lm_open(const char *path, const wf_lm_load_options *options) {
   }
   wf_lm *lm = calloc(1, sizeof *lm);
   if (!lm) {
-    wf_fail(WF_MEMORY_ERROR, "out of memory");
+    wf_no_memory();
     return NULL;
   }
   lm->info.end_tokens = lm->end_tokens;
@@ -59,16 +59,22 @@ static wf_status make_ready(wf_lm *lm) {
   wf_memory_usage usage = {.size = sizeof usage};
   if (wf_get_memory_usage(device, &usage)) return wf_last_status();
   int64_t room = wf_max64(usage.limit - usage.active, 0);
-  bool fits = device.kind == WF_CPU || lm->info.weight_bytes <= room;
-  wf_status status = fits ? wf_loader_eval(&lm->loader) : WF_MEMORY_ERROR;
+  double megabytes = (double)lm->info.weight_bytes / 1e6;
+  if (device.kind != WF_CPU && lm->info.weight_bytes > room) {
+    return wf_fail(WF_MEMORY_ERROR, "its weights take %.0f MB, and %s has room for %.0f MB",
+                   megabytes, wf_device_description(device), (double)room / 1e6);
+  }
+  wf_status status = wf_loader_eval(&lm->loader);
   if (status != WF_MEMORY_ERROR) return status;
-  return wf_fail(
-      status,
-      "its weights take %.0f MB, and %s has room for %.0f MB; use a quantised or smaller "
-      "model%s%s",
-      (double)lm->info.weight_bytes / 1e6, wf_device_description(device), (double)room / 1e6,
-      lm->loader.is_exact ? ", or ask for no dtype, which spares a copy" : "",
-      device.kind == WF_CPU ? "" : ", or run it on the CPU");
+  return wf_fail(status, "out of memory for its %.0f MB of weights", megabytes);
+}
+
+static void explain_failure(const char *model, const wf_lm_load_options *options) {
+  wf_status status = wf_fail(wf_last_status(), "[lm_load] %s: %s", model, wf_last_error());
+  if (status != WF_MEMORY_ERROR) return;
+  wf_fail(status, "%s; use a quantised or smaller model%s%s", wf_last_error(),
+          options->dtype ? ", or ask for no dtype, which spares a copy" : "",
+          wf_default_stream().device.kind == WF_CPU ? "" : ", or run it on the CPU");
 }
 
 // GGUF has room for few end tokens, so those that end a turn are known by their spelling.
@@ -100,7 +106,7 @@ wf_lm *(wf_lm_load)(const char *model, const wf_lm_load_options *options) {
   } else {
     wf_lm_free(lm);
     lm = NULL;
-    wf_fail(wf_last_status(), "[lm_load] %s: %s", model, wf_last_error());
+    explain_failure(model, &given);
   }
   free(path);
   return lm;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "common/failure.h"
 #include "lm/architecture.h"
 
 enum { MAX_LAYERS = 4096 };
@@ -175,7 +176,7 @@ wf_status wf_lm_configure(wf_lm *lm) {
   if (problem.status) return wf_problem_raise(&problem);
 
   lm->layers = WF_ARENA_NEW(&lm->arena, wf_lm_layer, (size_t)lm->layer_count);
-  if (!lm->layers) return wf_fail(WF_MEMORY_ERROR, "out of memory");
+  if (!lm->layers) return wf_no_memory();
   for (int64_t i = 0; i < lm->layer_count; i++) {
     lm->layers[i].attention.scale = 1 / sqrt((double)lm->head_width);
   }

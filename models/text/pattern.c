@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/util.h"
+#include "common/failure.h"
 
 // Rewrites an expression where PCRE2 would read it differently from Oniguruma.
 typedef struct translation {
@@ -126,7 +127,7 @@ static wf_status compile_translation(const translation *t, wf_pattern *pattern) 
     return wf_fail(WF_UNSUPPORTED_ERROR, "%s is not supported, in the regular expression %.*s",
                    t->unsupported, shown, pattern->source.data);
   }
-  if (t->out.failed) return wf_fail(WF_MEMORY_ERROR, "out of memory");
+  if (t->out.failed) return wf_no_memory();
   PCRE2_SIZE offset;
   uint32_t options = PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C;
   pattern->compiled =
@@ -167,7 +168,7 @@ void wf_matcher_free(wf_matcher *matcher) {
 }
 
 bool wf_matcher_check(wf_matcher *matcher, bool succeeded) {
-  if (!succeeded && !matcher->status) matcher->status = wf_fail(WF_MEMORY_ERROR, "out of memory");
+  if (!succeeded && !matcher->status) matcher->status = wf_no_memory();
   return !matcher->status;
 }
 

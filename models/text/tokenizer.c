@@ -5,10 +5,9 @@
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "common/failure.h"
 
-wf_status wf_tokenizer_allocated(bool succeeded) {
-  return succeeded ? WF_OK : wf_fail(WF_MEMORY_ERROR, "out of memory");
-}
+wf_status wf_tokenizer_allocated(bool succeeded) { return succeeded ? WF_OK : wf_no_memory(); }
 
 wf_tokenizer *wf_tokenizer_new(void) {
   wf_tokenizer *tokenizer = calloc(1, sizeof *tokenizer);

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "common/failure.h"
+
 static wf_chars chars_at(const wf_vocabulary *vocabulary, uint32_t place) {
   const wf_spelling *spelling = &vocabulary->spellings.items[place - 1];
   return (wf_chars){vocabulary->pool.data + spelling->offset, spelling->length};
@@ -58,8 +60,7 @@ wf_status wf_vocabulary_extend(wf_vocabulary *vocabulary, int64_t size) {
   if (size > WF_TOKEN_LIMIT) {
     return wf_fail(WF_UNSUPPORTED_ERROR, "there are more than %d tokens", WF_TOKEN_LIMIT);
   }
-  if (!WF_RESERVE(&vocabulary->by_id, (size_t)size))
-    return wf_fail(WF_MEMORY_ERROR, "out of memory");
+  if (!WF_RESERVE(&vocabulary->by_id, (size_t)size)) return wf_no_memory();
   while (vocabulary->by_id.count < (size_t)size)
     vocabulary->by_id.items[vocabulary->by_id.count++] = 0;
   return WF_OK;
@@ -78,7 +79,7 @@ wf_status wf_vocabulary_add(wf_vocabulary *vocabulary, wf_chars spelling, int64_
   wf_text_append(&vocabulary->pool, "", 1);
   if (vocabulary->pool.failed ||
       !wf_vocabulary_reserve(vocabulary, vocabulary->spellings.count + 1)) {
-    return wf_fail(WF_MEMORY_ERROR, "out of memory");
+    return wf_no_memory();
   }
   vocabulary->spellings.items[vocabulary->spellings.count++] =
       (wf_spelling){(uint32_t)offset, (uint32_t)spelling.length, (int32_t)id};

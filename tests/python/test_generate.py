@@ -94,6 +94,15 @@ def test_input_that_would_be_lost_is_refused(model):
     assert "UTF-16" in weft("chat", *model, stdin="Hi\n".encode("utf-16-be"), status=1)
 
 
+@pytest.mark.parametrize("kilobytes", [150_000, 500_000])
+def test_too_little_memory_is_explained(model, kilobytes):
+    script = f'ulimit -v {kilobytes}; WEFT_THREADS=2 exec "$@"'
+    words = ["bash", "-c", script, "-", WEFT, "generate", *model, "--device=cpu", "-p", "Hi"]
+    done = subprocess.run(words, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert re.search("out of memory.*; use a quantised or smaller model", done.stderr)
+
+
 def test_tokenize_and_perplexity(model):
     text = "The quick brown fox jumps over the lazy dog. The dog sleeps on."
     ids = [504, 2365, 6354, 16438, 27003, 690, 260, 23790, 2767, 30, 378, 2767, 2801, 99, 335, 30]
