@@ -11,7 +11,12 @@ install(EXPORT weft NAMESPACE weft:: FILE weftTargets.cmake DESTINATION ${packag
 install(FILES ${CMAKE_CURRENT_LIST_DIR}/weftConfig.cmake
               ${PROJECT_BINARY_DIR}/weftConfigVersion.cmake DESTINATION ${packages}/weft)
 if(TARGET mlxc)
-  install(FILES ${CMAKE_CURRENT_LIST_DIR}/MLXCConfig.cmake DESTINATION ${packages}/MLXC)
+  # The versions that have no number lie between mlx-c's 0.6.0 and 0.7.0.
+  string(REGEX REPLACE "^[a-z].*" 0.6.0 mlxc_release ${WEFT_MLXC_VERSION})
+  write_basic_package_version_file(MLXCConfigVersion.cmake VERSION ${mlxc_release}
+                                   COMPATIBILITY SameMinorVersion)
+  install(FILES ${CMAKE_CURRENT_LIST_DIR}/MLXCConfig.cmake
+                ${PROJECT_BINARY_DIR}/MLXCConfigVersion.cmake DESTINATION ${packages}/MLXC)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)

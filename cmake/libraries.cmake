@@ -16,6 +16,10 @@ function(weft_publish target name alias)
   endforeach()
   set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION}
                         SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN)
+  # Worker threads, and the end of a user's thread, run the library's code after any dlclose.
+  if(NOT APPLE)
+    target_link_options(${target} PRIVATE LINKER:-z,nodelete)
+  endif()
   add_dependencies(weft_programs ${target} ${target}_static)
 
   install(TARGETS ${target} ${target}_static EXPORT weft

@@ -2,7 +2,7 @@
 # Builds a user's programs outside the checkout, in each of WAYS, and runs them. One trains LeNet-5.
 #
 # Usage: scripts/check-install.sh WAYS
-#   prefix   `make install`, then moved; with find_package
+#   prefix   `make install`, then moved; with find_package, with bare paths, and with dlopen
 #   tarball  CPack's, unpacked; its command alone
 #   deb      CPack's, unpacked; with pkg-config
 #   system   the same, but installed with dpkg and removed again, which needs root
@@ -45,6 +45,14 @@ with_pkg_config() {
   run_programs "$out"
 }
 
+# Usage: with_paths PREFIX
+with_paths() {
+  cc "$user/mlx.c" -o "$scratch/mlx" -I "$1/include" -L "$1/lib" -lmlxc
+  LD_LIBRARY_PATH=$1/lib "$scratch/mlx"
+  cc "$user/loader.c" -o "$scratch/loader" -pthread -ldl
+  env -u LD_LIBRARY_PATH "$scratch/loader" "$1/lib/libmlxc.so"
+}
+
 # Usage: check_command PATH
 check_command() {
   [[ $("$1" --version) == "$("$build/bin/weft" --version)" ]]
@@ -60,6 +68,7 @@ way_prefix() {
   make install PREFIX="$scratch/first place" >/dev/null
   mv "$scratch/first place" "$scratch/moved here"
   check_command "$scratch/moved here/bin/weft"
+  with_paths "$scratch/moved here"
   with_cmake -DCMAKE_PREFIX_PATH="$scratch/moved here"
 }
 

@@ -4,10 +4,19 @@
 
 #include "values.h"
 
-// The interface lends a shape as a list of `int`, so the box keeps one.
+// The interface lends a shape as a list of `int`. MLX's belongs to the array, which later ops keep
+// alive, so clients still read it after assigning to the handle. The box keeps the latest few.
+enum { KEPT_SHAPES = 16 };
+
+typedef struct lent_shape {
+  struct lent_shape *older;
+  size_t rank;
+  int lengths[];
+} lent_shape;
+
 typedef struct array_box {
   wf_array array;  // retained
-  int shape[WF_MAX_NDIM];
+  _Atomic(lent_shape *) shapes;
 } array_box;
 
 static const char empty_handle[] = "expected a non-empty mlx_array";
@@ -28,13 +37,14 @@ bool mlxc_can_give(wf_array a) {
 
 wf_status mlxc_give(mlx_array *res, wf_array a) {
   if (!GIVEN(res) || !mlxc_can_give(a)) return mlxc_refused();
-  array_box *box = res->ctx ? res->ctx : malloc(sizeof *box);
-  if (!box) return wf_fail(WF_MEMORY_ERROR, "out of memory");
-  wf_array old = res->ctx ? box->array : NULL;
+  array_box *box = res->ctx;
+  if (!box) {
+    if (!(box = malloc(sizeof *box))) return mlxc_refuse_memory();
+    *box = (array_box){0};
+    res->ctx = box;
+  }
+  wf_array old = box->array;
   box->array = wf_retain(a);
-  wf_ints shape = wf_shape(a);
-  for (size_t axis = 0; axis < shape.count; axis++) box->shape[axis] = (int)shape.items[axis];
-  res->ctx = box;
   wf_release(old);
   return WF_OK;
 }
@@ -57,9 +67,19 @@ int mlx_array_from_weft(mlx_array *res, wf_array a) {
 
 mlx_array mlx_array_new(void) { return (mlx_array){0}; }
 
+static void free_shapes(lent_shape *shape) {
+  for (lent_shape *older; shape; shape = older) {
+    older = shape->older;
+    free(shape);
+  }
+}
+
 int mlx_array_free(mlx_array arr) {
-  if (arr.ctx) wf_release(IN(arr));
-  free(arr.ctx);
+  array_box *box = arr.ctx;
+  if (!box) return 0;
+  wf_release(box->array);
+  free_shapes(box->shapes);
+  free(box);
   return 0;
 }
 
@@ -188,15 +208,45 @@ size_t mlx_array_nbytes(mlx_array arr) { return (size_t)wf_nbytes(PEEK(arr)); }
 
 size_t mlx_array_ndim(mlx_array arr) { return (size_t)wf_ndim(PEEK(arr)); }
 
+static bool is_same_shape(const lent_shape *lent, wf_ints shape) {
+  bool same = lent && lent->rank == shape.count;
+  for (size_t axis = 0; same && axis < shape.count; axis++)
+    same = lent->lengths[axis] == shape.items[axis];
+  return same;
+}
+
+// NULL if memory has run out. Threads may ask at once, and then want the same shape.
+static const int *lend_shape(array_box *box) {
+  wf_ints shape = wf_shape(box->array);
+  lent_shape *latest = box->shapes;
+  if (is_same_shape(latest, shape)) return latest->lengths;
+  lent_shape *added = malloc(sizeof *added + shape.count * sizeof(int));
+  if (!added) return NULL;
+  *added = (lent_shape){latest, shape.count};
+  for (size_t axis = 0; axis < shape.count; axis++) added->lengths[axis] = (int)shape.items[axis];
+  if (!atomic_compare_exchange_strong(&box->shapes, &latest, added)) {
+    free(added);
+    return latest->lengths;
+  }
+  lent_shape *last = added;
+  for (int kept = 1; last->older && kept < KEPT_SHAPES; kept++) last = last->older;
+  free_shapes(last->older);
+  last->older = NULL;
+  return added->lengths;
+}
+
 const int *mlx_array_shape(mlx_array arr) {
-  return PEEK(arr) ? ((array_box *)arr.ctx)->shape : NULL;
+  if (!PEEK(arr)) return NULL;
+  const int *lengths = lend_shape(arr.ctx);
+  if (!lengths) CALL(mlxc_refuse_memory());
+  return lengths;
 }
 
 int mlx_array_dim(mlx_array arr, int dim) {
   wf_array a = PEEK(arr);
   if (!a) return 0;
   int rank = wf_ndim(a);
-  if (dim >= -rank && dim < rank) return ((array_box *)arr.ctx)->shape[dim < 0 ? dim + rank : dim];
+  if (dim >= -rank && dim < rank) return (int)wf_dim(a, dim);
   CALL(mlxc_refuse("there is no axis %d in shape %s", dim, WF_INTS_TEXT(wf_shape(a))));
   return 0;
 }

@@ -12,7 +12,10 @@ void mlxc_begin(mlxc_call *call) {
 }
 
 wf_status mlxc_use_stream(wf_stream stream) {
-  if (!current->earlier.id) current->earlier = wf_default_stream();
+  wf_stream before = wf_default_stream();
+  if (stream.id == before.id && mlxc_same_place(stream.device, before.device))
+    return mlxc_refused();
+  if (!current->earlier.id) current->earlier = before;
   return wf_set_default_stream(stream) ? mlxc_refuse_latest() : mlxc_refused();
 }
 
@@ -62,6 +65,11 @@ wf_status mlxc_refuse(const char *format, ...) {
   return mlxc_refuse_latest();
 }
 
+wf_status mlxc_refuse_memory(void) {
+  wf_fail(WF_MEMORY_ERROR, "out of memory");
+  return mlxc_refuse_latest();
+}
+
 wf_status mlxc_refused(void) { return current->refusal ? wf_error_kind(current->refusal) : WF_OK; }
 
 bool mlxc_is_given(const void *pointer, const char *name) {
@@ -75,16 +83,23 @@ wf_status mlxc_put(void *res, const void *value, size_t size) {
 }
 
 static void *out_of_memory(void) {
-  wf_fail(WF_MEMORY_ERROR, "out of memory");
-  mlxc_refuse_latest();
+  mlxc_refuse_memory();
   return NULL;
 }
 
 void *mlxc_new(size_t size, void (*destroy)(void *object)) {
-  mlxc_object *object = calloc(1, size);
+  mlxc_object *object = malloc(size);  // glibc's calloc passes over its cache for each thread
   if (!object) return out_of_memory();
+  memset(object + 1, 0, size - sizeof *object);
   *object = (mlxc_object){1, destroy, current->owned};
   return current->owned = object;
+}
+
+void *mlxc_adopt(size_t size, void (*destroy)(void *object), void (*release)(void *data),
+                 void *data) {
+  void *object = mlxc_refused() ? NULL : mlxc_new(size, destroy);
+  if (!object && release) release(data);
+  return object;
 }
 
 void *mlxc_scratch(size_t count, size_t size) {
@@ -114,11 +129,11 @@ void *mlxc_open(void *ctx, const char *type) {
 wf_status mlxc_assign(void *res, void *object) {
   if (!GIVEN(res) || mlxc_refused()) return mlxc_refused();
   void **ctx = res;
-  if (!*ctx) *ctx = calloc(1, sizeof(void *));
-  void **box = *ctx ? *ctx : out_of_memory();
-  if (!box) return WF_MEMORY_ERROR;
-  void *old = *box;
+  void **box = *ctx ? *ctx : malloc(sizeof *box);
+  if (!box) return mlxc_refuse_memory();
+  void *old = *ctx ? *box : NULL;
   *box = mlxc_retain(object);
+  *ctx = box;
   mlxc_release(old);
   return WF_OK;
 }

@@ -37,6 +37,10 @@ enum { MLXC_MISSING = -2, MLXC_OTHER_KIND = -3 };
 
 void mlxc_begin(mlxc_call *call);
 
+static inline bool mlxc_same_place(wf_device a, wf_device b) {
+  return a.kind == b.kind && a.index == b.index;
+}
+
 // Sends the rest of the call's ops to `stream`. Both give the call's refusal, if it has one.
 wf_status mlxc_use_stream(wf_stream stream);
 wf_status mlxc_begin_on(mlxc_call *call, mlx_stream stream);
@@ -60,9 +64,11 @@ void *mlxc_end_with_object(void *object);
 // The body of a function that returns a new handle.
 #define MAKE(type, object) ((type){mlxc_end_with_object((mlxc_begin(THIS_CALL), object))})
 
-// Refuse the call: with a message, or with the thread's latest failure. Both give its kind.
+// Refuse the call: with a message, with the thread's latest failure, or for lack of memory. Each
+// gives the refusal's kind.
 wf_status mlxc_refuse(const char *format, ...) WF_PRINTF(1, 2);
 wf_status mlxc_refuse_latest(void);
+wf_status mlxc_refuse_memory(void);
 
 // The kind of the call's refusal, or WF_OK.
 wf_status mlxc_refused(void);
@@ -78,6 +84,10 @@ wf_status mlxc_put(void *res, const void *value, size_t size);
 // A zeroed object, or zeroed memory, that the call owns; NULL after refusing.
 void *mlxc_new(size_t size, void (*destroy)(void *object));
 void *mlxc_scratch(size_t count, size_t size);
+
+// An object that is to own a user's `data`. If there is none, `release`, unless NULL, runs at once.
+void *mlxc_adopt(size_t size, void (*destroy)(void *object), void (*release)(void *data),
+                 void *data);
 
 // Both take NULL.
 void *mlxc_retain(void *object);

@@ -22,11 +22,9 @@ mlxc_closure *mlxc_derive(mlx_closure fun, wf_array (*run)(mlxc_closure *, mlxc_
 
 static mlxc_closure *wrap(wf_array (*run)(mlxc_closure *, mlxc_arrays), void (*fun)(void),
                           bool has_payload, void *payload, void (*release)(void *)) {
-  mlxc_closure *closure = GIVEN(fun) ? mlxc_new(sizeof *closure, destroy_closure) : NULL;
-  if (!closure) {
-    if (release) release(payload);
-    return NULL;
-  }
+  GIVEN(fun);
+  mlxc_closure *closure = mlxc_adopt(sizeof *closure, destroy_closure, release, payload);
+  if (!closure) return NULL;
   closure->run = run;
   closure->function = fun;
   closure->has_payload = has_payload;
@@ -95,7 +93,7 @@ static wf_array run_unary(mlxc_closure *closure, mlxc_arrays inputs) {
     return mlxc_refusal(
         mlxc_refuse("[closure] a unary function cannot take %zu inputs", inputs.count));
   mlx_array input = {0}, output = {0};
-  if (mlxc_give(&input, inputs.items[0])) mlxc_refuse_latest();
+  mlxc_give(&input, inputs.items[0]);
   INVOKE(closure, (mlx_array *, mlx_array), &output, input);
   wf_array tuple = wf_tuple(WF_ARRAYS(IN(output)));
   mlx_array_free(input);

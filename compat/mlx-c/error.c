@@ -30,7 +30,7 @@ static void destroy_handler(void *object) {
 }
 
 static wf_status install(mlx_error_handler_func function, void *data, void (*release)(void *)) {
-  error_handler *handler = mlxc_new(sizeof *handler, destroy_handler);
+  error_handler *handler = mlxc_adopt(sizeof *handler, destroy_handler, release, data);
   if (!handler) return WF_MEMORY_ERROR;
   handler->function = function;
   handler->data = data;

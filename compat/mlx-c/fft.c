@@ -69,9 +69,9 @@ int mlx_fft_rfftfreq(mlx_array *res, int n, double d, mlx_stream s) {
 }
 
 int mlx_fft_fftshift(mlx_array *res, mlx_array a, const int *axes, size_t axes_num, mlx_stream s) {
-  return OP(res, s, wf_fftshift(IN(a), .axes = INTS(axes)));
+  return DENSE_OP(res, s, wf_fftshift(IN(a), .axes = INTS(axes)));
 }
 
 int mlx_fft_ifftshift(mlx_array *res, mlx_array a, const int *axes, size_t axes_num, mlx_stream s) {
-  return OP(res, s, wf_ifftshift(IN(a), .axes = INTS(axes)));
+  return DENSE_OP(res, s, wf_ifftshift(IN(a), .axes = INTS(axes)));
 }

@@ -37,7 +37,7 @@ int mlx_tensordot_axis(mlx_array *res, mlx_array a, mlx_array b, int axis, mlx_s
 }
 
 int mlx_einsum(mlx_array *res, const char *subscripts, mlx_vector_array operands, mlx_stream s) {
-  return OP(res, s, wf_einsum(subscripts, SPREAD(operands)));
+  return DENSE_OP(res, s, wf_einsum(subscripts, SPREAD(operands)));
 }
 
 int mlx_hadamard_transform(mlx_array *res, mlx_array a, mlx_optional_float scale, mlx_stream s) {

@@ -272,17 +272,17 @@ static int64_t total(wf_ints shifts) {
 }
 
 int mlx_roll(mlx_array *res, mlx_array a, const int *shift, size_t shift_num, mlx_stream s) {
-  return OP(res, s, wf_roll(IN(a), WF_INTS(total(INTS(shift)))));
+  return DENSE_OP(res, s, wf_roll(IN(a), WF_INTS(total(INTS(shift)))));
 }
 
 int mlx_roll_axis(mlx_array *res, mlx_array a, const int *shift, size_t shift_num, int axis,
                   mlx_stream s) {
-  return OP(res, s, wf_roll(IN(a), WF_INTS(total(INTS(shift))), .axes = WF_AXES(axis)));
+  return DENSE_OP(res, s, wf_roll(IN(a), WF_INTS(total(INTS(shift))), .axes = WF_AXES(axis)));
 }
 
 int mlx_roll_axes(mlx_array *res, mlx_array a, const int *shift, size_t shift_num, const int *axes,
                   size_t axes_num, mlx_stream s) {
-  return OP(res, s, wf_roll(IN(a), INTS(shift), .axes = INTS(axes)));
+  return DENSE_OP(res, s, wf_roll(IN(a), INTS(shift), .axes = INTS(axes)));
 }
 
 int mlx_repeat(mlx_array *res, mlx_array arr, int repeats, mlx_stream s) {
@@ -307,14 +307,15 @@ static wf_array pad(wf_array a, wf_ints axes, wf_ints before, wf_ints after, wf_
 int mlx_pad(mlx_array *res, mlx_array a, const int *axes, size_t axes_num, const int *low_pad_size,
             size_t low_pad_size_num, const int *high_pad_size, size_t high_pad_size_num,
             mlx_array pad_value, const char *mode, mlx_stream s) {
-  return OP(res, s,
-            pad(IN(a), INTS(axes), INTS(low_pad_size), INTS(high_pad_size), IN(pad_value), mode));
+  return DENSE_OP(
+      res, s, pad(IN(a), INTS(axes), INTS(low_pad_size), INTS(high_pad_size), IN(pad_value), mode));
 }
 
 int mlx_pad_symmetric(mlx_array *res, mlx_array a, int pad_width, mlx_array pad_value,
                       const char *mode, mlx_stream s) {
-  return OP(res, s,
-            pad(IN(a), (wf_ints){0}, WF_INTS(pad_width), WF_INTS(pad_width), IN(pad_value), mode));
+  return DENSE_OP(
+      res, s,
+      pad(IN(a), (wf_ints){0}, WF_INTS(pad_width), WF_INTS(pad_width), IN(pad_value), mode));
 }
 
 int mlx_tril(mlx_array *res, mlx_array x, int k, mlx_stream s) {

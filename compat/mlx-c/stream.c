@@ -23,9 +23,12 @@ static void destroy_stream(void *object) {
   pthread_mutex_unlock(&lock);
 }
 
-static stream_object *new_stream(mlxc_device device) {
-  wf_stream native;
-  if (wf_new_stream(mlxc_place_of(device), &native)) mlxc_refuse_latest();
+// A device's default stream is Weft's own if that is on the device, which spares each op a switch.
+static stream_object *new_stream(mlxc_device device, bool is_default) {
+  wf_device place = mlxc_place_of(device);
+  wf_stream native = wf_default_stream();
+  bool can_share = is_default && mlxc_same_place(native.device, place);
+  if (!can_share && wf_new_stream(place, &native)) mlxc_refuse_latest();
   stream_object *stream = mlxc_refused() ? NULL : mlxc_new(sizeof *stream, destroy_stream);
   if (!stream) return NULL;
   stream->device = device;
@@ -64,16 +67,22 @@ static wf_status give_live_streams(mlx_vector_stream *res) {
   return mlxc_refused();
 }
 
-// What a thread keeps a stream under: a thread-local token's number, or 0 for a device's default.
+// What stands for an mlx_stream_thread_local in the threads that have used it, and may outlive it.
+typedef struct stream_token {
+  mlxc_object base;
+  atomic_bool is_spent;
+} stream_token;
+
+// What a thread keeps a stream under. A device's default stream has no token.
 typedef struct stream_key {
-  uint64_t token;
+  stream_token *token;
   mlxc_device device;
 } stream_key;
 
 typedef struct kept_stream {
   mlxc_object base;
-  uint64_t token;
-  stream_object *stream;
+  stream_token *token;    // retained
+  stream_object *stream;  // retained
   struct kept_stream *next;
 } kept_stream;
 
@@ -81,18 +90,31 @@ static _Thread_local kept_stream *kept;
 static pthread_key_t thread_end;
 static bool has_thread_end;
 
-static void forget_streams(void *unused) {
-  (void)unused;
-  while (kept) {
-    kept_stream *first = kept;
-    kept = first->next;
-    mlxc_release(first->stream);
-    mlxc_release(first);
+static void destroy_kept(void *object) {
+  const kept_stream *entry = object;
+  mlxc_release(entry->token);
+  mlxc_release(entry->stream);
+}
+
+// Lets go of all of this thread's streams, or of those that nothing can ask for again.
+static void forget_streams(bool all) {
+  for (kept_stream **link = &kept, *entry; (entry = *link);) {
+    if (all || (entry->token && entry->token->is_spent)) {
+      *link = entry->next;
+      mlxc_release(entry);
+    } else {
+      link = &entry->next;
+    }
   }
 }
 
+static void end_thread(void *unused) {
+  (void)unused;
+  forget_streams(true);
+}
+
 static void create_thread_end(void) {
-  has_thread_end = pthread_key_create(&thread_end, forget_streams) == 0;
+  has_thread_end = pthread_key_create(&thread_end, end_thread) == 0;
 }
 
 static kept_stream *find_kept(stream_key key) {
@@ -103,17 +125,22 @@ static kept_stream *find_kept(stream_key key) {
   return entry;
 }
 
-static stream_object *keep(uint64_t token, stream_object *stream) {
-  kept_stream *entry = stream ? find_kept((stream_key){token, stream->device}) : NULL;
-  if (stream && !entry && (entry = mlxc_retain(mlxc_new(sizeof *entry, NULL)))) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, create_thread_end);
-    if (has_thread_end) pthread_setspecific(thread_end, entry);
-    entry->token = token;
-    entry->next = kept;
-    kept = entry;
-  }
+static kept_stream *add_kept(stream_token *token) {
+  kept_stream *entry = mlxc_retain(mlxc_new(sizeof *entry, destroy_kept));
   if (!entry) return NULL;
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, create_thread_end);
+  if (has_thread_end) pthread_setspecific(thread_end, entry);
+  forget_streams(false);
+  entry->token = mlxc_retain(token);
+  entry->next = kept;
+  return kept = entry;
+}
+
+static stream_object *keep(stream_token *token, stream_object *stream) {
+  if (!stream) return NULL;
+  kept_stream *entry = find_kept((stream_key){token, stream->device});
+  if (!entry && !(entry = add_kept(token))) return NULL;
   stream_object *old = entry->stream;
   entry->stream = mlxc_retain(stream);
   mlxc_release(old);
@@ -122,11 +149,11 @@ static stream_object *keep(uint64_t token, stream_object *stream) {
 
 static stream_object *own_stream(stream_key key) {
   kept_stream *entry = mlxc_refused() ? NULL : find_kept(key);
-  return entry ? entry->stream : keep(key.token, new_stream(key.device));
+  return entry ? entry->stream : keep(key.token, new_stream(key.device, !key.token));
 }
 
 static stream_object *default_stream(mlxc_device device) {
-  return own_stream((stream_key){0, device});
+  return own_stream((stream_key){NULL, device});
 }
 
 static wf_status use(const stream_object *stream) {
@@ -148,7 +175,7 @@ static wf_status clear_streams(void) {
   for (kept_stream *entry = kept; entry; entry = entry->next) {
     if (synchronize(entry->stream)) return wf_last_status();
   }
-  forget_streams(NULL);
+  forget_streams(true);
   return WF_OK;
 }
 
@@ -166,11 +193,11 @@ static mlxc_string *describe(const stream_object *stream) {
 mlx_stream mlx_stream_new(void) { return (mlx_stream){0}; }
 
 mlx_stream mlx_stream_new_device(mlx_device dev) {
-  return MAKE(mlx_stream, new_stream(mlxc_device_in(dev)));
+  return MAKE(mlx_stream, new_stream(mlxc_device_in(dev), false));
 }
 
 mlx_stream mlx_stream_new_thread_unsafe(mlx_device dev) {
-  return MAKE(mlx_stream, new_stream(mlxc_device_in(dev)));
+  return MAKE(mlx_stream, new_stream(mlxc_device_in(dev), false));
 }
 
 int mlx_stream_set(mlx_stream *stream, mlx_stream src) {
@@ -202,7 +229,7 @@ int mlx_get_default_stream(mlx_stream *stream, mlx_device dev) {
 }
 
 int mlx_set_default_stream(mlx_stream stream) {
-  return CALL((keep(0, OPEN(mlx_stream, stream)), WF_OK));
+  return CALL((keep(NULL, OPEN(mlx_stream, stream)), WF_OK));
 }
 
 mlx_stream mlx_default_cpu_stream_new(void) {
@@ -223,25 +250,33 @@ int mlx_get_streams(mlx_vector_stream *res) { return CALL(give_live_streams(res)
 
 int mlx_clear_streams(void) { return CALL(clear_streams()); }
 
-typedef struct token_object {
+typedef struct key_object {
   mlxc_object base;
   stream_key key;
-} token_object;
+} key_object;
 
-static token_object *new_token(mlxc_device device) {
-  static _Atomic uint64_t last_token;
-  token_object *token = mlxc_new(sizeof *token, NULL);
-  if (token) token->key = (stream_key){++last_token, device};
-  return token;
+// Other threads let go of their streams when they next keep one, or end.
+static void destroy_key(void *object) {
+  stream_token *token = ((key_object *)object)->key.token;
+  token->is_spent = true;
+  mlxc_release(token);
+  forget_streams(false);
+}
+
+static key_object *new_key(mlxc_device device) {
+  stream_token *token = mlxc_new(sizeof *token, NULL);
+  key_object *made = token ? mlxc_new(sizeof *made, destroy_key) : NULL;
+  if (made) made->key = (stream_key){mlxc_retain(token), device};
+  return made;
 }
 
 static stream_object *stream_for(mlx_stream_thread_local handle) {
-  const token_object *token = OPEN(mlx_stream_thread_local, handle);
-  return token ? own_stream(token->key) : NULL;
+  const key_object *object = OPEN(mlx_stream_thread_local, handle);
+  return object ? own_stream(object->key) : NULL;
 }
 
 mlx_stream_thread_local mlx_stream_thread_local_new(mlx_device dev) {
-  return MAKE(mlx_stream_thread_local, new_token(mlxc_device_in(dev)));
+  return MAKE(mlx_stream_thread_local, new_key(mlxc_device_in(dev)));
 }
 
 int mlx_stream_thread_local_set(mlx_stream_thread_local *tls, mlx_stream_thread_local src) {

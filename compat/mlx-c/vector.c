@@ -49,7 +49,7 @@ static void push(list *vector, item added) {
     size_t capacity = 2 * vector->capacity + 4;
     item *items = realloc(vector->items, capacity * sizeof *items);
     if (!items) {
-      mlxc_refuse("out of memory");
+      mlxc_refuse_memory();
       return;
     }
     vector->items = items;

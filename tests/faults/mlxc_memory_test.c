@@ -67,6 +67,21 @@ static void save_and_load(mlx_array *x) {
   mlx_map_string_to_string_free(metadata);
 }
 
+static void count_call(void *counter) { ++*(int *)counter; }
+
+// A reader's descriptor is freed once, whether or not a handle could be made for it.
+static void use_other_handles(mlx_array x) {
+  int freed = 0;
+  mlx_io_reader_free(mlx_io_reader_new(&freed, (mlx_io_vtable){.free = count_call}));
+  assert_int_equal(freed, 1);
+  assert_true(mlx_array_shape(x) || first_failure);
+  mlx_device device = mlx_device_new_type(MLX_CPU, 0);
+  mlx_stream_thread_local token = mlx_stream_thread_local_new(device);
+  mlx_synchronize_thread_local(token);
+  mlx_stream_thread_local_free(token);
+  mlx_device_free(device);
+}
+
 static wf_status work(void) {
   first_failure = WF_OK;
   stream = mlx_default_cpu_stream_new();
@@ -79,6 +94,7 @@ static wf_status work(void) {
   mlx_array_item_float32(&value, x);
   export_and_import(inputs);
   save_and_load(&x);
+  use_other_handles(x);
   mlx_vector_array_free(inputs);
   mlx_array_free(x);
   mlx_stream_free(stream);

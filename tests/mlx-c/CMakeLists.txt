@@ -35,6 +35,11 @@ foreach(topic arrays closures containers errors files streams transforms)
 endforeach()
 add_mlxc_test(mlxc_loops_test loops_test.c mlxc_loops)
 
+# Without a GPU this runs on lavapipe.
+add_mlxc_test(mlxc_gpu_test gpu_test.c mlxc)
+set_tests_properties(mlxc_gpu_test PROPERTIES LABELS "" ENVIRONMENT WEFT_DEVICE=vulkan
+                                              SKIP_RETURN_CODE 77)
+
 # The versions that were not chosen get a library here, from the few files that differ.
 file(GLOB versioned CONFIGURE_DEPENDS ${library}/versioned/*.c)
 get_property(versions CACHE WEFT_MLXC_VERSION PROPERTY STRINGS)

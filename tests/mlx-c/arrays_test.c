@@ -84,6 +84,24 @@ MLX_TEST(new_data_copies_and_shapes_are_known_before_eval) {
   HOLDS(a, 9, 2);
 }
 
+MLX_TEST(a_lent_shape_outlives_assignments_to_its_handle) {
+  mlx_array x = counting(4, 5);
+  const int *shape = mlx_array_shape(x);
+  OK(mlx_flatten(&x, x, 0, -1, cpu));
+  assert_int_equal(mlx_array_shape(x)[0], 20);
+  OK(mlx_reshape(&x, x, shape, 2, cpu));
+  assert_true(mlx_array_dim(x, 0) == 4 && mlx_array_dim(x, 1) == 5);
+
+  const int *lent[40];
+  for (int i = 0; i < 40; i++) {
+    OK(mlx_zeros(&x, LIST(i), MLX_INT8, cpu));
+    lent[i] = mlx_array_shape(x);
+    assert_ptr_equal(mlx_array_shape(x), lent[i]);
+    for (int earlier = i < 16 ? 0 : i - 15; earlier <= i; earlier++)
+      assert_int_equal(*lent[earlier], earlier);
+  }
+}
+
 MLX_TEST(managed_data_is_not_copied_and_is_released_once) {
   int data[] = {0, 5, 6}, released = 0;
   mlx_array a = mlx_array_new_data_managed(data, LIST(3), MLX_INT32, count_call);
@@ -225,6 +243,7 @@ int main(void) {
       cmocka_unit_test(a_result_overwrites_its_box_and_set_makes_another),
       cmocka_unit_test(scalars_are_ordinary_arrays),
       cmocka_unit_test(new_data_copies_and_shapes_are_known_before_eval),
+      cmocka_unit_test(a_lent_shape_outlives_assignments_to_its_handle),
       cmocka_unit_test(managed_data_is_not_copied_and_is_released_once),
       cmocka_unit_test(items_convert_and_data_evaluates_in_every_dtype),
       cmocka_unit_test(views_share_their_buffer_and_have_signed_strides),

@@ -1,5 +1,6 @@
 // Statuses, the error handler, and what is refused.
 #include <limits.h>
+#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -97,6 +98,30 @@ MLX_TEST(the_handler_gets_its_data_and_replacing_it_runs_the_destructor) {
   assert_int_equal(counter, -9);
 }
 
+// Frees the array that it is given, and fails with it first.
+static void *fail_elsewhere(void *array) {
+  mlx_array *x = array;
+  mlx_reshape(x, *x, LIST(7), cpu);
+  mlx_array_free(*x);
+  return NULL;
+}
+
+static void replace_self(const char *message, void *counter) {
+  mlx_set_error_handler(take_note, NULL, NULL);
+  mlx_array_eval(mlx_array_empty);
+  if (strstr(message, "[reshape] ") && *(int *)counter == 0) count_call(counter);
+}
+
+MLX_TEST(one_handler_serves_all_threads_and_may_call_the_library) {
+  int counter = 0;
+  mlx_set_error_handler(replace_self, &counter, subtract_ten);
+  mlx_array x = mlx_array_new_int(1);
+  pthread_t thread;
+  OK(pthread_create(&thread, NULL, fail_elsewhere, &x) || pthread_join(thread, NULL));
+  REPORTED("[array_eval] ");
+  assert_int_equal(counter, 1 - 10);
+}
+
 MLX_TEST(a_message_is_plain_text) {
   FAILS(mlx_load(EMPTY(mlx_array), "no %s%n%d such file", cpu), "no %s%n%d such file");
   _mlx_error("model.c", 12, "%d%% of %s", 50, "%n");
@@ -190,6 +215,7 @@ int main(void) {
       cmocka_unit_test(a_length_past_int_is_an_error),
       cmocka_unit_test(a_failure_during_eval_gives_a_status),
       cmocka_unit_test(the_handler_gets_its_data_and_replacing_it_runs_the_destructor),
+      cmocka_unit_test(one_handler_serves_all_threads_and_may_call_the_library),
       cmocka_unit_test(a_message_is_plain_text),
       cmocka_unit_test(custom_kernels_and_metal_say_that_they_are_absent),
       cmocka_unit_test(a_group_has_one_member),

@@ -154,6 +154,27 @@ MLX_TEST(threads_share_arrays_and_have_streams_that_end_with_them) {
   OK(mlx_stream_thread_local_free(made) || mlx_stream_thread_local_free(token));
 }
 
+static void *free_token(void *token) {
+  mlx_stream_thread_local_free(*(mlx_stream_thread_local *)token);
+  return NULL;
+}
+
+MLX_TEST(a_thread_local_stream_ends_with_its_token) {
+  size_t before = live_streams();
+  for (int i = 0; i < 4; i++) {
+    mlx_stream_thread_local token = mlx_stream_thread_local_new(default_device());
+    OK(mlx_synchronize_thread_local(token));
+    assert_int_equal(live_streams(), before + 1);
+    pthread_t thread;
+    if (i % 2) {
+      free_token(&token);
+    } else {
+      OK(pthread_create(&thread, NULL, free_token, &token) || pthread_join(thread, NULL));
+    }
+  }
+  assert_int_equal(live_streams(), before);
+}
+
 static size_t figure(int (*get)(size_t *)) {
   size_t bytes = 0;
   OK(get(&bytes));
@@ -187,6 +208,7 @@ int main(void) {
       cmocka_unit_test(streams_are_cheap_and_are_freed),
       cmocka_unit_test(the_default_stream_can_be_set_waited_for_and_cleared),
       cmocka_unit_test(threads_share_arrays_and_have_streams_that_end_with_them),
+      cmocka_unit_test(a_thread_local_stream_ends_with_its_token),
       cmocka_unit_test(memory_is_counted_and_its_limit_is_only_advice),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

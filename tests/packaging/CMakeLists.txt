@@ -9,7 +9,7 @@ if(WEFT_REPOSITORY)
   FetchContent_MakeAvailable(weft)
 else()
   find_package(weft 0.1 REQUIRED COMPONENTS models mlxc)
-  find_package(MLXC REQUIRED)
+  find_package(MLXC 0.7 REQUIRED)
 endif()
 
 function(add_program name source library)

@@ -56,9 +56,22 @@ def check(status):
         raise MlxError(messages.pop())
 
 
+class Spaced:
+    """An array that is passed as a view of every second element of a longer one."""
+
+    def __init__(self, array):
+        self.longer = np.stack([array, array], -1)
+        self.shape = array.shape
+        self.steps = [step // array.itemsize for step in self.longer.strides[:-1]]
+
+
 def to_handle(value, stack):
     if value is None:
         return lib.mlx_array_new()
+    if isinstance(value, Spaced):
+        view, rank = ffi.new("mlx_array *", to_handle(value.longer, stack)), len(value.shape)
+        check(lib.mlx_as_strided(view, view[0], value.shape, rank, value.steps, rank, 0, stream))
+        return view[0]
     value = np.asarray(value)
     dtype = DTYPES.index(value.dtype.name)
     handle = lib.mlx_array_new_data(value.tobytes(), list(value.shape), value.ndim, dtype)

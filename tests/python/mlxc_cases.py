@@ -374,6 +374,15 @@ for mode, mask, sinks in (("", None, B), ("causal", None, None), ("array", float
         ),
     )  # fmt: skip
 
+# These have nothing to compute, yet MLX's results are row-major.
+case("roll", B, [0])
+case("roll_axis", A, [4], 1)
+case("roll_axes", A, [0], [1])
+case("fft_fftshift fft_ifftshift", floats(3, 1, 4), [1])
+case("einsum", "aa->a", [SQUARE], oracle=lambda f, text, arrays: f(text, *arrays))
+case("pad_symmetric", A, 0, f32(7), "constant", oracle=lambda f, a, *_: f(a, 0))
+case("pad", A, [1], [0], [0], f32(7), "constant", oracle=lambda f, a, *_: f(a, 0))
+
 # What follows fails on both sides, and clients tell the failures apart by their tags.
 FIRST_FAILURE = len(CASES)
 case("add subtract multiply divide maximum less power", A, floats(3))

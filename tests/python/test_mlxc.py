@@ -6,11 +6,19 @@ import gguf
 import mlx.core as mx
 import numpy as np
 import pytest
-from mlxc_binding import FOLDERS, MlxError, call, check, ffi, lib, stream, to_numpy
+from mlxc_binding import FOLDERS, MlxError, Spaced, call, check, ffi, lib, stream, to_numpy
 from mlxc_cases import CASES, FAILURES, function_for
 
 
+def spaced(value):
+    if isinstance(value, np.ndarray):
+        return Spaced(value)
+    return [spaced(item) for item in value] if isinstance(value, list) else value
+
+
 def to_mlx(value):
+    if isinstance(value, Spaced):
+        return mx.as_strided(mx.array(value.longer), value.shape, value.steps)
     if isinstance(value, np.ndarray | np.generic):
         return mx.array(np.asarray(value))
     if isinstance(value, type):
@@ -45,7 +53,9 @@ def each(cases):
 
 
 @each(CASES)
-def test_op_gives_what_mlx_gives(name, arguments, oracle):
+@pytest.mark.parametrize("layout", [list, spaced], ids=["dense", "views"])
+def test_op_gives_what_mlx_gives(name, arguments, oracle, layout):
+    arguments = layout(list(arguments))
     actual, expected = call(name, *arguments), ask_mlx(name, arguments, oracle)
     if name.startswith("linalg_eig"):
         actual, expected = in_order(*actual), in_order(*expected)

@@ -16,7 +16,7 @@ static void destroy_stream(void *object) {
 }
 
 static user_stream *new_stream(void *descriptor, mlx_io_vtable table) {
-  user_stream *stream = mlxc_new(sizeof *stream, destroy_stream);
+  user_stream *stream = mlxc_adopt(sizeof *stream, destroy_stream, table.free, descriptor);
   if (stream) *stream = (user_stream){stream->base, descriptor, table, 0};
   return stream;
 }

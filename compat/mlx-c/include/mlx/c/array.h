@@ -88,8 +88,11 @@ size_t mlx_array_itemsize(mlx_array arr);
 size_t mlx_array_size(mlx_array arr);
 size_t mlx_array_nbytes(mlx_array arr);
 size_t mlx_array_ndim(mlx_array arr);
-const int *mlx_array_shape(mlx_array arr);
 int mlx_array_dim(mlx_array arr, int dim);
+
+// The list lives until the handle is freed, or has lent 16 later shapes. Assigning leaves it as it
+// is.
+const int *mlx_array_shape(mlx_array arr);
 
 // Computes the array. So does everything below, but for _mlx_array_is_available.
 int mlx_array_eval(mlx_array arr);
