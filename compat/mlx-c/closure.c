@@ -188,7 +188,7 @@ static wf_status apply_vmap(vector *outputs, mlx_vector_int *out_axes, mlxc_clos
 }
 
 int mlx_closure_apply(mlx_vector_array *res, mlx_closure cls, mlx_vector_array input) {
-  return CALL(apply(res, OPEN(mlx_closure, cls), mlxc_arrays_in(input)));
+  return CALL(apply(res, OPEN(mlx_closure, cls), mlxc_copy_arrays_in(input)));
 }
 
 int mlx_closure_kwargs_apply(mlx_vector_array *res, mlx_closure_kwargs cls,
@@ -200,7 +200,7 @@ int mlx_closure_kwargs_apply(mlx_vector_array *res, mlx_closure_kwargs cls,
 int mlx_closure_value_and_grad_apply(mlx_vector_array *res_0, mlx_vector_array *res_1,
                                      mlx_closure_value_and_grad cls, mlx_vector_array input) {
   return CALL(apply_value_and_grad(res_0, res_1, OPEN(mlx_closure_value_and_grad, cls),
-                                   mlxc_arrays_in(input)));
+                                   mlxc_copy_arrays_in(input)));
 }
 
 int mlx_closure_custom_apply(mlx_vector_array *res, mlx_closure_custom cls,

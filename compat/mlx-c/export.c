@@ -13,7 +13,7 @@ static int compare_names(const void *left, const void *right) {
 }
 
 static arguments join(mlx_vector_array args, const wf_dict *named) {
-  mlxc_arrays first = mlxc_arrays_in(args);
+  mlxc_arrays first = mlxc_copy_arrays_in(args);
   size_t count = first.count + wf_dict_count(named);
   arguments joined = {mlxc_new_arrays(count), mlxc_scratch(count, sizeof(char *)), first.count};
   if (mlxc_refused()) return (arguments){0};

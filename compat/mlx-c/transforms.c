@@ -31,8 +31,8 @@ static wf_status vjp(mlx_vector_array *res_0, mlx_vector_array *res_1, mlxc_clos
 
 int mlx_vjp(mlx_vector_array *res_0, mlx_vector_array *res_1, mlx_closure fun,
             mlx_vector_array primals, mlx_vector_array cotangents) {
-  return CALL(vjp(res_0, res_1, OPEN(mlx_closure, fun), mlxc_arrays_in(primals),
-                  mlxc_arrays_in(cotangents)));
+  return CALL(vjp(res_0, res_1, OPEN(mlx_closure, fun), mlxc_copy_arrays_in(primals),
+                  mlxc_copy_arrays_in(cotangents)));
 }
 
 static wf_status jvp(mlx_vector_array *res_0, mlx_vector_array *res_1, mlxc_closure *closure,
@@ -48,8 +48,8 @@ static wf_status jvp(mlx_vector_array *res_0, mlx_vector_array *res_1, mlxc_clos
 
 int mlx_jvp(mlx_vector_array *res_0, mlx_vector_array *res_1, mlx_closure fun,
             mlx_vector_array primals, mlx_vector_array tangents) {
-  return CALL(
-      jvp(res_0, res_1, OPEN(mlx_closure, fun), mlxc_arrays_in(primals), mlxc_arrays_in(tangents)));
+  return CALL(jvp(res_0, res_1, OPEN(mlx_closure, fun), mlxc_copy_arrays_in(primals),
+                  mlxc_copy_arrays_in(tangents)));
 }
 
 // A call in which a transform sees only some of the inputs, and none of the outputs.
@@ -174,7 +174,7 @@ static wf_status vmap_trace(mlx_vector_array *res_0, mlx_vector_array *res_1, pa
 int mlx_detail_vmap_trace(mlx_vector_array *res_0, mlx_vector_array *res_1, mlx_closure fun,
                           mlx_vector_array inputs, const int *in_axes, size_t in_axes_num) {
   return CALL(vmap_trace(res_0, res_1,
-                         new_partial_call(OPEN(mlx_closure, fun), mlxc_arrays_in(inputs)),
+                         new_partial_call(OPEN(mlx_closure, fun), mlxc_copy_arrays_in(inputs)),
                          INTS(in_axes)));
 }
 

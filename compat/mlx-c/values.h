@@ -32,6 +32,9 @@ typedef struct mlxc_arrays {
 mlxc_arrays mlxc_arrays_in(mlx_vector_array vector);
 #define SPREAD(vector) mlxc_arrays_in(vector).items, mlxc_arrays_in(vector).count
 
+// A copy, for a call that runs a user's function, which may assign to the vector.
+mlxc_arrays mlxc_copy_arrays_in(mlx_vector_array vector);
+
 // Room for arrays; none after a refusal.
 mlxc_arrays mlxc_new_arrays(size_t count);
 

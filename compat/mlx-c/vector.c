@@ -116,9 +116,16 @@ static size_t end_with_size(const list *vector) {
 
 #define SIZE(vector, of) end_with_size((mlxc_begin(THIS_CALL), open_list((vector).ctx, of)))
 
-mlxc_arrays mlxc_arrays_in(mlx_vector_array vector) {
-  list *arrays = open_list(vector.ctx, ARRAYS);
+static mlxc_arrays arrays_of(const list *arrays) {
   return arrays ? (mlxc_arrays){(wf_array *)arrays->items, arrays->count} : (mlxc_arrays){0};
+}
+
+mlxc_arrays mlxc_arrays_in(mlx_vector_array vector) {
+  return arrays_of(open_list(vector.ctx, ARRAYS));
+}
+
+mlxc_arrays mlxc_copy_arrays_in(mlx_vector_array vector) {
+  return arrays_of(copy_of(open_list(vector.ctx, ARRAYS)));
 }
 
 mlxc_arrays mlxc_new_arrays(size_t count) {

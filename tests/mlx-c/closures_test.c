@@ -139,6 +139,34 @@ MLX_TEST(a_failing_callback_gives_status_1) {
   assert_true(!first->ctx && !second->ctx);
 }
 
+// Squares its input, and empties the vector that its caller passed.
+static int spoil(vector *outputs, vector inputs, void *passed) {
+  return squared(outputs, inputs) || mlx_vector_array_set_data(passed, NULL, 0);
+}
+
+// A vector of one number, which nothing else holds.
+static vector refill(vector *passed) {
+  mlx_array x = mlx_array_new_float(3);
+  OK(mlx_vector_array_set_value(passed, x) || mlx_array_free(x));
+  return *passed;
+}
+
+MLX_TEST(a_callback_may_assign_to_the_vector_of_its_arguments) {
+  vector *x = EMPTY(mlx_vector_array), *outputs = EMPTY(mlx_vector_array),
+         *found = EMPTY(mlx_vector_array);
+  mlx_closure closure = KEEP(mlx_closure, mlx_closure_new_func_payload(spoil, x, NULL));
+  OK(mlx_vjp(outputs, found, closure, refill(x), refill(x)));
+  HOLDS(item(*found, 0), 18);
+  OK(mlx_jvp(outputs, found, closure, refill(x), refill(x)));
+  HOLDS(item(*found, 0), 18);
+  OK(mlx_closure_value_and_grad_apply(
+      outputs, found, GET(mlx_closure_value_and_grad, mlx_value_and_grad, closure, LIST(0)),
+      refill(x)));
+  HOLDS(item(*found, 0), 6);
+  OK(mlx_closure_apply(outputs, GET(mlx_closure, mlx_compile, closure, false), refill(x)));
+  HOLDS(item(*outputs, 0), 9);
+}
+
 MLX_TEST(a_payload_lives_until_the_last_derived_closure_is_freed) {
   int calls = 0;
   mlx_closure closure = mlx_closure_new_func_payload(squared_counted, &calls, add_hundred);
@@ -192,6 +220,7 @@ int main(void) {
       cmocka_unit_test(each_kind_calls_its_function_and_frees_its_payload_once),
       cmocka_unit_test(a_unary_closure_takes_one_input_which_its_result_may_replace),
       cmocka_unit_test(a_failing_callback_gives_status_1),
+      cmocka_unit_test(a_callback_may_assign_to_the_vector_of_its_arguments),
       cmocka_unit_test(a_payload_lives_until_the_last_derived_closure_is_freed),
       cmocka_unit_test(a_custom_function_uses_the_rules_that_it_has),
   };
