@@ -6,3 +6,9 @@ target_include_directories(weft_bench PRIVATE .)
 target_link_libraries(weft_bench PRIVATE weft_static Threads::Threads)
 # The peak rate of arithmetic counts fused multiply-adds.
 set_source_files_properties(hardware.c PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+
+# Custom kernels against CUDA or, on the CPU, against C loops that the compiler may vectorize.
+add_executable(kernel_bench kernels.c)
+target_include_directories(kernel_bench PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(kernel_bench PRIVATE -O3)
+target_link_libraries(kernel_bench PRIVATE weft_static m)

@@ -13,7 +13,10 @@ endif()
 
 file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(weft_cli PROPERTIES OUTPUT_NAME weft INSTALL_RPATH "$ORIGIN/${to_libraries}")
-install(TARGETS weft_cli)
+set_target_properties(weft_cli PROPERTIES EXPORT_NAME cli)
+add_executable(weft::cli ALIAS weft_cli)
+include(${PROJECT_SOURCE_DIR}/cmake/weftKernels.cmake)
+install(TARGETS weft_cli EXPORT weft)
 add_dependencies(weft_programs weft_cli)
 
 # The command prints its own manual page and completion scripts. `path` is beneath share/.

@@ -79,5 +79,6 @@ int print_help(const command *c);
 
 int run_info(const invocation *call);
 int run_inspect(const invocation *call);
+int run_kernel(const invocation *call);
 int run_manual(const invocation *call);
 int run_completion(const invocation *call);

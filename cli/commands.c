@@ -21,6 +21,43 @@ static const command inspect_command = {
     .sections = {{"Flags", json_only}},
     .run = run_inspect};
 
+static const flag kernel_flags[] = {{.name = "device",
+                                     .value = "DEVICE",
+                                     .kind = CHOICE,
+                                     .choices = "cpu cuda",
+                                     .help = "what to compile for; cuda needs NVRTC but no GPU"},
+                                    {.name = "template",
+                                     .value = "NAME=VALUE",
+                                     .help = "an integer, true, false or a dtype; may be repeated"},
+                                    {0}};
+
+static const flag kernel_body_flags[] = {
+    {.name = "input", .value = "NAME", .help = "an input; may be repeated"},
+    {.name = "scalar", .value = "NAME", .help = "an input with no axes; may be repeated"},
+    {.name = "output", .value = "NAME", .help = "an output; may be repeated"},
+    {.name = "header",
+     .value = "FILE",
+     .kind = PATH_NAME,
+     .help = "source that comes before the body"},
+    {.name = "language",
+     .value = "LANGUAGE",
+     .kind = CHOICE,
+     .choices = "metal cuda",
+     .help = "metal, the default, or cuda"},
+    {.name = "atomic-outputs", .help = "outputs point to atomics"},
+    {0}};
+
+static const command kernel_command = {
+    .name = "kernel",
+    .operands = {{.value = "check", .kind = CHOICE, .choices = "check"},
+                 {.value = "FILE", .kind = PATH_NAME}},
+    .summary = "Compile a custom kernel, and report its mistakes",
+    .details =
+        "FILE is a Metal file with kernel functions or, given an --output, the body of one. "
+        "A buffer is float32, unless its NAME ends in a colon and a dtype or a template's name.",
+    .sections = {{"Flags", kernel_flags}, {"For a body", kernel_body_flags}},
+    .run = run_kernel};
+
 static const command manual_command = {
     .name = "manual",
     .summary = "Print the manual page",
@@ -38,15 +75,8 @@ static const command completion_command = {
 
 const command *const commands[] = {
 #ifdef WEFT_HAS_MODELS
-    &generate_command,
-    &chat_command,
-    &tokenize_command,
-    &convert_command,
-    &perplexity_command,
-    &bench_command,
+    &generate_command, &chat_command,       &tokenize_command,
+    &convert_command,  &perplexity_command, &bench_command,
 #endif
-    &info_command,
-    &inspect_command,
-    &manual_command,
-    &completion_command,
-    NULL};
+    &info_command,     &inspect_command,    &kernel_command,
+    &manual_command,   &completion_command, NULL};

@@ -8,7 +8,7 @@ set(packages ${CMAKE_INSTALL_LIBDIR}/cmake)
 # A program that was written for one release works with every later one.
 write_basic_package_version_file(weftConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(EXPORT weft NAMESPACE weft:: FILE weftTargets.cmake DESTINATION ${packages}/weft)
-install(FILES ${CMAKE_CURRENT_LIST_DIR}/weftConfig.cmake
+install(FILES ${CMAKE_CURRENT_LIST_DIR}/weftConfig.cmake ${CMAKE_CURRENT_LIST_DIR}/weftKernels.cmake
               ${PROJECT_BINARY_DIR}/weftConfigVersion.cmake DESTINATION ${packages}/weft)
 if(TARGET mlxc)
   # The versions that have no number lie between mlx-c's 0.6.0 and 0.7.0.

@@ -4,6 +4,7 @@
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 include("${CMAKE_CURRENT_LIST_DIR}/weftTargets.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/weftKernels.cmake")
 
 foreach(weft_component IN LISTS weft_FIND_COMPONENTS)
   if(TARGET weft::${weft_component})

@@ -16,6 +16,7 @@ if(TARGET weft_models)
 endif()
 
 if(WEFT_BUILD_TESTS)
+  add_test(NAME custom_kernel_has_the_right_gradient COMMAND custom_kernel)
   add_test(NAME decode_prints_its_tokens COMMAND decode)
   set_tests_properties(decode_prints_its_tokens PROPERTIES PASS_REGULAR_EXPRESSION "^0( [0-9]+)+\n$")
   foreach(dtype float32 bfloat16)

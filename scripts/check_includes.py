@@ -19,6 +19,7 @@ MAY_USE: dict[str, list[str]] = {
     "src/backend/vulkan": ["src/backend/gpu"],
     "src/runtime": ["src/plan", "src/backend/cpu", "src/backend/cuda", "src/backend/vulkan"],
     "src/transform": ["src/ops", "src/runtime"],
+    "src/kernel": ["src/ops", "src/runtime"],
     "src/io": ["src/ops", "src/runtime"],
     "src/nn": [],
     "models/common": ["src/base"],
@@ -30,7 +31,7 @@ MAY_USE: dict[str, list[str]] = {
     "compat/mlx-c": [],
     "cli": [],
     "examples": [],
-    "bench": [],
+    "bench": ["src/base"],
 }
 SEARCHED = [Path("src"), Path("models"), Path("include")]
 SUFFIXES = {".c", ".h", ".cu", ".def", ".inc"}

@@ -28,6 +28,8 @@ if(WEFT_SANITIZE)
   set_source_files_properties(core/node.c PROPERTIES COMPILE_DEFINITIONS WF_SANITIZED)
 endif()
 
+add_subdirectory(kernel)
+
 file(GLOB backends CONFIGURE_DEPENDS backend/*/CMakeLists.txt)
 foreach(backend IN LISTS backends)
   get_filename_component(folder ${backend} DIRECTORY)

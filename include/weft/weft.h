@@ -23,6 +23,7 @@
 #include <weft/index.h>
 #include <weft/indexed_matmul.h>
 #include <weft/io.h>
+#include <weft/kernel.h>
 #include <weft/linalg.h>
 #include <weft/math.h>
 #include <weft/matmul.h>

@@ -30,7 +30,7 @@ function(add_mlxc_test name source)
   set(programs ${programs} $<TARGET_FILE:${name}> PARENT_SCOPE)
 endfunction()
 
-foreach(topic arrays closures containers errors files streams transforms)
+foreach(topic arrays closures containers errors files kernels streams transforms)
   add_mlxc_test(mlxc_${topic}_test ${topic}_test.c mlxc)
 endforeach()
 add_mlxc_test(mlxc_loops_test loops_test.c mlxc_loops)

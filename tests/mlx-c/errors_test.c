@@ -150,31 +150,7 @@ MLX_TEST(the_default_handler_prints_and_exits) {
 }
 
 // Kernels of both languages have the same functions.
-#define CHECK_KERNELS(kernel, reason)                                                          \
-  do {                                                                                         \
-    kernel##_config config = kernel##_config_new();                                            \
-    OK(kernel##_config_add_output_arg(config, LIST(2, 3), MLX_FLOAT32));                       \
-    OK(kernel##_config_add_template_arg_bool(config, "flag", true));                           \
-    OK(kernel##_config_add_template_arg_int(config, "count", 3));                              \
-    OK(kernel##_config_add_template_arg_dtype(config, "T", MLX_INT8));                         \
-    OK(kernel##_config_set_grid(config, 6, 1, 1));                                             \
-    OK(kernel##_config_set_thread_group(config, 2, 1, 1));                                     \
-    OK(kernel##_config_set_init_value(config, 0));                                             \
-    OK(kernel##_config_set_verbose(config, false));                                            \
-    FAILS(kernel##_config_set_grid(config, -1, 1, 1), "negative");                             \
-    FAILS(kernel##_config_set_verbose((kernel##_config){0}, true), "non-empty");               \
-    mlx_vector_string names = KEEP(mlx_vector_string, mlx_vector_string_new_value("x"));       \
-    kernel made = kernel##_new("copy", names, names, "", "", true, 0);                         \
-    REPORTED(reason);                                                                          \
-    assert_null(made.ctx);                                                                     \
-    FAILS(kernel##_apply(EMPTY(mlx_vector_array), made, VECTOR(ROW(1)), config, cpu), reason); \
-    kernel##_free(made);                                                                       \
-    kernel##_config_free(config);                                                              \
-  } while (0)
-
-MLX_TEST(custom_kernels_and_metal_say_that_they_are_absent) {
-  CHECK_KERNELS(mlx_fast_cuda_kernel, "cannot run custom CUDA kernels");
-  CHECK_KERNELS(mlx_fast_metal_kernel, "no Metal");
+MLX_TEST(metal_says_that_it_is_absent) {
   bool available = true;
   OK(mlx_metal_is_available(&available));
   assert_false(available);
@@ -217,7 +193,7 @@ int main(void) {
       cmocka_unit_test(the_handler_gets_its_data_and_replacing_it_runs_the_destructor),
       cmocka_unit_test(one_handler_serves_all_threads_and_may_call_the_library),
       cmocka_unit_test(a_message_is_plain_text),
-      cmocka_unit_test(custom_kernels_and_metal_say_that_they_are_absent),
+      cmocka_unit_test(metal_says_that_it_is_absent),
       cmocka_unit_test(a_group_has_one_member),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -15,8 +15,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "backend/gpu/disk_cache.h"
-#include "backend/gpu/kernel_cache.h"
+#include "core/disk_cache.h"
+#include "core/kernel_cache.h"
 
 #define PREFIX "binary of "
 

@@ -1,13 +1,13 @@
-# The CPU back end. backend.c and linalg/ are compiled once; every other file once for each
-# instruction set.
+# The CPU back end. backend.c, custom/ and linalg/ are compiled once; every other file once for
+# each instruction set.
 
-file(GLOB linalg_sources CONFIGURE_DEPENDS linalg/*.c)
-weft_add_objects(weft_cpu backend.c ${linalg_sources})
+file(GLOB plain_sources CONFIGURE_DEPENDS custom/*.c linalg/*.c)
+weft_add_objects(weft_cpu backend.c ${plain_sources})
 
 file(GLOB integer_sources CONFIGURE_DEPENDS quant/integer/*.c)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM kernel_sources ${integer_sources})
-list(REMOVE_ITEM kernel_sources ${CMAKE_CURRENT_SOURCE_DIR}/backend.c ${linalg_sources})
+list(REMOVE_ITEM kernel_sources ${CMAKE_CURRENT_SOURCE_DIR}/backend.c ${plain_sources})
 
 # These compute in float32, and are compiled again to compute in float64.
 file(GLOB real_sources CONFIGURE_DEPENDS dense/real/*.c)

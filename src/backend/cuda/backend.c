@@ -2,6 +2,7 @@
 // thread.
 #include <stdlib.h>
 
+#include "backend/cuda/custom.h"
 #include "backend/cuda/executable.h"
 #include "backend/cuda/solver.h"
 
@@ -107,6 +108,7 @@ static void deallocate(wf_context *context, void *memory, size_t bytes) {
 
 static bool has_kernel(const wf_context *context, const wf_request *request) {
   const wf_cuda_device *device = context->state;
+  if (request->kernel == WF_KERNEL_CUSTOM) return wf_cuda_has_custom(request);
   if (wf_is_linalg_kernel(request->kernel)) return wf_solver_has_kernel(request);
   return wf_gpu_has_kernel(&device->target, request);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/gpu/gpu.h"
-#include "backend/gpu/kernel_cache.h"
+#include "core/kernel_cache.h"
 
 // The bytes from `low` up to `high`, counted from the address in a slot.
 typedef struct wf_access {

@@ -8,6 +8,7 @@
 
 #include "backend/cuda/driver.h"
 #include "base/util.h"
+#include "core/kernels/custom.h"
 
 typedef struct nvrtc_functions {
   WF_NVRTC_FUNCTIONS(WF_FUNCTION_MEMBER)
@@ -67,25 +68,32 @@ static bool fetch(wf_nvrtc_program program, unsigned (*get_size)(wf_nvrtc_progra
   return fetched && !text->failed;
 }
 
-static wf_status explain_failure(wf_nvrtc_program program, unsigned result) {
+static wf_status explain_failure(wf_nvrtc_program program, unsigned result, bool is_users) {
   if (result == WF_NVRTC_ERROR_OUT_OF_MEMORY) return out_of_memory();
   wf_text log = {0};
   bool has_log = program && fetch(program, nvrtc.log_size, nvrtc.log, &log);
-  wf_fail(WF_DEVICE_ERROR, "[cuda] NVRTC cannot compile a kernel (error %u): %s", result,
-          has_log ? log.data : "no log");
+  wf_status status =
+      is_users && has_log
+          ? wf_custom_compile_error(log.data)
+          : wf_fail(WF_DEVICE_ERROR, "[cuda] NVRTC cannot compile a kernel (error %u): %s", result,
+                    has_log ? log.data : "no log");
   wf_text_free(&log);
-  return WF_DEVICE_ERROR;
+  return status;
 }
 
 static wf_status compile(void *context, const char *source, wf_text *binary) {
   const wf_cuda_compiler *compiler = context;
-  const char *options[] = {compiler->target_option, EXACT_MATH, "--disable-warnings", "--no-cache"};
+  // Metal's functions and constants do not say that they are the device's.
+  bool is_users = strstr(source, WF_CUDA_USERS_SOURCE) != NULL;
+  const char *options[] = {compiler->target_option, EXACT_MATH,
+                           is_users ? "-default-device" : "--std=c++17", "--disable-warnings",
+                           "--no-cache"};
   // From version 13 at the latest, NVRTC has a disk cache of its own, which would repeat ours.
   int option_count = (int)WF_COUNT_OF(options) - (nvrtc_major < 13);
   wf_nvrtc_program program = NULL;
   unsigned result = nvrtc.create(&program, source, "weft.cu", 0, NULL, NULL);
   if (!result) result = nvrtc.compile(program, option_count, options);
-  wf_status status = result ? explain_failure(program, result) : WF_OK;
+  wf_status status = result ? explain_failure(program, result, is_users) : WF_OK;
   if (status == WF_OK) {
     bool fetched = compiler->emits_ptx ? fetch(program, nvrtc.ptx_size, nvrtc.ptx, binary)
                                        : fetch(program, nvrtc.cubin_size, nvrtc.cubin, binary);

@@ -2,7 +2,10 @@
 #pragma once
 
 #include "backend/gpu/gpu.h"
-#include "backend/gpu/kernel_cache.h"
+#include "core/kernel_cache.h"
+
+// A launch's source starts with this if a user wrote it, so its mistakes are not the device's.
+#define WF_CUDA_USERS_SOURCE "// A user's kernel.\n"
 
 // It must stay at one address.
 typedef struct wf_cuda_compiler {

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "backend/cuda/blas.h"
+#include "backend/cuda/custom.h"
 #include "backend/cuda/dnn.h"
 #include "backend/cuda/replay.h"
 #include "backend/cuda/solver.h"
@@ -157,8 +158,20 @@ static wf_status add_library_step(wf_cuda_device *device, wf_cuda_executable *ex
                          : add_commands(device, executable, &lowered.after, step, workspace);
 }
 
+static wf_status add_custom_step(wf_cuda_device *device, wf_cuda_executable *executable,
+                                 const wf_step *step, wf_arena *scratch) {
+  wf_custom_lowering lowering;
+  wf_status status = wf_cuda_lower_custom(step, scratch, &lowering);
+  wf_workspace_part workspace = take_workspace(executable, lowering.workspace_bytes);
+  for (int i = 0; i < lowering.launch_count && status == WF_OK; i++) {
+    status = add_command(device, executable, &lowering.launches[i], step, workspace);
+  }
+  return status;
+}
+
 static wf_status add_step(wf_cuda_device *device, wf_cuda_executable *executable,
                           const wf_step *step, wf_arena *scratch) {
+  if (step->kernel == WF_KERNEL_CUSTOM) return add_custom_step(device, executable, step, scratch);
   if (wf_is_linalg_kernel(step->kernel)) return add_solver_step(device, executable, step);
   segment call = {0};
   wf_status status = wf_blas_prepare(device, step, &call.matmul);
@@ -240,10 +253,7 @@ static wf_status launch_timed(wf_cuda_device *device, const wf_command *commands
     uint64_t words[WF_GPU_MAX_SLOTS];
     wf_gpu_fill_slots(&command->launch, run, device->fault, words);
     wf_cuda_timer_reach(timer, command->step, device->queue);
-    const uint32_t *groups = command->launch.groups;
-    unsigned result =
-        wf_cu.launch(command->kernel->handle, groups[0], groups[1], groups[2],
-                     command->launch.group_size, 1, 1, 0, device->queue, (void *[]){words}, NULL);
+    unsigned result = wf_launch_command(command, words, device->queue);
     if (result) return wf_cuda_check(result, "launch a kernel");
     *queued = true;
   }

@@ -14,20 +14,28 @@ enum { MAX_BRANCHED_BUILDS = 4 };
 // The command as the driver takes it. `*argument` must outlive the result.
 static wf_cu_kernel_node describe(const wf_command *command, void **argument) {
   const uint32_t *groups = command->launch.groups;
+  uint32_t height = command->launch.group_height, depth = command->launch.group_depth;
   *argument = command->words;
-  return (wf_cu_kernel_node){.function = command->kernel->handle,
-                             .grid = {groups[0], groups[1], groups[2]},
-                             .block = {command->launch.group_size, 1, 1},
-                             .arguments = argument};
+  return (wf_cu_kernel_node){
+      .function = command->kernel->handle,
+      .grid = {groups[0], groups[1], groups[2]},
+      .block = {command->launch.group_size, height ? height : 1, depth ? depth : 1},
+      .shared_bytes = command->launch.shared_bytes,
+      .arguments = argument};
+}
+
+unsigned wf_launch_command(const wf_command *command, uint64_t *words, wf_cu_stream queue) {
+  void *argument;
+  wf_cu_kernel_node node = describe(command, &argument);
+  return wf_cu.launch(node.function, node.grid[0], node.grid[1], node.grid[2], node.block[0],
+                      node.block[1], node.block[2], node.shared_bytes, queue, (void *[]){words},
+                      NULL);
 }
 
 static unsigned launch_each(const wf_command *commands, size_t count, wf_cu_stream queue,
                             bool *queued) {
   for (size_t i = 0; i < count; i++) {
-    void *argument;
-    wf_cu_kernel_node node = describe(&commands[i], &argument);
-    unsigned result = wf_cu.launch(node.function, node.grid[0], node.grid[1], node.grid[2],
-                                   node.block[0], 1, 1, 0, queue, node.arguments, NULL);
+    unsigned result = wf_launch_command(&commands[i], commands[i].words, queue);
     if (result) return result;
     *queued = true;
   }

@@ -20,5 +20,8 @@ typedef struct wf_replay {
 unsigned wf_replay_run(wf_replay *replay, wf_command *commands, size_t count, wf_cu_stream queue,
                        bool *queued);
 
+// Queues one command by itself, with these arguments. Returns the driver's code.
+unsigned wf_launch_command(const wf_command *command, uint64_t *words, wf_cu_stream queue);
+
 // Leaves it as it started. Runs that are queued are not harmed.
 void wf_replay_reset(wf_replay *replay);

@@ -4,8 +4,8 @@ file(GLOB kernels CONFIGURE_DEPENDS kernels/*.kernel)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_kernels.c)
 add_custom_command(
   OUTPUT ${embedded}
-  COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/kernels -DOUTPUT=${embedded} -P
-          ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/kernels -DOUTPUT=${embedded}
+          -DPREFIX=wf_gpu -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake
   DEPENDS embed.cmake ${kernels}
   VERBATIM)
 

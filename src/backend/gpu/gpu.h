@@ -58,6 +58,8 @@ typedef struct wf_gpu_launch {
   size_t source_length;
   uint32_t groups[3];
   uint32_t group_size;  // groups are one-dimensional
+  // Only a user's CUDA kernel has these: a group's other two lengths, or 0, and dynamic memory.
+  uint32_t group_height, group_depth, shared_bytes;
   int slot_count;
   const wf_gpu_slot *slots;
 } wf_gpu_launch;

@@ -1,9 +1,9 @@
 // An open device, and the state that the other files keep for it.
 #pragma once
 
-#include "backend/gpu/kernel_cache.h"
 #include "backend/vulkan/adapter.h"
 #include "backend/vulkan/queue.h"
+#include "core/kernel_cache.h"
 
 struct wf_vulkan_device {
   const wf_vulkan_adapter *adapter;

@@ -37,7 +37,7 @@ int mlx_fast_scaled_dot_product_attention(mlx_array *res, mlx_array queries, mlx
                                           mlx_array mask_arr, mlx_array sinks, mlx_stream s);
 #endif
 
-// How a kernel is launched, and the kernel. Making or applying one fails, and says why.
+// How a kernel is launched, and the kernel. Applying one needs a stream on a CUDA device.
 typedef struct mlx_fast_cuda_kernel_config_ {
   void *ctx;
 } mlx_fast_cuda_kernel_config;
@@ -72,7 +72,7 @@ int mlx_fast_cuda_kernel_apply(mlx_vector_array *outputs, mlx_fast_cuda_kernel c
                                mlx_stream stream);
 void mlx_fast_cuda_kernel_free(mlx_fast_cuda_kernel cls);
 
-// The same in Metal's language.
+// The same in Metal's language, which runs on any stream.
 typedef struct mlx_fast_metal_kernel_config_ {
   void *ctx;
 } mlx_fast_metal_kernel_config;

@@ -1,19 +1,19 @@
 // The table of loaded kernels, and the parallel build of those that it lacks.
-#include "backend/gpu/kernel_cache.h"
+#include "core/kernel_cache.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/gpu/disk_cache.h"
 #include "base/hash.h"
 #include "base/pool.h"
+#include "core/disk_cache.h"
 #include "core/profile.h"
 #include "core/statistics.h"
 
 static wf_status out_of_memory(void) {
-  return wf_fail(WF_MEMORY_ERROR, "[eval] out of memory while building GPU kernels");
+  return wf_fail(WF_MEMORY_ERROR, "[eval] out of memory while building kernels");
 }
 
 static void link_kernel(wf_cached_kernel **buckets, size_t bucket_count, wf_cached_kernel *kernel) {

@@ -1,5 +1,5 @@
 // Turns kernel sources into loaded kernels, compiling each once: per process, and where there is a
-// disk cache (gpu/disk_cache.h), per machine.
+// disk cache (core/disk_cache.h), per machine.
 #pragma once
 
 #include <weft/error.h>

@@ -1,5 +1,5 @@
 // One file per kernel, named by a hash of its key: a header, the key in full, and the binary.
-#include "backend/gpu/disk_cache.h"
+#include "core/disk_cache.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,0 +1,213 @@
+// Cutting C++ into tokens, and putting it together again.
+#include "kernel/tokens.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/util.h"
+
+// Longer lists of template arguments are not looked for, so that a comparison costs little.
+enum { MAX_TEMPLATE_TOKENS = 256 };
+
+static bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+static bool is_in_name(char c) {
+  return is_digit(c) || ((c | 32) >= 'a' && (c | 32) <= 'z') || c == '_' || (c & 128);
+}
+
+static size_t continuation_length(const char *c) {
+  if (c[0] != '\\') return 0;
+  return c[1] == '\n' ? 2 : c[1] == '\r' && c[2] == '\n' ? 3 : 0;
+}
+
+// Passes blanks and comments, and notes whether a line ends among them.
+static const char *skip_gap(const char *c, bool *new_line) {
+  for (;;) {
+    if (continuation_length(c)) {
+      c += continuation_length(c);
+    } else if (*c && strchr(" \t\r\n\f\v", *c)) {
+      *new_line |= *c++ == '\n';
+    } else if (c[0] == '/' && c[1] == '/') {
+      while (*c && *c != '\n') c += continuation_length(c) ? continuation_length(c) : 1;
+    } else if (c[0] == '/' && c[1] == '*') {
+      const char *end = strstr(c + 2, "*/");
+      c = end ? end + 2 : c + strlen(c);
+    } else {
+      return c;
+    }
+  }
+}
+
+static const char *end_of_number(const char *c) {
+  while (is_in_name(*c) || *c == '.' || (*c == '\'' && is_in_name(c[1])) ||
+         ((*c == '+' || *c == '-') && strchr("eEpP", c[-1]))) {
+    c++;
+  }
+  return c;
+}
+
+static const char *end_of_quote(const char *c) {
+  char quote = *c++;
+  while (*c && *c != quote && *c != '\n') c += c[0] == '\\' && c[1] ? 2 : 1;
+  return c + (*c == quote);
+}
+
+// ">>" stays two tokens, since it may close two lists of template arguments.
+static const char *end_of_sign(const char *c) {
+  static const char *const signs[] = {"<<=", ">>=", "::", "->", "==", "!=", "<=", ">=", "+=", "-=",
+                                      "*=",  "/=",  "%=", "&=", "|=", "^=", "&&", "||", "<<", "##"};
+  for (size_t i = 0; i < WF_COUNT_OF(signs); i++) {
+    if (strncmp(c, signs[i], strlen(signs[i])) == 0) return c + strlen(signs[i]);
+  }
+  return c + 1;
+}
+
+static wf_token read_token(const char *c) {
+  wf_token token = {.kind = WF_TOKEN_SIGN, .start = c, .partner = -1};
+  if (is_digit(*c) || (*c == '.' && is_digit(c[1]))) {
+    token.kind = WF_TOKEN_NUMBER;
+    c = end_of_number(c + 1);
+  } else if (is_in_name(*c)) {
+    token.kind = WF_TOKEN_NAME;
+    while (is_in_name(*c)) c++;
+  } else if (*c == '"' || *c == '\'') {
+    token.kind = WF_TOKEN_TEXT;
+    c = end_of_quote(c);
+  } else {
+    c = end_of_sign(c);
+  }
+  token.length = (int)(c - token.start);
+  return token;
+}
+
+// Gives the bracket that is open after the newest token. A macro's brackets match only its own.
+static int match_bracket(wf_tokens *tokens, int open) {
+  int at = tokens->count - 1;
+  wf_token *all = tokens->list.items;
+  if (wf_token_is(tokens, at, "( [ {")) return at;
+  if (!wf_token_is(tokens, at, ") ] }") || open < 0) return open;
+  all[at].partner = open;
+  all[open].partner = at;
+  return all[at].parent = all[open].parent;
+}
+
+wf_tokens wf_tokenize_source(const char *source) {
+  wf_tokens tokens = {.source = source};
+  bool new_line = true;
+  int directive = -1, open_in_code = -1, open_in_directive = -1;
+  for (const char *c = skip_gap(source, &new_line); *c; c = skip_gap(c, &new_line)) {
+    if (new_line) {
+      directive = *c == '#' ? tokens.count : -1;
+      open_in_directive = -1;
+    }
+    new_line = false;
+    int *open = directive < 0 ? &open_in_code : &open_in_directive;
+    wf_token token = read_token(c);
+    token.directive = directive;
+    token.parent = *open;
+    tokens.failed = !WF_PUSH(&tokens.list, token);
+    if (tokens.failed) break;
+    tokens.count++;
+    *open = match_bracket(&tokens, *open);
+    c += token.length;
+  }
+  return tokens;
+}
+
+void wf_tokens_free(wf_tokens *tokens) {
+  free(tokens->list.items);
+  wf_arena_free(&tokens->edits);
+}
+
+const wf_token *wf_token_at(const wf_tokens *tokens, int at) {
+  static const wf_token none = {.start = "", .directive = -1, .partner = -1, .parent = -1};
+  return at >= 0 && at < tokens->count ? &tokens->list.items[at] : &none;
+}
+
+bool wf_token_is(const wf_tokens *tokens, int at, const char *words) {
+  const wf_token *token = wf_token_at(tokens, at);
+  while (*words) {
+    size_t length = strcspn(words, " ");
+    if (length == (size_t)token->length && memcmp(words, token->start, length) == 0) return true;
+    words += length + (words[length] == ' ');
+  }
+  return false;
+}
+
+bool wf_token_is_name(const wf_tokens *tokens, int at) {
+  return wf_token_at(tokens, at)->kind == WF_TOKEN_NAME;
+}
+
+bool wf_tokens_match(const wf_tokens *tokens, int a, int b) {
+  const wf_token *one = wf_token_at(tokens, a), *other = wf_token_at(tokens, b);
+  return one->length == other->length && memcmp(one->start, other->start, one->length) == 0;
+}
+
+int wf_skip_template_arguments(const wf_tokens *tokens, int at) {
+  if (!wf_token_is(tokens, at, "<")) return at;
+  int depth = 0;
+  for (int i = at; i < tokens->count && i < at + MAX_TEMPLATE_TOKENS; i++) {
+    if (wf_token_is(tokens, i, "; { } ) ]")) break;
+    depth += wf_token_is(tokens, i, "<") - wf_token_is(tokens, i, ">");
+    if (depth == 0) return i + 1;
+    if (wf_token_at(tokens, i)->partner > i) i = wf_token_at(tokens, i)->partner;
+  }
+  return at;
+}
+
+bool wf_is_attribute(const wf_tokens *tokens, int at) {
+  return wf_token_is(tokens, at, "[") && wf_token_is(tokens, at + 1, "[") &&
+         wf_token_is_name(tokens, at + 2) && wf_token_at(tokens, at)->partner > at;
+}
+
+const char *wf_edit_text(wf_tokens *tokens, const char *format, ...) {
+  va_list arguments, again;
+  va_start(arguments, format);
+  va_copy(again, arguments);
+  size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+  char *text = wf_arena_alloc(&tokens->edits, size);
+  if (text) vsnprintf(text, size, format, again);
+  va_end(again);
+  va_end(arguments);
+  tokens->failed |= !text;
+  return text ? text : "";
+}
+
+void wf_insert_before(wf_tokens *tokens, int at, const char *text) {
+  const char **edit = &tokens->list.items[at].before;
+  *edit = *edit ? wf_edit_text(tokens, "%s%s", *edit, text) : text;
+}
+
+void wf_insert_after(wf_tokens *tokens, int at, const char *text) {
+  const char **edit = &tokens->list.items[at].after;
+  *edit = *edit ? wf_edit_text(tokens, "%s%s", *edit, text) : text;
+}
+
+void wf_replace_tokens(wf_tokens *tokens, int first, int last, const char *text) {
+  for (int at = first; at <= last; at++) {
+    tokens->list.items[at].replacement = at == first ? text : "";
+  }
+}
+
+static void append(wf_text *text, const char *edit) {
+  if (edit) wf_text_append(text, edit, strlen(edit));
+}
+
+void wf_write_tokens(const wf_tokens *tokens, wf_text *text) {
+  const char *written = tokens->source;
+  for (int at = 0; at < tokens->count; at++) {
+    const wf_token *token = &tokens->list.items[at];
+    wf_text_append(text, written, (size_t)(token->start - written));
+    append(text, token->before);
+    if (!token->replacement) wf_text_append(text, token->start, (size_t)token->length);
+    append(text, token->replacement);
+    // What is taken out leaves blanks, so that columns in messages stay right.
+    if (token->replacement && !*token->replacement) wf_text_printf(text, "%*s", token->length, "");
+    append(text, token->after);
+    written = token->start + token->length;
+  }
+  append(text, written);
+  text->failed |= tokens->failed;
+}

@@ -1,0 +1,236 @@
+// Rewrites the parts of Metal that are not C++: address spaces, attributes, literals, swizzles and
+// conditionals on 16-bit floats.
+#include "kernel/translate.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/util.h"
+
+typedef struct translator {
+  wf_tokens tokens;
+  wf_kernel_language language;
+  wf_device_kind device;
+  bool has_narrow_floats;
+  WF_VECTOR(int) members;    // names in structs that look like swizzles
+  WF_VECTOR(int) questions;  // conditionals whose colon is still to come
+} translator;
+
+static bool starts_with(const wf_token *token, const char *prefix) {
+  return (size_t)token->length >= strlen(prefix) && !memcmp(token->start, prefix, strlen(prefix));
+}
+
+static int end_of_directive(const wf_tokens *tokens, int at) {
+  int directive = wf_token_at(tokens, at)->directive;
+  while (wf_token_at(tokens, at + 1)->directive == directive) at++;
+  return at;
+}
+
+// The prelude stands in for these. Any other file could change behind the disk cache's back.
+static const char *rewrite_include(const translator *t, int at) {
+  const wf_token *file = wf_token_at(&t->tokens, at + 1);
+  bool is_known =
+      t->language == WF_LANGUAGE_METAL
+          ? starts_with(file, "metal_") || wf_token_is(&t->tokens, at + 1, "simd")
+          : wf_token_is(&t->tokens, at + 1,
+                        "cuda_fp16 cuda_bf16 cuda_runtime cooperative_groups cstdint stdint");
+  return is_known && wf_token_is(&t->tokens, at, "<")
+             ? ""
+             : "#error \"a kernel cannot include this file; put its text in the source\"";
+}
+
+// Gives the last token that it has dealt with.
+static int rewrite_directive(translator *t, int at) {
+  wf_tokens *tokens = &t->tokens;
+  int last = end_of_directive(tokens, at);
+  if (last == at) return at;
+  if (wf_token_is(tokens, at + 1, "define")) return at + 1;
+  if (wf_token_is(tokens, at + 1, "include")) {
+    wf_replace_tokens(tokens, at, last, rewrite_include(t, at + 2));
+  } else if (wf_token_is(tokens, at + 1, "pragma")) {
+    bool is_cuda = t->device == WF_CUDA;
+    if (is_cuda && wf_token_is(tokens, at + 2, "unroll")) return last;
+    bool unrolls = wf_token_is(tokens, at + 4, "unroll") && wf_token_is(tokens, at + 6, "full");
+    wf_replace_tokens(tokens, at, last, is_cuda && unrolls ? "#pragma unroll" : "");
+  }
+  return last;
+}
+
+// The token after the names of a type and of what it declares.
+static int skip_names(const wf_tokens *tokens, int at) {
+  while (wf_token_is_name(tokens, at) || wf_token_is(tokens, at, "::")) {
+    at = wf_skip_template_arguments(tokens, at + 1);
+  }
+  return at;
+}
+
+// Whether one of `words` is among the names on either side of `at`.
+static bool is_beside(const wf_tokens *tokens, int at, const char *words) {
+  for (int step = -1; step <= 1; step += 2) {
+    for (int i = at + step; wf_token_is_name(tokens, i); i += step) {
+      if (wf_token_at(tokens, i)->directive != wf_token_at(tokens, at)->directive) break;
+      if (wf_token_is(tokens, i, words)) return true;
+    }
+  }
+  return false;
+}
+
+// `threadgroup` declares storage, unless it qualifies a pointer, a reference or a parameter.
+static bool declares_storage(const wf_tokens *tokens, int at) {
+  int end = skip_names(tokens, at + 1);
+  return end > at + 1 && wf_token_is(tokens, end, "[ ; , =") && !is_beside(tokens, at, "typedef") &&
+         !wf_token_is(tokens, wf_token_at(tokens, at)->parent, "(") &&
+         !wf_token_is(tokens, at - 1, "= <");
+}
+
+// Metal has no double, so a literal is a float unless its suffix makes it narrower.
+static void rewrite_number(wf_tokens *tokens, int at) {
+  const wf_token *token = wf_token_at(tokens, at);
+  bool is_hex = strncasecmp(token->start, "0x", 2) == 0;
+  if (strcspn(token->start, is_hex ? "pP" : ".eE") >= (size_t)token->length) return;
+  const char *end = token->start + token->length;
+  if ((end[-1] | 32) == 'h' || (token->length > 2 && strncasecmp(end - 2, "bf", 2) == 0)) {
+    bool is_half = (end[-1] | 32) == 'h';
+    wf_replace_tokens(tokens, at, at,
+                      wf_edit_text(tokens, "%s(%.*sf)", is_half ? "half" : "bfloat",
+                                   token->length - (is_half ? 1 : 2), token->start));
+  } else if (strchr("0123456789.", end[-1])) {
+    wf_replace_tokens(tokens, at, at, wf_edit_text(tokens, "%.*sf", token->length, token->start));
+  }
+}
+
+// The four letters that a name of two to four is made from; NULL if it is no swizzle.
+static const char *swizzle_letters(const wf_token *token) {
+  if (token->kind != WF_TOKEN_NAME || token->length < 2 || token->length > 4) return NULL;
+  if (strspn(token->start, "xyzw") == (size_t)token->length) return "xyzw";
+  return strspn(token->start, "rgba") == (size_t)token->length ? "rgba" : NULL;
+}
+
+static bool is_in_struct(const wf_tokens *tokens, int at) {
+  int brace = wf_token_at(tokens, at)->parent;
+  if (!wf_token_is(tokens, brace, "{")) return false;
+  for (int i = brace - 1; i >= 0 && !wf_token_is(tokens, i, "; { } ) ="); i--) {
+    if (wf_token_is(tokens, i, "struct class union")) return true;
+  }
+  return false;
+}
+
+static void rewrite_swizzle(translator *t, int at) {
+  wf_tokens *tokens = &t->tokens;
+  const wf_token *token = wf_token_at(tokens, at);
+  const char *letters = swizzle_letters(token);
+  if (!letters || !wf_token_is(tokens, at - 1, ". ->")) return;
+  for (size_t i = 0; i < t->members.count; i++) {
+    if (wf_tokens_match(tokens, at, t->members.items[i])) return;
+  }
+  char lanes[8] = {0}, *next = lanes;
+  for (int i = 0; i < token->length; i++) {
+    if (i) *next++ = ',';
+    *next++ = (char)('0' + (strchr(letters, token->start[i]) - letters));
+  }
+  bool is_written = wf_token_is(tokens, at + 1, "= += -= *= /= %= &= |= ^= <<= >>=");
+  wf_replace_tokens(
+      tokens, at, at,
+      wf_edit_text(tokens, "template %s<%s>()", is_written ? "lanes" : "swizzle", lanes));
+}
+
+// `c ? h : f` is ambiguous when half is a class that converts both ways. An assignment binds as
+// loosely as an arm does, so one can widen the arm with no need to find its end.
+static void widen_arm(wf_tokens *tokens, int at) {
+  bool is_literal =
+      wf_token_at(tokens, at + 1)->kind == WF_TOKEN_NUMBER &&
+      wf_token_is(tokens, at + 2, ": ; , ) ] } >") &&
+      !memchr(wf_token_at(tokens, at + 1)->start, '.', wf_token_at(tokens, at + 1)->length);
+  if (!is_literal) wf_insert_after(tokens, at, " weft::arm() =");
+}
+
+static void rewrite_conditional(translator *t, int at) {
+  wf_tokens *tokens = &t->tokens;
+  if (wf_token_is(tokens, at, "?")) tokens->failed |= !WF_PUSH(&t->questions, at);
+  if (!wf_token_is(tokens, at, ":") || !t->questions.count) return;
+  int question = t->questions.items[t->questions.count - 1];
+  if (wf_token_at(tokens, question)->parent != wf_token_at(tokens, at)->parent) return;
+  t->questions.count--;
+  if (question + 1 == at) return;
+  widen_arm(tokens, question);
+  widen_arm(tokens, at);
+}
+
+// Gives the last token that it has dealt with.
+static int rewrite_metal(translator *t, int at) {
+  wf_tokens *tokens = &t->tokens;
+  int last = at;
+  const char *replacement = "";
+  if (wf_is_attribute(tokens, at)) {
+    last = wf_token_at(tokens, at)->partner;
+  } else if (wf_token_is(tokens, at, "_Pragma") && wf_token_at(tokens, at + 1)->partner > at) {
+    last = wf_token_at(tokens, at + 1)->partner;
+    const wf_token *text = wf_token_at(tokens, at + 2);
+    if (memmem(text->start, text->length, "unroll(full)", 12))
+      replacement = "MLX_MTL_PRAGMA_UNROLL";
+  } else if (wf_token_is(tokens, at, "constant")) {
+    if (!is_beside(tokens, at, "const")) replacement = "const";
+  } else if (wf_token_is(tokens, at, "threadgroup")) {
+    if (declares_storage(tokens, at)) replacement = "WEFT_SHARED";
+  } else if (!wf_token_is(tokens, at, "device thread") &&
+             !(wf_token_is(tokens, at, "kernel") && wf_token_is(tokens, at + 1, "void decltype"))) {
+    if (wf_token_at(tokens, at)->kind == WF_TOKEN_NUMBER) rewrite_number(tokens, at);
+    rewrite_swizzle(t, at);
+    if (t->has_narrow_floats) rewrite_conditional(t, at);
+    return at;
+  }
+  wf_replace_tokens(tokens, at, last, replacement);
+  return last;
+}
+
+static bool names_a_vector(const wf_tokens *tokens, int at) {
+  static const char *const elements[] = {"char", "short", "int", "long", "float", "half", "double"};
+  const wf_token *token = wf_token_at(tokens, at);
+  if (token->kind != WF_TOKEN_NAME) return false;
+  if (wf_token_is(tokens, at, "vec")) return true;
+  // uint3 is left out: it is the type of most attributes, and nobody loads one.
+  if (!strchr("24", token->start[token->length - 1])) return false;
+  for (size_t i = 0; i < WF_COUNT_OF(elements); i++) {
+    if (memmem(token->start, token->length, elements[i], strlen(elements[i]))) return true;
+  }
+  return false;
+}
+
+static wf_features survey(translator *t) {
+  wf_features found = {0};
+  wf_tokens *tokens = &t->tokens;
+  for (int at = 0; at < tokens->count; at++) {
+    const wf_token *token = wf_token_at(tokens, at);
+    found.synchronizes |=
+        wf_is_simd_function(tokens, at) || wf_token_is(tokens, at, "threadgroup_barrier") ||
+        starts_with(token, "simdgroup_matrix") || memmem(token->start, token->length, "8x8", 3);
+    found.uses_vectors |= names_a_vector(tokens, at);
+    t->has_narrow_floats |= starts_with(token, "half") || starts_with(token, "bfloat") ||
+                            starts_with(token, "float16_t");
+    if (swizzle_letters(token) && !wf_token_is(tokens, at - 1, ". ->") &&
+        is_in_struct(tokens, at)) {
+      tokens->failed |= !WF_PUSH(&t->members, at);
+    }
+  }
+  return found;
+}
+
+wf_features wf_translate_kernel(const char *source, wf_kernel_language language,
+                                wf_device_kind device, wf_text *text) {
+  translator t = {.tokens = wf_tokenize_source(source), .language = language, .device = device};
+  wf_features found = survey(&t);
+  for (int at = 0; at < t.tokens.count; at++) {
+    if (wf_token_at(&t.tokens, at)->directive == at) {
+      at = rewrite_directive(&t, at);
+    } else if (language == WF_LANGUAGE_METAL) {
+      at = rewrite_metal(&t, at);
+    }
+  }
+  if (found.synchronizes && device == WF_CPU) wf_mark_progress(&t.tokens);
+  wf_write_tokens(&t.tokens, text);
+  free(t.members.items);
+  free(t.questions.items);
+  wf_tokens_free(&t.tokens);
+  return found;
+}
