@@ -68,9 +68,9 @@ static void run(const wf_call *given, int result_count, wf_array *results) {
   }
 }
 
-// Where a kernel falls back to the CPU, its claims must be there too.
-static void join(wf_array claim, wf_array result) {
-  if (!wf_failed(claim) && !wf_failed(result)) claim->queue = result->queue;
+// Where a kernel falls back to the CPU, the new nodes around it must be there too.
+static void join(wf_array node, wf_array result) {
+  if (!wf_failed(node) && !wf_failed(result)) node->queue = result->queue;
 }
 
 static void run_in_place(const wf_call *call, wf_array *inputs, wf_array *outputs) {
@@ -86,6 +86,7 @@ static void run_in_place(const wf_call *call, wf_array *inputs, wf_array *output
   wf_array results[WF_MAX_KERNEL_OUTPUTS], *next = results;
   run(&(wf_call){launch, inputs, call->input_count, 0, call->attribute_size}, count, results);
   wf_array token = results[count - 1], done = wf_slice(token, .stop = WF_INTS(0));
+  join(done, token);
   for (int i = 0; i < call->output_count; i++) {
     int64_t input = launch->results[i].updated;
     outputs[i] = input < 0

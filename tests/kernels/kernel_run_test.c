@@ -263,14 +263,16 @@ TEST(a_chain_of_launches_is_replayed_with_new_buffers) {
   wf_kernel_launch *launch =
       wf_kernel_prepare(kernel, WF_ARRAYS(FLOATS(0, 0, 0)), .init_value = WF_FLOAT(1));
   assert_non_null(launch);
-  wf_statistics before = statistics();
   for (int step = 0; step < 5; step++) {
     wf_array x = FLOATS((float)step, 1, 2), y = x;
+    int64_t fallbacks = statistics().fallbacks;
     for (int i = 0; i < 3; i++, x = y) assert_ok(wf_kernel_launch_call(launch, &x, 1, &y, 1));
-    assert_values(evaluated(y), 8 * step + 7, 15, 23);
+    assert_int_equal(statistics().fallbacks - fallbacks, device() == WF_VULKAN ? 3 : 0);
+    int64_t plans = statistics().plans;
+    evaluated(y);
+    assert_int_equal(statistics().plans - plans, step == 0);
+    assert_values(y, 8 * step + 7, 15, 23);
   }
-  assert_in_range(statistics().plans - before.plans, 1, 2);
-  assert_int_equal(statistics().fallbacks - before.fallbacks, device() == WF_VULKAN ? 15 : 0);
   wf_kernel_launch_free(launch);
 }
 

@@ -22,7 +22,7 @@ import pytest
 from command import weft
 from mlxc_binding import DTYPES, check, ffi, lib, stream
 
-made, launched = set(), set()
+made, launched = set(), []
 
 
 def dtype_name(dtype):
@@ -128,7 +128,7 @@ class Kernel:
             check(lib.mlx_fast_metal_kernel_apply(results, self.handle, given, config, DEVICE))
             stack.callback(lib.mlx_vector_array_free, given)
             stack.callback(lib.mlx_vector_array_free, results[0])
-            launched.add(self.identity)
+            launched.append(self.identity)
             return [from_handle(results[0], i, *output, stack) for i, output in enumerate(outputs)]
 
 
@@ -327,7 +327,8 @@ def test_rwkv():
     state = normal(2, 2, 32, 32)
     found = module.wkv7_kernel(*inputs, state)
     with plain():
-        same(found, module.Rwkv7TimeMixing._wkv7(None, *inputs, state))
+        y, state = module.Rwkv7TimeMixing._wkv7(None, *inputs, state)
+    same(found, [y[..., 0], state])
 
 
 def test_attention_residuals_and_sinkhorn():
@@ -346,7 +347,7 @@ def test_attention_residuals_and_sinkhorn():
         "_sinkhorn",
         mx.exp(normal(300, 4, 4)),
         iters=5,
-        eps=mx.array(1e-6),
+        eps=mx.array([1e-6]),
     )
 
 
@@ -411,5 +412,5 @@ def test_every_kernel_of_mlx_lm_has_run():
     assert {file.stem for file in files if "metal_kernel(" in file.read_text()} == {
         module.split(".")[-1] for module, _ in ours
     }
-    assert ours <= launched
-    print(f"\n{len(ours)} kernels of mlx-lm and {len(launched - ours)} of mlx-vlm have run")
+    assert ours <= set(launched)
+    print(f"\n{len(ours)} kernels of mlx-lm and {len(set(launched) - ours)} of mlx-vlm have run")
