@@ -75,7 +75,8 @@ void wf_custom_append_source(wf_text *text, const wf_custom_source *source) {
 
 // An error inside the prelude's templates is followed or preceded by the line that used them.
 static bool is_telling(const char *line, size_t length) {
-  static const char *const marks[] = {"error", "required from here", "requested here", " at line "};
+  static const char *const marks[] = {"error:", "required from here", "requested here",
+                                      " at line "};
   for (size_t i = 0; i < WF_COUNT_OF(marks); i++) {
     if (memmem(line, length, marks[i], strlen(marks[i]))) return true;
   }

@@ -28,9 +28,9 @@ static const char *skip_gap(const char *c, bool *new_line) {
     if (continuation_length(c)) {
       c += continuation_length(c);
     } else if (*c && strchr(" \t\r\n\f\v", *c)) {
-      *new_line |= *c++ == '\n';
+      *new_line |= strchr("\r\n", *c++) != NULL;
     } else if (c[0] == '/' && c[1] == '/') {
-      while (*c && *c != '\n') c += continuation_length(c) ? continuation_length(c) : 1;
+      while (!strchr("\r\n", *c)) c += continuation_length(c) ? continuation_length(c) : 1;
     } else if (c[0] == '/' && c[1] == '*') {
       const char *end = strstr(c + 2, "*/");
       c = end ? end + 2 : c + strlen(c);

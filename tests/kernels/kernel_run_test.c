@@ -184,6 +184,84 @@ TEST(the_language_is_metals) {
                 256, 3, 13, 7, 65504, -32768, 7, 37, 5 + 3 + 31 + 3, 10, 4 + 0xbc);
 }
 
+TEST(functions_match_the_c_library) {
+  const double x = 0.5, y = 3, length = sqrt(10.25);
+  const double expected[] = {
+      acos(x), acosh(y), asin(x),    asinh(x),   atan(x), atan2(x, y), atanh(x), 1,       -3,
+      cos(x),  cosh(x),  exp2(x),    sqrt(10),   2.5,     -1,          1,        log(y),  log1p(x),
+      log2(y), log10(y), log(y),     sqrt(y),    sqrt(y), 1,           sin(x),   sinh(x), sqrt(y),
+      tan(x),  tanh(x),  -1,         x,          x,       x / y,       1,        y,       x,
+      1.75,    0.15625,  -1,         1,          0.25,    1,           -1,       12,      sin(x),
+      cos(x),  length,   sqrt(10.5), y / length, 8.5,     3,           4,        31,      7 - 16};
+  enum { COUNT = WF_COUNT_OF(expected) };
+  wf_kernel *kernel =
+      ready(FUNCTION("functions"), WF_TEMPLATES({"T", WF_TEMPLATE_DTYPE, WF_BFLOAT16}));
+  for (int narrow = 0; narrow < 2; narrow++) {
+    wf_array in = wf_astype(FLOATS(0.5F, 3), narrow ? WF_BFLOAT16 : WF_FLOAT32);
+    float found[COUNT];
+    assert_ok(
+        wf_read(wf_kernel_apply(kernel, &in, 1, .outputs = WF_OUTPUTS({.shape = WF_SHAPE(COUNT)}),
+                                .grid = WF_INTS(1)),
+                found, COUNT, WF_FLOAT32));
+    for (int i = 0; i < COUNT; i++) {
+      if (fabs(found[i] / expected[i] - 1) < (narrow ? 0x1p-7 : 1e-6)) continue;
+      fail_msg("function %d gives %.9g, not %.9g", i, found[i], expected[i]);
+    }
+  }
+}
+
+TEST(lanes_shuffle_and_share_atomics) {
+  int64_t expected[32][17];
+  for (int64_t n = 0; n < 32; n++) {
+    const int64_t row[] = {31 - n,
+                           31 - n,
+                           9,
+                           n < 2 ? n : n - 2,
+                           (n + 30) % 32,
+                           n < 2 ? 130 + n : n - 2,
+                           n < 30 ? n + 2 : 70 + n,
+                           16,
+                           31,
+                           4,
+                           32,
+                           2 << n / 8,
+                           n % 2 ? -1 : 1,
+                           n & ~3,
+                           n | 3,
+                           n ^ 3,
+                           (n & ~3) + 1};
+    memcpy(expected[n], row, sizeof row);
+  }
+  wf_kernel *kernel = READY(FUNCTION("shuffles"));
+  wf_array out[2];
+  assert_ok(
+      wf_kernel_call(kernel, NULL, 0, out, 2,
+                     .outputs = WF_OUTPUTS({.shape = WF_SHAPE(32, 17)}, {.shape = WF_SHAPE(6)}),
+                     .grid = WF_INTS(32), .threadgroup = WF_INTS(32), .init_value = WF_FLOAT(7)));
+  assert_integers(out[0], expected[0], WF_COUNT_OF(expected) * 17);
+  assert_values(out[1], 7 - 496, -31, 7 ^ 32, 2, 1, 7 + 7 + 31);
+}
+
+// Every float16, and floats of every exponent that lie at and beside ties.
+TEST(sixteen_bit_floats_convert_as_casts_do) {
+  enum { COUNT = 1 << 16 };
+  static uint16_t halves[COUNT];
+  static uint32_t floats[COUNT];
+  for (uint32_t i = 0; i < COUNT; i++) {
+    halves[i] = (uint16_t)i;
+    floats[i] = (i >> 7 << 23) + (i >> 2 & 31) * (i % 4 == 3 ? 0x3f001 : 0x3f000) - (i % 4 == 2) +
+                (i % 4 == 1) * 0x8000;
+  }
+  wf_kernel *kernel = READY(FUNCTION("conversions"));
+  wf_array out[3], in[] = {wf_from_data(halves, COUNT, WF_FLOAT16, WF_SHAPE(COUNT)),
+                           wf_from_data(floats, COUNT, WF_FLOAT32, WF_SHAPE(COUNT))};
+  assert_ok(wf_kernel_call(kernel, in, 2, out, 3));
+  for (int i = 0; i < 3; i++) {
+    assert_values(
+        wf_array_equal(out[i], wf_astype(in[i > 0], wf_dtype_of(out[i])), .equal_nan = true), 1);
+  }
+}
+
 TEST(a_body_reads_strides_and_scalars_over_a_long_grid) {
   wf_kernel *kernel = kept(wf_kernel_new(
       "strided",
@@ -317,6 +395,9 @@ static const struct CMUnitTest cases[] = {
     cmocka_unit_test(barriers_and_atomics_work_in_groups_of_1024),
     cmocka_unit_test(simdgroup_matrices_multiply_and_have_apples_layout),
     cmocka_unit_test(the_language_is_metals),
+    cmocka_unit_test(functions_match_the_c_library),
+    cmocka_unit_test(lanes_shuffle_and_share_atomics),
+    cmocka_unit_test(sixteen_bit_floats_convert_as_casts_do),
     cmocka_unit_test(a_body_reads_strides_and_scalars_over_a_long_grid),
     cmocka_unit_test(updates_are_in_place_unless_the_input_is_held),
     cmocka_unit_test(a_chain_of_launches_is_replayed_with_new_buffers),

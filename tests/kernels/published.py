@@ -206,7 +206,7 @@ def seed():
 def test_head_norms(package):
     x, sizes = (
         normal(2, 3, 2 * 3 * 48, dtype=mx.bfloat16),
-        dict(n_heads=2, n_kv_heads=1, head_dim=48, eps=1e-6, query_scale=0.5),
+        {"n_heads": 2, "n_kv_heads": 1, "head_dim": 48, "eps": 1e-6, "query_scale": 0.5},
     )
     heads = rms(x[..., :144].reshape(2, 3, 3, 48))
     expected = [heads[:, :, :2] * 0.5, heads[:, :, 2:]]
@@ -257,7 +257,7 @@ def test_row_norms(package):
         SimpleNamespace(weight=normal(1100), eps=1e-6),
     )
     options, new = (
-        dict(alpha=alpha, beta=beta, post_weight=post, post_eps=1e-6),
+        {"alpha": alpha, "beta": beta, "post_weight": post, "post_eps": 1e-6},
         alpha * old + beta * rms(branch * post),
     )
     same(

@@ -13,17 +13,16 @@ static pthread_cond_t returned = PTHREAD_COND_INITIALIZER;
 static void *idle[MAX_STACKS];
 static int idle_count, total;
 
-static void before_fork(void) { pthread_mutex_lock(&lock); }
-static void in_parent(void) { pthread_mutex_unlock(&lock); }
-
-// The threads that have stacks are gone, and will not return them.
+// The threads that have stacks are gone, and will not return them. If one was changing the list, it
+// is given up. Taking the lock before the fork would put it on both sides of the graph lock.
 static void in_child(void) {
+  if (pthread_mutex_trylock(&lock) != 0) idle_count = 0;
   total = idle_count;
   returned = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
   pthread_mutex_unlock(&lock);
 }
 
-static void watch_forks(void) { pthread_atfork(before_fork, in_parent, in_child); }
+static void watch_forks(void) { pthread_atfork(NULL, NULL, in_child); }
 
 static bool add_stack(void) {
   if (total == MAX_STACKS) return false;
