@@ -7,7 +7,8 @@
 function(weft_check_kernels target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "FILES;OPTIONS;DEPENDS")
   if(NOT TARGET ${target} OR NOT arg_FILES OR arg_UNPARSED_ARGUMENTS)
-    message(FATAL_ERROR "Usage: weft_check_kernels(TARGET FILES FILE... [OPTIONS WORD...] [DEPENDS FILE...])")
+    message(FATAL_ERROR
+            "Usage: weft_check_kernels(TARGET FILES FILE... [OPTIONS WORD...] [DEPENDS FILE...])")
   endif()
   set(stamps)
   foreach(file IN LISTS arg_FILES)

@@ -152,30 +152,87 @@ template <typename T>
 kernel void functions(const device T* in, device float* out) {
   T x = in[0], y = in[1], cosine;
   vec<T, 3> v = {x, y, T(1)}, w = v.zxy;
-  T found[] = {
-      acos(x), acosh(y), asin(x), asinh(x), atan(x), atan2(x, y), atanh(x), ceil(x), copysign(y, -x),
-      cos(x), cosh(x), exp2(x), exp10(x), fdim(y, x), floor(-x), fmod(y, T(2)), log(y), log1p(x),
-      log2(y), log10(y), fast::log(y), pow(y, x), powr(y, x), round(x), sin(x), sinh(x), sqrt(y),
-      tan(x), tanh(x), trunc(-x * y), fmax(x, T(NAN)), fmin(x, y), fast::divide(x, y), step(x, y),
-      max3(x, y, x), min3(y, y, x), mix(x, y, x), smoothstep(T(0), T(2), x), sign(-y), saturate(y),
-      fract(-y / 4), sinpi(x), cospi(y), ldexp(y, 2), sincos(x, cosine), cosine, length(v),
-      distance(v, w), normalize(v).y, cross(v, w).x, abs(-v).y, fma(v, w, v).z};
+  T found[] = {acos(x),
+               acosh(y),
+               asin(x),
+               asinh(x),
+               atan(x),
+               atan2(x, y),
+               atanh(x),
+               ceil(x),
+               copysign(y, -x),
+               cos(x),
+               cosh(x),
+               exp2(x),
+               exp10(x),
+               fdim(y, x),
+               floor(-x),
+               fmod(y, T(2)),
+               log(y),
+               log1p(x),
+               log2(y),
+               log10(y),
+               fast::log(y),
+               pow(y, x),
+               powr(y, x),
+               round(x),
+               sin(x),
+               sinh(x),
+               sqrt(y),
+               tan(x),
+               tanh(x),
+               trunc(-x * y),
+               fmax(x, T(NAN)),
+               fmin(x, y),
+               fast::divide(x, y),
+               step(x, y),
+               max3(x, y, x),
+               min3(y, y, x),
+               mix(x, y, x),
+               smoothstep(T(0), T(2), x),
+               sign(-y),
+               saturate(y),
+               fract(-y / 4),
+               sinpi(x),
+               cospi(y),
+               ldexp(y, 2),
+               sincos(x, cosine),
+               cosine,
+               length(v),
+               distance(v, w),
+               normalize(v).y,
+               cross(v, w).x,
+               abs(-v).y,
+               fma(v, w, v).z};
   for (T value : found) *out++ = value;
-  *out++ = isnan(log(-x)) + 2 * isinf(y / 0) + 4 * isfinite(y) + 8 * signbit(-x) + 16 * any(v > 2) + 32 * all(v > 2);
+  *out++ = isnan(log(-x)) + 2 * isinf(y / 0) + 4 * isfinite(y) + 8 * signbit(-x) + 16 * any(v > 2) +
+           32 * all(v > 2);
   *out++ = absdiff(2, 9) + mulhi(1 << 30, -64);
 }
 
 // Lanes pass their numbers round, and compete for an atomic.
-kernel void shuffles(device int* out, device atomic_int* cell, int lane [[thread_position_in_grid]]) {
+kernel void shuffles(device int *out, device atomic_int *cell,
+                     int lane [[thread_position_in_grid]]) {
   threadgroup array<int, 32> passed;
   passed[lane] = lane;
   simdgroup_barrier(mem_flags::mem_threadgroup);
-  int found[] = {passed[31 - lane], simd_shuffle(lane, 31 - lane), simd_broadcast(lane, 9),
-                 simd_shuffle_up(lane, 2), simd_shuffle_rotate_up(lane, 2),
-                 simd_shuffle_and_fill_up(lane, 100 + lane, 2), simd_shuffle_and_fill_down(lane, 100 + lane, 2),
-                 simd_product(lane % 8 ? 1 : 2), simd_or(lane), simd_and(lane | 4), simd_xor(lane + 1),
-                 simd_prefix_inclusive_product(lane % 8 ? 1 : 2), simd_prefix_exclusive_product(-1),
-                 quad_min(lane), quad_max(lane), quad_shuffle_xor(lane, 3), quad_broadcast(lane, 1)};
+  int found[] = {passed[31 - lane],
+                 simd_shuffle(lane, 31 - lane),
+                 simd_broadcast(lane, 9),
+                 simd_shuffle_up(lane, 2),
+                 simd_shuffle_rotate_up(lane, 2),
+                 simd_shuffle_and_fill_up(lane, 100 + lane, 2),
+                 simd_shuffle_and_fill_down(lane, 100 + lane, 2),
+                 simd_product(lane % 8 ? 1 : 2),
+                 simd_or(lane),
+                 simd_and(lane | 4),
+                 simd_xor(lane + 1),
+                 simd_prefix_inclusive_product(lane % 8 ? 1 : 2),
+                 simd_prefix_exclusive_product(-1),
+                 quad_min(lane),
+                 quad_max(lane),
+                 quad_shuffle_xor(lane, 3),
+                 quad_broadcast(lane, 1)};
   for (int i = 0; i < 17; i++) out[17 * lane + i] = found[i];
   atomic_fetch_sub_explicit(cell, lane, memory_order_relaxed);
   atomic_fetch_min_explicit(cell + 1, -lane, memory_order_relaxed);
@@ -186,8 +243,9 @@ kernel void shuffles(device int* out, device atomic_int* cell, int lane [[thread
 }
 
 // Widens each 16-bit float, and narrows each float.
-kernel void conversions(const device half* a, const device float* b, device float* wide,
-                        device half* narrow, device bfloat* brain, uint i [[thread_position_in_grid]]) {
+kernel void conversions(const device half *a, const device float *b, device float *wide,
+                        device half *narrow, device bfloat *brain,
+                        uint i [[thread_position_in_grid]]) {
   wide[i] = a[i];
   narrow[i] = b[i];
   brain[i] = b[i];
