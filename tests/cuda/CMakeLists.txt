@@ -1,11 +1,19 @@
 # Tests of the CUDA back end that run on a null driver, and so need no GPU.
 
-add_library(null_driver SHARED null_driver.c)
-target_include_directories(null_driver PRIVATE ${PROJECT_SOURCE_DIR}/src)
-set_target_properties(null_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 C_VISIBILITY_PRESET default
-                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+function(add_stand_in name file version)
+  add_library(${name} SHARED ${name}.c)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME ${file} SOVERSION ${version}
+                        C_VISIBILITY_PRESET default)
+endfunction()
 
-# A program that is linked to it finds it again when it loads libcuda.so.1.
+add_stand_in(null_driver cuda 1)
+set_target_properties(null_driver PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+# In a folder of its own, so that cuDNN does not find it.
+add_stand_in(null_blas cublasLt 13)
+set_target_properties(null_blas PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/blas)
+
+# A program that is linked to a stand-in finds it again when it loads the library by name.
 foreach(name cudnn_plans_test null_driver_test)
   add_executable(${name} ${name}.c)
   target_include_directories(${name} PRIVATE ../unit ${PROJECT_SOURCE_DIR}/src)
@@ -15,3 +23,4 @@ foreach(name cudnn_plans_test null_driver_test)
   set_tests_properties(${name} PROPERTIES LABELS unit SKIP_RETURN_CODE 77 TIMEOUT 300)
 endforeach()
 set_tests_properties(cudnn_plans_test PROPERTIES LABELS "unit;slow")
+target_link_libraries(null_driver_test PRIVATE null_blas)

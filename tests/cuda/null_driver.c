@@ -75,6 +75,7 @@ GIVES(cuLibraryGetKernel, void *, &anything)
 unsigned cuGetExportTable(void) { return INVALID_VALUE; }
 
 int null_driver_launches;
+unsigned null_driver_groups;
 
 unsigned cuDeviceGetName(char *name, int size) {
   snprintf(name, (size_t)size, "a null GPU");
@@ -111,6 +112,7 @@ unsigned cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t bytes) {
 // Each launch takes a millisecond, and an event is the time at which it was recorded.
 unsigned cuLaunchKernel(void *function, unsigned groups) {
   null_driver_launches++;
+  null_driver_groups = groups;
   return function && groups ? 0 : INVALID_VALUE;
 }
 

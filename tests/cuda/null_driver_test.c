@@ -1,6 +1,9 @@
 // What the host asks of a GPU, on the null driver, which gives each launch a millisecond.
 #include "null_driver.h"
 
+#include <stdlib.h>
+
+#include "null_blas.h"
 #include "testing.h"
 
 // Three steps, of which the sum of many terms takes two launches.
@@ -45,10 +48,61 @@ TEST(weights_that_are_unaligned_on_the_host_get_the_fast_product) {
   assert_int_equal(null_driver_launches - before, 1);
 }
 
+static void assert_matrix(null_blas_matrix matrix, int64_t rows, int64_t columns) {
+  assert_int_equal(matrix.rows, rows);
+  assert_int_equal(matrix.columns, columns);
+  assert_int_equal(matrix.leading, rows);
+}
+
+// Multiplies by (256, 512) weights, or a batch of them, and returns what cuBLASLt was given.
+static null_blas_call multiply_quantized(wf_ints x_shape, wf_ints w_shape, bool no_transpose) {
+  WF_SCOPE;
+  wf_array x = evaluated(wf_random_normal(x_shape));
+  wf_quantized w = wf_quantize(wf_random_normal(w_shape), .mode = WF_QUANT_Q8_0);
+  evaluated(w.data);
+  setenv("WEFT_CUDA_DEQUANTIZE", "all", true);
+  null_blas_last_call = (null_blas_call){0};
+  evaluated(wf_quantized_matmul(x, w, .no_transpose = no_transpose));
+  unsetenv("WEFT_CUDA_DEQUANTIZE");
+  return null_blas_last_call;
+}
+
+// A thread decodes 8 weights, a group has 256 threads, and cuBLASLt's scratch follows the weights.
+static void assert_decoded(null_blas_call call, int64_t matrix_count) {
+  int64_t count = matrix_count * 256 * 512;
+  assert_matrix(call.a, 512, 256);
+  assert_int_equal(null_driver_groups, count / 8 / 256);
+  assert_int_equal(call.scratch - call.a.address, count * (int64_t)sizeof(float));
+  assert_int_equal(call.scratch_bytes, NULL_BLAS_SCRATCH_BYTES);
+}
+
+TEST(a_quantised_product_decodes_each_weight_once_for_cublaslt) {
+  null_blas_call call = multiply_quantized(WF_SHAPE(29, 512), WF_SHAPE(256, 512), false);
+  assert_decoded(call, 1);
+  assert_matrix(call.b, 512, 29);
+  assert_matrix(call.result, 256, 29);
+
+  call = multiply_quantized(WF_SHAPE(29, 256), WF_SHAPE(256, 512), true);
+  assert_decoded(call, 1);
+  assert_matrix(call.b, 256, 29);
+  assert_matrix(call.result, 512, 29);
+
+  call = multiply_quantized(WF_SHAPE(3, 29, 512), WF_SHAPE(3, 256, 512), false);
+  assert_decoded(call, 3);
+  assert_matrix(call.b, 512, 29);
+  assert_matrix(call.result, 256, 29);
+}
+
+TEST(a_quantised_product_of_few_rows_decodes_no_weights) {
+  assert_null(multiply_quantized(WF_SHAPE(1, 512), WF_SHAPE(256, 512), false).a.address);
+}
+
 int main(void) {
   if (wf_set_default_device((wf_device){WF_CUDA, 0}) != WF_OK) return 77;  // there is no NVRTC
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_profile_times_each_step_and_leaves_the_graph_for_later),
-      cmocka_unit_test(weights_that_are_unaligned_on_the_host_get_the_fast_product)};
+      cmocka_unit_test(weights_that_are_unaligned_on_the_host_get_the_fast_product),
+      cmocka_unit_test(a_quantised_product_decodes_each_weight_once_for_cublaslt),
+      cmocka_unit_test(a_quantised_product_of_few_rows_decodes_no_weights)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -213,17 +213,13 @@ static bool decode_weights(wf_blas_matmul *matmul) {
   enum { FEWEST_ROWS = 9 };
   const wf_step *step = matmul->step;
   const wf_quantized_mm_attributes *how = step->attributes;
-  const int64_t *shape = step->output.shape, depth = step->inputs[0].shape[2], columns = shape[2];
-  if (wf_cuda_use_of_decoded_weights() == WF_USE_NEVER || how->gathered || shape[1] < FEWEST_ROWS)
+  int64_t rows = step->output.shape[step->output.ndim - 2];
+  if (wf_cuda_use_of_decoded_weights() == WF_USE_NEVER || how->gathered || rows < FEWEST_ROWS)
     return false;
-  const int64_t weight_shape[] = {shape[0], depth, columns};
-  const int64_t strides[] = {depth * columns, how->transpose ? 1 : columns,
-                             how->transpose ? depth : 1};
-  memcpy(matmul->weight_shape, weight_shape, sizeof weight_shape);
-  memcpy(matmul->weight_strides, strides, sizeof strides);
-  matmul->inputs[1] = (wf_operand){step->output.dtype, 3, matmul->weight_shape,
-                                   matmul->weight_strides, .alignment = 16};
-  int64_t bytes = shape[0] * depth * columns * (int64_t)wf_dtype_size(step->output.dtype);
+  wf_operand weights = wf_gpu_decoded_weights(step, matmul->weight_shape, matmul->weight_strides);
+  matmul->inputs[1] = weights;
+  int64_t bytes =
+      wf_gpu_element_count(weights.ndim, weights.shape) * (int64_t)wf_dtype_size(weights.dtype);
   matmul->weight_bytes = (size_t)wf_round_up(bytes, 256);
   return true;
 }

@@ -95,6 +95,9 @@ wf_status wf_gpu_lower_epilogue(const wf_gpu_target *target, const wf_step *step
 wf_status wf_gpu_lower_weights(const wf_gpu_target *target, const wf_step *step, wf_arena *arena,
                                wf_gpu_lowering *lowering);
 
+// Those weights as the right factor of a plain matmul, whose shape and strides go in the arrays.
+wf_operand wf_gpu_decoded_weights(const wf_step *step, int64_t shape[3], int64_t strides[3]);
+
 // Writes the `slot_count` words of a launch's argument for one run.
 static inline void wf_gpu_fill_slots(const wf_gpu_launch *launch, const wf_run *run,
                                      uint64_t fault_address, uint64_t *words) {

@@ -53,11 +53,23 @@ wf_status wf_gpu_lower_dequantize(wf_gpu_job *job) {
   return wf_gpu_add_flat_launch(&builder, wf_gpu_dequantize_text, count / 8, 1);
 }
 
+wf_operand wf_gpu_decoded_weights(const wf_step *step, int64_t shape[3], int64_t strides[3]) {
+  const wf_quantized_mm_attributes *how = step->attributes;
+  const wf_operand *output = &step->output;
+  int last = output->ndim - 1;  // a single product may lack the batch's axis
+  int64_t depth = step->inputs[0].shape[last], columns = output->shape[last];
+  shape[0] = output->shape[0], strides[0] = depth * columns;
+  shape[last - 1] = depth, strides[last - 1] = how->transpose ? 1 : columns;
+  shape[last] = columns, strides[last] = how->transpose ? depth : 1;
+  return (wf_operand){output->dtype, output->ndim, shape, strides, WF_GPU_IN_WORKSPACE, 16};
+}
+
 wf_status wf_gpu_lower_weights(const wf_gpu_target *target, const wf_step *step, wf_arena *arena,
                                wf_gpu_lowering *lowering) {
   const wf_quantized_mm_attributes *how = step->attributes;
-  const int64_t count = step->output.shape[0] * step->inputs[0].shape[2] * step->output.shape[2],
-                stride = 1;
+  int64_t shape[3], strides[3];
+  wf_operand weights = wf_gpu_decoded_weights(step, shape, strides);
+  const int64_t count = wf_gpu_element_count(weights.ndim, shape), stride = 1;
   const wf_step dequantize = {
       .kernel = WF_KERNEL_DEQUANTIZE,
       .name = "dequantize",
