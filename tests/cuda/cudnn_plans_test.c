@@ -69,14 +69,36 @@ TEST(convolutions_and_their_gradients_are_planned) {
 
 TEST(attention_is_planned) {
   assert_planned(attention(WF_KERNEL_ATTENTION, 32, 4096, 4096, false));
-  assert_planned(attention(WF_KERNEL_ATTENTION, 8, 1000, 2048, true));
+}
+
+TEST(key_lengths_are_planned_only_if_the_user_vouches_for_them) {
+  wf_step step = attention(WF_KERNEL_ATTENTION, 8, 1000, 2048, true);
+  setenv("WEFT_CUDNN", "all", true);
+  assert_null(plan_of(step));
+  setenv("WEFT_CUDNN", "lengths", true);
+  assert_planned(step);
+  setenv("WEFT_CUDNN", "1", true);
+  assert_null(plan_of(step));
+}
+
+static const void *kernels_for(int64_t query_count, int64_t key_count) {
+  const wf_dnn_plan *plan =
+      plan_of(attention(WF_KERNEL_ATTENTION, 32, query_count, key_count, false));
+  assert_true(plan && plan->kernels);
+  return plan->kernels;
 }
 
 TEST(attention_of_other_lengths_shares_its_kernels) {
-  const wf_dnn_plan *first = plan_of(attention(WF_KERNEL_ATTENTION, 8, 1000, 2048, true));
-  const wf_dnn_plan *second = plan_of(attention(WF_KERNEL_ATTENTION, 8, 1389, 2560, true));
-  assert_true(first && second && first != second && first->kernels &&
-              first->kernels == second->kernels);
+  assert_ptr_equal(kernels_for(4096, 4096), kernels_for(1024, 1024));
+  assert_ptr_equal(kernels_for(777, 777), kernels_for(1389, 1389));
+}
+
+// Given the kernel for 4096, 777 makes an illegal access.
+TEST(ragged_lengths_never_get_a_kernel_for_whole_tiles) {
+  assert_ptr_not_equal(kernels_for(4096, 4096), kernels_for(777, 777));
+  const void *whole = kernels_for(512, 1024);
+  assert_ptr_not_equal(whole, kernels_for(300, 1024));
+  assert_ptr_not_equal(whole, kernels_for(512, 1088));
 }
 
 TEST(the_gradient_of_attention_is_planned) {
@@ -96,7 +118,7 @@ TEST(other_steps_are_left_to_the_portable_kernels) {
       plan_of(conv_in(WF_FLOAT32, WF_KERNEL_CONV, square_window(12, 5, 1, 0), 1000, 6, 16, 1)));
   assert_null(
       plan_of(conv_in(WF_FLOAT32, WF_KERNEL_CONV, square_window(56, 3, 1, -1), 64, 64, 64, 1)));
-  assert_null(plan_of(attention(WF_KERNEL_ATTENTION, 8, 1, 4096, true)));
+  assert_null(plan_of(attention(WF_KERNEL_ATTENTION, 8, 1, 4096, false)));
   assert_null(plan_of(attention(WF_KERNEL_ATTENTION, 8, 4096, 1024, false)));
 }
 
@@ -105,7 +127,9 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(convolutions_and_their_gradients_are_planned),
       cmocka_unit_test(attention_is_planned),
+      cmocka_unit_test(key_lengths_are_planned_only_if_the_user_vouches_for_them),
       cmocka_unit_test(attention_of_other_lengths_shares_its_kernels),
+      cmocka_unit_test(ragged_lengths_never_get_a_kernel_for_whole_tiles),
       cmocka_unit_test(the_gradient_of_attention_is_planned),
       cmocka_unit_test(equal_steps_share_a_plan),
       cmocka_unit_test(other_steps_are_left_to_the_portable_kernels),

@@ -14,6 +14,8 @@ typedef struct sample {
   bool is_causal, has_gradient;
   wf_ints lengths;
   wf_quant_mode mode;
+  const char *setting;  // of the variable, if not 1
+  bool is_refused;      // by the back end, since the library would get it wrong
 } sample;
 
 enum { MAX_RESULTS = 4 };
@@ -108,7 +110,7 @@ static void agrees_with_the_portable_kernels(void **state) {
   WF_SCOPE;
   wf_array expected[MAX_RESULTS] = {0}, actual[MAX_RESULTS] = {0};
   size_t count = run_with(given, "0", expected);
-  run_with(given, "1", actual);
+  run_with(given, given->setting ? given->setting : "1", actual);
   double bound = given->dtype == WF_FLOAT32 ? 1e-5 : given->dtype == WF_FLOAT16 ? 2e-3 : 1e-2;
   bool are_close = true, differ = false;
   for (size_t i = 0; i < count; i++) {
@@ -118,7 +120,8 @@ static void agrees_with_the_portable_kernels(void **state) {
     differ |= error != 0;
   }
   assert_true(are_close);
-  if (!differ) fail_msg("no bit differs, so %s was not used", given->library);
+  if (given->is_refused) assert_false(differ);
+  if (!given->is_refused && !differ) fail_msg("no bit differs, so %s was not used", given->library);
 }
 
 #define CASE(name, ...)                                                                \
@@ -151,11 +154,13 @@ int main(int count, char **arguments) {
       ATTENTION("forward_everywhere", run_attention, WF_FLOAT16, (4, 333, 8, 64), (4, 2, 1500, 64),
                 .is_causal = false),
       ATTENTION("lengths", run_attention, WF_BFLOAT16, (2, 300, 32, 128), (2, 8, 1024, 128),
-                .is_causal = true, .lengths = WF_INTS(300, 901)),
+                .is_causal = true, .lengths = WF_INTS(300, 901), .setting = "lengths"),
       ATTENTION("lengths_too_short", run_attention, WF_BFLOAT16, (3, 300, 32, 128),
-                (3, 8, 1024, 128), .is_causal = true, .lengths = WF_INTS(100, 0, 2000)),
+                (3, 8, 1024, 128), .is_causal = true, .lengths = WF_INTS(100, 0, 2000),
+                .is_refused = true),
       ATTENTION("lengths_before_nan", run_poisoned, WF_BFLOAT16, (2, 300, 32, 128),
-                (2, 8, 1024, 128), .is_causal = true, .lengths = WF_INTS(300, 901)),
+                (2, 8, 1024, 128), .is_causal = true, .lengths = WF_INTS(300, 901),
+                .is_refused = true),
       ATTENTION("gradient_causal", run_attention, WF_BFLOAT16, (2, 2048, 16, 128),
                 (2, 16, 2048, 128), .is_causal = true, .has_gradient = true),
       ATTENTION("grouped_gradient", run_attention, WF_FLOAT16, (4, 512, 8, 64), (4, 2, 640, 64),

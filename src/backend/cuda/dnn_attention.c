@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "backend/cuda/dnn_graph.h"
+#include "backend/cuda/settings.h"
 #include "backend/gpu/space.h"
 #include "base/half.h"
 #include "core/kernels/attention.h"
@@ -235,6 +236,10 @@ static const char *find_misfit(const wf_step *step, int64_t query_count, int64_t
   if (is_grad && (how->has_lengths || query_count % 128)) {
     return "it has key lengths, or a count of queries that 128 does not divide";
   }
+  // cuDNN goes wrong on a length below the count of queries, or on NaN past a length. Both are in
+  // the data, which a plan cannot see.
+  if (how->has_lengths && !wf_cuda_trusts_key_lengths())
+    return "it has key lengths, and WEFT_CUDNN is not `lengths`";
   for (int input = 0; input < WF_ATTENTION_INPUT_COUNT; input++) {
     const wf_operand *array = input_of(step, input);
     if (!array || input == WF_ATTENTION_LENGTHS || input == WF_ATTENTION_DRIFTS) continue;
@@ -242,6 +247,13 @@ static const char *find_misfit(const wf_step *step, int64_t query_count, int64_t
       return "an input's rows are not aligned vectors";
   }
   return NULL;
+}
+
+// A bit for each side that one of cuDNN's tiles may have, set if it divides the length.
+static unsigned dividing_tiles(int64_t length) {
+  unsigned bits = 0;
+  for (int side = 64; side <= 256; side += 64) bits = bits << 1 | (length % side == 0);
+  return bits;
 }
 
 const char *wf_dnn_draft_attention(const wf_step *step, bool at_any_size, wf_dnn_draft *draft) {
@@ -260,6 +272,8 @@ const char *wf_dnn_draft_attention(const wf_step *step, bool at_any_size, wf_dnn
   if (misfit) return misfit;
   draft->graph.rank = RANK;
   draft->graph.shares_kernels = step->kernel == WF_KERNEL_ATTENTION;  // the gradient's cannot
+  draft->graph.whole_tiles =
+      (uint16_t)(dividing_tiles(s.query_count) << 8 | dividing_tiles(s.key_count));
   s.queries = add_array(&s, queries);
   s.keys = transpose_in_place(&s, add_array(&s, keys));
   s.scale = add_float(&s, (float)s.how->scale);

@@ -91,8 +91,10 @@ static void try_heuristic(const wf_dnn *dnn, wf_dnn_plan *plan, void *graph, uin
   }
 }
 
-// The types and the width of the heads are compiled into a kernel.
+// The types and the width of the heads are compiled into a kernel. So is whether its tiles divide
+// the sizes, which cuDNN's cache overlooks: it would give ragged sizes a kernel for whole tiles.
 static bool are_related(const wf_dnn_graph *a, const wf_dnn_graph *b) {
+  if (a->whole_tiles != b->whole_tiles) return false;
   if (memcmp(a->operations, b->operations, sizeof a->operations) != 0) return false;
   for (int id = 1; id <= a->tensor_count; id++) {
     if (a->tensors[id].type != b->tensors[id].type) return false;
