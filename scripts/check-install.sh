@@ -95,7 +95,8 @@ way_system() (
 )
 
 way_fetch() {
-  with_cmake -DWEFT_REPOSITORY="file://$root" -DWEFT_COMMIT="$(git rev-parse HEAD)"
+  with_cmake -DWEFT_REPOSITORY="file://$root" -DWEFT_COMMIT="$(git rev-parse HEAD)" \
+    -DWEFT_INSTRUCTION_SETS="$("$build/bin/weft" info | sed -n 's/^Instruction set: //p')"
 }
 
 scripts/setup.sh package

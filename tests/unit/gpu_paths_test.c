@@ -88,8 +88,12 @@ static void convolve(const wf_array *inputs, wf_array *outputs, void *options) {
 }
 
 static wf_array conv_and_gradients(wf_array x, wf_array weight, const wf_conv_options *options) {
+  // In float32 the CPU may use Winograd's method, which is not exact for whole numbers.
+  wf_dtype dtype = wf_default_stream().device.kind == WF_CPU ? WF_FLOAT64 : WF_FLOAT32;
+  x = wf_astype(x, dtype);
+  weight = wf_astype(weight, dtype);
   wf_array y = (wf_conv2d)(x, weight, options), gradients[2];
-  wf_array cotangent = whole_numbers(WF_FLOAT32, wf_shape(y), -3, 3);
+  wf_array cotangent = whole_numbers(dtype, wf_shape(y), -3, 3);
   assert_int_equal(
       wf_vjp(convolve, (void *)options, WF_ARRAYS(x, weight), &cotangent, 1, &y, gradients), WF_OK);
   return joined(WF_ARRAYS(y, gradients[0], gradients[1]));

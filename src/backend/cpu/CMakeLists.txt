@@ -1,6 +1,8 @@
 # The CPU back end. backend.c, custom/ and linalg/ are compiled once; every other file once for
 # each instruction set.
 
+set(WEFT_INSTRUCTION_SETS "" CACHE STRING "Build only these, such as avx2;baseline; empty for all")
+
 file(GLOB plain_sources CONFIGURE_DEPENDS custom/*.c linalg/*.c)
 weft_add_objects(weft_cpu backend.c ${plain_sources})
 
@@ -15,8 +17,12 @@ file(GLOB real_sources CONFIGURE_DEPENDS dense/real/*.c)
 # Products of bytes are compiled again with the flag after BYTE_DOTS, which gives an instruction
 # that only some processors of the set have. A set with no such flag has no products of bytes.
 function(weft_add_instruction_set name)
+  if(WEFT_INSTRUCTION_SETS AND NOT name IN_LIST WEFT_INSTRUCTION_SETS)
+    return()
+  endif()
   cmake_parse_arguments(arg "" BYTE_DOTS "" ${ARGN})
   string(TOUPPER ${name} upper)
+  set_property(SOURCE backend.c APPEND PROPERTY COMPILE_DEFINITIONS WF_WITH_${upper})
   set(targets weft_cpu_${name} weft_cpu_${name}_f64)
   weft_add_objects(weft_cpu_${name} ${kernel_sources})
   weft_add_objects(weft_cpu_${name}_f64 ${real_sources})
@@ -49,3 +55,9 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
 else()
   weft_add_instruction_set(baseline)
 endif()
+
+foreach(name IN LISTS WEFT_INSTRUCTION_SETS)
+  if(NOT TARGET weft_cpu_${name})
+    message(FATAL_ERROR "WEFT_INSTRUCTION_SETS has \"${name}\", which ${CMAKE_SYSTEM_PROCESSOR} lacks")
+  endif()
+endforeach()

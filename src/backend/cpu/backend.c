@@ -28,33 +28,39 @@ typedef struct instruction_set {
   bool (*is_supported)(void);
 } instruction_set;
 
-static bool always(void) { return true; }
+extern wf_cpu_kernel_table wf_cpu_kernels_avx512, wf_cpu_kernels_avx2, wf_cpu_kernels_neon,
+    wf_cpu_kernels_baseline;
 
-// Each list has the best first.
-#if defined(__x86_64__)
-extern wf_cpu_kernel_table wf_cpu_kernels_avx512, wf_cpu_kernels_avx2, wf_cpu_kernels_baseline;
+__attribute__((unused)) static bool always(void) { return true; }
 
+#ifdef __x86_64__
 static bool has_avx2(void) {
   unsigned eax, ebx, ecx, edx;
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
          __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
 }
 
-static bool has_avx512(void) {
+__attribute__((unused)) static bool has_avx512(void) {
   return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
 }
-
-static const instruction_set instruction_sets[] = {{"avx512", wf_cpu_kernels_avx512, has_avx512},
-                                                   {"avx2", wf_cpu_kernels_avx2, has_avx2},
-                                                   {"baseline", wf_cpu_kernels_baseline, always}};
-#elif defined(__aarch64__)
-extern wf_cpu_kernel_table wf_cpu_kernels_neon;
-static const instruction_set instruction_sets[] = {{"neon", wf_cpu_kernels_neon, always}};
-#else
-extern wf_cpu_kernel_table wf_cpu_kernels_baseline;
-static const instruction_set instruction_sets[] = {{"baseline", wf_cpu_kernels_baseline, always}};
 #endif
+
+// Those that were built, the best first.
+static const instruction_set instruction_sets[] = {
+#ifdef WF_WITH_AVX512
+    {"avx512", wf_cpu_kernels_avx512, has_avx512},
+#endif
+#ifdef WF_WITH_AVX2
+    {"avx2", wf_cpu_kernels_avx2, has_avx2},
+#endif
+#ifdef WF_WITH_NEON
+    {"neon", wf_cpu_kernels_neon, always},
+#endif
+#ifdef WF_WITH_BASELINE
+    {"baseline", wf_cpu_kernels_baseline, always},
+#endif
+};
 
 static wf_status read_settings(const instruction_set **chosen) {
   if (wf_requested_threads() < 0) {
@@ -70,6 +76,10 @@ static wf_status read_settings(const instruction_set **chosen) {
     if (!wanted || !*wanted || strcmp(wanted, (*chosen)->name) == 0) return WF_OK;
     size_t used = strlen(choices);
     snprintf(choices + used, sizeof choices - used, "%s%s", used ? ", " : "", (*chosen)->name);
+  }
+  if (!*choices) {
+    return wf_fail(WF_DEVICE_ERROR,
+                   "[cpu] this processor has none of the instruction sets that Weft was built for");
   }
   return wf_fail(WF_DEVICE_ERROR, "[cpu] WEFT_ISA is \"%s\", but this processor runs only: %s",
                  wanted, choices);
