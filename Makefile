@@ -38,6 +38,8 @@ test-oracles: all ## Compare with NumPy, SciPy, MLX and others, which it install
 test-models: all ## Compare the models with transformers' and mlx-lm's; it installs PyTorch
 	@scripts/setup.sh oracles
 	@"$$(scripts/venv.sh models)/bin/python" -m pytest --quiet tests/transformers
+	@PYTHONPATH=tests/python "$$(scripts/venv.sh models)/bin/python" -m pytest --quiet \
+	  tests/kernels/published.py
 
 test-full: tests test-oracles test-models ## Run those and the slow tests: training, FetchContent, NEON under QEMU
 	@$(ctest) $(ARGS)
@@ -45,7 +47,7 @@ test-full: tests test-oracles test-models ## Run those and the slow tests: train
 	@scripts/check-install.sh fetch
 	@scripts/neon.sh
 
-bench: ## Time Weft beside PyTorch; ARGS=--help lists the flags
+bench: ## Time Weft beside PyTorch; ARGS=language races llama.cpp; ARGS=--help lists flags
 	@scripts/setup.sh build
 	@$(compile) weft_bench $(CMAKE_ARGS)
 	@bench/run.sh --bin "$$BUILD/bin" $(ARGS)

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Configures FOLDER and builds TARGET. A new folder gets Ninja and ccache if they are installed.
+# Configures FOLDER and builds TARGETS. A new folder gets Ninja and ccache if they are installed.
 #
-# Usage: scripts/build.sh FOLDER TARGET [CMAKE_ARGUMENTS]
+# Usage: scripts/build.sh FOLDER "TARGETS" [CMAKE_ARGUMENTS]
 set -euo pipefail
-folder=$1 target=$2
+folder=$1
+read -r -a targets <<<"$2"
 options=(-S "$(dirname "$0")/.." -B "$folder" --log-level=WARNING)
 
 if [[ ! -f $folder/CMakeCache.txt ]]; then
@@ -12,4 +13,4 @@ if [[ ! -f $folder/CMakeCache.txt ]]; then
 fi
 
 cmake "${options[@]}" "${@:3}" >/dev/null
-cmake --build "$folder" --target "$target" --parallel "${JOBS:-$(getconf _NPROCESSORS_ONLN)}"
+cmake --build "$folder" --target "${targets[@]}" --parallel "${JOBS:-$(getconf _NPROCESSORS_ONLN)}"

@@ -25,14 +25,26 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 else()
   set(instruction_sets baseline)
 endif()
+
+# The whole table on the processor's best instruction set. The others get a sample, and the whole
+# table among the slow tests.
+add_conformance_test(cpu "WEFT_DEVICE=cpu")
+set_tests_properties(conformance_cpu PROPERTIES COST 1000)
+if(WEFT_INSTRUCTION_SETS)
+  set(instruction_sets ${WEFT_INSTRUCTION_SETS})
+endif()
 foreach(isa IN LISTS instruction_sets)
+  add_conformance_test(${isa}_quick "WEFT_DEVICE=cpu;WEFT_ISA=${isa}" --quick)
+  set_tests_properties(conformance_${isa}_quick PROPERTIES LABELS "conformance;unit")
   add_conformance_test(${isa} "WEFT_DEVICE=cpu;WEFT_ISA=${isa}")
+  set_tests_properties(conformance_${isa} PROPERTIES LABELS "conformance;slow")
 endforeach()
 add_conformance_test(cuda "WEFT_DEVICE=cuda")
 
 # Without a GPU these run on lavapipe, where compiling the kernels takes most of the time.
 set(vulkan "WEFT_DEVICE=vulkan;WEFT_VULKAN_VALIDATE=1")
-add_conformance_test(vulkan_quick "${vulkan}" --quick)
+add_conformance_test(vulkan_quick "${vulkan}" --quick --shard 0/3)
+set_tests_properties(conformance_vulkan_quick PROPERTIES COST 1000)
 add_conformance_test(vulkan "${vulkan}")
 set_tests_properties(conformance_vulkan PROPERTIES LABELS "conformance;slow" TIMEOUT 3600)
 
