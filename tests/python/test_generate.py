@@ -157,7 +157,9 @@ def test_a_perplexity_that_is_cut_short_says_so(model, tmp_path):
 def test_ctrl_c_stops_an_answer_and_the_chat_goes_on(model):
     terminal, far_end = pty.openpty()
     words = [WEFT, "chat", *model, "-m", "-1", "--ignore-eos"]
-    with subprocess.Popen(words, stdin=far_end, stdout=far_end, stderr=far_end) as chat:
+    streams = dict.fromkeys(["stdin", "stdout", "stderr"], far_end)
+    # libedit passes a signal on to its whole process group, as a terminal would have done.
+    with subprocess.Popen(words, start_new_session=True, **streams) as chat:
         try:
             read_until(terminal, b">> ")
             os.write(terminal, b"Never mind")
