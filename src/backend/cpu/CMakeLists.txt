@@ -40,6 +40,11 @@ function(weft_add_instruction_set name)
   endforeach()
 endfunction()
 
+# Instrumenting every inlined copy of a kernel takes minutes, so leave inlining to the compiler.
+if(WEFT_SANITIZE)
+  add_compile_definitions(always_inline=unused)
+endif()
+
 # The frames that gcc 12's AddressSanitizer moves to the heap lose the alignment of wide vectors.
 if(WEFT_SANITIZE MATCHES address AND CMAKE_C_COMPILER_ID STREQUAL GNU)
   add_compile_options(--param=asan-use-after-return=0)
