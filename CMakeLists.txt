@@ -35,7 +35,7 @@ add_compile_definitions(_GNU_SOURCE)
 
 if(WEFT_SANITIZE)
   add_compile_options(-fsanitize=${WEFT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer
-                      -g1)
+                      -g1 -O1 -foptimize-sibling-calls)
   add_link_options(-fsanitize=${WEFT_SANITIZE})
 endif()
 

@@ -40,9 +40,9 @@ function(weft_add_instruction_set name)
   endforeach()
 endfunction()
 
-# Instrumenting every inlined copy of a kernel takes minutes, so leave inlining to the compiler.
+# Instrumenting every inlined and unrolled copy of a kernel takes minutes, so force neither.
 if(WEFT_SANITIZE)
-  add_compile_definitions(always_inline=unused)
+  add_compile_definitions(WF_SANITIZED always_inline=unused)
 endif()
 
 # The frames that gcc 12's AddressSanitizer moves to the heap lose the alignment of wide vectors.

@@ -29,14 +29,14 @@
 #else
 #define WF_SIMD_BYTES 16
 #endif
-
 #define WF_LANES (WF_SIMD_BYTES / 4)
 #define WF_LANES_64 (WF_SIMD_BYTES / 8)
 
 #define WF_INLINE static inline __attribute__((always_inline))
 // Unrolls the next loop in full, which keeps an array of vectors in registers.
-#ifdef __clang__
-// Given a count, clang unrolls before inlining has made the bound a constant, and leaves a loop.
+#ifdef WF_SANITIZED
+#define WF_UNROLL
+#elif defined(__clang__)  // given a count, it unrolls before inlining has made the bound a constant
 #define WF_UNROLL _Pragma("clang loop unroll(full)")
 #else
 #define WF_UNROLL _Pragma("GCC unroll 32")
