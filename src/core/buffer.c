@@ -7,6 +7,8 @@
 #include "core/job.h"
 #include "core/profile.h"
 
+static const uint64_t one_job = (uint64_t)1 << 32;
+
 static wf_buffer *new_buffer(size_t bytes) {
   wf_buffer *buffer = malloc(sizeof *buffer);
   if (buffer) {
@@ -63,9 +65,8 @@ static void give_back(void *borrowed) {
   free(buffer);
 }
 
-void wf_buffer_release(wf_buffer *buffer) {
-  if (!buffer || atomic_fetch_sub_explicit(&buffer->references, 1, memory_order_acq_rel) != 1)
-    return;
+static void drop(wf_buffer *buffer, uint64_t count) {
+  if (atomic_fetch_sub_explicit(&buffer->references, count, memory_order_acq_rel) != count) return;
   wf_deallocate(buffer->host_block);
   wf_deallocate(buffer->device_block);
   wf_job_release(buffer->writer);
@@ -75,6 +76,10 @@ void wf_buffer_release(wf_buffer *buffer) {
   } else {
     free(buffer);
   }
+}
+
+void wf_buffer_release(wf_buffer *buffer) {
+  if (buffer) drop(buffer, 1);
 }
 
 static wf_status copy_to(wf_buffer *buffer, wf_context *context) {
@@ -113,19 +118,15 @@ wf_status wf_buffer_locate(wf_buffer *buffer, wf_context *context, void **addres
 }
 
 void wf_buffer_begin_job(wf_buffer *buffer, uint64_t stream) {
-  bool first = atomic_fetch_add(&buffer->jobs, 1) == 0;
+  bool first = atomic_fetch_add(&buffer->references, one_job - 1) < one_job;
   buffer->job_stream = first || buffer->job_stream == stream ? stream : WF_MIXED_STREAMS;
 }
 
-void wf_buffer_end_job(wf_buffer *buffer) {
-  buffer->jobs--;
-  wf_buffer_release(buffer);
-}
+void wf_buffer_end_job(wf_buffer *buffer) { drop(buffer, one_job); }
 
 bool wf_buffer_is_reusable(const wf_buffer *buffer, wf_queue queue) {
-  // Read in this order, a job that is just ending can only count as one more owner.
-  size_t references = buffer->references, jobs = buffer->jobs;
-  if (buffer->borrowed || references - jobs != 1) return false;
+  uint64_t references = buffer->references, jobs = references / one_job;
+  if (buffer->borrowed || references % one_job != 1) return false;
   return !jobs || (queue.context->device.kind == WF_CPU && buffer->job_stream == queue.stream);
 }
 

@@ -11,9 +11,10 @@ typedef struct wf_job wf_job;
 // A copy that exists is valid: writing to one drops the other. Apart from the counts, members are
 // guarded by the graph lock once a node refers to the buffer.
 typedef struct wf_buffer {
-  atomic_size_t references;  // from nodes and from unfinished CPU jobs
-  atomic_size_t jobs;        // how many of those are jobs
-  uint64_t job_stream;       // the stream of all those jobs, or WF_MIXED_STREAMS
+  // Nodes count in the low half and unfinished CPU jobs in the high half, so that a job ends in one
+  // step and is never mistaken for a node.
+  _Atomic uint64_t references;
+  uint64_t job_stream;  // the stream of all those jobs, or WF_MIXED_STREAMS
   size_t bytes;
   void *host;
   wf_block *host_block, *device_block;
