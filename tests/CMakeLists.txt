@@ -19,6 +19,8 @@ if(cmocka_FOUND)
     weft_add_unit_test(${source} weft_static)
   endforeach()
   add_subdirectory(cuda)
+  # Without a GPU, lavapipe takes a minute to compile its kernels.
+  set_property(TEST gpu_paths_test APPEND PROPERTY LABELS slow)
   add_subdirectory(faults)
   add_subdirectory(kernels)
   if(TARGET weft_models)
