@@ -5,7 +5,7 @@
 #
 #   paths      the fast paths, with cuDNN and with cuBLASLt on decoded weights and without, and a
 #              sample of the conformance table
-#   tests      the conformance table, the back end's own tests, and those of linear algebra
+#   tests      the conformance table, the back end's own tests, and those of linear algebra and models
 #   sanitizer  a sample of both under compute-sanitizer's memcheck and racecheck
 #   train      LeNet-5 to a test accuracy of 0.85, in float32 and bfloat16
 #   profile    the time of each kernel in LeNet-5's training step, by Nsight Compute
@@ -86,6 +86,8 @@ stage_paths() {
 stage_tests() {
   start "$bin/cuda_test"
   start "$bin/linalg_test"
+  local program
+  for program in "$bin"/*_gpu_test; do start "$program" '*cuda*'; done
   WEFT_THREADS=2 start_shards "$jobs" "$bin/conformance"
   collect
 }

@@ -248,6 +248,22 @@ wf_status wf_loader_eval(wf_loader *loader) {
   return WF_OK;
 }
 
+// Mapped weights take none of the CPU's allowance, but a GPU must hold them all.
+wf_status wf_loader_make_ready(wf_loader *loader) {
+  wf_device device = wf_default_stream().device;
+  wf_memory_usage usage = {.size = sizeof usage};
+  if (wf_get_memory_usage(device, &usage)) return wf_last_status();
+  int64_t room = wf_max64(usage.limit - usage.active, 0);
+  double megabytes = (double)loader->bytes / 1e6;
+  if (device.kind != WF_CPU && loader->bytes > room) {
+    return wf_fail(WF_MEMORY_ERROR, "its weights take %.0f MB, and %s has room for %.0f MB",
+                   megabytes, wf_device_description(device), (double)room / 1e6);
+  }
+  wf_status status = wf_loader_eval(loader);
+  if (status != WF_MEMORY_ERROR) return status;
+  return wf_fail(status, "out of memory for its %.0f MB of weights", megabytes);
+}
+
 void wf_loaded_release(wf_loaded *weight) {
   wf_release(weight->stored.parts.data);
   wf_release(weight->stored.parts.scales);

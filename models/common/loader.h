@@ -70,6 +70,9 @@ wf_status wf_loader_finish(wf_loader *loader);
 // Computes what was made of the weights, which costs nothing for those that are used as they lie.
 wf_status wf_loader_eval(wf_loader *loader);
 
+// The same, after a check that the default device has room for them.
+wf_status wf_loader_make_ready(wf_loader *loader);
+
 // Gives up one weight's arrays early.
 void wf_loaded_release(wf_loaded *weight);
 

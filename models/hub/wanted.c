@@ -41,10 +41,11 @@ static const struct wanted {
     // Images and speech.
     {"preprocessor_config.json", EXTRA, NULL},
     {"processor_config.json", EXTRA, NULL},
+    {"normalizer.json", EXTRA, NULL},
 
     // sentence-transformers.
     {"modules.json", EXTRA, NULL},
-    {"sentence_bert_config.json", EXTRA, NULL},
+    {"sentence_*_config.json", EXTRA, NULL},
     {"config_sentence_transformers.json", EXTRA, NULL},
     {"[0-9]_*/config.json", EXTRA, NULL},
     {"[0-9]_*/model.safetensors", EXTRA | TO_RUN, NULL},

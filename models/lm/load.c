@@ -53,22 +53,6 @@ wf_lm *wf_lm_open(const char *path, const wf_lm_load_options *options) {
   return NULL;
 }
 
-// Mapped weights take none of the CPU's allowance, but a GPU must hold them all.
-static wf_status make_ready(wf_lm *lm) {
-  wf_device device = wf_default_stream().device;
-  wf_memory_usage usage = {.size = sizeof usage};
-  if (wf_get_memory_usage(device, &usage)) return wf_last_status();
-  int64_t room = wf_max64(usage.limit - usage.active, 0);
-  double megabytes = (double)lm->info.weight_bytes / 1e6;
-  if (device.kind != WF_CPU && lm->info.weight_bytes > room) {
-    return wf_fail(WF_MEMORY_ERROR, "its weights take %.0f MB, and %s has room for %.0f MB",
-                   megabytes, wf_device_description(device), (double)room / 1e6);
-  }
-  wf_status status = wf_loader_eval(&lm->loader);
-  if (status != WF_MEMORY_ERROR) return status;
-  return wf_fail(status, "out of memory for its %.0f MB of weights", megabytes);
-}
-
 static void explain_failure(const char *model, const wf_lm_load_options *options) {
   wf_status status = wf_fail(wf_last_status(), "[lm_load] %s: %s", model, wf_last_error());
   if (status != WF_MEMORY_ERROR) return;
@@ -101,7 +85,7 @@ wf_lm *(wf_lm_load)(const char *model, const wf_lm_load_options *options) {
   char *path = (wf_hub_resolve)(model, &hub);
   if (!path) return NULL;
   wf_lm *lm = wf_lm_open(path, &given);
-  if (lm && !make_ready(lm)) {
+  if (lm && !wf_loader_make_ready(&lm->loader)) {
     load_tokenizer(lm, path);
   } else {
     wf_lm_free(lm);

@@ -14,3 +14,10 @@ foreach(source IN LISTS sources)
     target_link_options(${name} PRIVATE LINKER:--wrap=${function})
   endforeach()
 endforeach()
+
+# Without a GPU, lavapipe takes seconds to compile the kernels of each model.
+file(GLOB sources CONFIGURE_DEPENDS *_gpu_test.c)
+foreach(source IN LISTS sources)
+  get_filename_component(name ${source} NAME_WE)
+  set_property(TEST ${name} APPEND PROPERTY LABELS slow)
+endforeach()
