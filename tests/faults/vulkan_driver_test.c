@@ -56,6 +56,7 @@ TEST(real_gpus_come_before_software) {
 TEST(a_limit_is_named) {
   const wf_vulkan_adapter *whole = device->adapter;
   wf_vulkan_adapter small = *whole;
+  assert_values(doubled(), 2, 4, 6);
   device->adapter = &small;
   wf_array large = wf_arange(0, 1 << 20, 1, WF_INT32);
   small.max_allocation = 1 << 20;
@@ -83,12 +84,12 @@ static VkResult refuse_work(VkQueue queue, uint32_t count, const VkSubmitInfo *w
 }
 
 TEST(an_eval_that_ran_out_of_memory_can_be_tried_again) {
-  wf_array result = doubled();
+  wf_array result = doubled(), large = wf_arange(0, 1 << 22, 1, WF_INT32);
   wf_clear_caches();
-  unsigned allocations = device->memory.allocation_count;
+  size_t blocks = device->memory.blocks.count;
   wf_vk.AllocateMemory = refuse_memory;
-  assert_fails(WF_EVAL(result), WF_MEMORY_ERROR, "out of device memory");
-  assert_int_equal(device->memory.allocation_count, allocations);
+  assert_fails(WF_EVAL(large), WF_MEMORY_ERROR, "out of device memory");
+  assert_int_equal(device->memory.blocks.count, blocks);
   wf_vk = real;
   wf_vk.QueueSubmit = refuse_work;
   assert_fails(WF_EVAL(result), WF_MEMORY_ERROR, "out of host memory");
@@ -96,16 +97,16 @@ TEST(an_eval_that_ran_out_of_memory_can_be_tried_again) {
   assert_values(result, 2, 4, 6);
 }
 
-static VkResult report_loss(VkDevice handle, const VkSemaphoreWaitInfo *info, uint64_t timeout) {
-  (void)timeout;
-  real.WaitSemaphores(handle, info, UINT64_MAX);
+static VkResult report_loss(VkDevice handle, VkSemaphore timeline, uint64_t *value) {
+  (void)handle, (void)timeline, *value = 0;
   return VK_ERROR_DEVICE_LOST;
 }
 
 TEST(a_lost_device_fails_running_and_later_evals) {
+  assert_values(doubled(), 2, 4, 6);
   wf_array running = doubled();
   assert_ok(wf_async_eval(&running, 1));
-  wf_vk.WaitSemaphores = report_loss;
+  wf_vk.GetSemaphoreCounterValue = report_loss;
   assert_fails(WF_EVAL(running), WF_DEVICE_ERROR, "the device was lost");
   assert_fails(WF_EVAL(doubled()), WF_DEVICE_ERROR, "the device was lost");
 }
@@ -113,11 +114,14 @@ TEST(a_lost_device_fails_running_and_later_evals) {
 TEST(a_missing_barrier_is_a_failure_under_validation) {
   wf_vulkan_batch *batch = NULL;
   assert_ok(wf_vulkan_check_validation());
-  assert_ok(wf_vulkan_begin(device, 4, &batch));
-  const VkBufferCopy word = {.size = 4};
-  wf_vk.CmdCopyBuffer(batch->commands, batch->staging.handle, device->fault.handle, 1, &word);
-  wf_vk.CmdCopyBuffer(batch->commands, device->fault.handle, batch->staging.handle, 1, &word);
-  wf_vulkan_release(device, batch);
+  assert_ok(wf_vulkan_take_batch(device, &device->upload_batches, 0, 8, &batch));
+  assert_int_equal(wf_vulkan_begin(device, batch, false), VK_SUCCESS);
+  wf_vulkan_span first = batch->staging, second = first;
+  first.size = second.size = 4;
+  second.offset += 4;
+  wf_vulkan_copy(batch, &first, &second);
+  wf_vulkan_copy(batch, &second, &first);
+  wf_vulkan_release(batch);
   assert_fails(WF_EVAL(doubled()), WF_DEVICE_ERROR, "SYNC-HAZARD");
 }
 

@@ -13,6 +13,9 @@
 static wf_context *context;
 static const wf_backend *const vulkan = &wf_vulkan_backend;
 
+// A download waits for nothing, so an upload must first be followed by a run that has ended.
+static void end_uploads(void) { assert_ok(WF_EVAL(wf_add(INTS(1, 2), INTS(3, 4)))); }
+
 TEST(long_copies_keep_every_byte_at_odd_offsets) {
   enum { BYTES = (9 << 20) + 5, OFFSET = 3 };
   uint8_t *sent = malloc(BYTES), *back = calloc(BYTES, 1);
@@ -20,6 +23,7 @@ TEST(long_copies_keep_every_byte_at_odd_offsets) {
   void *memory = NULL;
   assert_ok(vulkan->allocate(context, OFFSET + BYTES, &memory));
   assert_ok(vulkan->upload(context, (char *)memory + OFFSET, sent, BYTES));
+  end_uploads();
   assert_ok(vulkan->download(context, back, (char *)memory + OFFSET + 1, BYTES - 1));
   assert_memory_equal(back, sent + 1, BYTES - 1);
   vulkan->deallocate(context, memory, OFFSET + BYTES);
@@ -35,6 +39,7 @@ TEST(addresses_are_aligned_and_outlive_their_neighbours) {
     assert_int_equal((uintptr_t)blocks[i] % 256, 0);
     assert_ok(vulkan->upload(context, blocks[i] + LAST, &i, sizeof i));
   }
+  end_uploads();
   for (int i = 0; i < COUNT; i++) {
     int which = i * 7 % COUNT, held = -1;
     assert_ok(vulkan->download(context, &held, blocks[which] + LAST, sizeof held));

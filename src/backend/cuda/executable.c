@@ -16,9 +16,6 @@
 // Instantiating costs several direct launches a node, and longer plans are seldom run often.
 enum { MAX_REPLAYED_COMMANDS = 4096 };
 
-// Steps take the workspace in turn up to this size, so that sharing it does not order them.
-enum { WORKSPACE_RING_BYTES = 8 << 20 };
-
 typedef struct segment {
   wf_blas_matmul *matmul;  // or one of the next two, or in the first none
   wf_dnn_call *dnn;
@@ -34,7 +31,7 @@ struct wf_cuda_executable {
   size_t step_count;  // so far, while they are being lowered
   WF_VECTOR(wf_command) commands;
   WF_VECTOR(segment) segments;
-  size_t workspace_bytes, workspace_cursor;
+  wf_workspace workspace;
   bool reads_fault, raises_fault;
   wf_gpu_slot *ticket_slot;  // in the command that reports the fault, if it can raise one
 };
@@ -80,25 +77,13 @@ static wf_status add_segment(wf_cuda_executable *executable, segment next) {
   return out_of_memory();
 }
 
-static wf_workspace_part take_workspace(wf_cuda_executable *executable, size_t bytes) {
-  bytes = (size_t)wf_round_up((int64_t)bytes, 256);
-  if (bytes == 0) return (wf_workspace_part){0};
-  if (executable->workspace_cursor + bytes > WORKSPACE_RING_BYTES) executable->workspace_cursor = 0;
-  wf_workspace_part part = {executable->workspace_cursor, bytes};
-  executable->workspace_cursor += bytes;
-  if (executable->workspace_bytes < executable->workspace_cursor) {
-    executable->workspace_bytes = executable->workspace_cursor;
-  }
-  return part;
-}
-
 static wf_status add_solver_step(wf_cuda_device *device, wf_cuda_executable *executable,
                                  const wf_step *step) {
   wf_solver_lowering lowering;
   wf_status status = wf_solver_lower(device, step, &executable->arena, &lowering);
   if (status != WF_OK || !lowering.call) return status;
-  executable->workspace_cursor = 0;
-  wf_workspace_part workspace = take_workspace(executable, lowering.workspace_bytes);
+  executable->workspace.cursor = 0;
+  wf_workspace_part workspace = wf_workspace_take(&executable->workspace, lowering.workspace_bytes);
   status = add_command(device, executable, &lowering.begin, step, workspace);
   if (status == WF_OK) status = add_segment(executable, (segment){.solver = lowering.call});
   if (status != WF_OK || !lowering.end.source) return status;
@@ -146,8 +131,8 @@ static wf_status add_library_step(wf_cuda_device *device, wf_cuda_executable *ex
   library_step lowered = {0};
   wf_status status = call.matmul ? lower_for_blas(&device->target, call.matmul, scratch, &lowered)
                                  : lower_for_dnn(&device->target, call.dnn, scratch, &lowered);
-  executable->workspace_cursor = 0;
-  wf_workspace_part workspace = take_workspace(executable, lowered.workspace_bytes);
+  executable->workspace.cursor = 0;
+  wf_workspace_part workspace = wf_workspace_take(&executable->workspace, lowered.workspace_bytes);
   if (status == WF_OK) status = add_commands(device, executable, &lowered.before, step, workspace);
   if (status != WF_OK) {
     free_call(&call);
@@ -162,7 +147,7 @@ static wf_status add_custom_step(wf_cuda_device *device, wf_cuda_executable *exe
                                  const wf_step *step, wf_arena *scratch) {
   wf_custom_lowering lowering;
   wf_status status = wf_cuda_lower_custom(step, scratch, &lowering);
-  wf_workspace_part workspace = take_workspace(executable, lowering.workspace_bytes);
+  wf_workspace_part workspace = wf_workspace_take(&executable->workspace, lowering.workspace_bytes);
   for (int i = 0; i < lowering.launch_count && status == WF_OK; i++) {
     status = add_command(device, executable, &lowering.launches[i], step, workspace);
   }
@@ -182,7 +167,7 @@ static wf_status add_step(wf_cuda_device *device, wf_cuda_executable *executable
   status = wf_gpu_lower(&device->target, step, scratch, &lowering);
   if (status != WF_OK) return status;
   return add_commands(device, executable, &lowering, step,
-                      take_workspace(executable, lowering.workspace_bytes));
+                      wf_workspace_take(&executable->workspace, lowering.workspace_bytes));
 }
 
 static wf_status add_fault_report(wf_cuda_device *device, wf_cuda_executable *executable) {
@@ -231,7 +216,7 @@ wf_status wf_cuda_prepare(wf_cuda_device *device, const wf_step *steps, size_t s
     return status;
   }
   *executable = made;
-  *workspace_bytes = made->workspace_bytes;
+  *workspace_bytes = made->workspace.bytes;
   return WF_OK;
 }
 

@@ -11,20 +11,6 @@ static void merge(wf_command_set *set, const wf_command_set *other) {
   for (size_t i = 0; i < WF_COUNT_OF(set->bits); i++) set->bits[i] |= other->bits[i];
 }
 
-static bool writes_into(const wf_command *writer, const wf_command *other) {
-  for (int i = 0; i < writer->access_count; i++) {
-    const wf_access *write = &writer->accesses[i];
-    if (!write->written) continue;
-    int64_t start = (int64_t)writer->words[write->slot];
-    for (int j = 0; j < other->access_count; j++) {
-      const wf_access *touch = &other->accesses[j];
-      int64_t distance = (int64_t)other->words[touch->slot] - start;
-      if (distance + touch->low < write->high && write->low < distance + touch->high) return true;
-    }
-  }
-  return false;
-}
-
 bool wf_order_tighten(wf_order *order, const wf_command *commands, int count) {
   bool tightened = false;
   for (int i = 0; i < count; i++) {
@@ -34,7 +20,7 @@ bool wf_order_tighten(wf_order *order, const wf_command *commands, int count) {
       const wf_command *other = &commands[j];
       if (!contains(earlier, j)) {
         if (!command->moved && !other->moved) continue;
-        if (!writes_into(command, other) && !writes_into(other, command)) continue;
+        if (!wf_commands_conflict(command, other)) continue;
         earlier->bits[j / 64] |= UINT64_C(1) << (j % 64);
         tightened = true;
       }

@@ -4,7 +4,7 @@
 // run to run, so the order is checked again whenever one moves, and it only ever tightens.
 #pragma once
 
-#include "backend/cuda/command.h"
+#include "backend/gpu/command.h"
 
 enum { WF_ORDER_MAX_COMMANDS = 256 };
 

@@ -26,16 +26,23 @@ static void link_features(feature_chain *chain) {
       .v12 = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES}};
 }
 
-static bool find_queue_family(wf_vulkan_adapter *adapter) {
+// Reads go to a queue that only copies, which has an engine of its own, or else to any other.
+static bool find_queue_families(wf_vulkan_adapter *adapter) {
   VkQueueFamilyProperties families[16];
-  uint32_t count = WF_COUNT_OF(families);
+  uint32_t count = WF_COUNT_OF(families), work = 0;
   wf_vk.GetPhysicalDeviceQueueFamilyProperties(adapter->handle, &count, families);
+  while (work < count && !(families[work].queueFlags & VK_QUEUE_COMPUTE_BIT)) work++;
+  if (work == count) return false;
+  adapter->queue_family = adapter->read_family = work;
+  adapter->timestamp_bits = families[work].timestampValidBits;
   for (uint32_t i = 0; i < count; i++) {
-    adapter->queue_family = i;
-    adapter->timestamp_bits = families[i].timestampValidBits;
-    if (families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) return true;
+    VkQueueFlags kinds = families[i].queueFlags & ~(VkQueueFlags)VK_QUEUE_SPARSE_BINDING_BIT;
+    if (i != work && (kinds & VK_QUEUE_COMPUTE_BIT)) adapter->read_family = i;
+    if (kinds != VK_QUEUE_TRANSFER_BIT) continue;
+    adapter->read_family = i;
+    break;
   }
-  return false;
+  return true;
 }
 
 // Names the first thing that the device lacks, or else notes its optional features and gives NULL.
@@ -53,7 +60,7 @@ static const char *find_lack(wf_vulkan_adapter *adapter) {
     return "a maxComputeWorkGroupInvocations of 256";
   if (limits->maxComputeWorkGroupSize[0] < 256) return "a maxComputeWorkGroupSize of 256";
   if (limits->maxComputeSharedMemorySize < 32768) return "a maxComputeSharedMemorySize of 32768";
-  if (!find_queue_family(adapter)) return "a compute queue";
+  if (!find_queue_families(adapter)) return "a compute queue";
   adapter->target.has_int64_atomics = has.v12.shaderBufferInt64Atomics;
   return NULL;
 }
@@ -148,13 +155,16 @@ VkResult wf_vulkan_create_device(const wf_vulkan_adapter *adapter, VkDevice *dev
   REQUIRED_FEATURES(ENABLE)
 #undef ENABLE
   wanted.v12.shaderBufferInt64Atomics = adapter->target.has_int64_atomics;
-  const VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
-                                         .queueFamilyIndex = adapter->queue_family,
-                                         .queueCount = 1,
-                                         .pQueuePriorities = &(float){1}};
+  VkDeviceQueueCreateInfo queues[2] = {{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                        .queueFamilyIndex = adapter->queue_family,
+                                        .queueCount = 1,
+                                        .pQueuePriorities = &(float){1}}};
+  queues[1] = queues[0];
+  queues[1].queueFamilyIndex = adapter->read_family;
+  uint32_t queue_count = adapter->read_family == adapter->queue_family ? 1 : 2;
   const VkDeviceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
                                    .pNext = &wanted.first,
-                                   .queueCreateInfoCount = 1,
-                                   .pQueueCreateInfos = &queue};
+                                   .queueCreateInfoCount = queue_count,
+                                   .pQueueCreateInfos = queues};
   return wf_vk.CreateDevice(adapter->handle, &info, NULL, device);
 }

@@ -9,8 +9,10 @@ typedef struct wf_vulkan_adapter {
   VkPhysicalDeviceProperties properties;
   VkPhysicalDeviceMemoryProperties memory;
   VkDeviceSize max_allocation;
-  uint32_t queue_family;
+  uint32_t queue_family;    // of the queue that runs kernels
   uint32_t timestamp_bits;  // 0 if that queue has no timestamps
+  uint32_t read_family;     // of the one that copies to the host: another, if there is one
+  bool never_maps;  // the host is to keep out of the device's memory even where it can map it
   wf_gpu_target target;
 } wf_vulkan_adapter;
 
@@ -20,5 +22,10 @@ enum { WF_VULKAN_MAX_ADAPTERS = 32 };
 // none, it fails and names what one lacks.
 wf_status wf_vulkan_list_adapters(wf_vulkan_adapter *adapters, int *count);
 
-// Makes a logical device with one queue, and with the features that the target promises.
+static inline bool wf_vulkan_is_software(const wf_vulkan_adapter *adapter) {
+  return adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+}
+
+// Makes a logical device with a queue of each family, and with the features that the target
+// promises.
 VkResult wf_vulkan_create_device(const wf_vulkan_adapter *adapter, VkDevice *device);

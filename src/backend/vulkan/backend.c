@@ -1,8 +1,6 @@
 // The Vulkan back end's entry points, which keep a child of fork away from the driver. A launch's
 // ticket is its batch.
 #include "backend/vulkan/executable.h"
-#include "backend/vulkan/timer.h"
-#include "backend/vulkan/transfer.h"
 
 static wf_status allocate(wf_context *context, size_t bytes, void **memory) {
   wf_status status = wf_vulkan_check_process();
@@ -10,12 +8,7 @@ static wf_status allocate(wf_context *context, size_t bytes, void **memory) {
 }
 
 static void deallocate(wf_context *context, void *memory, size_t bytes) {
-  (void)bytes;
-  wf_vulkan_device *device = context->state;
-  if (wf_vulkan_check_process() != WF_OK) return;
-  // After any other outcome, the queue may still be using the memory.
-  VkResult result = wf_vulkan_reach(device, device->queue.submitted, true);
-  if (result == VK_SUCCESS || result == VK_ERROR_DEVICE_LOST) wf_vulkan_deallocate(device, memory);
+  if (wf_vulkan_check_process() == WF_OK) wf_vulkan_deallocate(context->state, memory, bytes);
 }
 
 static bool has_kernel(const wf_context *context, const wf_request *request) {
@@ -40,8 +33,7 @@ static wf_status prepare(wf_context *context, const wf_step *steps, size_t step_
 }
 
 static void discard(wf_context *context, void *executable) {
-  (void)context;
-  if (executable) wf_vulkan_discard(executable);
+  if (executable) wf_vulkan_discard(context->state, executable);
 }
 
 static wf_status launch(wf_context *context, void *executable, const wf_run *run, wf_fault *fault,
@@ -58,17 +50,13 @@ static wf_status launch(wf_context *context, void *executable, const wf_run *run
 static bool has_ended(wf_context *context, void *ticket, bool wait) {
   const wf_vulkan_batch *batch = ticket;
   return wf_vulkan_check_process() != WF_OK ||
-         wf_vulkan_reach(context->state, batch->end, wait) != VK_TIMEOUT;
+         wf_vulkan_reach(context->state, batch->pool->queue, batch->end, wait) != VK_TIMEOUT;
 }
 
 static wf_status finish(wf_context *context, void *ticket, wf_fault *fault) {
-  wf_vulkan_batch *batch = ticket;
   wf_status status = wf_vulkan_check_process();
   if (status != WF_OK) return status;
-  status = wf_vulkan_check(wf_vulkan_reach(context->state, batch->end, true), "run a plan");
-  if (status == WF_OK) *fault = *(const wf_fault *)batch->staging.mapped;
-  wf_vulkan_end_timer(context->state, batch, status == WF_OK);
-  wf_vulkan_release(context->state, batch);
+  status = wf_vulkan_finish(context->state, ticket, fault);
   return status != WF_OK ? status : wf_vulkan_check_validation();
 }
 

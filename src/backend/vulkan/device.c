@@ -20,8 +20,8 @@ static struct {
 static void wait_for_devices(void) {
   if (wf_vulkan_check_process() != WF_OK) return;
   for (int i = 0; i < found.count; i++) {
-    const wf_vulkan_device *device = found.opened[i];
-    if (device) wf_vulkan_reach(device, device->queue.submitted, true);
+    wf_vulkan_device *device = found.opened[i];
+    if (device) wf_vulkan_reach(device, &device->work, device->work.submitted, true);
   }
 }
 
@@ -72,17 +72,18 @@ static wf_status start(wf_vulkan_device *device) {
   VkResult result = wf_vulkan_create_device(device->adapter, &device->handle);
   if (result != VK_SUCCESS) return wf_vulkan_check(result, "open the device");
   result = create_layouts(device);
-  if (result == VK_SUCCESS) result = wf_vulkan_start_queue(device);
-  wf_status status = wf_vulkan_check(result, "open the device");
-  if (status == WF_OK) {
-    status = wf_vulkan_create_buffer(device, WF_VULKAN_ON_DEVICE, sizeof(wf_fault), &device->fault);
+  if (result == VK_SUCCESS) {
+    result = wf_vulkan_start_queue(device, &device->work, device->adapter->queue_family);
   }
-  if (status == WF_OK) return WF_OK;
-  wf_vk.DestroySemaphore(device->handle, device->queue.timeline, NULL);
+  if (result == VK_SUCCESS) {
+    result = wf_vulkan_start_queue(device, &device->reads, device->adapter->read_family);
+  }
+  if (result == VK_SUCCESS) return WF_OK;
+  wf_vk.DestroySemaphore(device->handle, device->work.timeline, NULL);
   wf_vk.DestroyPipelineLayout(device->handle, device->kernel_layout, NULL);
   wf_vk.DestroyDescriptorSetLayout(device->handle, device->argument_layout, NULL);
   wf_vk.DestroyDevice(device->handle, NULL);
-  return status;
+  return wf_vulkan_check(result, "open the device");
 }
 
 static int64_t largest_local_heap(const VkPhysicalDeviceMemoryProperties *memory) {
@@ -99,10 +100,18 @@ wf_status wf_vulkan_open(wf_context *context) {
   if (atexit(wait_for_devices) != 0) return wf_out_of_memory();
   wf_vulkan_device *device = malloc(sizeof *device);
   if (!device) return wf_out_of_memory();
-  *device = (wf_vulkan_device){.adapter = adapter,
-                               .memory.lock = PTHREAD_MUTEX_INITIALIZER,
-                               .queue.lock = PTHREAD_MUTEX_INITIALIZER,
-                               .kernels = wf_vulkan_kernel_cache(device)};
+  *device = (wf_vulkan_device){
+      .adapter = adapter,
+      .memory.lock = PTHREAD_MUTEX_INITIALIZER,
+      .submitting = PTHREAD_MUTEX_INITIALIZER,
+      .run_batches = {.queue = &device->work,
+                      .for_kernels = true,
+                      .limit = 256,
+                      .lock = PTHREAD_MUTEX_INITIALIZER},
+      .upload_batches = {.queue = &device->work, .limit = 16, .lock = PTHREAD_MUTEX_INITIALIZER},
+      .read_batches = {.queue = &device->reads, .limit = 4, .lock = PTHREAD_MUTEX_INITIALIZER},
+      .uploads.lock = PTHREAD_MUTEX_INITIALIZER,
+      .kernels = wf_vulkan_kernel_cache(device)};
   wf_status status = start(device);
   if (status != WF_OK) {
     free(device);

@@ -2,22 +2,26 @@
 #pragma once
 
 #include "backend/vulkan/adapter.h"
-#include "backend/vulkan/queue.h"
+#include "backend/vulkan/transfer.h"
 #include "core/kernel_cache.h"
 
 struct wf_vulkan_device {
   const wf_vulkan_adapter *adapter;
   VkDevice handle;
   wf_vulkan_memory memory;
-  wf_vulkan_queue queue;
+
+  // Runs and uploads go on one queue, in order. Reads have their own, so that they wait for no
+  // later run. On a device with one queue family, both are the same VkQueue.
+  wf_vulkan_queue work, reads;
+  pthread_mutex_t submitting;
+  wf_vulkan_pool run_batches, upload_batches, read_batches;
+  wf_vulkan_uploads uploads;
+  uint64_t last_recording;  // guarded by the graph lock
 
   // Every kernel has the same layout: its argument, as one uniform buffer at a dynamic offset.
   VkDescriptorSetLayout argument_layout;
   VkPipelineLayout kernel_layout;
   wf_kernel_cache kernels;  // guarded by the graph lock; a handle is a VkPipeline
-
-  // The one wf_fault that kernels see. A run copies its own record in first, and out last.
-  wf_vulkan_buffer fault;
 };
 
 // Starts the driver and the compiler, and counts the devices: at least one if it succeeds.

@@ -45,6 +45,8 @@ wf_status wf_vulkan_check(VkResult result, const char *action) {
 
 static void note_fork(void) { forked = true; }
 
+bool wf_vulkan_is_forked(void) { return forked; }
+
 wf_status wf_vulkan_check_process(void) {
   if (!forked) return WF_OK;
   return wf_fail(WF_DEVICE_ERROR, "[vulkan] a child of fork cannot use its parent's GPU");

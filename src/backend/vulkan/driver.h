@@ -11,7 +11,7 @@
   X(GetPhysicalDeviceProperties) X(GetPhysicalDeviceProperties2) X(GetPhysicalDeviceFeatures2) \
   X(GetPhysicalDeviceMemoryProperties) X(GetPhysicalDeviceQueueFamilyProperties) \
   X(CreateDevice) X(DestroyDevice) X(GetDeviceQueue) X(QueueSubmit) \
-  X(CreateSemaphore) X(DestroySemaphore) X(WaitSemaphores) \
+  X(CreateSemaphore) X(DestroySemaphore) X(WaitSemaphores) X(GetSemaphoreCounterValue) \
   X(AllocateMemory) X(FreeMemory) X(MapMemory) \
   X(CreateBuffer) X(DestroyBuffer) X(GetBufferMemoryRequirements) X(BindBufferMemory) \
   X(GetBufferDeviceAddress) \
@@ -43,6 +43,7 @@ wf_status wf_vulkan_start(void);
 // A driver does not survive fork. This fails in the child of a process that had started one, and
 // must be asked before any call to the driver and before taking any of this back end's locks.
 wf_status wf_vulkan_check_process(void);
+bool wf_vulkan_is_forked(void);  // the same question, with no error
 
 // WF_OK for VK_SUCCESS; else a memory or device error: "[vulkan] cannot <action>: <cause>".
 wf_status wf_vulkan_check(VkResult result, const char *action);

@@ -1,5 +1,5 @@
 // Works out which memory a launch touches, and follows its arguments from run to run.
-#include "backend/cuda/command.h"
+#include "backend/gpu/command.h"
 
 #include <string.h>
 
@@ -73,4 +73,33 @@ void wf_command_bind(wf_command *command, const wf_run *run, uint64_t fault_addr
     command->moved |= words[slot] != command->words[slot];
   }
   memcpy(command->words, words, bytes);
+}
+
+static bool writes_into(const wf_command *writer, const wf_command *other) {
+  for (int i = 0; i < writer->access_count; i++) {
+    const wf_access *write = &writer->accesses[i];
+    if (!write->written) continue;
+    int64_t start = (int64_t)writer->words[write->slot];
+    for (int j = 0; j < other->access_count; j++) {
+      const wf_access *touch = &other->accesses[j];
+      int64_t distance = (int64_t)other->words[touch->slot] - start;
+      if (distance + touch->low < write->high && write->low < distance + touch->high) return true;
+    }
+  }
+  return false;
+}
+
+bool wf_commands_conflict(const wf_command *first, const wf_command *second) {
+  return writes_into(first, second) || writes_into(second, first);
+}
+
+wf_workspace_part wf_workspace_take(wf_workspace *workspace, size_t bytes) {
+  enum { RING_BYTES = 8 << 20 };
+  bytes = (size_t)wf_round_up((int64_t)bytes, 256);
+  if (bytes == 0) return (wf_workspace_part){0};
+  if (workspace->cursor + bytes > RING_BYTES) workspace->cursor = 0;
+  wf_workspace_part part = {workspace->cursor, bytes};
+  workspace->cursor += bytes;
+  if (workspace->bytes < workspace->cursor) workspace->bytes = workspace->cursor;
+  return part;
 }

@@ -28,9 +28,20 @@ typedef struct wf_workspace_part {
   size_t offset, bytes;
 } wf_workspace_part;
 
+// Steps take a plan's workspace in turn, as a ring, so that sharing it does not order them. Starts
+// as {0}.
+typedef struct wf_workspace {
+  size_t bytes, cursor;
+} wf_workspace;
+
+wf_workspace_part wf_workspace_take(wf_workspace *workspace, size_t bytes);
+
 // Copies a launch of `step` into `arena`, with no kernel yet. False if memory ran out.
 bool wf_command_init(wf_command *command, const wf_gpu_launch *launch, const wf_step *step,
                      wf_workspace_part workspace, wf_arena *arena);
 
 // Sets the words for a run, and notes what changed.
 void wf_command_bind(wf_command *command, const wf_run *run, uint64_t fault_address);
+
+// Whether, as they were last bound, one writes bytes that the other touches.
+bool wf_commands_conflict(const wf_command *first, const wf_command *second);
