@@ -20,6 +20,7 @@ typedef struct flag {
   char letter;          // a short form
   const char *alias;    // a second name
   bool is_required;
+  bool repeats;  // of the last operand: there may be any number of it, or none
 } flag;
 
 // Lists end at their first empty entry.
@@ -36,13 +37,15 @@ typedef struct setting {
 typedef struct invocation {
   const struct command *command;
   const char *operands[MAX_OPERANDS];
+  const char **repeated;  // the words of an operand that repeats
+  size_t repeated_count;
   setting *settings;  // in the order they were given
   size_t setting_count;
 } invocation;
 
 typedef struct command {
   const char *name;
-  flag operands[MAX_OPERANDS + 1];  // all are required; they have a `value` but no `name`
+  flag operands[MAX_OPERANDS + 1];  // they have a `value` but no `name`
   const char *summary, *details;
   section sections[MAX_SECTIONS + 1];
   int (*run)(const invocation *call);  // gives the exit status
@@ -57,8 +60,8 @@ extern const command *const commands[];
 // A command's flags, numbered from 0 across its sections; NULL past the last.
 const flag *flag_at(const command *c, size_t index);
 
-// Fills `call` from the words after the command's name. `call->settings` has room for one for each
-// word. It gives an exit status, or -1 if the command is to run.
+// Fills `call` from the words after the command's name. Its two lists have room for one item for
+// each word. It gives an exit status, or -1 if the command is to run.
 int parse_invocation(char **words, invocation *call);
 
 // Reports a mistake on the command line, and gives the exit status for it. `c` and `word` may be

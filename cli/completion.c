@@ -76,7 +76,7 @@ static void print_zsh(void) {
       print_zsh_value(f);
     }
     for (f = (*c)->operands; f->value; f++) {
-      printf(" '");
+      printf(f->repeats ? " '*" : " '");
       print_zsh_value(f);
     }
     puts(" ;;");

@@ -95,8 +95,8 @@ static int check_complete(const invocation *call, int operand_count) {
     snprintf(name, sizeof name, "--%s %s", f->name, f->value);
     return misuse(c, "expected", name);
   }
-  const char *missing = c->operands[operand_count].value;
-  return missing ? misuse(c, "expected", missing) : -1;
+  const flag *next = &c->operands[operand_count];
+  return next->value && !next->repeats ? misuse(c, "expected", next->value) : -1;
 }
 
 bool asks_for_help(const char *word) {
@@ -110,7 +110,11 @@ int parse_invocation(char **words, invocation *call) {
     if (!takes_flags || (*words)[0] != '-' || !(*words)[1]) {
       if (!c->operands[count].value) return misuse(c, "did not expect", *words);
       if (check_value(c, &c->operands[count], *words)) return EXIT_USAGE;
-      call->operands[count++] = *words;
+      if (c->operands[count].repeats) {
+        call->repeated[call->repeated_count++] = *words;
+      } else {
+        call->operands[count++] = *words;
+      }
     } else if (strcmp(*words, "--") == 0) {
       takes_flags = false;
     } else if (asks_for_help(*words)) {

@@ -29,7 +29,7 @@ static const char *spell_usage(const command *c, char text[TEXT_ROOM]) {
   }
   if (c->sections->title) at += snprintf(text + at, (size_t)(TEXT_ROOM - at), " [FLAGS]");
   for (f = c->operands; f->value; f++) {
-    at += snprintf(text + at, (size_t)(TEXT_ROOM - at), " %s", f->value);
+    at += snprintf(text + at, (size_t)(TEXT_ROOM - at), " %s%s", f->value, f->repeats ? "..." : "");
   }
   return text;
 }

@@ -11,10 +11,12 @@
 #include "output.h"
 
 static int run_command(const command *c, char **words, size_t most) {
-  invocation call = {.command = c, .settings = calloc(most, sizeof *call.settings)};
-  if (!call.settings) return report_no_memory();
-  int status = parse_invocation(words, &call);
+  invocation call = {.command = c,
+                     .repeated = calloc(most, sizeof *call.repeated),
+                     .settings = calloc(most, sizeof *call.settings)};
+  int status = call.repeated && call.settings ? parse_invocation(words, &call) : report_no_memory();
   if (status < 0) status = c->run(&call);
+  free(call.repeated);
   free(call.settings);
   return status;
 }

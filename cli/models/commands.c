@@ -1,30 +1,12 @@
 // The commands for language models, with their flags. A flag has mlx-lm's name if that has one.
 #include "commands.h"
 
-#define WHOLE(from, to) .kind = WHOLE_NUMBER, .low = (from), .high = (to)
-#define REAL(from, to) .kind = REAL_NUMBER, .low = (from), .high = (to)
-#define ONE_OF(words) .kind = CHOICE, .choices = (words)
-#define COUNT(from) WHOLE(from, 1e9)
-#define DTYPES ONE_OF("float32 float16 bfloat16")
-
-#define MODEL_FLAG(...)                                                           \
-  {                                                                               \
-    "model", "MODEL", "a folder, a GGUF file, or a name on the Hugging Face hub", \
-        .kind = PATH_NAME, .is_required = true, __VA_ARGS__                       \
-  }
-#define REVISION_FLAG \
-  { "revision", "NAME", "a branch, tag or commit on the hub", .kind = ANY_TEXT }
-#define REFRESH_FLAG \
-  { "refresh", .help = "update a downloaded model if the hub's is newer" }
-#define VERBOSE_FLAG \
-  { "verbose", "BOOL", "show progress and speed on the standard error", ONE_OF("true false") }
-
 static const flag model_flags[] = {
     MODEL_FLAG(),
     REVISION_FLAG,
     REFRESH_FLAG,
     {"dtype", "DTYPE", "of the activations; default: the model's own", DTYPES},
-    {"device", "DEVICE", "cpu, cuda or vulkan, or a second one such as cuda:1", .kind = ANY_TEXT},
+    DEVICE_FLAG,
     {"kv-bits", "N", "quantise the cache to this many bits", WHOLE(2, 8)},
     {"kv-group-size", "N", "the group size of that; default: 64", WHOLE(32, 128)},
     {"max-kv-size", "N", "remember only this many tokens", COUNT(1)},

@@ -33,12 +33,14 @@ wf_lm_cache_options cache_options_of(const invocation *call) {
       .rollback = has_draft ? flag_integer(call, "num-draft-tokens", DEFAULT_DRAFT_TOKENS) : 0};
 }
 
-wf_lm *load_model(const invocation *call, const char *name) {
-  const char *device_name = flag_value(call, "device");
+wf_status choose_device(const invocation *call) {
+  const char *name = flag_value(call, "device");
   wf_device device;
-  if (device_name && (wf_find_device(device_name, &device) || wf_set_default_device(device))) {
-    return NULL;
-  }
+  return name ? wf_find_device(name, &device) ?: wf_set_default_device(device) : WF_OK;
+}
+
+wf_lm *load_model(const invocation *call, const char *name) {
+  if (choose_device(call)) return NULL;
   wf_hub_options hub = hub_options_of(call);
   if (strcmp(name, "model") != 0) hub.revision = NULL;
   wf_lm *lm = wf_lm_load(flag_value(call, name), .dtype = dtype_of(call), .hub = &hub,

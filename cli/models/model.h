@@ -16,5 +16,8 @@ wf_dtype dtype_of(const invocation *call);
 
 wf_lm_cache_options cache_options_of(const invocation *call);
 
+// Applies --device.
+wf_status choose_device(const invocation *call);
+
 // Chooses the device, and loads the model that the flag `name` gives; NULL on failure.
 wf_lm *load_model(const invocation *call, const char *name);

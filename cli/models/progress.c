@@ -69,6 +69,29 @@ bool show_tokens(int64_t done, int64_t total, void *activity) {
   return !interrupted;
 }
 
+static bool is_time_to_log(void) {
+  static time_t last;
+  time_t now = time(NULL);
+  if (!last) last = now;
+  if (now - last < 10) return false;
+  last = now;
+  return is_verbose;
+}
+
+bool show_count(const char *activity, int64_t done, int64_t total, const char *unit) {
+  bool is_log = !isatty(STDERR_FILENO);
+  if (!(is_log ? is_time_to_log() : is_time_to_draw())) return !interrupted;
+  if (is_log) {
+    fprintf(stderr, "%s: ", activity);
+  } else {
+    draw_bar(activity, done, total);
+  }
+  fprintf(stderr, "%lld ", (long long)done);
+  if (total) fprintf(stderr, "of %lld ", (long long)total);
+  fprintf(stderr, "%s%s", unit, is_log ? "\n" : "");
+  return !interrupted;
+}
+
 static void note_interrupt(int number) {
   if (interrupted) {
     signal(number, SIG_DFL);

@@ -15,6 +15,10 @@ bool show_download(const char *file, int64_t done, int64_t total, void *unused);
 // `activity` is a string, such as "reading the prompt". It shows on a terminal, for slow work.
 bool show_tokens(int64_t done, int64_t total, void *activity);
 
+// The same for anything that is counted, such as "lines", where `total` may be 0 for unknown. Long
+// work also leaves a line in a log every ten seconds.
+bool show_count(const char *activity, int64_t done, int64_t total, const char *unit);
+
 // Wipes the progress line, if there is one.
 void end_progress(void);
 
