@@ -36,6 +36,9 @@ WF_API bool wf_dict_remove(wf_dict *dict, const char *name);
 // Removes every array and all metadata.
 WF_API void wf_dict_clear(wf_dict *dict);
 
+// Exchanges all that two dictionaries hold, which cannot fail. With NULL, it does nothing.
+WF_API void wf_dict_swap(wf_dict *a, wf_dict *b);
+
 // An entry may hold the blocks of a GGUF type. wf_dict_get then gives their bytes, and wf_dict_set
 // makes it a plain array again.
 WF_API bool wf_dict_is_quantized(const wf_dict *dict, const char *name);

@@ -36,6 +36,27 @@ WF_API wf_array wf_params_get(const wf_params *params, const char *name);
 // dtype. It is an error to replace a parameter from inside a loss.
 WF_API wf_status wf_params_set(wf_params *params, const char *name, wf_array value);
 
+// Keeps the parameters that match `pattern` out of gradients and updates, or lets them back in.
+// It also holds for those that are created later, and the latest call that matches a name wins.
+// A pattern matches a whole name, or a layer that it is in: "encoder" matches "encoder.0.weight".
+// `*` stands for any text and `|` separates alternatives, as in "*.bias|head".
+WF_API wf_status wf_params_freeze(wf_params *params, const char *pattern);
+WF_API wf_status wf_params_unfreeze(wf_params *params, const char *pattern);
+
+// Whether there is a parameter `name` that gets a gradient: a float, neither frozen nor state.
+WF_API bool wf_params_is_trainable(const wf_params *params, const char *name);
+
+// Whether layers such as dropout and batch norm behave as in training.
+typedef enum wf_mode {
+  WF_MODE_AUTO = 0,  // only inside wf_train_step and wf_params_value_and_grad
+  WF_MODE_TRAIN,
+  WF_MODE_EVAL
+} wf_mode;
+
+// Sets the mode of the layers that run from now on, which may be a part of a loss.
+WF_API wf_status wf_params_set_mode(wf_params *params, wf_mode mode);
+WF_API bool wf_params_is_training(const wf_params *params);
+
 // Gives a parameter's first value, of `shape`, drawing any random numbers from `key`.
 typedef wf_array (*wf_initializer)(wf_ints shape, wf_array key, void *context);
 
@@ -43,12 +64,18 @@ typedef struct wf_param_options {
   size_t size;
   wf_initializer initializer;  // default: zeros
   void *context;               // for the initializer
+  bool is_state;  // such as a running mean: it gets no gradient, and is created in float32 at least
 } wf_param_options;
 
 // For writing layers: the parameter called "layer.name" (just "name" if `layer` is NULL or empty),
 // which is created if it is absent. If it has another shape, the error names it.
 WF_API wf_array wf_param(wf_params *params, const char *layer, const char *name, wf_ints shape,
                          const wf_param_options *options);
+
+// For writing layers: gives such state its next value, which has its shape. That takes effect with
+// the step whose loss is running, or not at all; outside a loss this does nothing.
+WF_API wf_status wf_param_advance(wf_params *params, const char *layer, const char *name,
+                                  wf_array next);
 
 // Writes the parameters as a safetensors file, in the way of wf_save_safetensors.
 WF_API wf_status wf_params_save(const wf_params *params, const char *path);
@@ -67,7 +94,7 @@ WF_API wf_status wf_params_load(wf_params *params, const char *path,
 // A model's loss on a batch: a single float. It runs in a scope of its own.
 typedef wf_array (*wf_loss_function)(wf_params *params, const wf_array *batch, void *context);
 
-// Returns loss(params, batch, context), and makes `gradients` hold its gradient for each float
+// Returns loss(params, batch, context), and makes `gradients` hold its gradient for each trainable
 // parameter, under the parameter's name. Nothing is evaluated. If the loss creates parameters, it
 // is called a second time and its first result is dropped. On failure, `gradients` is empty and
 // the parameters that this call created are gone.

@@ -5,6 +5,7 @@
 #include <weft/array.h>
 #include <weft/assign.h>
 #include <weft/batches.h>
+#include <weft/checkpoint.h>
 #include <weft/common.h>
 #include <weft/compare.h>
 #include <weft/compile.h>
@@ -40,6 +41,7 @@
 #include <weft/rearrange.h>
 #include <weft/reduce.h>
 #include <weft/scan.h>
+#include <weft/schedule.h>
 #include <weft/scope.h>
 #include <weft/shape.h>
 #include <weft/sort.h>

@@ -203,6 +203,13 @@ void wf_dict_clear(wf_dict *dict) {
   clear(&dict->metadata);
 }
 
+void wf_dict_swap(wf_dict *a, wf_dict *b) {
+  if (!a || !b) return;
+  wf_dict kept = *a;
+  *a = *b;
+  *b = kept;
+}
+
 size_t wf_dict_metadata_count(const wf_dict *dict) {
   return dict ? dict->metadata.entries.count : 0;
 }

@@ -1,22 +1,14 @@
 // Batches of a data set, in order or shuffled.
+#include "nn/batches.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <weft/weft.h>
 
-struct wf_batches {
-  wf_batches_options options;
-  int64_t examples, batch_size, per_epoch;
-  int64_t position;  // how many batches have been handed out, in all epochs
-  wf_array order;    // this epoch's permutation, when shuffling
-  size_t count;
-  wf_array arrays[];
-};
+enum { MOST_PREFETCHED = 1024, MOST_ARRAYS = 1 << 16 };
 
-static wf_status check_data(const wf_array *arrays, size_t count, int64_t batch_size) {
+static wf_status check_data(const wf_array *arrays, size_t count) {
   if (!arrays || !count) return wf_fail(WF_VALUE_ERROR, "[batches] there are no arrays");
-  if (batch_size < 1) {
-    return wf_fail(WF_VALUE_ERROR, "[batches] the batch size is %" PRId64, batch_size);
-  }
   for (size_t i = 0; i < count; i++) {
     if (wf_failed(arrays[i])) return wf_check(arrays[i]);
     if (wf_ndim(arrays[i]) == 0) return wf_fail(WF_VALUE_ERROR, "[batches] an array is a scalar");
@@ -28,36 +20,91 @@ static wf_status check_data(const wf_array *arrays, size_t count, int64_t batch_
   return wf_eval(arrays, count);
 }
 
-wf_batches *(wf_batches_new)(const wf_array *arrays, size_t count, int64_t batch_size,
-                             const wf_batches_options *options) {
-  wf_batches_options given;
-  wf_copy_options(&given, sizeof given, options);
-  if (check_data(arrays, count, batch_size)) return NULL;
-  int64_t examples = wf_dim(arrays[0], 0);
-  int64_t per_epoch = examples / batch_size + (!given.drop_last && examples % batch_size);
-  if (!per_epoch) {
-    wf_fail(WF_VALUE_ERROR, "[batches] %" PRId64 " examples make no batch of %" PRId64, examples,
-            batch_size);
-    return NULL;
+static wf_status plan_order(wf_batch_order *order, size_t count) {
+  int64_t examples = order->examples, batch_size = order->batch_size;
+  if (batch_size < 1) {
+    return wf_fail(WF_VALUE_ERROR, "[batches] the batch size is %" PRId64, batch_size);
   }
-  wf_batches *batches = malloc(sizeof *batches + count * sizeof(wf_array));
+  if (count < 1 || count > MOST_ARRAYS) {
+    return wf_fail(WF_VALUE_ERROR, "[batches] a batch cannot have %zu arrays", count);
+  }
+  if (order->options.prefetch < 0 || order->options.prefetch > MOST_PREFETCHED) {
+    return wf_fail(WF_VALUE_ERROR, "[batches] cannot prefetch %d batches", order->options.prefetch);
+  }
+  if (!order->options.prefetch) order->options.prefetch = 2;
+  order->per_epoch = examples / batch_size + (!order->options.drop_last && examples % batch_size);
+  if (examples > 0 && order->per_epoch) return WF_OK;
+  return wf_fail(WF_VALUE_ERROR, "[batches] %" PRId64 " examples make no batch of %" PRId64,
+                 examples, batch_size);
+}
+
+static wf_batches *new_batches(int64_t examples, size_t count, int64_t batch_size,
+                               const wf_batches_options *options) {
+  wf_batch_order order = {.examples = examples, .batch_size = batch_size};
+  wf_copy_options(&order.options, sizeof order.options, options);
+  if (plan_order(&order, count)) return NULL;
+  wf_batches *batches = calloc(1, sizeof *batches + count * sizeof(wf_array));
   if (!batches) {
     wf_fail(WF_MEMORY_ERROR, "[batches] out of memory");
     return NULL;
   }
-  *batches = (wf_batches){given, examples, batch_size, per_epoch, .count = count};
-  for (size_t i = 0; i < count; i++) batches->arrays[i] = wf_retain(arrays[i]);
+  batches->order = order;
+  batches->count = count;
   return batches;
+}
+
+wf_batches *(wf_batches_new)(const wf_array *arrays, size_t count, int64_t batch_size,
+                             const wf_batches_options *options) {
+  if (check_data(arrays, count)) return NULL;
+  wf_batches *batches = new_batches(wf_dim(arrays[0], 0), count, batch_size, options);
+  for (size_t i = 0; batches && i < count; i++) batches->arrays[i] = wf_retain(arrays[i]);
+  return batches;
+}
+
+wf_batches *(wf_batches_from_loader)(wf_batch_loader loader, void *context, int64_t examples,
+                                     size_t array_count, int64_t batch_size,
+                                     const wf_batches_options *options) {
+  if (!loader) {
+    wf_fail(WF_VALUE_ERROR, "[batches] the loader is NULL");
+    return NULL;
+  }
+  wf_batches *batches = new_batches(examples, array_count, batch_size, options);
+  if (!batches) return NULL;
+  batches->loader = loader;
+  batches->context = context;
+  return batches;
+}
+
+void wf_batches_restart(wf_batches *batches, uint64_t seed, int64_t position) {
+  wf_prefetcher_stop(batches->prefetcher);
+  batches->prefetcher = NULL;
+  wf_release(batches->order.permutation);
+  batches->order.permutation = NULL;
+  batches->order.options.seed = seed;
+  batches->position = position;
 }
 
 void wf_batches_free(wf_batches *batches) {
   if (!batches) return;
+  wf_batches_restart(batches, 0, 0);
   for (size_t i = 0; i < batches->count; i++) wf_release(batches->arrays[i]);
-  wf_release(batches->order);
   free(batches);
 }
 
-int64_t wf_batches_per_epoch(const wf_batches *batches) { return batches ? batches->per_epoch : 0; }
+int64_t wf_batches_per_epoch(const wf_batches *batches) {
+  return batches ? batches->order.per_epoch : 0;
+}
+
+int64_t wf_batches_position(const wf_batches *batches) { return batches ? batches->position : 0; }
+
+wf_status wf_batches_seek(wf_batches *batches, int64_t position) {
+  if (!batches) return wf_fail(WF_VALUE_ERROR, "[batches] an argument is NULL");
+  if (position < 0 || position > INT64_MAX / 2) {
+    return wf_fail(WF_VALUE_ERROR, "[batches] there is no position %" PRId64, position);
+  }
+  wf_batches_restart(batches, batches->order.options.seed, position);
+  return WF_OK;
+}
 
 // SplitMix64.
 static uint64_t next_random(uint64_t *state) {
@@ -67,12 +114,16 @@ static uint64_t next_random(uint64_t *state) {
   return bits ^ bits >> 31;
 }
 
+uint64_t wf_derived_seed(uint64_t seed, int64_t number) {
+  uint64_t state = next_random(&seed) + (uint64_t)number;
+  return next_random(&state);
+}
+
 // A Fisher-Yates shuffle of 0 to count - 1, which depends only on the seed and the epoch.
 static wf_array permutation(int64_t count, uint64_t seed, int64_t epoch) {
   int64_t *order = calloc((size_t)count, sizeof *order);
   if (!order) return wf_error_array(WF_MEMORY_ERROR, "[batches] out of memory");
-  uint64_t state = next_random(&seed) + (uint64_t)epoch;
-  state = next_random(&state);
+  uint64_t state = wf_derived_seed(seed, epoch);
   for (int64_t i = 0; i < count; i++) {
     uint64_t other = next_random(&state) % (uint64_t)(i + 1);
     order[i] = order[other];
@@ -81,30 +132,56 @@ static wf_array permutation(int64_t count, uint64_t seed, int64_t epoch) {
   return wf_wrap_data(order, (size_t)count, WF_INT64, WF_SHAPE(count), free, order);
 }
 
-static wf_status take_batch(wf_batches *batches, wf_array *batch) {
-  int64_t start = batches->position % batches->per_epoch * batches->batch_size;
-  int64_t length = batches->examples - start;
-  if (length > batches->batch_size) length = batches->batch_size;
-  bool shuffle = batches->options.shuffle;
-  if (shuffle && start == 0) {
-    WF_SCOPE;
-    int64_t epoch = batches->position / batches->per_epoch;
-    wf_release(batches->order);
-    batches->order = wf_retain(permutation(batches->examples, batches->options.seed, epoch));
+typedef struct span {
+  int64_t start, length;
+} span;
+
+// Where the batch at `position` lies in its epoch.
+static span span_at(const wf_batch_order *order, int64_t position) {
+  int64_t start = position % order->per_epoch * order->batch_size, rest = order->examples - start;
+  return (span){start, rest < order->batch_size ? rest : order->batch_size};
+}
+
+wf_array wf_batch_examples(wf_batch_order *order, int64_t position) {
+  span part = span_at(order, position);
+  if (!order->options.shuffle) {
+    return wf_add(wf_arange(0, (double)part.length, 1, WF_INT64), part.start);
   }
-  wf_array chosen = shuffle ? wf_narrow(batches->order, 0, start, length) : NULL;
+  int64_t epoch = position / order->per_epoch;
+  if (wf_failed(order->permutation) || epoch != order->epoch) {
+    WF_SCOPE;
+    wf_release(order->permutation);
+    order->permutation = wf_retain(permutation(order->examples, order->options.seed, epoch));
+    order->epoch = epoch;
+  }
+  return wf_narrow(order->permutation, 0, part.start, part.length);
+}
+
+static wf_status take_from_arrays(wf_batches *batches, wf_array *batch) {
+  wf_batch_order *order = &batches->order;
+  span part = span_at(order, batches->position);
+  wf_array chosen = order->options.shuffle ? wf_batch_examples(order, batches->position) : NULL;
   for (size_t i = 0; i < batches->count; i++) {
     wf_array all = batches->arrays[i];
-    batch[i] = shuffle ? wf_take(all, chosen, .axis = WF_INT(0)) : wf_narrow(all, 0, start, length);
+    batch[i] = chosen ? wf_take(all, chosen, .axis = WF_INT(0))
+                      : wf_narrow(all, 0, part.start, part.length);
     if (wf_failed(batch[i])) return wf_check(batch[i]);
   }
-  batches->position++;
   return WF_OK;
+}
+
+static wf_status take_from_loader(wf_batches *batches, wf_array *batch) {
+  if (!batches->prefetcher) batches->prefetcher = wf_prefetcher_start(batches);
+  wf_status status =
+      batches->prefetcher ? wf_prefetcher_take(batches->prefetcher, batch) : wf_last_status();
+  if (status) wf_batches_restart(batches, batches->order.options.seed, batches->position);
+  return status;
 }
 
 wf_status wf_batches_next(wf_batches *batches, wf_array *batch) {
   if (!batches || !batch) return wf_fail(WF_VALUE_ERROR, "[batches] an argument is NULL");
-  wf_status status = take_batch(batches, batch);
+  wf_status status = (batches->loader ? take_from_loader : take_from_arrays)(batches, batch);
   for (size_t i = 0; status && i < batches->count; i++) batch[i] = wf_last_error_array();
+  if (!status) batches->position++;
   return status;
 }

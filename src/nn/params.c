@@ -1,11 +1,9 @@
-// Named parameters: creating them on first use, saving and loading them, and their gradients.
+// Named parameters: creating them on first use, and saving and loading them.
 #include "nn/params.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <weft/weft.h>
-
-enum { NAME_SIZE = 1024 };
 
 static wf_status out_of_memory(void) { return wf_fail(WF_MEMORY_ERROR, "[params] out of memory"); }
 
@@ -29,15 +27,24 @@ wf_params *(wf_params_new)(const wf_params_options *options) {
     return NULL;
   }
   wf_params *params = malloc(sizeof *params);
-  if (params) *params = (wf_params){.values = wf_dict_new(), .options = given};
-  if (params && params->values) return params;
-  free(params);
+  if (params) {
+    *params = (wf_params){wf_dict_new(), wf_dict_new(), wf_dict_new(), .options = given};
+    if (params->values && params->states && params->advanced) return params;
+  }
+  wf_params_free(params);
   out_of_memory();
   return NULL;
 }
 
 void wf_params_free(wf_params *params) {
-  if (params) wf_dict_free(params->values);
+  if (!params) return;
+  wf_dict_free(params->values);
+  wf_dict_free(params->states);
+  wf_dict_free(params->advanced);
+  for (wf_freezing *earlier; params->freezing; params->freezing = earlier) {
+    earlier = params->freezing->earlier;
+    free(params->freezing);
+  }
   free(params);
 }
 
@@ -53,7 +60,7 @@ bool wf_params_has(const wf_params *params, const char *name) {
   return params && wf_dict_find(params->values, name) >= 0;
 }
 
-static wf_array value_at(const wf_params *params, size_t position) {
+wf_array wf_params_at(const wf_params *params, size_t position) {
   if (position < params->traced_count) return wf_autorelease(wf_retain(params->traced[position]));
   return wf_dict_at(params->values, position);
 }
@@ -61,7 +68,7 @@ static wf_array value_at(const wf_params *params, size_t position) {
 wf_array wf_params_get(const wf_params *params, const char *name) {
   if (check_arguments(params, name)) return wf_last_error_array();
   int64_t position = wf_dict_find(params->values, name);
-  if (position >= 0) return value_at(params, (size_t)position);
+  if (position >= 0) return wf_params_at(params, (size_t)position);
   return wf_error_array(WF_VALUE_ERROR, "[params] there is no parameter '%s'", name);
 }
 
@@ -72,7 +79,7 @@ static wf_array as_replacement(const wf_params *params, const char *name, wf_arr
   if ((size_t)position < params->traced_count) {
     return wf_error_array(WF_VALUE_ERROR, "[params] cannot replace '%s' inside a loss", name);
   }
-  wf_array old = value_at(params, (size_t)position);
+  wf_array old = wf_params_at(params, (size_t)position);
   if (wf_failed(old)) return old;
   if (wf_has_shape(value, wf_shape(old))) return wf_astype(value, wf_dtype_of(old));
   return wf_error_array(WF_VALUE_ERROR, "[params] '%s' has shape %s, but its new value has %s",
@@ -94,18 +101,16 @@ static uint64_t seed_for(uint64_t seed, const char *name) {
   return hash;
 }
 
-static wf_array create(wf_params *params, const char *name, wf_ints shape,
-                       const wf_param_options *options) {
+static wf_array create(wf_params *params, const char *name, wf_ints shape, wf_param_options given) {
   if (params->complete) {
     return wf_error_array(WF_VALUE_ERROR, "[params] the file that was loaded has no '%s'", name);
   }
-  wf_param_options given;
-  wf_copy_options(&given, sizeof given, options);
   WF_SCOPE;
   wf_array key = wf_random_key(seed_for(params->options.seed, name));
   wf_array value = given.initializer ? given.initializer(shape, key, given.context)
                                      : wf_zeros(shape, WF_FLOAT32);
-  value = wf_astype(value, params->options.dtype ? params->options.dtype : WF_FLOAT32);
+  wf_dtype dtype = params->options.dtype ? params->options.dtype : WF_FLOAT32;
+  value = wf_astype(value, given.is_state ? wf_promote_types(dtype, WF_FLOAT32) : dtype);
   if (!wf_failed(value) && !wf_has_shape(value, shape)) {
     value = wf_error_array(WF_VALUE_ERROR, "[params] '%s' needs shape %s; its initializer gave %s",
                            name, WF_INTS_TEXT(shape), WF_INTS_TEXT(wf_shape(value)));
@@ -113,43 +118,70 @@ static wf_array create(wf_params *params, const char *name, wf_ints shape,
   return wf_escape(wf_dict_set(params->values, name, value) ? wf_last_error_array() : value);
 }
 
-// Writes "layer.name". Layers do this at every call, so it avoids the cost of snprintf.
-static bool join_names(const char *layer, const char *name, char joined[NAME_SIZE]) {
+// Layers do this at every call, so it avoids the cost of snprintf.
+wf_status wf_join_names(const char *layer, const char *name, char joined[WF_NAME_SIZE]) {
   size_t layer_length = layer ? strlen(layer) : 0, name_size = strlen(name) + 1;
-  if (layer_length + 1 + name_size > NAME_SIZE) return false;
+  if (layer_length + 1 + name_size > WF_NAME_SIZE) {
+    return wf_fail(WF_VALUE_ERROR, "[params] a name must be under %d bytes", WF_NAME_SIZE - 1);
+  }
   if (layer_length) {
     memcpy(joined, layer, layer_length);
     joined[layer_length++] = '.';
   }
   memcpy(joined + layer_length, name, name_size);
-  return true;
+  return WF_OK;
+}
+
+// A file does not say which of its arrays are state, so a layer does each time it asks for one.
+static wf_array as_state(wf_params *params, const char *name, wf_array value) {
+  if (wf_dict_find(params->states, name) < 0 &&
+      wf_dict_set(params->states, name, wf_weak_bool(true))) {
+    return wf_last_error_array();
+  }
+  if (!params->traced) return value;
+  bool has_advanced = wf_dict_find(params->advanced, name) >= 0;
+  return has_advanced ? wf_dict_get(params->advanced, name) : wf_stop_gradient(value);
 }
 
 wf_array(wf_param)(wf_params *params, const char *layer, const char *name, wf_ints shape,
                    const wf_param_options *options) {
-  if (check_arguments(params, name)) return wf_last_error_array();
-  if (shape.count && !shape.items) return wf_error_array(WF_VALUE_ERROR, "[params] a NULL shape");
-  char joined[NAME_SIZE];
-  if (!join_names(layer, name, joined)) {
-    return wf_error_array(WF_VALUE_ERROR, "[params] a name must be under %d bytes", NAME_SIZE - 1);
+  wf_param_options given;
+  wf_copy_options(&given, sizeof given, options);
+  char joined[WF_NAME_SIZE];
+  if (check_arguments(params, name) || wf_join_names(layer, name, joined)) {
+    return wf_last_error_array();
   }
+  if (shape.count && !shape.items) return wf_error_array(WF_VALUE_ERROR, "[params] a NULL shape");
   int64_t position = wf_dict_find(params->values, joined);
-  if (position < 0) return create(params, joined, shape, options);
-  wf_array value = value_at(params, (size_t)position);
-  if (wf_failed(value) || wf_has_shape(value, shape)) return value;
-  return wf_error_array(WF_VALUE_ERROR, "[params] '%s' has shape %s, but its layer needs %s",
-                        joined, WF_INTS_TEXT(wf_shape(value)), WF_INTS_TEXT(shape));
+  wf_array value =
+      position < 0 ? create(params, joined, shape, given) : wf_params_at(params, (size_t)position);
+  if (wf_failed(value)) return value;
+  if (!wf_has_shape(value, shape)) {
+    return wf_error_array(WF_VALUE_ERROR, "[params] '%s' has shape %s, but its layer needs %s",
+                          joined, WF_INTS_TEXT(wf_shape(value)), WF_INTS_TEXT(shape));
+  }
+  bool may_write = params->traced || position < 0;  // otherwise, other threads may be here too
+  return given.is_state && may_write ? as_state(params, joined, value) : value;
+}
+
+wf_status wf_param_advance(wf_params *params, const char *layer, const char *name, wf_array next) {
+  char joined[WF_NAME_SIZE];
+  if (check_arguments(params, name) || wf_join_names(layer, name, joined) || wf_check(next)) {
+    return wf_last_status();
+  }
+  if (!params->traced) return WF_OK;
+  WF_SCOPE;
+  wf_array old = wf_dict_get(params->values, joined);
+  if (wf_dict_find(params->states, joined) < 0 || !wf_has_shape(old, wf_shape(next))) {
+    return wf_fail(WF_VALUE_ERROR, "[params] '%s' is not state of shape %s", joined,
+                   WF_INTS_TEXT(wf_shape(next)));
+  }
+  return wf_dict_set(params->advanced, joined, wf_astype(wf_stop_gradient(next), wf_dtype_of(old)));
 }
 
 wf_status wf_params_save(const wf_params *params, const char *path) {
   wf_status status = check_arguments(params, "");
   return status ? status : wf_save_safetensors(path, params->values);
-}
-
-static void keep_first(wf_params *params, size_t count) {
-  for (size_t i = wf_params_count(params); i > count; i--) {
-    wf_dict_remove(params->values, wf_params_name(params, i - 1));
-  }
 }
 
 // Fills `merged` with the present parameters, in their order, and then with what a file gave.
@@ -166,11 +198,25 @@ static wf_status merge(const wf_params *params, const wf_dict *loaded, bool part
   }
   for (size_t i = 0; i < wf_dict_count(loaded) && !status; i++) {
     const char *name = wf_dict_name(loaded, i);
-    wf_array value = wf_dict_at(loaded, i);
-    if (params->options.dtype && wf_dtype_is_float(wf_dtype_of(value))) {
-      value = wf_astype(value, params->options.dtype);
-    }
-    status = wf_dict_set(merged, name, as_replacement(params, name, value));
+    status = wf_dict_set(merged, name, as_replacement(params, name, wf_dict_at(loaded, i)));
+  }
+  return status;
+}
+
+wf_dict *wf_params_merged(const wf_params *params, const wf_dict *loaded, bool partial) {
+  wf_dict *merged = wf_dict_new();
+  if (merged && !merge(params, loaded, partial, merged)) return merged;
+  wf_dict_free(merged);
+  return NULL;
+}
+
+static wf_status convert_floats(wf_dict *arrays, wf_dtype dtype) {
+  WF_SCOPE;
+  wf_status status = WF_OK;
+  for (size_t i = 0; dtype && i < wf_dict_count(arrays) && !status; i++) {
+    wf_array value = wf_dict_at(arrays, i);
+    if (wf_dtype_is_float(wf_dtype_of(value))) value = wf_astype(value, dtype);
+    status = wf_dict_set(arrays, wf_dict_name(arrays, i), value);
   }
   return status;
 }
@@ -180,87 +226,17 @@ wf_status(wf_params_load)(wf_params *params, const char *path,
   wf_params_load_options given;
   wf_copy_options(&given, sizeof given, options);
   if (check_arguments(params, "")) return wf_last_status();
-  wf_dict *loaded = wf_load_safetensors(path);
+  wf_dict *loaded = wf_load_safetensors(path), *merged = NULL;
   if (!loaded) return wf_last_status();
-
-  wf_dict *merged = wf_dict_new();
-  wf_status status = merged ? merge(params, loaded, given.partial, merged) : wf_last_status();
-  wf_dict_free(loaded);
-  if (status) {
-    wf_dict_free(merged);
-    return wf_fail(status, "%s (loading %s)", wf_last_error(), path);
+  if (wf_dict_get_metadata(loaded, WF_CHECKPOINT_KEY)) {
+    wf_fail(WF_VALUE_ERROR, "[params] this is a checkpoint, which wf_load_checkpoint reads");
+  } else if (!convert_floats(loaded, params->options.dtype)) {
+    merged = wf_params_merged(params, loaded, given.partial);
   }
+  wf_dict_free(loaded);
+  if (!merged) return wf_fail(wf_last_status(), "%s (loading %s)", wf_last_error(), path);
   wf_dict_free(params->values);
   params->values = merged;
   params->complete = !given.partial;
   return WF_OK;
-}
-
-typedef struct loss_call {
-  wf_loss_function loss;
-  wf_params *params;
-  const wf_array *batch;
-  void *context;
-  size_t count;  // of the parameters that are differentiated
-} loss_call;
-
-static wf_array call_loss(const wf_array *inputs, void *context) {
-  const loss_call *call = context;
-  wf_params *params = call->params;
-  const wf_array *outer = params->traced;
-  size_t outer_count = params->traced_count;
-  params->traced = inputs;
-  params->traced_count = call->count;
-  wf_array value = call->loss(params, call->batch, call->context);
-  params->traced = outer;
-  params->traced_count = outer_count;
-  return value;
-}
-
-// The loss, and its gradients for the parameters that exist before it is called.
-static wf_array differentiate(loss_call *call, wf_dict *gradients) {
-  size_t count = call->count = wf_params_count(call->params);
-  wf_array *inputs = calloc(2 * count + 1, sizeof(wf_array));
-  if (!inputs) return wf_error_array(WF_MEMORY_ERROR, "[params] out of memory");
-  wf_array *slopes = inputs + count;
-  WF_SCOPE;
-  for (size_t i = 0; i < count; i++) inputs[i] = value_at(call->params, i);
-  wf_array value = wf_value_and_grad(call_loss, call, inputs, count, slopes);
-  for (size_t i = 0; i < count && !wf_failed(value); i++) {
-    if (!wf_dtype_is_float(wf_dtype_of(inputs[i]))) continue;
-    if (wf_dict_set(gradients, wf_params_name(call->params, i), slopes[i])) {
-      value = wf_last_error_array();
-    }
-  }
-  free(inputs);
-  return wf_escape(value);
-}
-
-wf_array wf_params_value_and_grad(wf_loss_function loss, wf_params *params, const wf_array *batch,
-                                  size_t batch_count, void *context, wf_dict *gradients) {
-  wf_dict_clear(gradients);
-  if (check_arguments(params, "")) return wf_last_error_array();
-  if (!loss || !gradients || (batch_count && !batch)) {
-    return wf_error_array(WF_VALUE_ERROR, "[params] the loss, batch or gradients are NULL");
-  }
-  for (size_t i = 0; i < batch_count; i++) {
-    if (wf_check(batch[i])) return wf_last_error_array();
-  }
-  WF_SCOPE;
-  size_t old_count = wf_params_count(params);
-  loss_call call = {.loss = loss, .params = params, .batch = batch, .context = context};
-  wf_array value = differentiate(&call, gradients);
-  if (!wf_failed(value) && wf_params_count(params) > call.count) {
-    value = differentiate(&call, gradients);
-  }
-  if (!wf_failed(value) && wf_params_count(params) > call.count) {
-    value = wf_error_array(WF_VALUE_ERROR, "[params] the loss creates more at each call, as '%s'",
-                           wf_params_name(params, call.count));
-  }
-  if (wf_check(value)) {
-    // A batch of the wrong shape would otherwise fix the wrong shapes for good.
-    keep_first(params, old_count);
-    wf_dict_clear(gradients);
-  }
-  return wf_escape(value);
 }

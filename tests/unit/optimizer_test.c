@@ -75,6 +75,124 @@ TEST(bad_settings_are_refused) {
   expect_failure(wf_train_step(wave_loss, NULL, NULL, NULL, 0, NULL), WF_VALUE_ERROR, "NULL");
 }
 
+static wf_array slope_loss(wf_params *params, const wf_array *batch, void *context) {
+  (void)context;
+  wf_array sum = wf_scalar(0, WF_FLOAT32);
+  for (size_t i = 0; i < wf_params_count(params); i++) {
+    sum = wf_add(sum, wf_sum(wf_mul(wf_params_get(params, wf_params_name(params, i)), batch[0])));
+  }
+  return sum;
+}
+
+// A step in which every element's gradient is `slope`.
+static void step_down(wf_params *params, wf_optimizer *optimizer, double slope) {
+  wf_array batch = wf_scalar(slope, WF_FLOAT32);
+  assert_ok(WF_EVAL(wf_train_step(slope_loss, params, optimizer, &batch, 1, NULL)));
+}
+
+static wf_params *scalars(const char *const *names, wf_dtype dtype) {
+  wf_params *params = wf_params_new();
+  for (; *names; names++) assert_ok(wf_params_set(params, *names, wf_scalar(1, dtype)));
+  return params;
+}
+
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+TEST(patterns_freeze_whole_names_and_layers) {
+  wf_params *params =
+      scalars(NAMES("a.1.weight", "a.1.bias", "a.10.weight", "ab", "b[0]"), WF_FLOAT32);
+  wf_optimizer *sgd = wf_sgd(1, .weight_decay = 0.5);
+  assert_ok(wf_params_freeze(params, "a.1|b[0]") || wf_params_unfreeze(params, "*.bias"));
+  step_down(params, sgd, 2);
+  const double expected[] = {1, -1.5, -1.5, -1.5, 1};
+  for (size_t i = 0; i < 5; i++) {
+    assert_values(wf_params_get(params, wf_params_name(params, i)), expected[i]);
+  }
+  assert_ok(wf_params_freeze(params, "*"));
+  assert_false(wf_params_is_trainable(params, "a.1.bias"));
+  wf_array slope = wf_scalar(1, WF_FLOAT32);
+  expect_failure(wf_train_step(slope_loss, params, sgd, &slope, 1, NULL), WF_VALUE_ERROR,
+                 "no parameter has a gradient");
+  assert_ok(wf_params_unfreeze(params, "*.bias"));
+  assert_true(wf_params_is_trainable(params, "a.1.bias"));
+  wf_optimizer_free(sgd);
+  wf_params_free(params);
+}
+
+TEST(groups_have_their_own_rules_and_share_the_schedule) {
+  wf_params *params = scalars(NAMES("head", "bias"), WF_FLOAT32);
+  assert_ok(wf_params_set(params, "matrix", wf_ones(WF_SHAPE(1, 1), WF_FLOAT32)));
+  wf_optimizer *sgd = wf_sgd(1), *lion = wf_lion(4);
+  assert_ok(wf_optimizer_add_group(sgd, lion, .pattern = "head"));
+  assert_ok(wf_optimizer_add_group(sgd, wf_sgd(0.25), .max_ndim = WF_INT(1)));
+  assert_ok(wf_optimizer_add_phase(sgd, WF_CURVE_EXPONENTIAL, .decay = 0.5));
+  step_down(params, sgd, 2);
+  step_down(params, sgd, 2);
+  expect_values(wf_params_get(params, "head"), 1e-6, NUMBERS(1 - 4 - 2));
+  expect_values(wf_params_get(params, "bias"), 1e-6, NUMBERS(1 - 0.5 - 0.25));
+  expect_values(wf_params_get(params, "matrix"), 1e-6, NUMBERS(1 - 2 - 1));
+  assert_fails(wf_optimizer_add_group(sgd, wf_sgd(1), .pattern = "x"), WF_VALUE_ERROR,
+               "first update");
+  assert_fails(wf_optimizer_set_accumulation(lion, 2), WF_VALUE_ERROR, "is a group");
+  wf_optimizer_free(sgd);
+  wf_params_free(params);
+}
+
+TEST(a_schedule_joins_its_phases_and_then_holds) {
+  wf_optimizer *sgd = wf_sgd(2);
+  assert_ok(wf_optimizer_add_phase(sgd, WF_CURVE_LINEAR, .steps = 2, .from = WF_FLOAT(0), .to = 1));
+  assert_ok(wf_optimizer_add_phase(sgd, WF_CURVE_CONSTANT, .steps = 1));
+  assert_ok(wf_optimizer_add_phase(sgd, WF_CURVE_COSINE, .steps = 3, .to = 0.5));
+  assert_ok(
+      wf_optimizer_add_phase(sgd, WF_CURVE_EXPONENTIAL, .steps = 4, .decay = 0.5, .period = 2));
+  expect_values(wf_optimizer_rate_at(sgd, wf_arange(0, 13, 1, WF_INT32)), 1e-6,
+                NUMBERS(0, 1, 2, 2, 1.75, 1.25, 1, 1, 0.5, 0.5, 0.25, 0.25, 0.25));
+  assert_fails(wf_optimizer_add_phase(sgd, WF_CURVE_COSINE), WF_VALUE_ERROR, ".steps");
+  assert_fails(wf_optimizer_add_phase(sgd, WF_CURVE_EXPONENTIAL), WF_VALUE_ERROR, ".decay");
+  wf_optimizer_free(sgd);
+}
+
+static wf_status double_a(wf_dict *gradients, void *calls) {
+  ++*(int *)calls;
+  return wf_dict_set(gradients, "a", wf_mul(wf_dict_get(gradients, "a"), 2));
+}
+
+TEST(gradients_are_accumulated_then_transformed_then_clipped) {
+  wf_params *params = scalars(NAMES("a", "b"), WF_FLOAT32);
+  wf_optimizer *sgd = wf_sgd(1);
+  int calls = 0;
+  assert_ok(wf_optimizer_set_accumulation(sgd, 3) ||
+            wf_optimizer_set_transform(sgd, double_a, &calls) ||
+            wf_optimizer_set_clipping(sgd, .value = 4, .norm = 1));
+  for (int round = 0; round < 2; round++) {
+    step_down(params, sgd, 1);
+    step_down(params, sgd, 2);
+    expect_values(wf_params_get(params, "a"), 1e-6, NUMBERS(1 - round * 0.8));
+    step_down(params, sgd, 6);  // the means (3, 3) become (6, 3), (4, 3) and (0.8, 0.6)
+    expect_values(wf_optimizer_gradient_norm(sgd), 1e-6, NUMBERS(5));
+  }
+  expect_values(wf_params_get(params, "b"), 1e-6, NUMBERS(1 - 2 * 0.6));
+  assert_int_equal(calls, 2);
+  assert_values(wf_optimizer_steps(sgd), 2);
+  wf_optimizer_free(sgd);
+  wf_params_free(params);
+}
+
+TEST(master_weights_let_small_updates_add_up) {
+  for (int enabled = 0; enabled < 2; enabled++) {
+    wf_params *params = scalars(NAMES("a"), WF_BFLOAT16);
+    wf_optimizer *sgd = wf_sgd(0x1p-10);
+    assert_ok(wf_optimizer_set_master_weights(sgd, enabled));
+    for (int step = 0; step < 16; step++) step_down(params, sgd, 1);
+    assert_values(wf_params_get(params, "a"), enabled ? 1 - 0x1p-6 : 1);
+    assert_ok(wf_params_set(params, "a", wf_scalar(4, WF_FLOAT32)));
+    step_down(params, sgd, 1024);
+    assert_values(wf_params_get(params, "a"), 3);
+    wf_optimizer_free(sgd);
+    wf_params_free(params);
+  }
+}
+
 typedef struct trainer {
   wf_params *params;
   wf_optimizer *optimizer;
@@ -191,6 +309,11 @@ int main(void) {
       cmocka_unit_test(each_optimizer_follows_pytorch),
       cmocka_unit_test(adam_counts_only_the_steps_that_a_parameter_took),
       cmocka_unit_test(bad_settings_are_refused),
+      cmocka_unit_test(patterns_freeze_whole_names_and_layers),
+      cmocka_unit_test(groups_have_their_own_rules_and_share_the_schedule),
+      cmocka_unit_test(a_schedule_joins_its_phases_and_then_holds),
+      cmocka_unit_test(gradients_are_accumulated_then_transformed_then_clipped),
+      cmocka_unit_test(master_weights_let_small_updates_add_up),
       cmocka_unit_test(the_first_step_finds_and_trains_the_parameters),
       cmocka_unit_test(later_steps_plan_nothing_and_update_in_place),
       cmocka_unit_test(a_failed_step_changes_nothing),
