@@ -90,6 +90,12 @@ void wf_source_release(void *source) {
   free(s);
 }
 
+void wf_source_evict(const wf_source *source, wf_bytes bytes) {
+  if (!source->is_mapped) return;
+  size_t before = (uintptr_t)bytes.data % (size_t)sysconf(_SC_PAGESIZE);
+  madvise((void *)(bytes.data - before), before + bytes.size, MADV_DONTNEED);
+}
+
 const char *wf_impostor(wf_bytes bytes) {
   static const char web_page[] = "an HTML page, perhaps from a failed download";
   static const struct {

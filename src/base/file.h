@@ -31,6 +31,9 @@ wf_source *wf_source_retain(wf_source *source);
 // Has the signature of wf_wrap_data's `release`. NULL is allowed.
 void wf_source_release(void *source);
 
+// Lets the memory behind some of a mapped file's bytes go. They are read again if they are needed.
+void wf_source_evict(const wf_source *source, wf_bytes bytes);
+
 // What a file is, if it is something that often stands in for the file that was wanted: "empty",
 // "a Git LFS pointer...", "an HTML page...", "a zip archive...". Otherwise NULL.
 const char *wf_impostor(wf_bytes bytes);

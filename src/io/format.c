@@ -8,6 +8,7 @@
 #include <weft/shape.h>
 
 #include "base/half.h"
+#include "base/util.h"
 #include "core/error.h"
 
 // Kernels read the scales within GGUF blocks as wider words.
@@ -60,8 +61,7 @@ wf_status wf_refuse_content(wf_bytes bytes, const char *wanted) {
   return wf_fail(WF_IO_ERROR, "this is not %s", wanted);
 }
 
-static void convert(const wf_stored *t, const uint8_t *stored, void *into) {
-  size_t size = (size_t)t->bytes;
+static void convert(const wf_stored *t, const uint8_t *stored, size_t size, void *into) {
   if (t->decode) {
     uint16_t table[256];
     for (int bits = 0; bits < 256; bits++) table[bits] = wf_float_to_bf16(t->decode((uint8_t)bits));
@@ -76,6 +76,17 @@ static void convert(const wf_stored *t, const uint8_t *stored, void *into) {
   }
 }
 
+// The file's pages go as they are copied, so that its data is never in memory twice.
+static void copy_out(const wf_stored *t, const wf_source *source, const uint8_t *stored,
+                     uint8_t *into) {
+  enum { PIECE = 1 << 23 };
+  for (int64_t done = 0; done < t->bytes; done += PIECE) {
+    wf_bytes piece = {stored + done, (size_t)wf_min64(t->bytes - done, PIECE)};
+    convert(t, piece.data, piece.size, into + (t->decode ? 2 * done : done));
+    wf_source_evict(source, piece);
+  }
+}
+
 // The array points into the source if its bytes can be used as they are. Kernels need elements
 // that are aligned, and bools that are 0 or 1.
 static wf_array wrap(const wf_stored *t, wf_ints shape, wf_source *source, const uint8_t *stored) {
@@ -87,7 +98,7 @@ static wf_array wrap(const wf_stored *t, wf_ints shape, wf_source *source, const
   }
   void *copy = malloc(count ? count * width : 1);
   if (!copy) return wf_error_array(WF_MEMORY_ERROR, "out of memory");
-  convert(t, stored, copy);
+  copy_out(t, source, stored, copy);
   return wf_wrap_data(copy, count, t->dtype, shape, free, copy);
 }
 

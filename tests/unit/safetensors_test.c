@@ -121,6 +121,16 @@ TEST(data_may_lie_at_any_alignment) {
   }
 }
 
+// It is copied out of the mapping in pieces.
+TEST(a_large_misaligned_tensor_is_read_whole) {
+  enum { COUNT = 2200000 };
+  wf_array numbers = wf_arange(0, COUNT, 1, WF_INT32);
+  const char *header = "{" TENSOR("x", "I32", "2200000", "0,8800000") "} ";
+  assert_int_not_equal(strlen(header) % 4, 0);
+  put_file("odd", header, wf_data(numbers, WF_INT32), 4 * (size_t)COUNT);
+  assert_true(wf_item(wf_all(wf_equal(load_one("odd", "x"), numbers))));
+}
+
 TEST(a_bad_header_is_refused_with_its_cause) {
   const struct {
     const char *header, *cause;
@@ -240,6 +250,7 @@ int main(void) {
       cmocka_unit_test(every_dtype_loads_and_survives_saving),
       cmocka_unit_test(a_view_is_saved_in_row_major_order),
       cmocka_unit_test(data_may_lie_at_any_alignment),
+      cmocka_unit_test(a_large_misaligned_tensor_is_read_whole),
       cmocka_unit_test(a_bad_header_is_refused_with_its_cause),
       cmocka_unit_test(a_file_cut_anywhere_is_refused),
       cmocka_unit_test(what_is_there_instead_is_named),
