@@ -136,14 +136,34 @@ static wf_array embed(const wf_pass *pass, wf_array tokens) {
   return wf_reshape(x, WF_SHAPE(-1, lm->width));
 }
 
+typedef struct block_call {
+  const wf_pass *pass;
+  int64_t index, last;
+} block_call;
+
+static void call_block(const wf_array *inputs, wf_array *outputs, void *context) {
+  const block_call *call = context;
+  outputs[0] = block(call->pass, call->index, inputs[0], call->last);
+}
+
+static wf_array recomputed_block(const wf_pass *pass, int64_t index, wf_array x, int64_t last) {
+  wf_array y;
+  wf_checkpoint(call_block, &(block_call){pass, index, last}, &x, 1, &y, 1);
+  return y;
+}
+
 wf_array wf_decode(const wf_pass *pass, wf_array tokens, int64_t last) {
   const wf_lm *lm = pass->lm;
   wf_array x = embed(pass, tokens);
   for (int64_t i = 0; i < lm->layer_count; i++) {
-    x = block(pass, i, x, i + 1 < lm->layer_count ? pass->count : last);
+    int64_t kept = i + 1 < lm->layer_count ? pass->count : last;
+    x = (pass->recomputes ? recomputed_block : block)(pass, i, x, kept);
   }
-  if (pass->cache) x = wf_cache_tie(pass->cache, x);
-  wf_array logits = wf_linear_apply(&lm->head, wf_norm_apply(&lm->final_norm, x));
+  return pass->cache ? wf_cache_tie(pass->cache, x) : x;
+}
+
+wf_array wf_lm_logits(const wf_lm *lm, wf_array states) {
+  wf_array logits = wf_linear_apply(&lm->head, wf_norm_apply(&lm->final_norm, states));
   if (lm->logit_cap > 0) logits = wf_mul(wf_tanh(wf_div(logits, lm->logit_cap)), lm->logit_cap);
-  return wf_reshape(logits, WF_SHAPE(pass->rows, last, -1));
+  return logits;
 }

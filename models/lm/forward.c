@@ -54,6 +54,19 @@ static wf_turns turns_for(const wf_pass *pass, const wf_rotary *rotary, int64_t 
   return wf_turns_from(rotary, start, pass->count, wf_max64(start + pass->count, horizon));
 }
 
+static void find_turns(wf_pass *pass, int64_t horizon) {
+  for (int kind = 0; kind < WF_ATTENTION_KINDS; kind++) {
+    pass->turns[kind] = turns_for(pass, &pass->lm->rotary[kind], horizon);
+  }
+}
+
+wf_array wf_lm_states(const wf_lm *lm, wf_array tokens, bool recomputes) {
+  wf_pass pass = {
+      .lm = lm, .rows = wf_dim(tokens, 0), .count = wf_dim(tokens, 1), .recomputes = recomputes};
+  find_turns(&pass, 0);
+  return wf_decode(&pass, tokens, pass.count);
+}
+
 // Whether a sequence of this length takes longrope's long periods.
 static bool is_long(const wf_lm *lm, int64_t length) {
   for (const wf_rotary *rotary = lm->rotary; rotary < lm->rotary + WF_ATTENTION_KINDS; rotary++) {
@@ -69,10 +82,10 @@ static wf_array run(const wf_lm *lm, wf_array tokens, wf_lm_cache *cache, int64_
   wf_pass pass = {.lm = lm, .cache = cache, .rows = wf_dim(tokens, 0), .count = wf_dim(tokens, 1)};
   tokens = as_ids(lm, tokens);
   if (cache && wf_cache_begin(cache, tokens)) return wf_escape(wf_last_error_array());
-  for (int kind = 0; kind < WF_ATTENTION_KINDS; kind++) {
-    pass.turns[kind] = turns_for(&pass, &lm->rotary[kind], horizon);
-  }
-  wf_array logits = wf_decode(&pass, tokens, last ? wf_min64(last, pass.count) : pass.count);
+  find_turns(&pass, horizon);
+  last = last ? wf_min64(last, pass.count) : pass.count;
+  wf_array logits = wf_lm_logits(lm, wf_decode(&pass, tokens, last));
+  logits = wf_reshape(logits, WF_SHAPE(pass.rows, last, -1));
   if (!cache || wf_failed(logits)) return wf_escape(logits);
   wf_cache_commit(cache, pass.count);
   for (wf_cache_row *row = cache->rows; row < cache->rows + pass.rows; row++) {

@@ -10,10 +10,17 @@ typedef struct wf_pass {
   wf_lm_cache *cache;  // may be NULL
   int64_t rows, count;
   wf_turns turns[WF_ATTENTION_KINDS];
+  bool recomputes;  // a gradient keeps only each block's input
 } wf_pass;
 
-// The logits (rows, last, vocabulary) of int32 `tokens` (rows, count).
+// What the last block gives, (rows * last, width), for integer `tokens` (rows, count).
 wf_array wf_decode(const wf_pass *pass, wf_array tokens, int64_t last);
+
+// The same for every position, with no cache and no check of the tokens.
+wf_array wf_lm_states(const wf_lm *lm, wf_array tokens, bool recomputes);
+
+// The logits (positions, vocabulary) of any rows of those states.
+wf_array wf_lm_logits(const wf_lm *lm, wf_array states);
 
 // The recurrent mixers, for the layer with that index.
 wf_array wf_mix_by_short_conv(const wf_pass *pass, int64_t index, wf_array x);
