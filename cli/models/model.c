@@ -30,7 +30,7 @@ wf_lm_cache_options cache_options_of(const invocation *call) {
       .bits = (int)flag_integer(call, "kv-bits", 0),
       .group_size = (int)flag_integer(call, "kv-group-size", 0),
       .window = flag_integer(call, "max-kv-size", 0),
-      .rollback = has_draft ? flag_integer(call, "num-draft-tokens", DEFAULT_DRAFT_TOKENS) : 0};
+      .rollback = has_draft ? flag_integer(call, "num-draft-tokens", WF_DEFAULT_DRAFT_TOKENS) : 0};
 }
 
 wf_status choose_device(const invocation *call) {

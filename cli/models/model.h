@@ -6,8 +6,6 @@
 
 #include "commands.h"
 
-enum { DEFAULT_DRAFT_TOKENS = 3 };
-
 // Also applies --verbose.
 wf_hub_options hub_options_of(const invocation *call);
 

@@ -87,21 +87,25 @@ double wf_config_positive(const wf_config *config, const char *key, double other
   return 1;
 }
 
-static const wf_json *find_kind(const wf_config *config, const char *key, wf_json_kind kind,
-                                const char *wanted) {
+const wf_json *wf_config_typed(const wf_config *config, const char *key, wf_json_kind kind) {
+  static const char *const kinds[] = {[WF_JSON_BOOL] = "true or false",
+                                      [WF_JSON_INTEGER] = "a whole number",
+                                      [WF_JSON_STRING] = "a string",
+                                      [WF_JSON_ARRAY] = "a list",
+                                      [WF_JSON_OBJECT] = "an object"};
   const wf_json *value = wf_config_find(config, key);
   if (!value || value->kind == kind) return value;
-  wf_config_reject(config, key, wanted);
+  wf_config_reject(config, key, kinds[kind]);
   return NULL;
 }
 
 bool wf_config_flag(const wf_config *config, const char *key, bool otherwise) {
-  const wf_json *value = find_kind(config, key, WF_JSON_BOOL, "true or false");
+  const wf_json *value = wf_config_typed(config, key, WF_JSON_BOOL);
   return value ? value->boolean : otherwise;
 }
 
 const char *wf_config_text(const wf_config *config, const char *key, const char *otherwise) {
-  const wf_json *value = find_kind(config, key, WF_JSON_STRING, "a string");
+  const wf_json *value = wf_config_typed(config, key, WF_JSON_STRING);
   return value ? value->string : otherwise;
 }
 
@@ -109,16 +113,16 @@ const wf_json *wf_config_list(const wf_config *config, const char *key, wf_json_
   const char *wanted = kind == WF_JSON_STRING    ? "a list of strings"
                        : kind == WF_JSON_INTEGER ? "a list of whole numbers"
                                                  : "a list of numbers";
-  const wf_json *list = find_kind(config, key, WF_JSON_ARRAY, wanted);
-  for (size_t i = 0; list && i < list->count; i++) {
+  const wf_json *list = wf_config_find(config, key);
+  bool fits = !list || list->kind == WF_JSON_ARRAY;
+  for (size_t i = 0; list && fits && i < list->count; i++) {
     const wf_json *item = &list->items[i];
-    if (kind == WF_JSON_FLOAT ? isfinite(wf_config_as_number(item)) : item->kind == kind) continue;
-    wf_config_reject(config, key, wanted);
-    return NULL;
+    fits = kind == WF_JSON_FLOAT ? isfinite(wf_config_as_number(item)) : item->kind == kind;
   }
-  return list;
+  if (!fits) wf_config_reject(config, key, wanted);
+  return fits ? list : NULL;
 }
 
 wf_config wf_config_section(const wf_config *config, const char *key) {
-  return (wf_config){find_kind(config, key, WF_JSON_OBJECT, "an object"), config, config->problem};
+  return (wf_config){wf_config_typed(config, key, WF_JSON_OBJECT), config, config->problem};
 }

@@ -20,6 +20,9 @@ typedef struct wf_config {
 // A value of any type; NULL if it is absent or null.
 const wf_json *wf_config_find(const wf_config *config, const char *key);
 
+// The same for a flag, an integer, a string, a list or an object, which it must be.
+const wf_json *wf_config_typed(const wf_config *config, const char *key, wf_json_kind kind);
+
 // Each gives `otherwise` for a value that is absent or null. Integers and numbers are not negative.
 int64_t wf_config_int(const wf_config *config, const char *key, int64_t otherwise);
 double wf_config_number(const wf_config *config, const char *key, double otherwise);

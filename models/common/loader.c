@@ -264,16 +264,15 @@ wf_status wf_loader_make_ready(wf_loader *loader) {
   return wf_fail(status, "out of memory for its %.0f MB of weights", megabytes);
 }
 
-void wf_loaded_release(wf_loaded *weight) {
+static void release(const wf_loaded *weight) {
   wf_release(weight->stored.parts.data);
   wf_release(weight->stored.parts.scales);
   wf_release(weight->stored.parts.biases);
   wf_release(weight->made);
-  *weight = (wf_loaded){0};
 }
 
 void wf_loader_free(wf_loader *loader) {
-  for (size_t i = 0; i < loader->weights.count; i++) wf_loaded_release(&loader->weights.items[i]);
+  for (size_t i = 0; i < loader->weights.count; i++) release(&loader->weights.items[i]);
   free(loader->weights.items);
   free(loader->was_used);
   wf_dict_free(loader->file);

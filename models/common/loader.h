@@ -73,9 +73,6 @@ wf_status wf_loader_eval(wf_loader *loader);
 // The same, after a check that the default device has room for them.
 wf_status wf_loader_make_ready(wf_loader *loader);
 
-// Gives up one weight's arrays early.
-void wf_loaded_release(wf_loaded *weight);
-
 // A number that tells one file's weights from another's, from the first bytes of each tensor. Saved
 // files hold it, so it must never change.
 uint32_t wf_loader_fingerprint(const wf_loader *loader);

@@ -9,7 +9,7 @@
 #include "generate/generation.h"
 #include "generate/sample.h"
 
-enum { CPU_PREFILL_CHUNK = 512, GPU_PREFILL_CHUNK = 2048, DEFAULT_DRAFT_TOKENS = 3 };
+enum { CPU_PREFILL_CHUNK = 512, GPU_PREFILL_CHUNK = 2048 };
 
 #define REFUSE(...) wf_fail(WF_VALUE_ERROR, "[generate] " __VA_ARGS__)
 
@@ -67,7 +67,7 @@ static bool copy_options(wf_generation *g) {
   }
   o->stops = stops;
 
-  if (!o->draft_tokens) o->draft_tokens = DEFAULT_DRAFT_TOKENS;
+  if (!o->draft_tokens) o->draft_tokens = WF_DEFAULT_DRAFT_TOKENS;
   bool on_cpu = wf_default_stream().device.kind == WF_CPU;
   if (!o->prefill_chunk) o->prefill_chunk = on_cpu ? CPU_PREFILL_CHUNK : GPU_PREFILL_CHUNK;
   if (o->top_logprobs) o->logprobs = true;

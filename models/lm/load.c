@@ -22,9 +22,11 @@ static wf_status open_folder(wf_lm *lm, const char *path, bool random_weights) {
   }
   wf_json generation;
   if (wf_folder_read_json(path, "config.json", &lm->arena, &lm->config) || wf_lm_configure(lm) ||
-      wf_folder_read_json(path, "generation_config.json", &lm->arena, &generation) ||
-      wf_lm_read_generation(lm, &generation)) {
+      wf_folder_read_json(path, "generation_config.json", &lm->arena, &generation)) {
     return wf_last_status();
+  }
+  if (wf_lm_read_generation(lm, &generation)) {
+    return wf_fail(wf_last_status(), "generation_config.json: %s", wf_last_error());
   }
   if (random_weights) return WF_OK;
   lm->loader.file = wf_load_safetensors(path);

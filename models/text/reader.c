@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "common/config.h"
+
 void wf_reader_refuse(wf_tokenizer_reader *reader, wf_status kind, const char *format, ...) {
   if (reader->status) return;
   char message[512];
@@ -21,16 +23,9 @@ bool wf_reader_allocated(wf_tokenizer_reader *reader, bool succeeded) {
 
 const wf_json *wf_optional_member(wf_tokenizer_reader *reader, const wf_json *object,
                                   const char *key, wf_json_kind kind) {
-  static const char *const kinds[] = {[WF_JSON_BOOL] = "true or false",
-                                      [WF_JSON_INTEGER] = "a whole number",
-                                      [WF_JSON_STRING] = "a string",
-                                      [WF_JSON_ARRAY] = "a list",
-                                      [WF_JSON_OBJECT] = "an object"};
-  const wf_json *member = wf_json_get(object, key);
-  if (!member || member->kind == WF_JSON_NULL) return NULL;
-  if (member->kind != kind) {
-    wf_reader_refuse(reader, WF_IO_ERROR, "\"%s\" is not %s", key, kinds[kind]);
-  }
+  wf_problem problem = {0};
+  const wf_json *member = wf_config_typed(&(wf_config){object, NULL, &problem}, key, kind);
+  if (problem.status) wf_reader_refuse(reader, WF_IO_ERROR, "%s", problem.message);
   return reader->status ? NULL : member;
 }
 

@@ -347,7 +347,7 @@ TEST(damaged_files_name_the_cause) {
       {"{`model`: {`vocab`: {`a`:0}, `merges`: [`a`]}}", "not two tokens"},
       {"{`model`: {`vocab`: [[`a`,0]], `unk_id`: 1}}", "unk_id"},
       {"{`model`: {`vocab`: [[`a`]]}}", "token 0"},
-      {WITH("`added_tokens`: [{`content`:`b`, `special`:1}]"), "\"special\" is not true or false"},
+      {WITH("`added_tokens`: [{`content`:`b`, `special`:1}]"), "'special' must be true or false"},
       {WITH("`decoder`: {`type`:`Metaspace`, `replacement`:``}"), "not one character"},
       {WITH("`post_processor`: {`type`:`BertProcessing`, `cls`:[], `sep`:[]}"), "has no id"},
       {SPLIT("(a"), "in the regular expression (a"},

@@ -12,6 +12,8 @@ typedef struct wf_generation wf_generation;
 // Hears how many tokens of the prompts have been read. Returning false ends the generation.
 typedef bool (*wf_prefill_progress)(int64_t done, int64_t total, void *context);
 
+#define WF_DEFAULT_DRAFT_TOKENS 3
+
 typedef struct wf_generate_options {
   size_t size;
   wf_optional_int max_tokens;   // for each prompt; default: as many as the context has room for
@@ -41,11 +43,11 @@ typedef struct wf_generate_options {
   wf_prefill_progress progress;
   void *context;  // for `progress`
 
-  // For one prompt: a small model with the same tokenizer, which guesses `draft_tokens` (default:
-  // 3) ahead for the large one to check at once. The answer is still the large model's. Neither may
-  // have recurrent layers, and a `cache` with a sliding window needs that many as its `rollback`.
+  // For one prompt: a small model with the same tokenizer, which guesses `draft_tokens` ahead for
+  // the large one to check at once. The answer is still the large model's. Neither may have
+  // recurrent layers, and a `cache` with a sliding window needs that many as its `rollback`.
   const wf_lm *draft;
-  int64_t draft_tokens;
+  int64_t draft_tokens;  // default: WF_DEFAULT_DRAFT_TOKENS
 } wf_generate_options;
 
 // Starts the answer to `text`: as a user's message if the model has a chat template, and otherwise
