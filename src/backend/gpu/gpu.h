@@ -18,6 +18,17 @@
 
 typedef enum wf_gpu_dialect { WF_GPU_CUDA, WF_GPU_GLSL } wf_gpu_dialect;
 
+// How a subgroup of WF_GPU_MATRIX_THREADS multiplies 16-bit matrices (see matrix_library.kernel).
+typedef enum wf_gpu_matrices {
+  WF_GPU_NO_MATRICES,
+  WF_GPU_NV_MATRICES,       // VK_NV_cooperative_matrix, in float16
+  WF_GPU_KHR_MATRICES,      // VK_KHR_cooperative_matrix, in float16
+  WF_GPU_PTX_MATRICES,      // mma.sync, in float16 and bfloat16
+  WF_GPU_EMULATED_MATRICES  // in plain arithmetic, to test those kernels on any device
+} wf_gpu_matrices;
+
+enum { WF_GPU_MATRIX_THREADS = 32 };
+
 // What lowering needs to know about a device.
 typedef struct wf_gpu_target {
   wf_gpu_dialect dialect;
@@ -28,6 +39,7 @@ typedef struct wf_gpu_target {
   int max_shared_bytes;      // at least 32768
   uint32_t max_groups[3];    // at least 65535 each
   bool has_int64_atomics;    // for GLSL, shaderBufferInt64Atomics
+  wf_gpu_matrices matrices;
 } wf_gpu_target;
 
 typedef enum wf_gpu_slot_kind {

@@ -1,9 +1,9 @@
 // Checks each physical device against what the kernels need (see gpu/gpu.h).
 #include "backend/vulkan/adapter.h"
 
-#include <stdlib.h>
 #include <string.h>
 
+#include "backend/vulkan/subgroups.h"
 #include "base/util.h"
 
 typedef struct feature_chain {
@@ -65,39 +65,17 @@ static const char *find_lack(wf_vulkan_adapter *adapter) {
   return NULL;
 }
 
-static VkResult find_extension(VkPhysicalDevice handle, const char *name, bool *found) {
-  uint32_t count = 0;
-  VkResult result = wf_vk.EnumerateDeviceExtensionProperties(handle, NULL, &count, NULL);
-  if (result != VK_SUCCESS || count == 0) return result;
-  VkExtensionProperties *extensions = calloc(count, sizeof *extensions);
-  if (!extensions) return VK_ERROR_OUT_OF_HOST_MEMORY;
-  result = wf_vk.EnumerateDeviceExtensionProperties(handle, NULL, &count, extensions);
-  for (uint32_t i = 0; i < count; i++) *found |= strcmp(extensions[i].extensionName, name) == 0;
-  free(extensions);
-  return result;
-}
-
-static VkResult read_limits(wf_vulkan_adapter *adapter) {
-  bool tells_sizes = false;
-  VkResult result =
-      find_extension(adapter->handle, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, &tells_sizes);
-  VkPhysicalDeviceSubgroupSizeControlPropertiesEXT sizes = {
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES_EXT};
+static void read_limits(wf_vulkan_adapter *adapter) {
   VkPhysicalDeviceVulkan11Properties v11 = {
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES,
-      .pNext = tells_sizes ? &sizes : NULL};
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES};
   VkPhysicalDeviceProperties2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
                                      .pNext = &v11};
   wf_vk.GetPhysicalDeviceProperties2(adapter->handle, &all);
   adapter->max_allocation = v11.maxMemoryAllocationSize;
 
-  // A driver that has several subgroup sizes may run a kernel at another than the one it reports.
-  bool shuffles = tells_sizes && sizes.minSubgroupSize == sizes.maxSubgroupSize &&
-                  (v11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT);
   const VkPhysicalDeviceLimits *limits = &adapter->properties.limits;
   wf_gpu_target *target = &adapter->target;
   target->dialect = WF_GPU_GLSL;
-  target->subgroup_size = shuffles ? (int)v11.subgroupSize : 1;
   // Vulkan does not tell.
   target->multiprocessor_count =
       adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 64 : 8;
@@ -105,7 +83,6 @@ static VkResult read_limits(wf_vulkan_adapter *adapter) {
       (int)wf_min64(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]);
   target->max_shared_bytes = (int)limits->maxComputeSharedMemorySize;
   memcpy(target->max_groups, limits->maxComputeWorkGroupCount, sizeof target->max_groups);
-  return result;
 }
 
 static int rank(const wf_vulkan_adapter *adapter) {
@@ -136,8 +113,7 @@ wf_status wf_vulkan_list_adapters(wf_vulkan_adapter *adapters, int *count) {
     wf_vk.GetPhysicalDeviceMemoryProperties(adapter.handle, &adapter.memory);
     lack = find_lack(&adapter);
     if (lack) continue;
-    result = read_limits(&adapter);
-    if (result < 0) return wf_vulkan_check(result, "list a device's extensions");
+    read_limits(&adapter);
     int place = (*count)++;
     for (; place > 0 && rank(&adapters[place - 1]) > rank(&adapter); place--) {
       adapters[place] = adapters[place - 1];
@@ -162,9 +138,11 @@ VkResult wf_vulkan_create_device(const wf_vulkan_adapter *adapter, VkDevice *dev
   queues[1] = queues[0];
   queues[1].queueFamilyIndex = adapter->read_family;
   uint32_t queue_count = adapter->read_family == adapter->queue_family ? 1 : 2;
-  const VkDeviceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                                   .pNext = &wanted.first,
-                                   .queueCreateInfoCount = queue_count,
-                                   .pQueueCreateInfos = queues};
+  VkDeviceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                             .pNext = &wanted.first,
+                             .queueCreateInfoCount = queue_count,
+                             .pQueueCreateInfos = queues};
+  wf_vulkan_subgroup_request subgroups;
+  wf_vulkan_request_subgroups(adapter, &info, &wanted.v12, &subgroups);
   return wf_vk.CreateDevice(adapter->handle, &info, NULL, device);
 }

@@ -12,7 +12,8 @@ typedef struct wf_vulkan_adapter {
   uint32_t queue_family;    // of the queue that runs kernels
   uint32_t timestamp_bits;  // 0 if that queue has no timestamps
   uint32_t read_family;     // of the one that copies to the host: another, if there is one
-  bool never_maps;  // the host is to keep out of the device's memory even where it can map it
+  bool never_maps;      // the host is to keep out of the device's memory even where it can map it
+  bool pins_subgroups;  // each pipeline must ask for the target's subgroup size
   wf_gpu_target target;
 } wf_vulkan_adapter;
 

@@ -17,6 +17,7 @@
 typedef struct glsl_module {
   __typeof__(wf_glsl_start) *start;
   __typeof__(wf_glsl_compile) *compile;
+  __typeof__(wf_glsl_has_khr_matrices) *has_khr_matrices;
   const char *identity;
 } glsl_module;
 
@@ -38,8 +39,10 @@ wf_status wf_vulkan_find_compiler(void) {
   if (find_beside("/proc/self/exe", "../lib/" MODULE, by_program)) *next++ = by_program;
   *next = MODULE;
 
-  static const wf_symbol symbols[] = {{"wf_glsl_start", offsetof(glsl_module, start)},
-                                      {"wf_glsl_compile", offsetof(glsl_module, compile)}};
+  static const wf_symbol symbols[] = {
+      {"wf_glsl_start", offsetof(glsl_module, start)},
+      {"wf_glsl_compile", offsetof(glsl_module, compile)},
+      {"wf_glsl_has_khr_matrices", offsetof(glsl_module, has_khr_matrices)}};
   const wf_library library = {
       .title = "the GLSL compiler",
       .remedy = "put " MODULE " beside libweft, or in ../lib of a statically linked program",
@@ -52,6 +55,8 @@ wf_status wf_vulkan_find_compiler(void) {
   glsl.identity = glsl.start();
   return glsl.identity ? WF_OK : wf_fail(WF_DEVICE_ERROR, "[vulkan] glslang failed to start");
 }
+
+bool wf_vulkan_compiles_khr_matrices(void) { return glsl.has_khr_matrices(); }
 
 static void append(void *text, const void *bytes, size_t length) {
   wf_text_append(text, bytes, length);
@@ -74,9 +79,15 @@ static wf_status load(void *context, const char *source, const wf_text *binary, 
   VkShaderModule module;
   VkResult result = wf_vk.CreateShaderModule(device->handle, &code, NULL, &module);
   if (result != VK_SUCCESS) return wf_vulkan_check(result, "load a kernel");
+  bool pins = device->adapter->pins_subgroups;
+  const VkPipelineShaderStageRequiredSubgroupSizeCreateInfoEXT size = {
+      .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO_EXT,
+      .requiredSubgroupSize = (uint32_t)device->adapter->target.subgroup_size};
   const VkComputePipelineCreateInfo info = {
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
       .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                .pNext = pins ? &size : NULL,
+                .flags = pins ? VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT_EXT : 0,
                 .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                 .module = module,
                 .pName = "main"},

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "backend/vulkan/compiler.h"
+#include "backend/vulkan/subgroups.h"
 #include "base/util.h"
 #include "core/error.h"
 
@@ -30,6 +31,9 @@ static void find_devices(void) {
   wf_status status = wf_vulkan_start();
   if (status == WF_OK) status = wf_vulkan_list_adapters(found.adapters, &count);
   if (status == WF_OK) status = wf_vulkan_find_compiler();
+  for (int i = 0; i < count && status == WF_OK; i++) {
+    status = wf_vulkan_study_subgroups(&found.adapters[i]);
+  }
   if (status == WF_OK) {
     found.count = count;
   } else {

@@ -112,6 +112,10 @@ static VkResult create_instance(bool validate) {
   return result == VK_SUCCESS && validate ? listen_to_layers() : result;
 }
 
+PFN_vkVoidFunction wf_vulkan_find_function(const char *name) {
+  return find_function(wf_vk.instance, name);
+}
+
 wf_status wf_vulkan_start(void) {
   const wf_library loader = {.title = "the Vulkan loader",
                              .remedy = "install libvulkan1",

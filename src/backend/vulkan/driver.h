@@ -40,6 +40,9 @@ extern wf_vulkan_driver wf_vk;
 // Makes the instance, with the validation layers if WEFT_VULKAN_VALIDATE is 1. Call it once.
 wf_status wf_vulkan_start(void);
 
+// An extension's function, or NULL.
+PFN_vkVoidFunction wf_vulkan_find_function(const char *name);
+
 // A driver does not survive fork. This fails in the child of a process that had started one, and
 // must be asked before any call to the driver and before taking any of this back end's locks.
 wf_status wf_vulkan_check_process(void);

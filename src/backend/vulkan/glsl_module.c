@@ -14,6 +14,8 @@ const char *wf_glsl_start(void) {
   return glslang_initialize_process() ? identity : NULL;
 }
 
+bool wf_glsl_has_khr_matrices(void) { return GLSLANG_VERSION_MAJOR >= 13; }
+
 static bool link_shader(glslang_shader_t *shader, glslang_messages_t rules, wf_glsl_writer *write,
                         void *output) {
   glslang_program_t *program = glslang_program_create();
