@@ -25,7 +25,7 @@ typedef struct wf_stream {
 WF_API int wf_device_count(wf_device_kind kind);
 
 // Finds the device called "cpu", "cuda", "vulkan" or, for a second one, "cuda:1". If it cannot be
-// used, the message says why. Vulkan lists real GPUs first, and is used only when asked for.
+// used, the message says why. Vulkan lists the real GPUs or, with none, a device in software.
 WF_API wf_status wf_find_device(const char *name, wf_device *device);
 
 // What the device is, such as "NVIDIA H200" or "CPU (avx512, 8 threads)"; NULL if it is absent.

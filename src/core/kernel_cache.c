@@ -91,24 +91,6 @@ static wf_status compile(const wf_kernel_cache *cache, const char *source, wf_te
   return WF_OK;
 }
 
-static void produce(void *context, int64_t index, int thread) {
-  (void)thread;
-  build *job = context;
-  if (atomic_load(&job->status) != WF_OK) return;
-  const char *source = job->cache->pending.items[index]->source;
-  product *made = &job->products[index];
-  int64_t start = wf_profile_begin();
-  made->from_disk = wf_disk_cache_read(job->cache->identity, source, &made->binary);
-  if (made->from_disk) {
-    if (start) wf_profile_end(start, WF_PROFILE_COMPILE, NULL, "read a kernel from disk", 0);
-    return;
-  }
-  wf_status status = compile(job->cache, source, &made->binary), none = WF_OK;
-  if (status != WF_OK && atomic_compare_exchange_strong(&job->status, &none, status)) {
-    snprintf(job->message, sizeof job->message, "%s", wf_last_error());
-  }
-}
-
 // A file that is whole but that the driver refuses is replaced.
 static wf_status load(const wf_kernel_cache *cache, wf_cached_kernel *kernel, product *made) {
   wf_text *binary = &made->binary;
@@ -125,6 +107,27 @@ static wf_status load(const wf_kernel_cache *cache, wf_cached_kernel *kernel, pr
   return WF_OK;
 }
 
+static void produce(void *context, int64_t index, int thread) {
+  (void)thread;
+  build *job = context;
+  if (atomic_load(&job->status) != WF_OK) return;
+  const wf_kernel_cache *cache = job->cache;
+  wf_cached_kernel *kernel = cache->pending.items[index];
+  product *made = &job->products[index];
+  wf_status status = WF_OK, none = WF_OK;
+  int64_t start = wf_profile_begin();
+  made->from_disk = wf_disk_cache_read(cache->identity, kernel->source, &made->binary);
+  if (!made->from_disk) {
+    status = compile(cache, kernel->source, &made->binary);
+  } else if (start) {
+    wf_profile_end(start, WF_PROFILE_COMPILE, NULL, "read a kernel from disk", 0);
+  }
+  if (status == WF_OK && cache->loads_in_parallel) status = load(cache, kernel, made);
+  if (status != WF_OK && atomic_compare_exchange_strong(&job->status, &none, status)) {
+    snprintf(job->message, sizeof job->message, "%s", wf_last_error());
+  }
+}
+
 wf_status wf_kernel_cache_build(wf_kernel_cache *cache) {
   size_t count = cache->pending.count;
   if (count == 0) return WF_OK;
@@ -134,7 +137,8 @@ wf_status wf_kernel_cache_build(wf_kernel_cache *cache) {
     wf_parallel_for((int64_t)count, produce, &job);
     if (job.status != WF_OK) status = wf_fail(job.status, "%s", job.message);
     for (size_t i = 0; i < count; i++) {
-      if (status == WF_OK) status = load(cache, cache->pending.items[i], &job.products[i]);
+      wf_cached_kernel *kernel = cache->pending.items[i];
+      if (status == WF_OK && !kernel->handle) status = load(cache, kernel, &job.products[i]);
       wf_text_free(&job.products[i].binary);
     }
     free(job.products);

@@ -16,15 +16,16 @@ typedef struct wf_cached_kernel {
   char source[];
 } wf_cached_kernel;
 
-// A back end sets the first four members and leaves the rest zero. One thread uses it at a time.
+// A back end sets the first five members and leaves the rest zero. One thread uses it at a time.
 typedef struct wf_kernel_cache {
   // All that a binary depends on besides its source: the compiler's version, target and options.
   const char *identity;
   // Appends the binary for `source`. Several threads call it at once.
   wf_status (*compile)(void *context, const char *source, wf_text *binary);
-  // Loads a binary, on the thread that called wf_kernel_cache_build.
+  // Loads a binary, on the thread that called wf_kernel_cache_build unless `loads_in_parallel`.
   wf_status (*load)(void *context, const char *source, const wf_text *binary, void **handle);
   void *context;
+  bool loads_in_parallel;  // which suits a driver that compiles the binary once more
 
   wf_cached_kernel **buckets;
   size_t bucket_count, count;

@@ -1,6 +1,7 @@
 // Streams, and each thread's default one.
 #include <stdlib.h>
 
+#include "backend/vulkan/choice.h"
 #include "core/error.h"
 #include "core/job.h"
 #include "runtime/devices.h"
@@ -9,7 +10,7 @@ static _Atomic uint64_t last_stream;
 static _Thread_local uint64_t own_stream;
 static _Thread_local wf_queue current;
 
-// WEFT_DEVICE, or else the best device that opens.
+// WEFT_DEVICE, or else the best device that opens: CUDA, a real GPU through Vulkan, or the CPU.
 static wf_status find_default_device(wf_device *device) {
   const char *name = getenv("WEFT_DEVICE");
   if (name && *name) {
@@ -19,7 +20,8 @@ static wf_status find_default_device(wf_device *device) {
   // An absent GPU is no failure of the caller's, so it must not replace the thread's latest one.
   wf_saved_failure saved;
   wf_save_failure(&saved);
-  bool has_gpu = wf_find_device("cuda", device) == WF_OK;
+  bool has_gpu = wf_find_device("cuda", device) == WF_OK ||
+                 (wf_vulkan_has_gpu() && wf_find_device("vulkan", device) == WF_OK);
   wf_restore_failure(&saved);
   return has_gpu ? WF_OK : wf_find_device("cpu", device);
 }

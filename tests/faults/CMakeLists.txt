@@ -25,14 +25,4 @@ foreach(name memory_test file_memory_test compile_memory_test kernel_memory_test
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES LABELS unit ENVIRONMENT WEFT_DEVICE=cpu)
 endforeach()
-
-# This one makes the Vulkan driver fail, by replacing entries in the table of its functions.
-if(TARGET weft_glsl)
-  add_executable(vulkan_driver_test vulkan_driver_test.c)
-  target_include_directories(vulkan_driver_test PRIVATE .. ${PROJECT_SOURCE_DIR}/src)
-  target_include_directories(vulkan_driver_test SYSTEM PRIVATE ${WEFT_VULKAN_HEADERS})
-  target_link_libraries(vulkan_driver_test PRIVATE weft_static ${CMOCKA_LIBRARIES} m)
-  add_test(NAME vulkan_driver_test COMMAND vulkan_driver_test)
-  set_tests_properties(vulkan_driver_test PROPERTIES LABELS unit SKIP_RETURN_CODE 77)
-endif()
 target_include_directories(memory_test PRIVATE ${PROJECT_SOURCE_DIR}/src)

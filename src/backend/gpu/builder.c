@@ -165,6 +165,8 @@ static const char *assemble(const wf_gpu_builder *builder, const char *file, siz
   append_body(&body, builder, file);
   wf_text_printf(&text, "%s#define index %s\n", dialects[job->target->dialect].first_line,
                  job->wide ? "i64" : "i32");
+  if (job->target->whole_words) wf_text_printf(&text, "#define WHOLE_WORDS\n");
+  if (job->target->keeps_loops) wf_text_printf(&text, "#define KEEPS_LOOPS\n");
   append_text(&text, &builder->constants);
   wf_gpu_append_code(&text, prelude, strlen(prelude));
   append_libraries(&text, builder, &body);

@@ -7,8 +7,8 @@
 //   nothing, uses only static shared memory, and must be compiled with --fmad=false.
 //
 //   GLSL: a compute shader for Vulkan 1.2, with the block as the uniform buffer at set 0, binding
-//   0. Addresses come from vkGetBufferDeviceAddress. The device must have bufferDeviceAddress,
-//   shaderInt64, storageBuffer8BitAccess, storageBuffer16BitAccess and basic subgroup shuffles.
+//   0. Addresses come from vkGetBufferDeviceAddress. The device must have bufferDeviceAddress and
+//   shaderInt64.
 #pragma once
 
 #include "base/arena.h"
@@ -39,6 +39,8 @@ typedef struct wf_gpu_target {
   int max_shared_bytes;      // at least 32768
   uint32_t max_groups[3];    // at least 65535 each
   bool has_int64_atomics;    // for GLSL, shaderBufferInt64Atomics
+  bool whole_words;          // for GLSL: memory cannot be read or written 8 or 16 bits at a time
+  bool keeps_loops;          // for GLSL: unrolling would cost more to compile than it saves
   wf_gpu_matrices matrices;
 } wf_gpu_target;
 

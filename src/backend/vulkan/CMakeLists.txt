@@ -35,5 +35,5 @@ add_dependencies(weft_static weft_glsl)
 install(TARGETS weft_glsl LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 
 weft_add_objects(weft_vulkan adapter.c backend.c batch.c compiler.c device.c driver.c executable.c
-                 memory.c queue.c subgroups.c timer.c transfer.c waves.c)
+                 mask.c memory.c pipeline.c queue.c subgroups.c timer.c transfer.c waves.c)
 target_include_directories(weft_vulkan SYSTEM PRIVATE ${WEFT_VULKAN_HEADERS})

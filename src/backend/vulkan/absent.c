@@ -1,5 +1,8 @@
 // The Vulkan back end of a build that lacked Vulkan's headers or glslang: it has no devices.
+#include "backend/vulkan/choice.h"
 #include "core/backend.h"
+
+bool wf_vulkan_has_gpu(void) { return false; }
 
 static wf_status count_devices(int *count) {
   *count = 0;

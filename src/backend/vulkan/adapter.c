@@ -1,6 +1,7 @@
 // Checks each physical device against what the kernels need (see gpu/gpu.h).
 #include "backend/vulkan/adapter.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "backend/vulkan/subgroups.h"
@@ -12,12 +13,8 @@ typedef struct feature_chain {
   VkPhysicalDeviceVulkan12Features v12;
 } feature_chain;
 
-#define REQUIRED_FEATURES(X)       \
-  X(first.features, shaderInt64)   \
-  X(v11, storageBuffer16BitAccess) \
-  X(v12, storageBuffer8BitAccess)  \
-  X(v12, bufferDeviceAddress)      \
-  X(v12, timelineSemaphore)
+#define REQUIRED_FEATURES(X) \
+  X(first.features, shaderInt64) X(v12, bufferDeviceAddress) X(v12, timelineSemaphore)
 
 static void link_features(feature_chain *chain) {
   *chain = (feature_chain){
@@ -62,6 +59,8 @@ static const char *find_lack(wf_vulkan_adapter *adapter) {
   if (limits->maxComputeSharedMemorySize < 32768) return "a maxComputeSharedMemorySize of 32768";
   if (!find_queue_families(adapter)) return "a compute queue";
   adapter->target.has_int64_atomics = has.v12.shaderBufferInt64Atomics;
+  adapter->target.whole_words =
+      !has.v11.storageBuffer16BitAccess || !has.v12.storageBuffer8BitAccess;
   return NULL;
 }
 
@@ -76,6 +75,7 @@ static void read_limits(wf_vulkan_adapter *adapter) {
   const VkPhysicalDeviceLimits *limits = &adapter->properties.limits;
   wf_gpu_target *target = &adapter->target;
   target->dialect = WF_GPU_GLSL;
+  target->keeps_loops = wf_vulkan_is_software(adapter);
   // Vulkan does not tell.
   target->multiprocessor_count =
       adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 64 : 8;
@@ -88,8 +88,9 @@ static void read_limits(wf_vulkan_adapter *adapter) {
 static int rank(const wf_vulkan_adapter *adapter) {
   switch (adapter->properties.deviceType) {
   case VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU: return 0;
-  case VK_PHYSICAL_DEVICE_TYPE_CPU: return 2;
-  default: return 1;
+  case VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU: return 1;
+  case VK_PHYSICAL_DEVICE_TYPE_CPU: return 3;
+  default: return 2;
   }
 }
 
@@ -105,13 +106,15 @@ wf_status wf_vulkan_list_adapters(wf_vulkan_adapter *adapters, int *count) {
   }
   if (result < 0) return wf_vulkan_check(result, "list the devices");
 
-  wf_vulkan_adapter adapter = {0};
-  const char *lack = NULL;
+  char refusal[sizeof adapters->refusal] = "";
   for (uint32_t i = 0; i < total; i++) {
-    adapter = (wf_vulkan_adapter){.handle = handles[i]};
+    wf_vulkan_adapter adapter = {.handle = handles[i]};
     wf_vk.GetPhysicalDeviceProperties(adapter.handle, &adapter.properties);
     wf_vk.GetPhysicalDeviceMemoryProperties(adapter.handle, &adapter.memory);
-    lack = find_lack(&adapter);
+    const char *lack = find_lack(&adapter);
+    if (lack && !(refusal[0] && wf_vulkan_is_software(&adapter))) {
+      snprintf(refusal, sizeof refusal, "%.60s lacks %s", adapter.properties.deviceName, lack);
+    }
     if (lack) continue;
     read_limits(&adapter);
     int place = (*count)++;
@@ -120,8 +123,13 @@ wf_status wf_vulkan_list_adapters(wf_vulkan_adapter *adapters, int *count) {
     }
     adapters[place] = adapter;
   }
-  if (*count > 0) return WF_OK;
-  return wf_fail(WF_DEVICE_ERROR, "[vulkan] %s lacks %s", adapter.properties.deviceName, lack);
+  if (*count == 0) return wf_fail(WF_DEVICE_ERROR, "[vulkan] %s", refusal);
+  if (wf_vulkan_is_software(adapters)) {
+    memcpy(adapters->refusal, refusal, sizeof refusal);
+    return WF_OK;
+  }
+  while (wf_vulkan_is_software(&adapters[*count - 1])) --*count;
+  return WF_OK;
 }
 
 VkResult wf_vulkan_create_device(const wf_vulkan_adapter *adapter, VkDevice *device) {
@@ -131,6 +139,8 @@ VkResult wf_vulkan_create_device(const wf_vulkan_adapter *adapter, VkDevice *dev
   REQUIRED_FEATURES(ENABLE)
 #undef ENABLE
   wanted.v12.shaderBufferInt64Atomics = adapter->target.has_int64_atomics;
+  wanted.v11.storageBuffer16BitAccess = wanted.v12.storageBuffer8BitAccess =
+      !adapter->target.whole_words;
   VkDeviceQueueCreateInfo queues[2] = {{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                         .queueFamilyIndex = adapter->queue_family,
                                         .queueCount = 1,

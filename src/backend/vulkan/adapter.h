@@ -15,11 +15,12 @@ typedef struct wf_vulkan_adapter {
   bool never_maps;      // the host is to keep out of the device's memory even where it can map it
   bool pins_subgroups;  // each pipeline must ask for the target's subgroup size
   wf_gpu_target target;
+  char refusal[128];  // for software, why a GPU was not listed in its place, if there is one
 } wf_vulkan_adapter;
 
 enum { WF_VULKAN_MAX_ADAPTERS = 32 };
 
-// Lists those that can be used: discrete GPUs, then other hardware, then software. If there is
+// Lists those that can be used: discrete GPUs, then other hardware, or else software. If there is
 // none, it fails and names what one lacks.
 wf_status wf_vulkan_list_adapters(wf_vulkan_adapter *adapters, int *count);
 

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "backend/vulkan/glsl_module.h"
+#include "backend/vulkan/pipeline.h"
 #include "base/library.h"
 #include "base/util.h"
 #include "core/error.h"
@@ -71,7 +72,6 @@ static wf_status compile(void *context, const char *source, wf_text *binary) {
 }
 
 static wf_status load(void *context, const char *source, const wf_text *binary, void **handle) {
-  (void)source;
   const wf_vulkan_device *device = context;
   const VkShaderModuleCreateInfo code = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                          .codeSize = binary->length,
@@ -93,13 +93,16 @@ static wf_status load(void *context, const char *source, const wf_text *binary, 
                 .pName = "main"},
       .layout = device->kernel_layout};
   VkPipeline pipeline = VK_NULL_HANDLE;
-  result = wf_vk.CreateComputePipelines(device->handle, VK_NULL_HANDLE, 1, &info, NULL, &pipeline);
+  result = wf_vulkan_create_pipeline(device, glsl.identity, source, &info, &pipeline);
   wf_vk.DestroyShaderModule(device->handle, module, NULL);
   *handle = pipeline;
   return wf_vulkan_check(result, "load a kernel");
 }
 
 wf_kernel_cache wf_vulkan_kernel_cache(wf_vulkan_device *device) {
-  return (wf_kernel_cache){
-      .identity = glsl.identity, .compile = compile, .load = load, .context = device};
+  return (wf_kernel_cache){.identity = glsl.identity,
+                           .compile = compile,
+                           .load = load,
+                           .context = device,
+                           .loads_in_parallel = true};
 }

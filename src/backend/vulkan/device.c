@@ -3,8 +3,11 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "backend/vulkan/choice.h"
 #include "backend/vulkan/compiler.h"
+#include "backend/vulkan/mask.h"
 #include "backend/vulkan/subgroups.h"
 #include "base/util.h"
 #include "core/error.h"
@@ -33,6 +36,8 @@ static void find_devices(void) {
   if (status == WF_OK) status = wf_vulkan_find_compiler();
   for (int i = 0; i < count && status == WF_OK; i++) {
     status = wf_vulkan_study_subgroups(&found.adapters[i]);
+    if (status == WF_OK)
+      status = wf_vulkan_apply_mask(&found.adapters[i], getenv("WEFT_VULKAN_MASK"));
   }
   if (status == WF_OK) {
     found.count = count;
@@ -47,6 +52,32 @@ wf_status wf_vulkan_count_devices(int *count) {
   pthread_once(&found.once, find_devices);
   *count = found.count;
   return found.count ? WF_OK : wf_fail(found.failure.kind, "%s", found.failure.message);
+}
+
+// Loading the drivers takes tens of milliseconds, and lavapipe brings all of LLVM. On Linux, a
+// GPU's driver needs one of these files, unless the user has named a driver that knows another way.
+static bool may_have_gpu(void) {
+#ifdef __linux__
+  static const char *const files[] = {"/dev/nvidiactl", "/dev/dxg", "/dev/kgsl-3d0", "/dev/mali0"};
+  static const char *const variables[] = {"VK_DRIVER_FILES", "VK_ADD_DRIVER_FILES",
+                                          "VK_ICD_FILENAMES"};
+  bool any = false;
+  for (size_t i = 0; i < WF_COUNT_OF(files); i++) any |= access(files[i], R_OK | W_OK) == 0;
+  for (size_t i = 0; i < WF_COUNT_OF(variables); i++) any |= getenv(variables[i]) != NULL;
+  for (int minor = 128; minor < 192 && !any; minor++) {
+    char node[32];
+    snprintf(node, sizeof node, "/dev/dri/renderD%d", minor);
+    any = access(node, R_OK | W_OK) == 0;
+  }
+  return any;
+#else
+  return true;
+#endif
+}
+
+bool wf_vulkan_has_gpu(void) {
+  return may_have_gpu() && wf_vulkan_count_devices(&(int){0}) == WF_OK &&
+         !wf_vulkan_is_software(found.adapters);
 }
 
 static VkResult create_layouts(wf_vulkan_device *device) {
@@ -99,6 +130,16 @@ static int64_t largest_local_heap(const VkPhysicalDeviceMemoryProperties *memory
   return size;
 }
 
+static void describe(const wf_vulkan_adapter *adapter, char *text, size_t size) {
+  const char *name = adapter->properties.deviceName;
+  if (adapter->refusal[0]) {
+    snprintf(text, size, "%.8s (Vulkan in software; %.95s)", name, adapter->refusal);
+  } else {
+    snprintf(text, size, "%.100s (Vulkan%s)", name,
+             wf_vulkan_is_software(adapter) ? " in software" : "");
+  }
+}
+
 wf_status wf_vulkan_open(wf_context *context) {
   const wf_vulkan_adapter *adapter = &found.adapters[context->device.index];
   if (atexit(wait_for_devices) != 0) return wf_out_of_memory();
@@ -124,7 +165,6 @@ wf_status wf_vulkan_open(wf_context *context) {
   found.opened[context->device.index] = device;
   context->state = device;
   context->memory_size = largest_local_heap(&adapter->memory);
-  snprintf(context->description, sizeof context->description, "%.100s (Vulkan)",
-           adapter->properties.deviceName);
+  describe(adapter, context->description, sizeof context->description);
   return WF_OK;
 }

@@ -127,7 +127,8 @@ static wf_gpu_matrices choose_matrices(const wf_vulkan_adapter *adapter,
   if (setting && strcmp(setting, "emulated") == 0 && adapter->target.subgroup_size > 1) {
     return WF_GPU_EMULATED_MATRICES;
   }
-  if (adapter->target.subgroup_size != WF_GPU_MATRIX_THREADS) return WF_GPU_NO_MATRICES;
+  if (adapter->target.subgroup_size != WF_GPU_MATRIX_THREADS || adapter->target.whole_words)
+    return WF_GPU_NO_MATRICES;
   wf_gpu_matrices form =
       wf_vulkan_compiles_khr_matrices() ? WF_GPU_KHR_MATRICES : WF_GPU_NV_MATRICES;
   for (; form >= WF_GPU_NV_MATRICES; form--) {
