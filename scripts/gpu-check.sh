@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# Checks the CUDA back end on a machine with an NVIDIA GPU, using programs that `make test` built.
+# Checks a GPU back end on a real GPU, using programs that `make test` built.
 #
-# Usage: scripts/gpu-check.sh [--bin FOLDER] [--data FOLDER] [--logs FOLDER] [STAGE...] [-- ARGUMENT...]
+# Usage: scripts/gpu-check.sh [--device cuda|vulkan] [--bin FOLDER] [--data FOLDER] [--logs FOLDER]
+#                             [STAGE...] [-- ARGUMENT...]
 #
 #   paths      the fast paths, with cuDNN and with cuBLASLt on decoded weights and without, and a
 #              sample of the conformance table
@@ -11,6 +12,9 @@
 #   profile    the time of each kernel in LeNet-5's training step, by Nsight Compute
 #   bench      the benchmarks, beside PyTorch, with the arguments that follow --
 #
+# On Vulkan, `paths` is the back end's own tests and one case of each row, with and without mapped
+# memory; `sanitizer` is a sample under the validation layers; and `profile` uses WEFT_PROFILE.
+#
 # With no stage, all run. Each leaves a log, and one that fails does not stop the rest.
 # JOBS processes share the table. A program that runs for LIMIT seconds is stopped, and fails.
 set -uo pipefail
@@ -18,7 +22,7 @@ root=$(dirname "$0")/..
 bin=$root/build/bin logs=$root/build/gpu-check data=
 jobs=${JOBS:-$(nproc)} limit=${LIMIT:-1800}
 all_stages=(paths tests sanitizer train profile bench)
-export WEFT_DEVICE=cuda
+device=cuda
 
 # cuDNN is often there only as a package of Python's.
 find_cudnn() {
@@ -28,7 +32,7 @@ find_cudnn() {
 }
 
 usage() {
-  sed -n '4,15s/^# \?//p' "$0" >&2
+  sed -n '4,/^set /s/^# \?//p' "$0" >&2
   exit 2
 }
 
@@ -125,7 +129,49 @@ stage_profile() {
                   END { exit !count }'
 }
 
-stage_bench() { limited "$root/bench/run.sh" --bin "$bin" --device cuda "${bench_arguments[@]}"; }
+# A software device would pass every check, and prove nothing.
+check_vulkan_device() {
+  local name
+  name=$("$bin/conformance" --shard 0/2 'no such case' | head -1)
+  echo "$name"
+  [[ $name == *'(Vulkan)'* ]]
+}
+
+vulkan_paths() {
+  local -x WEFT_THREADS=2
+  local mask
+  for mask in '' mappedMemory; do
+    start env WEFT_VULKAN_MASK=$mask "$bin/vulkan_test"
+    start env WEFT_VULKAN_MASK=$mask "$bin/vulkan_replay_test"
+    start_shards $(((jobs + 1) / 2)) env WEFT_VULKAN_MASK=$mask "$bin/conformance" --glance
+  done
+  start "$bin/vulkan_models_test"
+  start "$bin/gpu_paths_test" '*vulkan*'
+  start "$bin/profile_test" '*vulkan*'
+  collect
+}
+
+vulkan_tests() {
+  local program
+  for program in "$bin"/*_gpu_test; do start "$program" '*vulkan*'; done
+  WEFT_THREADS=2 start_shards "$jobs" "$bin/conformance"
+  collect
+}
+
+vulkan_sanitizer() {
+  local -x WEFT_VULKAN_VALIDATE=1 WEFT_THREADS=2
+  start "$bin/vulkan_test"
+  start "$bin/vulkan_driver_test"
+  start "$bin/vulkan_models_test"
+  start_shards "$jobs" "$bin/conformance" --quick
+  collect
+}
+
+vulkan_profile() { find_data && WEFT_PROFILE=1 limited "$bin/lenet" --data "$data" --epochs 1; }
+
+vulkan_bench() { stage_bench --vulkan; }
+
+stage_bench() { limited "$root/bench/run.sh" --bin "$bin" --device cuda "$@" "${bench_arguments[@]}"; }
 
 stages=() bench_arguments=()
 while (($#)); do
@@ -134,7 +180,7 @@ while (($#)); do
     bench_arguments=("${@:2}")
     break
     ;;
-  --bin | --data | --logs)
+  --bin | --data | --device | --logs)
     (($# > 1)) || usage
     printf -v "${1#--}" %s "$2"
     shift
@@ -147,14 +193,21 @@ while (($#)); do
   shift
 done
 ((${#stages[@]})) || stages=("${all_stages[@]}")
-[[ $jobs =~ ^[1-9][0-9]*$ ]] || usage
+[[ $jobs =~ ^[1-9][0-9]*$ && $device =~ ^(cuda|vulkan)$ ]] || usage
 mkdir -p "$logs" || exit
+export WEFT_DEVICE=$device
 find_cudnn
+if [[ $device == vulkan ]] && ! check_vulkan_device; then
+  echo "Vulkan has no real GPU here" >&2
+  exit 1
+fi
 
 failures=0
 for stage in "${stages[@]}"; do
   SECONDS=0 verdict=passed
-  "stage_$stage" >"$logs/$stage.log" 2>&1 || verdict=FAILED failures=$((failures + 1))
+  action=${device}_$stage
+  declare -F "$action" >/dev/null || action=stage_$stage
+  "$action" >"$logs/$stage.log" 2>&1 || verdict=FAILED failures=$((failures + 1))
   echo "$stage $verdict in $SECONDS s; see $logs/$stage.log"
   grep -E '^(FAIL|\[  (FAILED |SKIPPED) \] [a-z]|cuDNN refuses)' "$logs/$stage.log" | cut -c -200 | sort -u | head -20
 done

@@ -41,12 +41,21 @@ foreach(isa IN LISTS instruction_sets)
 endforeach()
 add_conformance_test(cuda "WEFT_DEVICE=cuda")
 
-# Without a GPU these run on lavapipe, where compiling the kernels takes most of the time.
+# Without a GPU these run on lavapipe, where LLVM takes most of the time, and a quarter less with its
+# optimiser off. The weak device lacks all that Weft can do without.
 set(vulkan "WEFT_DEVICE=vulkan;WEFT_VULKAN_VALIDATE=1")
-add_conformance_test(vulkan_quick "${vulkan}" --quick --shard 0/3)
-set_tests_properties(conformance_vulkan_quick PROPERTIES COST 1000)
+set(hasty "${vulkan};GALLIVM_PERF=nopt")
+string(JOIN "," weak "WEFT_VULKAN_MASK=storageBuffer8BitAccess" shaderBufferInt64Atomics
+       subgroupShuffle mappedMemory maxComputeWorkGroupCount=3 maxComputeWorkGroupInvocations=256)
+add_conformance_test(vulkan_glance "${hasty}" --glance)
+add_conformance_test(vulkan_weak_glance "${hasty};${weak}" --glance --seed 1)
+add_conformance_test(vulkan_weak_few "${hasty};${weak}" "add values uint8 row-major [(7,67)"
+                     "multiply values bfloat16 row-major [(7,67)" "exp values float32 row-major [(263"
+                     "sum values float16 row-major" "rule/state survives")
 add_conformance_test(vulkan "${vulkan}")
-set_tests_properties(conformance_vulkan PROPERTIES LABELS "conformance;slow" TIMEOUT 3600)
+set_tests_properties(conformance_vulkan_glance PROPERTIES COST 1000)
+set_tests_properties(conformance_vulkan conformance_vulkan_weak_glance
+                     PROPERTIES LABELS "conformance;slow" TIMEOUT 3600)
 
 if(NOT CMAKE_CROSSCOMPILING)
   add_test(NAME conformance_covers_every_op

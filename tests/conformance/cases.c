@@ -40,7 +40,7 @@ static const char *any_form(const form_list *list) { return list->at[random_belo
 
 static void add(const deriver *d, check kind, const char *text, wf_dtype dtype, layout how,
                 bool is_lazy) {
-  d->visit((test_case){d->row, kind, text, dtype, how, is_lazy, 0});
+  d->visit((test_case){d->row, kind, text, dtype, how, is_lazy, .repeat = 0});
 }
 
 static void add_in_any_layout(const deriver *d, check kind, const char *text, wf_dtype dtype) {
@@ -140,10 +140,17 @@ static void derive_sample(const deriver *d) {
     add(d, VJP, d->small.at[0], WF_FLOAT32, ROW_MAJOR, false);
 }
 
+// Rows share the most kernels in their main dtype. Not every device has float64.
+static void derive_glance(const deriver *d) {
+  unsigned dtypes = d->row->dtypes, others = dtypes & ~ONLY(WF_FLOAT64);
+  wf_dtype dtype = others && random_below(4) == 0 ? any_dtype(others) : main_dtype(dtypes);
+  d->visit((test_case){d->row, VALUES, d->small.at[0], dtype, .only_fused = true});
+}
+
 static void derive_own_tests(const row *r, breadth extent, bool is_quick,
                              void (*visit)(test_case)) {
   // A random test's every repeat brings new kernels, which a GPU has to compile.
-  int share = extent == SAMPLE ? 2000 : is_quick ? 10 : extent == COVER ? 100 : 1;
+  int share = extent <= SAMPLE ? 2000 : is_quick ? 10 : extent == COVER ? 100 : 1;
   int repeats = r->repeats ? (r->repeats + share - 1) / share : !(r->is_large && is_quick);
   for (int i = 0; i < repeats; i++) visit((test_case){.row = r, .check = OWN_TEST, .repeat = i});
 }
@@ -169,6 +176,10 @@ bool derive_cases(const row *r, breadth extent, bool is_quick, void (*visit)(tes
   }
   if (!sort_forms(&d)) return false;
   derive_refusals(&d);
+  if (extent == GLANCE) {
+    derive_glance(&d);
+    return true;
+  }
   if (extent == SAMPLE) {
     derive_sample(&d);
   } else {

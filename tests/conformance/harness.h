@@ -25,10 +25,12 @@ typedef struct test_case {
   layout layout;
   bool is_lazy;  // inputs are lazy views of lazy maps, not evaluated ones
   int repeat;
+  bool only_fused;  // spares the kernels of a run with fusion off
 } test_case;
 
 // How many of a row's combinations of form, dtype and layout are run.
 typedef enum breadth {
+  GLANCE,  // one, for a device that takes long to compile
   SAMPLE,  // a few
   COVER,   // each form, each dtype and each layout at least once
   CROSS    // each form in each dtype, and each dtype and each form in each layout

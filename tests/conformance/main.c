@@ -18,13 +18,14 @@ static const char USAGE[] =
     "  --list       print the cases and run nothing\n"
     "  --ops        print the ops that rows cover\n"
     "  --quick      run a sample\n"
+    "  --glance     run one case of each row\n"
     "  --all        on a GPU, run every case that the CPU does\n"
     "  --shard I/N  run part I of N, counting from 0\n"
     "  --seed S     draw other values, samples and random programs\n"
     "  --verbose    print each case with its time\n";
 
 static struct {
-  bool lists_cases, lists_ops, is_quick, runs_all, is_verbose;
+  bool lists_cases, lists_ops, is_quick, is_glance, runs_all, is_verbose;
   uint64_t seed, shard, shard_count;
   char **filters;
   int filter_count;
@@ -115,6 +116,12 @@ static double seconds(void) {
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+static int64_t count_fallbacks(void) {
+  wf_statistics now = {.size = sizeof now};
+  wf_get_statistics(&now);
+  return now.fallbacks;
+}
+
 static void run_case(const test_case *c) {
   if ((c->dtype == WF_FLOAT64 && !device_has(c->dtype)) ||
       (c->row->can_run && !c->row->can_run())) {
@@ -124,6 +131,7 @@ static void run_case(const test_case *c) {
   WF_SCOPE;
   size_t mark = memory_mark();
   double start = seconds();
+  int64_t fallbacks = count_fallbacks();
   seed_random(settings.seed, description);
   has_failed = false;
   switch (c->check) {
@@ -136,6 +144,7 @@ static void run_case(const test_case *c) {
   case OWN_TEST: c->row->test(); break;
   }
   free_since(mark);
+  if (count_fallbacks() > fallbacks) note("on the CPU, in part: %s", description);
   *(has_failed ? &failed : &passed) += 1;
   if (settings.is_verbose) printf("%9.2f ms %s\n", 1e3 * (seconds() - start), description);
 }
@@ -174,6 +183,8 @@ static bool parse_arguments(char **argument) {
       settings.lists_ops = true;
     else if (strcmp(*argument, "--quick") == 0)
       settings.is_quick = true;
+    else if (strcmp(*argument, "--glance") == 0)
+      settings.is_glance = settings.is_quick = true;
     else if (strcmp(*argument, "--all") == 0)
       settings.runs_all = true;
     else if (strcmp(*argument, "--verbose") == 0)
@@ -221,6 +232,7 @@ static void run_table(void) {
   // On a GPU each new kernel has to be compiled, so fewer combinations run there.
   bool compiles = wf_default_stream().device.kind > WF_CPU && !settings.runs_all;
   breadth extent = settings.is_quick ? (compiles ? SAMPLE : COVER) : (compiles ? COVER : CROSS);
+  if (settings.is_glance) extent = GLANCE;
   for (int i = 0; i < row_count; i++) {
     seed_random(settings.seed, table[i]->name);
     if (derive_cases(table[i], extent, settings.is_quick, visit)) continue;

@@ -92,7 +92,7 @@ static bool check_run(const test_case *c, form *f, inputs *x, flavour kind) {
     if (f->is_number[i]) continue;
     if (!expect("afterwards, an input", held[i], x->host[i], EXACTLY)) return false;
   }
-  return f->run != 1 || check_unfused(c, f, x, want, got);
+  return f->run != 1 || c->only_fused || check_unfused(c, f, x, want, got);
 }
 
 void check_values(const test_case *c) {
