@@ -49,9 +49,10 @@ string(JOIN "," weak "WEFT_VULKAN_MASK=storageBuffer8BitAccess" shaderBufferInt6
        subgroupShuffle mappedMemory maxComputeWorkGroupCount=3 maxComputeWorkGroupInvocations=256)
 add_conformance_test(vulkan_glance "${hasty}" --glance)
 add_conformance_test(vulkan_weak_glance "${hasty};${weak}" --glance --seed 1)
-add_conformance_test(vulkan_weak_few "${hasty};${weak}" "add values uint8 row-major [(7,67)"
-                     "multiply values bfloat16 row-major [(7,67)" "exp values float32 row-major [(263"
-                     "sum values float16 row-major" "rule/state survives")
+add_conformance_test(vulkan_weak_few "${hasty};${weak}" "bitwise_xor values uint8 row-major"
+                     "multiply values bfloat16 row-major"
+                     "broadcast_to values float32 row-major" "logsumexp values float16 row-major"
+                     "rule/state survives")
 add_conformance_test(vulkan "${vulkan}")
 set_tests_properties(conformance_vulkan_glance PROPERTIES COST 1000)
 set_tests_properties(conformance_vulkan conformance_vulkan_weak_glance
