@@ -22,6 +22,14 @@ static size_t decode(const uint8_t *text, size_t room, unsigned *code) {
   return *code < smallest[length] || *code > 0x10ffff || is_surrogate ? 0 : length;
 }
 
+bool is_utf8(const char *text) {
+  unsigned code;
+  for (size_t room = strlen(text), taken; room; text += taken, room -= taken) {
+    if (!(taken = decode((const uint8_t *)text, room, &code))) return false;
+  }
+  return true;
+}
+
 // Includes the characters that break lines or turn the direction of text.
 static bool is_control(unsigned code) {
   return code < 0x20 || (code >= 0x7f && code <= 0x9f) || (code >= 0x2028 && code <= 0x202e) ||

@@ -1,7 +1,10 @@
 // Printing text that came from a file or a user, which must not be able to steer the terminal.
 #pragma once
 
+#include <stdbool.h>
 #include <stdio.h>
+
+bool is_utf8(const char *text);
 
 // Prints with escapes for backslashes, control characters and bytes that are not UTF-8. Returns how
 // many characters that takes; with `out` NULL, it only counts them.

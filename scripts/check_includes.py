@@ -27,6 +27,7 @@ MAY_USE: dict[str, list[str]] = {
     "models/text": ["models/common"],
     "models/chat": ["models/common"],
     "models/lm": ["models/common"],
+    "models/embed": ["models/common"],
     "models/generate": ["models/common"],
     "compat/mlx-c": [],
     "cli": [],

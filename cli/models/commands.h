@@ -25,6 +25,7 @@
 
 extern const command generate_command, chat_command, tokenize_command, convert_command,
     perplexity_command, bench_command;
+extern const command embed_command, rerank_command;
 
 int run_generate(const invocation *call);
 int run_chat(const invocation *call);

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_TEXT_BYTES = 1 << 30, READ_SIZE = 1 << 16 };
+enum { MAX_TEXT_BYTES = 1 << 30, MAX_LINE_BYTES = 1 << 26, READ_SIZE = 1 << 16 };
 
 static const char HOLDS_NUL[] = "it holds a NUL; save it as UTF-8 text, not UTF-16";
 static bool was_input_taken;
@@ -96,35 +96,54 @@ static void find_editor(void) {
   if (strcmp(nl_langinfo(CODESET), "UTF-8") != 0) setlocale(LC_CTYPE, "C.UTF-8");
 }
 
-// Copies a line, and gives what ended it: LF, CR, a NUL or EOF.
-static int copy_line(FILE *into) {
-  static int ending;
-  int byte = getchar();
-  if (byte == '\n' && ending == '\r') byte = getchar();
-  for (; byte > 0 && byte != '\n' && byte != '\r'; byte = getchar()) {
+wf_status open_lines(line_reader *lines, const char *path) {
+  bool is_input = strcmp(path, "-") == 0;
+  if (is_input && check_input_is_free()) return wf_last_status();
+  was_input_taken |= is_input;
+  *lines = (line_reader){is_input ? stdin : fopen(path, "rb"), .path = path};
+  return lines->file ? WF_OK : fail_to_read(path, strerror(errno));
+}
+
+void close_lines(line_reader *lines) {
+  if (lines->file && lines->file != stdin) fclose(lines->file);
+}
+
+// Copies a line, and gives what ended it: LF, CR, a NUL or EOF; or another byte if it is too long.
+static int copy_line(line_reader *lines, FILE *into) {
+  int byte = getc(lines->file);
+  if (byte == '\n' && lines->ending == '\r') byte = getc(lines->file);
+  for (size_t room = MAX_LINE_BYTES; byte > 0 && byte != '\n' && byte != '\r' && room; room--) {
     if (putc(byte, into) == EOF) break;
+    byte = getc(lines->file);
   }
-  return ending = byte;
+  return lines->ending = byte;
+}
+
+wf_status next_line(line_reader *lines, char **line) {
+  size_t length = 0;
+  *line = NULL;
+  FILE *memory = open_memstream(line, &length);
+  if (!memory) return fail_to_read(lines->path, "out of memory");
+  int ending = copy_line(lines, memory);
+  bool is_interrupted = ferror(lines->file) && errno == EINTR;
+  const char *fault = ferror(lines->file) && !is_interrupted ? strerror(errno) : NULL;
+  if (!ending) fault = HOLDS_NUL;
+  if (ending > 0 && ending != '\n' && ending != '\r') fault = "a line is longer than 64 MiB";
+  if (ferror(memory)) fault = "out of memory";
+  if (fclose(memory) != 0) fault = "out of memory";
+  clearerr(lines->file);
+  if (!fault) drop_byte_order_mark(*line);
+  if (fault || is_interrupted || (ending == EOF && !**line)) {
+    free(*line);
+    *line = NULL;
+  }
+  return fault ? fail_to_read(lines->path, fault) : WF_OK;
 }
 
 static wf_status read_plain_line(char **line) {
-  size_t length = 0;
-  FILE *memory = open_memstream(line, &length);
-  if (!memory) return fail_to_read("-", "out of memory");
-  int ending = copy_line(memory);
-  bool is_interrupted = ferror(stdin) && errno == EINTR;
-  const char *fault = ferror(stdin) && !is_interrupted ? strerror(errno) : NULL;
-  if (!ending) fault = HOLDS_NUL;
-  if (ferror(memory)) fault = "out of memory";
-  if (fclose(memory) != 0) fault = "out of memory";
-  clearerr(stdin);
-  if (fault || is_interrupted || (ending == EOF && !length)) {
-    free(*line);
-    *line = NULL;
-    return fault ? fail_to_read("-", fault) : WF_OK;
-  }
-  drop_byte_order_mark(*line);
-  return WF_OK;
+  static line_reader input = {.path = "-"};
+  input.file = stdin;
+  return next_line(&input, line);
 }
 
 wf_status read_line(const char *prompt, char **line) {

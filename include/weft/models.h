@@ -12,6 +12,7 @@
 #include <weft/models/cache.h>
 #include <weft/models/chat.h>
 #include <weft/models/convert.h>
+#include <weft/models/embed.h>
 #include <weft/models/generate.h>
 #include <weft/models/hub.h>
 #include <weft/models/lm.h>

@@ -34,10 +34,13 @@ wf_attention wf_attention_load(wf_loader *loader, const char *prefix,
   return attention;
 }
 
+static wf_array by_head(const wf_attention *attention, wf_array x) {
+  return wf_swapaxes(wf_unflatten(x, 2, WF_SHAPE(attention->head_count, -1)), 1, 2);
+}
+
 wf_array wf_attention_heads(const wf_attention *attention, const wf_linear *projection,
                             wf_array x) {
-  wf_array projected = wf_linear_apply(projection, x);
-  return wf_swapaxes(wf_unflatten(projected, 2, WF_SHAPE(attention->head_count, -1)), 1, 2);
+  return by_head(attention, wf_linear_apply(projection, x));
 }
 
 wf_array wf_attention_mix(const wf_attention *attention, wf_array queries, wf_array keys,
@@ -119,25 +122,48 @@ static wf_array feed(const wf_encoder *encoder, const wf_encoder_block *block, w
   return wf_linear_apply(&block->down, inner);
 }
 
+static wf_array padded_heads(const wf_attention *attention, const wf_linear *projection, wf_array x,
+                             const wf_packing *packing) {
+  return by_head(attention,
+                 wf_take(wf_linear_apply(projection, x), packing->to_padded, .axis = WF_INT(0)));
+}
+
+static wf_array attend(const wf_attention *attention, wf_array x, const wf_packing *packing,
+                       const wf_attention_options *visible) {
+  if (!packing) return wf_attention_apply(attention, x, x, visible);
+  wf_array queries = padded_heads(attention, &attention->query, x, packing);
+  wf_array keys = padded_heads(attention, &attention->key, x, packing);
+  wf_array values = padded_heads(attention, &attention->value, x, packing);
+  wf_array mixed = (wf_scaled_dot_product_attention)(queries, keys, values, visible);
+  mixed = wf_reshape(wf_swapaxes(mixed, 1, 2),
+                     WF_SHAPE(-1, wf_dim(attention->output.weight.parts.data, 0)));
+  return wf_linear_apply(&attention->output, wf_take(mixed, packing->to_packed, .axis = WF_INT(0)));
+}
+
 // Its scope closes, so that no handle keeps an intermediate from being fused or overwritten.
 static wf_array apply_block(const wf_encoder *encoder, const wf_encoder_block *block, wf_array x,
-                            const wf_attention_options *visible) {
+                            const wf_packing *packing, const wf_attention_options *visible) {
   WF_SCOPE;
   if (encoder->settings.norm_first) {
     wf_array normed = wf_norm_apply(&block->attention_norm, x);
-    x = wf_add(x, wf_attention_apply(&block->attention, normed, normed, visible));
+    x = wf_add(x, attend(&block->attention, normed, packing, visible));
     return wf_escape(wf_add(x, feed(encoder, block, wf_norm_apply(&block->feed_norm, x))));
   }
-  x = wf_add(x, wf_attention_apply(&block->attention, x, x, visible));
+  x = wf_add(x, attend(&block->attention, x, packing, visible));
   x = wf_norm_apply(&block->attention_norm, x);
   return wf_escape(wf_norm_apply(&block->feed_norm, wf_add(x, feed(encoder, block, x))));
 }
 
-wf_array wf_encoder_apply(const wf_encoder *encoder, wf_array x,
-                          const wf_attention_options *visible) {
+wf_array wf_encoder_apply_packed(const wf_encoder *encoder, wf_array x, const wf_packing *packing,
+                                 const wf_attention_options *visible) {
   WF_SCOPE;
   for (size_t i = 0; i < encoder->blocks.count; i++) {
-    x = apply_block(encoder, &encoder->blocks.items[i], x, visible);
+    x = apply_block(encoder, &encoder->blocks.items[i], x, packing, visible);
   }
   return wf_escape(x);
+}
+
+wf_array wf_encoder_apply(const wf_encoder *encoder, wf_array x,
+                          const wf_attention_options *visible) {
+  return wf_encoder_apply_packed(encoder, x, NULL, visible);
 }

@@ -84,3 +84,13 @@ void wf_encoder_free(wf_encoder *encoder);
 // or after the last is the model's to apply.
 wf_array wf_encoder_apply(const wf_encoder *encoder, wf_array x,
                           const wf_attention_options *visible);
+
+// Sequences of several lengths that lie end to end, and how to get to rows of one length and back.
+typedef struct wf_packing {
+  wf_array to_padded;  // (batch, positions): the token for each place, or any one for padding
+  wf_array to_packed;  // (tokens): each one's index among all those places
+} wf_packing;
+
+// The same on x (tokens, width). Only attention meets the padding, which `visible` must hide.
+wf_array wf_encoder_apply_packed(const wf_encoder *encoder, wf_array x, const wf_packing *packing,
+                                 const wf_attention_options *visible);

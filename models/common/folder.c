@@ -36,19 +36,27 @@ bool wf_folder_has(const char *folder, const char *name) {
   return !wf_folder_path(folder, name, path) && lstat(path, &info) == 0;
 }
 
-static wf_status parse_object(wf_bytes bytes, wf_arena *arena, wf_json *object) {
+static wf_status parse(wf_bytes bytes, wf_json_kind kind, wf_arena *arena, wf_json *object) {
   wf_status status = wf_json_parse((const char *)bytes.data, bytes.size, arena, object);
   const char *impostor = status ? wf_impostor(bytes) : NULL;
   if (impostor) return wf_fail(WF_IO_ERROR, "the file is %s", impostor);
-  if (status || object->kind == WF_JSON_OBJECT) return status;
-  return wf_fail(WF_IO_ERROR, "it holds no JSON object");
+  if (status || object->kind == kind) return status;
+  return wf_fail(WF_IO_ERROR, "it holds no JSON %s", kind == WF_JSON_OBJECT ? "object" : "list");
+}
+
+static wf_status read_json(const char *path, wf_json_kind kind, wf_arena *arena, wf_json *object) {
+  wf_source *source = wf_source_open(path);
+  wf_status status = source ? parse(source->bytes, kind, arena, object) : wf_last_status();
+  wf_source_release(source);
+  return status ? wf_fail(status, "%s: %s", path, wf_last_error()) : WF_OK;
 }
 
 wf_status wf_read_json_object(const char *path, wf_arena *arena, wf_json *object) {
-  wf_source *source = wf_source_open(path);
-  wf_status status = source ? parse_object(source->bytes, arena, object) : wf_last_status();
-  wf_source_release(source);
-  return status ? wf_fail(status, "%s: %s", path, wf_last_error()) : WF_OK;
+  return read_json(path, WF_JSON_OBJECT, arena, object);
+}
+
+wf_status wf_read_json_list(const char *path, wf_arena *arena, wf_json *list) {
+  return read_json(path, WF_JSON_ARRAY, arena, list);
 }
 
 wf_status wf_folder_read_json(const char *folder, const char *name, wf_arena *arena,

@@ -18,9 +18,10 @@ wf_status wf_folder_path(const char *folder, const char *name, char path[PATH_MA
 // Whether the folder has an entry called `name`, even if that is a broken link.
 bool wf_folder_has(const char *folder, const char *name);
 
-// The JSON object in a file. Its values live in `arena`.
+// The JSON object, or list, in a file. Its values live in `arena`.
 wf_status wf_read_json_object(const char *path, wf_arena *arena, wf_json *object);
+wf_status wf_read_json_list(const char *path, wf_arena *arena, wf_json *list);
 
-// The same for a file of a folder. One that is absent reads as an empty object.
+// The object in a file of a folder. One that is absent reads as an empty object.
 wf_status wf_folder_read_json(const char *folder, const char *name, wf_arena *arena,
                               wf_json *object);

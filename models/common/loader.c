@@ -94,6 +94,20 @@ wf_array wf_loader_read(wf_loader *loader, const char *name, const char *suffix,
   return admit(loader, name, suffix, a, shape) ? a : NULL;
 }
 
+// MLX's entry has two names. Under the second, other tools describe formats of their own.
+void wf_loader_read_quantization(wf_loader *loader, const wf_config *config) {
+  wf_config section = wf_config_section(config, "quantization|quantization_config");
+  section.behind = NULL;
+  const char *method = wf_config_text(&section, "quant_method", NULL);
+  if (method) {
+    wf_problem_note(config->problem, WF_UNSUPPORTED_ERROR,
+                    "weights quantised by '%.80s' are not supported; use the original model, or an "
+                    "MLX or GGUF version",
+                    method);
+  }
+  loader->quantization = section.object;
+}
+
 // Sets the mode, bits and group size that config.json gives a module. False if it is to stay dense.
 static bool find_format(wf_loader *loader, const char *module, wf_quantized *format) {
   const wf_json *own = wf_json_get(loader->quantization, module);

@@ -34,6 +34,9 @@ typedef struct wf_loader {
 
 void wf_loader_free(wf_loader *loader);
 
+// Sets `quantization` from a model's settings.
+void wf_loader_read_quantization(wf_loader *loader, const wf_config *config);
+
 // Whether the file has a tensor called `name` followed by `suffix`.
 bool wf_loader_has(const wf_loader *loader, const char *name, const char *suffix);
 

@@ -142,6 +142,16 @@ wf_array(wf_lm_forward)(const wf_lm *lm, wf_array tokens, const wf_lm_forward_op
   wf_lm_forward_options given;
   wf_copy_options(&given, sizeof given, options);
   if (check_call(lm, tokens, &given)) return wf_last_error_array();
+  if (lm->lacks_head) {
+    return wf_error_array(WF_VALUE_ERROR, "[lm_forward] the model was loaded without its head");
+  }
   if (given.cache && refresh(given.cache, wf_dim(tokens, 1))) return wf_last_error_array();
   return run(lm, tokens, given.cache, given.last, 0);
+}
+
+wf_array wf_lm_final_states(const wf_lm *lm, wf_array tokens) {
+  if (check_call(lm, tokens, &(wf_lm_forward_options){0})) return wf_last_error_array();
+  WF_SCOPE;
+  wf_array states = wf_norm_apply(&lm->final_norm, wf_lm_states(lm, as_ids(lm, tokens), false));
+  return wf_escape(wf_unflatten(states, 0, wf_shape(tokens)));
 }

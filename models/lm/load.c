@@ -44,6 +44,7 @@ wf_lm *wf_lm_open(const char *path, const wf_lm_load_options *options) {
     return NULL;
   }
   lm->info.end_tokens = lm->end_tokens;
+  lm->lacks_head = options->without_head;
   lm->loader.dtype = options->dtype;
   lm->loader.is_exact = options->dtype != WF_NO_DTYPE;
   bool is_gguf = !wf_is_folder(path);

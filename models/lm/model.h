@@ -98,7 +98,7 @@ struct wf_lm {
     bool is_tiled;  // head i uses key head i % key_head_count, as in GGUF
   } delta;
   double eps, logit_cap;
-  bool attention_bias, feed_bias, conv_bias, is_tied;
+  bool attention_bias, feed_bias, conv_bias, is_tied, lacks_head;
   wf_activation activation;
   wf_rotary rotary[WF_ATTENTION_KINDS];
 

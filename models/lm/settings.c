@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "common/encoder.h"
 #include "common/failure.h"
 #include "lm/architecture.h"
 
@@ -32,27 +33,8 @@ static void read_choices(const wf_config *config, wf_lm *lm) {
   lm->feed_bias = wf_config_flag(config, "mlp_bias", false);
   lm->is_tied = wf_config_flag(config, "tie_embedding|tie_word_embeddings", false);
   lm->info.dtype = wf_dtype_from_name(wf_config_text(config, "dtype|torch_dtype", ""));
-  const char *name =
-      wf_config_text(config, "hidden_activation|hidden_act|activation_function", "silu");
-  lm->activation = wf_activation_named(name);
-  if (!lm->activation) {
-    wf_problem_note(config->problem, WF_UNSUPPORTED_ERROR,
-                    "the activation '%.80s' is not supported", name);
-  }
-}
-
-// MLX's entry has two names. Under the second, other tools describe formats of their own.
-static void read_quantization(const wf_config *config, wf_lm *lm) {
-  wf_config section = wf_config_section(config, "quantization|quantization_config");
-  section.behind = NULL;
-  const char *method = wf_config_text(&section, "quant_method", NULL);
-  if (method) {
-    wf_problem_note(config->problem, WF_UNSUPPORTED_ERROR,
-                    "weights quantised by '%.80s' are not supported; use the original model, or an "
-                    "MLX or GGUF version",
-                    method);
-  }
-  lm->loader.quantization = section.object;
+  lm->activation =
+      wf_config_activation(config, "hidden_activation|hidden_act|activation_function", "silu");
 }
 
 static const char *const mixer_names[] = {[WF_FULL_ATTENTION] = "full_attention",
@@ -170,7 +152,7 @@ wf_status wf_lm_configure(wf_lm *lm) {
   read_sizes(&config, lm);
   read_choices(&config, lm);
   lm->is_tied |= wf_config_flag(&whole, "tie_embedding|tie_word_embeddings", false);
-  read_quantization(&whole, lm);
+  wf_loader_read_quantization(&lm->loader, &whole);
   read_end_tokens(&whole, lm);
   read_end_tokens(&config, lm);
   if (problem.status) return wf_problem_raise(&problem);

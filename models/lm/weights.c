@@ -220,6 +220,10 @@ static void take_head(source *from) {
   if (wf_loader_has(from->loader, "language_model.lm_head", ".weight")) {
     module = "language_model.lm_head";
   }
+  if (lm->lacks_head) {
+    if (wf_loader_has(from->loader, module, ".weight")) wf_loader_ignore(from->loader, module);
+    return;
+  }
   lm->is_tied = lm->is_tied && !has_own_head(from, module);
   if (lm->is_tied) wf_loader_ignore(from->loader, "lm_head.");
   lm->head = lm->is_tied ? lm->embedding
@@ -301,6 +305,7 @@ wf_status wf_lm_take_weights(wf_lm *lm, bool is_gguf) {
   }
   lm->final_norm = norm(&from, WF_PART_FINAL_NORM, lm->width);
   take_head(&from);
+  lm->info.width = lm->width;
   lm->info.parameter_count = lm->loader.parameter_count;
   lm->info.weight_bytes = lm->loader.bytes;
   for (int kind = 0; kind < WF_ATTENTION_KINDS; kind++) take_periods(&from, &lm->rotary[kind]);

@@ -175,6 +175,20 @@ static void emit_all(wf_encoder *encoder, const wf_id_list *ids) {
   for (size_t i = 0; i < ids->count; i++) wf_emit_id(encoder, ids->items[i]);
 }
 
+// Leaves room within the limit for the `after` ids that are still to come.
+static void shorten(wf_encoder *encoder, size_t before, size_t after) {
+  const wf_tokenize_options *options = encoder->options;
+  size_t limit = (size_t)options->max_tokens, whole = encoder->ids.count + after, lost = 0;
+  if (limit && whole > limit) lost = whole - limit;
+  if (lost && limit <= before + after && !encoder->matcher.status) {
+    encoder->matcher.status =
+        wf_fail(WF_VALUE_ERROR, "a limit of %zu tokens leaves no room for text", limit);
+  }
+  if (encoder->matcher.status) return;
+  encoder->ids.count -= lost;
+  if (options->lost_tokens) *options->lost_tokens = (int64_t)lost;
+}
+
 // Frees all but the ids.
 static void free_scratch(wf_encoder *encoder) {
   wf_matcher_free(&encoder->matcher);
@@ -214,6 +228,7 @@ wf_status(wf_tokenize)(const wf_tokenizer *tokenizer, const char *text, wf_token
   if (options.length.is_set && options.length.value < 0) {
     return wf_fail(WF_VALUE_ERROR, "[tokenize] the length is negative");
   }
+  if (options.max_tokens < 0) return wf_fail(WF_VALUE_ERROR, "[tokenize] the limit is negative");
   wf_chars whole = {text, options.length.is_set ? (size_t)options.length.value : strlen(text)};
   if (check_text(whole, &options)) return wf_fail(WF_VALUE_ERROR, "[tokenize] %s", wf_last_error());
 
@@ -221,7 +236,9 @@ wf_status(wf_tokenize)(const wf_tokenizer *tokenizer, const char *text, wf_token
                         .options = &options,
                         .hides_special = !options.parse_special || options.plain_span_count};
   if (!options.no_special_tokens) emit_all(&encoder, &tokenizer->frame.before);
+  size_t before = encoder.ids.count;
   encode_part(&encoder, (part){whole, true}, false);
+  shorten(&encoder, before, options.no_special_tokens ? 0 : tokenizer->frame.after.count);
   if (!options.no_special_tokens) emit_all(&encoder, &tokenizer->frame.after);
   free_scratch(&encoder);
   if (encoder.matcher.status) {

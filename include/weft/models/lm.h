@@ -20,6 +20,9 @@ typedef struct wf_lm_load_options {
   bool random_weights;
 
   const wf_hub_options *hub;
+
+  // Leave out the layer that gives logits, which an embedder lacks. Only states can then be had.
+  bool without_head;
 } wf_lm_load_options;
 
 // Loads a model for the thread's default device; NULL on failure. Weights are memory-mapped, and
@@ -46,6 +49,8 @@ typedef struct wf_lm_info {
   // How its makers suggest sampling. A temperature of 0 is greedy; another 0 means no such step.
   double temperature, top_p, min_p, repetition_penalty;
   int64_t top_k;
+
+  int64_t width;  // of a position's state
 } wf_lm_info;
 
 // Fills `info`, whose `size` the caller has set.
@@ -63,6 +68,9 @@ typedef struct wf_lm_forward_options {
 // at that eval, after which the cache must be cleared.
 WF_API wf_array wf_lm_forward(const wf_lm *lm, wf_array tokens,
                               const wf_lm_forward_options *options);
+
+// The lazy states (batch, positions, width) from which the head would find those logits.
+WF_API wf_array wf_lm_final_states(const wf_lm *lm, wf_array tokens);
 
 #ifdef WF_SUGAR
 #define wf_lm_load(...) WF_CALL_1(wf_lm_load, wf_lm_load_options, __VA_ARGS__, )

@@ -60,6 +60,11 @@ typedef struct wf_tokenize_options {
   // found that overlaps one.
   const wf_text_span *plain_spans;
   size_t plain_span_count;
+
+  // If above 0, the text loses tokens from its end until the result, with the special tokens around
+  // it, has no more than this. `lost_tokens`, if set, gets how many it lost.
+  int64_t max_tokens;
+  int64_t *lost_tokens;
 } wf_tokenize_options;
 
 // Replaces `*tokens` with the ids of `text`. Text that is not UTF-8 is a value error. On failure,
