@@ -3,10 +3,10 @@
 set -euo pipefail
 here=$(dirname "$0")
 
-# `--bin FOLDER language ...`, as make passes it, has a driver and a peer of its own.
-if [[ ${1:-} == --bin && ${3:-} == language ]]; then
+# `--bin FOLDER RACE ...`, as make passes it: a race between models has a folder of its own.
+if [[ ${1:-} == --bin && ${3:-} =~ ^[a-z]+$ && -x $here/$3/run.sh ]]; then
   cmake --build "$2/.." --target weft_cli >&2
-  exec "$here/language/run.sh" --bin "$2" "${@:4}"
+  exec "$here/$3/run.sh" --bin "$2" "${@:4}"
 fi
 
 python=${WEFT_PYTHON:-python3}

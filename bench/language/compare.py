@@ -2,18 +2,12 @@
 
 import argparse
 import json
-import os
-import statistics
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
-from typing import Any
 
-Record = dict[str, Any]
+from turns import Record, add_race_flags, check_race_flags, output_of, summary, take_turns
 
 HERE = Path(__file__).resolve().parent
-CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 KINDS = ["F16", "Q8_0", "Q4_0", "Q4_K_M"]
 WEFT, PEERS = "weft", ["plain", "flash"]  # llama.cpp's two forms of attention
 PHASES = {"prefill": "prompt_tokens_per_second", "decode": "generation_tokens_per_second"}
@@ -28,34 +22,15 @@ def parse_arguments() -> argparse.Namespace:
     add("kinds", nargs="*", help=f"of {', '.join(KINDS)}; by default all")
     add("--prompt-tokens", type=int, default=512, help="(%(default)s)")
     add("--generation-tokens", type=int, default=128, help="which follow those (%(default)s)")
-    add("--threads", type=int, default=CORES, help="for each contestant (%(default)s)")
-    add("--rounds", type=int, default=5, help="turns that each contestant takes (%(default)s)")
-    add("--bin", type=Path, default=Path("build/bin"), help="the folder that holds weft")
     add("--models", type=Path, default=Path(".cache/gguf"), help="keeps the files (%(default)s)")
-    add("--json", type=Path, metavar="FILE", help="write every measurement here")
+    add_race_flags(parser)
     arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.kinds) - set(KINDS):
         parser.error(f"'{unknown.pop()}' is not one of {', '.join(KINDS)}")
-    counts = [arguments.prompt_tokens, arguments.generation_tokens, arguments.rounds]
-    if min(counts) < 2 or arguments.threads < 1:
-        parser.error("it takes at least 2 tokens of each kind, 2 rounds and 1 thread")
-    if not (arguments.bin / "weft").is_file():
-        parser.error(f"{arguments.bin} has no weft; `make` builds it")
+    if min(arguments.prompt_tokens, arguments.generation_tokens) < 2:
+        parser.error("it takes at least 2 tokens of each kind")
+    check_race_flags(parser, arguments)
     return arguments
-
-
-def output_of(command: list[Any], threads: int) -> tuple[bytes, int]:
-    """What a new process prints, and its peak resident bytes, mapped files included."""
-    environment = dict(os.environ, WEFT_DEVICE="cpu", WEFT_THREADS=str(threads))
-    words = list(map(str, command))
-    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as log:
-        process = subprocess.Popen(words, env=environment, stdout=output, stderr=log)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        output.seek(0)
-        log.seek(0)
-        if process.returncode:
-            sys.exit(f"{' '.join(words)} failed:\n{log.read().decode(errors='replace')[-2000:]}")
-        return output.read(), usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def model_file(kind: str, arguments: argparse.Namespace) -> Path:
@@ -90,20 +65,10 @@ def race(kind: str, arguments: argparse.Namespace) -> Record:
     ours, theirs = (ask(name, model, "generate", arguments)["ids"] for name in names[:2])
     if ours != theirs:
         sys.exit(f"{kind}: Weft generates {ours}, and llama.cpp {theirs}")
-    turns: dict[str, list[Record]] = {name: [] for name in names}
-    for first in range(arguments.rounds):
-        for place in range(len(names)):
-            name = names[(first + place) % len(names)]
-            turns[name].append(ask(name, model, "bench", arguments))
+    turns = take_turns(names, arguments.rounds, lambda name: ask(name, model, "bench", arguments))
     tokens = arguments.prompt_tokens + arguments.generation_tokens
     needed = model.stat().st_size + tokens * CACHE_BYTES_PER_TOKEN
     return {"kind": kind, "most_bytes": int(1.15 * needed + 64e6), "turns": turns}
-
-
-def summary(turns: list[Record], key: str) -> tuple[float, float]:
-    """The median, and the interquartile range over it."""
-    low, median, high = statistics.quantiles([turn[key] for turn in turns], method="inclusive")
-    return median, (high - low) / median
 
 
 def lines_of(record: Record) -> list[str]:

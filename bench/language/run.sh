@@ -9,4 +9,4 @@ if [[ -z $python ]]; then
   venv=$(CMAKE_ARGS="-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF" "$here/../../scripts/venv.sh" bench-language)
   python=$venv/bin/python
 fi
-exec "$python" "$here/compare.py" "$@"
+PYTHONPATH=$here/.. exec "$python" "$here/compare.py" "$@"

@@ -1,4 +1,4 @@
-"""`weft embed` and `weft rerank` against sentence-transformers, with real and tiny random weights."""
+"""Embedding and reranking against sentence-transformers, on real and on random weights."""
 
 import json
 
@@ -20,7 +20,12 @@ TEXTS = [
     "Short.",
     "The Museum Island is famous for its five museums, which were built over a century.",
 ]
-SIZES = dict(hidden_size=32, num_hidden_layers=2, num_attention_heads=2, intermediate_size=48)
+SIZES = {
+    "hidden_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "intermediate_size": 48,
+}
 # The checkpoint whose tokenizer each architecture borrows.
 TOKENIZERS = {
     "bert": "sentence-transformers/all-MiniLM-L6-v2",
