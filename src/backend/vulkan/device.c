@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "backend/vulkan/choice.h"
@@ -64,7 +65,8 @@ static bool may_have_gpu(void) {
   bool any = false;
   for (size_t i = 0; i < WF_COUNT_OF(files); i++) any |= access(files[i], R_OK | W_OK) == 0;
   for (size_t i = 0; i < WF_COUNT_OF(variables); i++) any |= getenv(variables[i]) != NULL;
-  for (int minor = 128; minor < 192 && !any; minor++) {
+  bool has_nodes = access("/dev/dri", F_OK) == 0;
+  for (int minor = 128; minor < 192 && has_nodes && !any; minor++) {
     char node[32];
     snprintf(node, sizeof node, "/dev/dri/renderD%d", minor);
     any = access(node, R_OK | W_OK) == 0;
@@ -133,7 +135,8 @@ static int64_t largest_local_heap(const VkPhysicalDeviceMemoryProperties *memory
 static void describe(const wf_vulkan_adapter *adapter, char *text, size_t size) {
   const char *name = adapter->properties.deviceName;
   if (adapter->refusal[0]) {
-    snprintf(text, size, "%.8s (Vulkan in software; %.95s)", name, adapter->refusal);
+    int first_word = (int)wf_min64((int64_t)strcspn(name, " "), 12);
+    snprintf(text, size, "%.*s (Vulkan in software; %.90s)", first_word, name, adapter->refusal);
   } else {
     snprintf(text, size, "%.100s (Vulkan%s)", name,
              wf_vulkan_is_software(adapter) ? " in software" : "");
