@@ -77,7 +77,8 @@ const command *const commands[] = {
 #ifdef WEFT_HAS_MODELS
     &generate_command, &chat_command,       &tokenize_command,
     &convert_command,  &perplexity_command, &bench_command,
-    &embed_command,    &rerank_command,
+    &embed_command,    &rerank_command,     &lora_command,
+    &fuse_command,
 #endif
     &info_command,     &inspect_command,    &kernel_command,
     &manual_command,   &completion_command, NULL};

@@ -29,6 +29,7 @@ MAY_USE: dict[str, list[str]] = {
     "models/lm": ["models/common"],
     "models/embed": ["models/common"],
     "models/generate": ["models/common"],
+    "models/tune": ["models/lm"],
     "compat/mlx-c": [],
     "cli": [],
     "examples": [],

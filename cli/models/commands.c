@@ -7,6 +7,7 @@ static const flag model_flags[] = {
     REFRESH_FLAG,
     {"dtype", "DTYPE", "of the activations; default: the model's own", DTYPES},
     DEVICE_FLAG,
+    {"adapter-path", "FOLDER", "adapters from `weft lora`, mlx-lm or PEFT", .kind = PATH_NAME},
     {"kv-bits", "N", "quantise the cache to this many bits", WHOLE(2, 8)},
     {"kv-group-size", "N", "the group size of that; default: 64", WHOLE(32, 128)},
     {"max-kv-size", "N", "remember only this many tokens", COUNT(1)},

@@ -23,6 +23,7 @@
 #define DEVICE_FLAG \
   { "device", "DEVICE", "cpu, cuda or vulkan, or a second one such as cuda:1", .kind = ANY_TEXT }
 
+extern const command lora_command, fuse_command;
 extern const command generate_command, chat_command, tokenize_command, convert_command,
     perplexity_command, bench_command;
 extern const command embed_command, rerank_command;
@@ -32,4 +33,6 @@ int run_chat(const invocation *call);
 int run_tokenize(const invocation *call);
 int run_convert(const invocation *call);
 int run_perplexity(const invocation *call);
+int run_lora(const invocation *call);
+int run_fuse(const invocation *call);
 int run_bench(const invocation *call);

@@ -39,12 +39,18 @@ wf_status choose_device(const invocation *call) {
   return name ? wf_find_device(name, &device) ?: wf_set_default_device(device) : WF_OK;
 }
 
-wf_lm *load_model(const invocation *call, const char *name) {
+wf_lm *load_adapted_model(const invocation *call, const char *name, const char *adapters) {
   if (choose_device(call)) return NULL;
   wf_hub_options hub = hub_options_of(call);
   if (strcmp(name, "model") != 0) hub.revision = NULL;
   wf_lm *lm = wf_lm_load(flag_value(call, name), .dtype = dtype_of(call), .hub = &hub,
-                         .random_weights = flag_value(call, "random-weights"));
+                         .random_weights = flag_value(call, "random-weights"),
+                         .adapter_path = adapters && *adapters ? adapters : NULL);
   end_progress();
   return lm;
+}
+
+wf_lm *load_model(const invocation *call, const char *name) {
+  bool is_main = strcmp(name, "model") == 0;
+  return load_adapted_model(call, name, is_main ? flag_value(call, "adapter-path") : NULL);
 }

@@ -19,3 +19,6 @@ wf_status choose_device(const invocation *call);
 
 // Chooses the device, and loads the model that the flag `name` gives; NULL on failure.
 wf_lm *load_model(const invocation *call, const char *name);
+
+// The same with these adapters, whatever --adapter-path says. NULL and "" are none.
+wf_lm *load_adapted_model(const invocation *call, const char *name, const char *adapters);

@@ -17,12 +17,16 @@ bool is_verbose = true;
 static bool is_drawn;
 static volatile sig_atomic_t interrupted;
 
+double seconds_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
 // At most ten times a second.
 static bool is_time_to_draw(void) {
   static int64_t last;
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  int64_t tenths = now.tv_sec * 10 + now.tv_nsec / 100000000;
+  int64_t tenths = (int64_t)(seconds_now() * 10);
   bool is_time = tenths != last && is_verbose && isatty(STDERR_FILENO);
   last = tenths;
   return is_time;

@@ -32,5 +32,8 @@ void catch_interrupts_of_input(void);
 bool was_interrupted(void);
 void forget_interrupt(void);
 
+// On a clock that never goes back.
+double seconds_now(void);
+
 // The most memory that the process has held, or its arrays on the GPU in use.
 int64_t peak_memory(void);

@@ -19,6 +19,7 @@
 #include <weft/models/perplexity.h>
 #include <weft/models/sample.h>
 #include <weft/models/tokenizer.h>
+#include <weft/models/tune.h>
 #include <weft/weft.h>
 
 #endif

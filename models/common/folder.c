@@ -1,12 +1,14 @@
 // Reading the small files of a model's folder.
 #include "common/folder.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
+#include "common/failure.h"
+#include "common/json_edit.h"
 
 bool wf_is_folder(const char *path) {
   struct stat info;
@@ -65,4 +67,38 @@ wf_status wf_folder_read_json(const char *folder, const char *name, wf_arena *ar
   *object = (wf_json){.kind = WF_JSON_OBJECT};
   if (wf_folder_path(folder, name, path)) return wf_last_status();
   return wf_folder_has(folder, name) ? wf_read_json_object(path, arena, object) : WF_OK;
+}
+
+bool wf_make_parents(const char *path, char failed[PATH_MAX]) {
+  for (const char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
+    struct stat info;
+    snprintf(failed, PATH_MAX, "%.*s", (int)(slash - path), path);
+    if (stat(failed, &info) != 0 && mkdir(failed, 0777) != 0 && errno != EEXIST) return false;
+  }
+  return true;
+}
+
+static wf_status produce_bytes(const wf_sink *sink, const void *context) {
+  const wf_bytes *bytes = context;
+  return bytes->size ? sink->write(sink->context, bytes->data, bytes->size) : WF_OK;
+}
+
+wf_status wf_folder_write(const char *folder, const char *name, wf_bytes bytes) {
+  char path[PATH_MAX], parent[PATH_MAX];
+  if (!folder || !*folder) return wf_fail(WF_VALUE_ERROR, "the folder has no name");
+  if (wf_folder_path(folder, name, path)) return wf_last_status();
+  if (!wf_make_parents(path, parent))
+    return wf_fail(WF_IO_ERROR, "%s: %s", parent, strerror(errno));
+  wf_status status = wf_replace_file(path, produce_bytes, &bytes);
+  return status ? wf_fail(status, "%s: %s", path, wf_last_error()) : WF_OK;
+}
+
+wf_status wf_folder_write_json(const char *folder, const char *name, const wf_json *value) {
+  wf_text text = {0};
+  wf_json_print(&text, value);
+  wf_text_printf(&text, "\n");
+  wf_bytes bytes = {(const uint8_t *)text.data, text.length};
+  wf_status status = text.failed ? wf_no_memory() : wf_folder_write(folder, name, bytes);
+  wf_text_free(&text);
+  return status;
 }

@@ -3,6 +3,7 @@
 
 #include <limits.h>
 
+#include "base/file.h"
 #include "base/json.h"
 
 bool wf_is_folder(const char *path);
@@ -25,3 +26,11 @@ wf_status wf_read_json_list(const char *path, wf_arena *arena, wf_json *list);
 // The object in a file of a folder. One that is absent reads as an empty object.
 wf_status wf_folder_read_json(const char *folder, const char *name, wf_arena *arena,
                               wf_json *object);
+
+// Makes the folders above `path`. If it cannot, it gives false with errno set, and `failed` holds
+// the one at fault.
+bool wf_make_parents(const char *path, char failed[PATH_MAX]);
+
+// Replaces a file whole, in a folder that is made if need be. The second prints a value.
+wf_status wf_folder_write(const char *folder, const char *name, wf_bytes bytes);
+wf_status wf_folder_write_json(const char *folder, const char *name, const wf_json *value);

@@ -12,6 +12,9 @@ typedef struct wf_json_editor {
   wf_problem *problem;
 } wf_json_editor;
 
+// Zeroed memory that lives as long as the values; NULL if there is none.
+void *wf_json_allocate(const wf_json_editor *editor, size_t bytes);
+
 static inline wf_json wf_json_of_integer(int64_t value) {
   return (wf_json){.kind = WF_JSON_INTEGER, .integer = value};
 }

@@ -9,12 +9,24 @@ typedef struct wf_matrix {
   bool is_quantized;
 } wf_matrix;
 
+// Its values, lazily, in a float dtype.
+wf_array wf_matrix_dense(wf_matrix matrix, wf_dtype dtype);
+
+// What LoRA adds to a layer's product: x times `down` times `up`. DoRA then multiplies by `gains`.
+typedef struct wf_adapter {
+  wf_array down, up;  // (..., inputs, rank) and (..., rank, outputs); NULL if there is no adapter
+  wf_array gains;     // float32 (..., outputs); may be NULL
+  double dropout;     // of x on its way to `down`, by `key`
+  wf_array key;
+} wf_adapter;
+
 // A linear layer, a stack of them for experts, or a table of embeddings.
 typedef struct wf_linear {
   wf_matrix weight;
   wf_array transposed;  // a view of dense weights
   wf_array bias;        // may be NULL
   bool rounds;          // whether a quantised product may round its activations
+  wf_adapter adapter;
 } wf_linear;
 
 static inline bool wf_linear_exists(const wf_linear *layer) { return layer->weight.parts.data; }

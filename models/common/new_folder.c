@@ -30,14 +30,6 @@ static bool is_vacant(const char *path) {
   return is_empty;
 }
 
-static void make_parents(char *path) {
-  for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-    *slash = '\0';
-    mkdir(path, 0777);
-    *slash = '/';
-  }
-}
-
 wf_status wf_new_folder_begin(wf_new_folder *folder, const char *path) {
   size_t length = path ? strlen(path) : 0;
   while (length > 1 && path[length - 1] == '/') length--;
@@ -48,7 +40,7 @@ wf_status wf_new_folder_begin(wf_new_folder *folder, const char *path) {
   if (!is_vacant(folder->path)) {
     return wf_fail(WF_IO_ERROR, "%s exists already; name a new or empty folder", path);
   }
-  make_parents(folder->path);
+  if (!wf_make_parents(folder->path, folder->draft)) return failure(folder->draft);
   for (int attempt = 0; attempt < 1000; attempt++) {
     snprintf(folder->draft, PATH_MAX, "%.*s.partial-%d", (int)length, path, attempt);
     if (mkdir(folder->draft, 0777) == 0) return WF_OK;
@@ -57,25 +49,13 @@ wf_status wf_new_folder_begin(wf_new_folder *folder, const char *path) {
   return failure(path);
 }
 
-static wf_status produce_bytes(const wf_sink *sink, const void *context) {
-  const wf_bytes *bytes = context;
-  return bytes->size ? sink->write(sink->context, bytes->data, bytes->size) : WF_OK;
-}
-
-wf_status wf_new_folder_write(const wf_new_folder *folder, const char *name, wf_bytes bytes) {
-  char path[PATH_MAX];
-  if (wf_folder_path(folder->draft, name, path)) return wf_last_status();
-  wf_status status = wf_replace_file(path, produce_bytes, &bytes);
-  return status ? wf_fail(status, "%s: %s", path, wf_last_error()) : WF_OK;
-}
-
 wf_status wf_new_folder_copy(const wf_new_folder *folder, const char *name, const char *from) {
   char path[PATH_MAX];
   if (!wf_folder_has(from, name)) return WF_OK;
   if (wf_folder_path(from, name, path)) return wf_last_status();
   wf_source *source = wf_source_open(path);
   if (!source) return wf_fail(wf_last_status(), "%s: %s", path, wf_last_error());
-  wf_status status = wf_new_folder_write(folder, name, source->bytes);
+  wf_status status = wf_folder_write(folder->draft, name, source->bytes);
   wf_source_release(source);
   return status;
 }

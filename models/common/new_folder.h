@@ -13,8 +13,7 @@ typedef struct wf_new_folder {
 // Fails if there is anything at `path` but an empty folder.
 wf_status wf_new_folder_begin(wf_new_folder *folder, const char *path);
 
-// Adds a file, or a copy of the one with that name in another folder, if there is one.
-wf_status wf_new_folder_write(const wf_new_folder *folder, const char *name, wf_bytes bytes);
+// Adds a copy of the file with that name in another folder, if there is one.
 wf_status wf_new_folder_copy(const wf_new_folder *folder, const char *name, const char *from);
 
 // Puts the folder in its place if `status` is WF_OK, and otherwise removes what was written.

@@ -19,14 +19,7 @@ wf_status wf_hub_write_failure(const char *path) {
 
 wf_status wf_hub_make_parents(const char *path) {
   char folder[PATH_MAX];
-  for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
-    struct stat info;
-    snprintf(folder, sizeof folder, "%.*s", (int)(slash - path), path);
-    if (stat(folder, &info) != 0 && mkdir(folder, 0777) != 0 && errno != EEXIST) {
-      return wf_hub_write_failure(folder);
-    }
-  }
-  return WF_OK;
+  return wf_make_parents(path, folder) ? WF_OK : wf_hub_write_failure(folder);
 }
 
 static wf_status produce_text(const wf_sink *sink, const void *text) {

@@ -9,6 +9,7 @@ typedef enum wf_lm_part {
   WF_PART_EMBEDDING,
   WF_PART_POSITIONS,
   WF_PART_FINAL_NORM,
+  WF_PART_HEAD,
   WF_PART_LAYERS,  // what comes before a layer's number
   WF_PART_BEFORE_MIXER,
   WF_PART_AFTER_MIXER,
@@ -79,4 +80,4 @@ wf_json wf_lm_converted_config(const wf_json_editor *editor, const wf_lm *lm, wf
                                const wf_json *quantization);
 
 // Takes every weight from lm's loader, whose dtype it chooses unless that is set.
-wf_status wf_lm_take_weights(wf_lm *lm, bool is_gguf);
+wf_status wf_lm_take_weights(wf_lm *lm);

@@ -176,6 +176,7 @@ static const wf_part_name usual_names[WF_PART_COUNT] = {
     [WF_PART_EMBEDDING] = {"embed_tokens", "token_embd"},
     [WF_PART_POSITIONS] = {"wpe", "position_embd"},
     [WF_PART_FINAL_NORM] = {"norm", "output_norm"},
+    [WF_PART_HEAD] = {"lm_head", "output"},
     [WF_PART_LAYERS] = {"layers", "blk"},
     [WF_PART_BEFORE_MIXER] = {"input_layernorm", "attn_norm"},
     [WF_PART_AFTER_MIXER] = {"post_attention_layernorm", "post_attention_norm"},

@@ -7,8 +7,8 @@
 #include "base/checksum.h"
 #include "base/util.h"
 #include "common/failure.h"
-#include "lm/architecture.h"
 #include "lm/cache.h"
+#include "lm/modules.h"
 
 #define FORMAT "weft-lm-cache"
 enum { VERSION = 1 };
@@ -16,10 +16,10 @@ enum { VERSION = 1 };
 // The columns of the tensor "rows".
 enum { LENGTH, DROPPED_FULL, DROPPED_SLIDING, IS_LONG, COLUMN_COUNT };
 
-// Tells models apart by their architecture, their weights, and the settings that change keys
-// without changing a shape.
+// Tells models apart by their architecture, their weights and adapters, and the settings that
+// change keys without changing a shape.
 static const char *identity_of(const wf_lm *lm, char text[64]) {
-  uint32_t sum = wf_loader_fingerprint(&lm->loader);
+  uint32_t sum = wf_lm_adapter_checksum(lm, wf_loader_fingerprint(&lm->loader));
   for (int kind = 0; kind < WF_ATTENTION_KINDS; kind++) {
     const wf_rotary *rotary = &lm->rotary[kind];
     float settings[] = {(float)rotary->pair_count, (float)rotary->base, (float)rotary->factor,
@@ -103,8 +103,9 @@ static wf_status check_header(const wf_lm *lm, const wf_dict *file) {
   }
   const char *own = identity_of(lm, (char[64]){0});
   if (strcmp(model, own) == 0) return WF_OK;
-  return wf_fail(WF_VALUE_ERROR, "it was saved by another model (%.64s, and this is %s)", model,
-                 own);
+  return wf_fail(WF_VALUE_ERROR,
+                 "it was saved by another model, or with other adapters (%.64s, and this is %s)",
+                 model, own);
 }
 
 static bool is_sound(const wf_lm_cache *cache, const wf_cache_row *row) {

@@ -9,7 +9,7 @@
 #include "common/folder.h"
 #include "common/json_edit.h"
 #include "common/new_folder.h"
-#include "lm/architecture.h"
+#include "lm/modules.h"
 
 // A shard is computed as a whole, so this bounds the memory too.
 enum { SHARD_BYTES = 1 << 29 };
@@ -75,8 +75,8 @@ static wf_matrix quantized(wf_array dense, wf_quantized format) {
   return (wf_matrix){format, true};
 }
 
-static wf_matrix converted(const conversion *work, const wf_lm *lm, const wf_loaded *weight) {
-  wf_matrix matrix = weight->stored;
+static wf_matrix converted(const conversion *work, const wf_lm *lm, const char *name,
+                           wf_matrix matrix) {
   if (matrix.is_quantized && (work->options.quantize || work->options.dequantize)) {
     wf_dtype dtype = work->options.dtype ? work->options.dtype : lm->info.dtype;
     matrix = (wf_matrix){.parts.data = wf_dequantize(matrix.parts, .dtype = dtype)};
@@ -85,9 +85,8 @@ static wf_matrix converted(const conversion *work, const wf_lm *lm, const wf_loa
   matrix.parts.scales = in_dtype(work, matrix.parts.scales);
   matrix.parts.biases = in_dtype(work, matrix.parts.biases);
   // A router is small, and its errors change which experts are used.
-  wf_quantized format = wf_ends_with(weight->name, ".mlp.gate")
-                            ? (wf_quantized){.bits = 8, .group_size = 64}
-                            : work->usual;
+  wf_quantized format =
+      wf_ends_with(name, ".mlp.gate") ? (wf_quantized){.bits = 8, .group_size = 64} : work->usual;
   bool packs = work->options.quantize && !wf_failed(matrix.parts.data) &&
                wf_dim(matrix.parts.data, -1) % format.group_size == 0;
   return packs ? quantized(matrix.parts.data, format) : matrix;
@@ -135,26 +134,38 @@ static void make_room(conversion *work, int64_t bytes) {
   wf_problem_note(&work->problem, WF_MEMORY_ERROR, "out of memory");
 }
 
-// mlx-lm keeps the text model of one that also sees under "language_model".
-static void rename_weight(const wf_lm *lm, const char *stored, char name[WF_NAME_SIZE]) {
-  bool is_wrapped = wf_json_get(&lm->config, "text_config") || lm->delta.head_count;
-  const char *head = strstr(stored, "lm_head");
-  snprintf(name, WF_NAME_SIZE, "%s%s%.160s", is_wrapped ? "language_model." : "",
-           head ? "" : "model.", head ? head : stored + strlen(lm->prefix));
+// What adapters make of a weight. A matrix keeps its format, unless another has been asked for.
+static wf_matrix tuned(const conversion *work, const wf_lm *lm, const wf_loaded *weight) {
+  wf_leaf leaf;
+  wf_module *module = wf_lm_find_leaf(lm, weight->name, &leaf);
+  wf_matrix stored = weight->stored;
+  if (!module || !wf_module_is_tuned(module)) return stored;
+  if (!weight->is_matrix) {
+    wf_array value = module->values[leaf];
+    if (value) stored.parts.data = wf_leaf_as_stored(lm, module, value, stored.parts.data);
+    return stored;
+  }
+  wf_dtype dtype = stored.is_quantized ? lm->info.dtype : wf_dtype_of(stored.parts.data);
+  wf_array dense =
+      wf_astype(wf_module_fused(lm, module), work->options.dtype ? work->options.dtype : dtype);
+  bool packs = stored.is_quantized && !work->options.quantize && !work->options.dequantize;
+  return packs && !wf_failed(dense) ? quantized(dense, stored.parts)
+                                    : (wf_matrix){.parts.data = dense};
 }
 
 static void add_weight(conversion *work, const wf_lm *lm, const wf_loaded *weight) {
   WF_SCOPE;
   char name[WF_NAME_SIZE];
-  rename_weight(lm, weight->name, name);
+  wf_mlx_name(lm, wf_bare_name(weight->name), name);
+  wf_matrix matrix = tuned(work, lm, weight);
   if (!weight->is_matrix) {
     // Decay rates are exponentials of A_log, which needs all its bits.
-    wf_array a = weight->stored.parts.data;
+    wf_array a = matrix.parts.data;
     make_room(work, 0);
     add_array(work, name, "", wf_ends_with(name, ".A_log") ? a : in_dtype(work, a));
     return;
   }
-  wf_matrix matrix = converted(work, lm, weight);
+  matrix = converted(work, lm, name, matrix);
   make_room(work, wf_nbytes(matrix.parts.data));
   add_array(work, name, ".weight", matrix.parts.data);
   add_array(work, name, ".scales", matrix.parts.scales);
@@ -162,32 +173,23 @@ static void add_weight(conversion *work, const wf_lm *lm, const wf_loaded *weigh
   if (matrix.is_quantized) note_format(work, name, matrix.parts);
 }
 
-// Frees `text`.
-static wf_status write_text(const wf_new_folder *folder, const char *name, wf_text *text) {
-  wf_text_printf(text, "\n");
-  wf_status status = text->failed
-                         ? wf_no_memory()
-                         : wf_new_folder_write(
-                               folder, name, (wf_bytes){(const uint8_t *)text->data, text->length});
-  wf_text_free(text);
-  return status;
-}
-
 // The model is gone afterwards, so that only the shards hold what their evals compute.
 static wf_status plan(conversion *work, const char *path, const wf_new_folder *folder) {
-  wf_lm *lm = wf_lm_open(path, &(wf_lm_load_options){0});
+  wf_lm *lm = wf_lm_open(path, &(wf_lm_load_options){.adapter_path = work->options.adapter_path});
   if (!lm) return wf_last_status();
   work->editor = (wf_json_editor){&lm->arena, &work->problem};
   for (size_t i = 0; i < lm->loader.weights.count && !work->problem.status; i++) {
     const wf_loaded *weight = &lm->loader.weights.items[i];
     if (weight->stored.parts.data) add_weight(work, lm, weight);
   }
+  // Adapters may have parted a head from the embeddings that it was tied to.
+  if (!lm->is_tied && lm->head.weight.parts.data == lm->embedding.weight.parts.data) {
+    add_weight(work, lm, &(wf_loaded){"lm_head", .is_matrix = true, .stored = lm->head.weight});
+  }
   wf_json config =
       wf_lm_converted_config(&work->editor, lm, work->options.dtype, &work->quantization);
-  wf_text text = {0};
-  wf_json_print(&text, &config);
+  wf_problem_check(&work->problem, wf_folder_write_json(folder->draft, "config.json", &config));
   wf_lm_free(lm);
-  wf_problem_check(&work->problem, write_text(folder, "config.json", &text));
   return wf_problem_raise(&work->problem);
 }
 
@@ -210,8 +212,13 @@ static wf_status write_shards(conversion *work, const wf_new_folder *folder) {
     }
     wf_dict_clear(shard);
   }
-  wf_text_printf(&index, "\n  }\n}");
-  return write_text(folder, "model.safetensors.index.json", &index);
+  wf_text_printf(&index, "\n  }\n}\n");
+  wf_bytes bytes = {(const uint8_t *)index.data, index.length};
+  wf_status status = index.failed
+                         ? wf_no_memory()
+                         : wf_folder_write(folder->draft, "model.safetensors.index.json", bytes);
+  wf_text_free(&index);
+  return status;
 }
 
 static wf_status fill(conversion *work, const char *path, const wf_new_folder *folder) {

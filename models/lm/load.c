@@ -5,7 +5,7 @@
 #include "base/util.h"
 #include "common/failure.h"
 #include "common/folder.h"
-#include "lm/architecture.h"
+#include "lm/adapter_file.h"
 
 static wf_status open_gguf(wf_lm *lm, const char *path, bool random_weights) {
   if (random_weights) return wf_fail(WF_VALUE_ERROR, "random weights need a folder's config.json");
@@ -47,9 +47,10 @@ wf_lm *wf_lm_open(const char *path, const wf_lm_load_options *options) {
   lm->lacks_head = options->without_head;
   lm->loader.dtype = options->dtype;
   lm->loader.is_exact = options->dtype != WF_NO_DTYPE;
-  bool is_gguf = !wf_is_folder(path);
-  if (!(is_gguf ? open_gguf : open_folder)(lm, path, options->random_weights) &&
-      !wf_lm_take_weights(lm, is_gguf)) {
+  lm->is_gguf = !wf_is_folder(path);
+  if (!(lm->is_gguf ? open_gguf : open_folder)(lm, path, options->random_weights) &&
+      !wf_lm_take_weights(lm) &&
+      !(options->adapter_path && wf_lm_read_adapters(lm, options->adapter_path, true))) {
     return lm;
   }
   wf_lm_free(lm);
@@ -69,11 +70,10 @@ static void load_tokenizer(wf_lm *lm, const char *path) {
   static const char *const turn_ends[] = {"<|im_end|>",     "<|eot_id|>",    "<|eom_id|>",
                                           "<|end|>",        "<end_of_turn>", "<|endoftext|>",
                                           "<|end_of_text|>"};
-  bool is_gguf = !wf_is_folder(path);
-  lm->tokenizer = is_gguf ? wf_tokenizer_from_gguf(lm->loader.file) : wf_tokenizer_load(path);
+  lm->tokenizer = lm->is_gguf ? wf_tokenizer_from_gguf(lm->loader.file) : wf_tokenizer_load(path);
   if (wf_problem_check(&lm->tokenizer_problem, lm->tokenizer ? WF_OK : wf_last_status())) return;
   wf_lm_add_end_token(lm, wf_tokenizer_role(lm->tokenizer, "eos_token"));
-  for (size_t i = 0; is_gguf && i < WF_COUNT_OF(turn_ends); i++) {
+  for (size_t i = 0; lm->is_gguf && i < WF_COUNT_OF(turn_ends); i++) {
     wf_lm_add_end_token(lm, wf_tokenizer_find(lm->tokenizer, turn_ends[i]));
   }
 }
@@ -88,7 +88,7 @@ wf_lm *(wf_lm_load)(const char *model, const wf_lm_load_options *options) {
   char *path = (wf_hub_resolve)(model, &hub);
   if (!path) return NULL;
   wf_lm *lm = wf_lm_open(path, &given);
-  if (lm && !wf_loader_make_ready(&lm->loader)) {
+  if (lm && !wf_loader_make_ready(&lm->loader) && !wf_lm_apply_adapters(lm)) {
     load_tokenizer(lm, path);
   } else {
     wf_lm_free(lm);
@@ -102,6 +102,7 @@ wf_lm *(wf_lm_load)(const char *model, const wf_lm_load_options *options) {
 void wf_lm_free(wf_lm *lm) {
   if (!lm) return;
   wf_tokenizer_free(lm->tokenizer);
+  wf_lm_free_modules(lm);
   wf_loader_free(&lm->loader);
   wf_arena_free(&lm->arena);
   free(lm);

@@ -106,7 +106,12 @@ struct wf_lm {
   wf_lm_layer *layers;
   wf_norm final_norm;
 
+  struct wf_module *modules;  // NULL until adapters or tuning need them
+  size_t module_count;
+
   wf_loader loader;
+  bool is_gguf;
+  double norm_offset;  // what its file has taken from the weights of norms
   const char *prefix;  // of the weights' names, apart from the head's
   wf_arena arena;      // holds the layers and the settings
   wf_json config;      // all of config.json

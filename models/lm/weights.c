@@ -10,23 +10,21 @@
 typedef struct source {
   wf_lm *lm;
   wf_loader *loader;
-  bool is_gguf;
   bool is_transposed;  // a layer's matrices are (inputs, outputs)
-  double norm_offset;
   int64_t layer;
   char name[WF_NAME_SIZE];
 } source;
 
 // The name of something in the current layer. It lives until the next is asked for.
 static const char *in_layer(source *from, const char *name) {
-  const char *layers = wf_name_of_part(from->lm->architecture, WF_PART_LAYERS, from->is_gguf);
+  const char *layers = wf_name_of_part(from->lm->architecture, WF_PART_LAYERS, from->lm->is_gguf);
   snprintf(from->name, sizeof from->name, "%s%s.%" PRId64 ".%s", from->lm->prefix, layers,
            from->layer, name);
   return from->name;
 }
 
 static const char *name_of(source *from, wf_lm_part part) {
-  const char *name = wf_name_of_part(from->lm->architecture, part, from->is_gguf);
+  const char *name = wf_name_of_part(from->lm->architecture, part, from->lm->is_gguf);
   if (part > WF_PART_LAYERS) return in_layer(from, name);
   snprintf(from->name, sizeof from->name, "%s%s", from->lm->prefix, name);
   return from->name;
@@ -47,7 +45,7 @@ static wf_linear linear(source *from, wf_lm_part part, int64_t outputs, int64_t 
 
 static wf_norm norm(source *from, wf_lm_part part, int64_t width) {
   return wf_loader_norm(from->loader, name_of(from, part), width, from->lm->traits.layer_norms,
-                        from->lm->eps, part == WF_PART_DELTA_NORM ? 0 : from->norm_offset);
+                        from->lm->eps, part == WF_PART_DELTA_NORM ? 0 : from->lm->norm_offset);
 }
 
 static void take_attention(source *from, wf_lm_attention *attention) {
@@ -81,7 +79,7 @@ static bool has_mlx_taps(source *from, wf_lm_part part) {
 static wf_causal_conv causal_conv(source *from, wf_lm_part part, int64_t channels) {
   int64_t width = from->lm->conv_width;
   wf_ints ours = WF_SHAPE(channels, width, 1);
-  wf_ints shape = from->is_gguf              ? WF_SHAPE(channels, width)
+  wf_ints shape = from->lm->is_gguf          ? WF_SHAPE(channels, width)
                   : has_mlx_taps(from, part) ? ours
                                              : WF_SHAPE(channels, 1, width);
   const char *module = name_of(from, part);
@@ -106,7 +104,7 @@ static wf_array head_values(source *from, wf_lm_part part) {
   const char *name = name_of(from, part);
   wf_array stored = wf_loader_read(from->loader, name, "", WF_SHAPE(from->lm->delta.head_count));
   wf_array values = wf_astype(stored, WF_FLOAT32);
-  if (part == WF_PART_DELTA_DECAY && !from->is_gguf) values = wf_neg(wf_exp(values));
+  if (part == WF_PART_DELTA_DECAY && !from->lm->is_gguf) values = wf_neg(wf_exp(values));
   return wf_loader_keep(from->loader, name, "", stored, values);
 }
 
@@ -205,7 +203,7 @@ static bool has_own_head(source *from, const char *module) {
   snprintf(from->name, sizeof from->name, "%s.weight", module);
   wf_array head = wf_dict_get(from->loader->file, from->name);
   snprintf(from->name, sizeof from->name, "%s%s.weight", from->lm->prefix,
-           wf_name_of_part(from->lm->architecture, WF_PART_EMBEDDING, from->is_gguf));
+           wf_name_of_part(from->lm->architecture, WF_PART_EMBEDDING, from->lm->is_gguf));
   wf_array table = wf_dict_get(from->loader->file, from->name);
   if (wf_nbytes(head) != wf_nbytes(table)) return true;
   const void *first = wf_data(head, wf_dtype_of(head)),
@@ -216,7 +214,7 @@ static bool has_own_head(source *from, const char *module) {
 
 static void take_head(source *from) {
   wf_lm *lm = from->lm;
-  const char *module = from->is_gguf ? "output" : "lm_head";
+  const char *module = wf_name_of_part(lm->architecture, WF_PART_HEAD, lm->is_gguf);
   if (wf_loader_has(from->loader, "language_model.lm_head", ".weight")) {
     module = "language_model.lm_head";
   }
@@ -249,28 +247,27 @@ static void find_conventions(source *from) {
   wf_lm *lm = from->lm;
   for (size_t i = 0; i < WF_COUNT_OF(prefixes); i++) {
     lm->prefix = prefixes[i];
-    if (from->is_gguf || wf_loader_has(from->loader, name_of(from, WF_PART_EMBEDDING), ".weight"))
+    if (lm->is_gguf || wf_loader_has(from->loader, name_of(from, WF_PART_EMBEDDING), ".weight"))
       break;
   }
   // GGUF and MLX make some changes once, as they convert a model.
-  from->is_transposed =
-      lm->traits.transposed && !from->is_gguf && strcmp(lm->prefix, "model.") != 0;
-  from->norm_offset = lm->traits.norms_from_one && !from->is_gguf;
+  from->is_transposed = lm->traits.transposed && !lm->is_gguf && strcmp(lm->prefix, "model.") != 0;
+  lm->norm_offset = lm->traits.norms_from_one && !lm->is_gguf;
   for (from->layer = 0; from->layer < lm->layer_count; from->layer++) {
     bool is_delta_net = lm->layers[from->layer].mixer == WF_DELTA_NET;
-    if (is_delta_net && has_mlx_taps(from, WF_PART_DELTA_CONV)) from->norm_offset = 0;
+    if (is_delta_net && has_mlx_taps(from, WF_PART_DELTA_CONV)) lm->norm_offset = 0;
   }
-  lm->delta.is_tiled = from->is_gguf;
+  lm->delta.is_tiled = lm->is_gguf;
 }
 
 // That of the stored weights, which then need no copy; failing that, the one in the settings.
 static wf_dtype natural_dtype(source *from) {
   const wf_lm *lm = from->lm;
   from->layer = 0;
-  wf_lm_part part = from->is_gguf ? WF_PART_DOWN : WF_PART_EMBEDDING;
-  if (from->is_gguf && lm->layers[0].has_experts) part = WF_PART_EXPERT_DOWNS;
+  wf_lm_part part = lm->is_gguf ? WF_PART_DOWN : WF_PART_EMBEDDING;
+  if (lm->is_gguf && lm->layers[0].has_experts) part = WF_PART_EXPERT_DOWNS;
   wf_dtype dtype = wf_loader_dtype_of(from->loader, name_of(from, part));
-  if (!dtype && !from->is_gguf)
+  if (!dtype && !lm->is_gguf)
     dtype = wf_loader_dtype_of(from->loader, name_of(from, WF_PART_FINAL_NORM));
   if (!dtype) dtype = lm->info.dtype;
   bool overflows = dtype == WF_FLOAT16 && lm->traits.needs_range;
@@ -279,24 +276,24 @@ static wf_dtype natural_dtype(source *from) {
 
 // A quantised GGUF file names no dtype. Its activations get float32, but a cache of that would take
 // twice the memory, and twice the time to read for each token.
-static wf_dtype cache_dtype(const wf_lm *lm, bool is_gguf) {
-  bool halves = is_gguf && lm->embedding.weight.is_quantized && !lm->loader.is_exact &&
+static wf_dtype cache_dtype(const wf_lm *lm) {
+  bool halves = lm->is_gguf && lm->embedding.weight.is_quantized && !lm->loader.is_exact &&
                 lm->info.dtype == WF_FLOAT32 && !lm->traits.needs_range;
   return halves ? WF_FLOAT16 : lm->info.dtype;
 }
 
-wf_status wf_lm_take_weights(wf_lm *lm, bool is_gguf) {
+wf_status wf_lm_take_weights(wf_lm *lm) {
   // Buffers that older files hold, and the parts of a model that do not read text.
   static const char *const unused[] = {
       "rotary_emb.inv_freq",    ".attn.bias", ".attn.masked_bias", "vision_tower.", "visual.",
       "multi_modal_projector.", "mtp."};
   WF_SCOPE;
-  source from = {.lm = lm, .loader = &lm->loader, .is_gguf = is_gguf};
+  source from = {.lm = lm, .loader = &lm->loader};
   find_conventions(&from);
   if (!lm->loader.dtype) lm->loader.dtype = natural_dtype(&from);
   lm->info.dtype = lm->loader.dtype;
   lm->embedding = linear(&from, WF_PART_EMBEDDING, lm->info.vocabulary_size, lm->width, false);
-  lm->cache_dtype = cache_dtype(lm, is_gguf);
+  lm->cache_dtype = cache_dtype(lm);
   if (lm->traits.learned_positions) {
     lm->positions = linear(&from, WF_PART_POSITIONS, lm->info.context_length, lm->width, false);
   }

@@ -49,7 +49,8 @@ WF_API wf_lm_cache *wf_lm_cache_concatenate(wf_lm_cache *const *caches, size_t c
 // Keeps only `rows`, in that order.
 WF_API wf_status wf_lm_cache_select(wf_lm_cache *cache, wf_ints rows);
 
-// A cache as a safetensors file. Loading one that another model saved is a value error.
+// A cache as a safetensors file. Loading one that another model saved, or the same with other
+// adapters, is a value error.
 WF_API wf_status wf_lm_cache_save(wf_lm_cache *cache, const char *path);
 WF_API wf_lm_cache *wf_lm_cache_load(const wf_lm *lm, const char *path);
 

@@ -18,6 +18,9 @@ typedef struct wf_lm_convert_options {
   bool dequantize;  // makes every matrix dense
 
   const wf_hub_options *hub;
+
+  // Adapters to merge into the weights, as in wf_lm_load. A quantised matrix is quantised again.
+  const char *adapter_path;
 } wf_lm_convert_options;
 
 // Writes the text model in a Hugging Face or MLX folder to `folder`, with its configuration and

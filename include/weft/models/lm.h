@@ -23,6 +23,9 @@ typedef struct wf_lm_load_options {
 
   // Leave out the layer that gives logits, which an embedder lacks. Only states can then be had.
   bool without_head;
+
+  // Adapters that Weft, mlx-lm or PEFT saved: their folder, or one file of weights in it.
+  const char *adapter_path;
 } wf_lm_load_options;
 
 // Loads a model for the thread's default device; NULL on failure. Weights are memory-mapped, and

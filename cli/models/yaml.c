@@ -1,0 +1,149 @@
+// Flattening libyaml's stream of events.
+#include "yaml.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+// The parts of libyaml-0.so.2's interface that are used. Its structs are given room to spare.
+enum { STREAM_END = 2, ALIAS = 5, SCALAR, LIST_START, LIST_END, MAPPING_START, MAPPING_END };
+enum { PLAIN_STYLE = 1 };
+
+typedef struct mark {
+  size_t index, line, column;
+} mark;
+
+typedef struct event {
+  int type;
+  struct {
+    const char *anchor, *tag, *value;
+    size_t length;
+    int plain_implicit, quoted_implicit, style;
+  } scalar;
+  mark start, end;
+  char spare[64];
+} event;
+
+typedef struct parser {
+  int error;
+  const char *problem;
+  size_t problem_offset;
+  int problem_value;
+  mark problem_mark;
+  char rest[1024];
+} parser;
+
+static struct {
+  int (*initialize)(parser *);
+  void (*set_input_string)(parser *, const char *, size_t);
+  int (*parse)(parser *, event *);
+  void (*delete_event)(event *);
+  void (*delete_parser)(parser *);
+} yaml;
+
+static bool find_library(void) {
+  void *library = dlopen("libyaml-0.so.2", RTLD_NOW);
+  return library && (*(void **)&yaml.initialize = dlsym(library, "yaml_parser_initialize")) &&
+         (*(void **)&yaml.set_input_string = dlsym(library, "yaml_parser_set_input_string")) &&
+         (*(void **)&yaml.parse = dlsym(library, "yaml_parser_parse")) &&
+         (*(void **)&yaml.delete_event = dlsym(library, "yaml_event_delete")) &&
+         (*(void **)&yaml.delete_parser = dlsym(library, "yaml_parser_delete"));
+}
+
+enum { MAX_DEPTH = 4, MAX_KEY = 80 };
+
+typedef struct walk {
+  yaml_listener hear;
+  void *context;
+  int depth;                     // of mappings that are open
+  size_t starts[MAX_DEPTH + 1];  // where the key of each begins in `path`
+  char path[MAX_DEPTH * (MAX_KEY + 1) + 1];
+  bool has_key;  // so a value comes next
+  FILE *list;    // gathers the items of one that is open
+  char *items;
+  size_t items_length;
+} walk;
+
+static wf_status refuse(const char *what) { return wf_fail(WF_VALUE_ERROR, "%s", what); }
+
+static wf_status take_scalar(walk *w, const event *e) {
+  const char *text = e->scalar.value;
+  bool is_null =
+      e->scalar.style == PLAIN_STYLE && (!*text || !strcmp(text, "~") || !strcasecmp(text, "null"));
+  if (!w->depth) return is_null ? WF_OK : refuse("expected a setting, as `name: value`");
+  if (w->list) {
+    fprintf(w->list, "%s%s", ftell(w->list) ? "," : "", text);
+    return WF_OK;
+  }
+  w->has_key = !w->has_key;
+  if (!w->has_key) return is_null ? WF_OK : w->hear(w->path, text, w->context);
+  snprintf(w->path + w->starts[w->depth], MAX_KEY + 2, "%s%.*s", w->depth > 1 ? "." : "", MAX_KEY,
+           text);
+  return WF_OK;
+}
+
+static wf_status end_list(walk *w) {
+  bool is_whole = fclose(w->list) == 0;
+  w->list = NULL;
+  w->has_key = false;
+  wf_status status =
+      is_whole ? w->hear(w->path, w->items, w->context) : wf_fail(WF_MEMORY_ERROR, "out of memory");
+  free(w->items);
+  w->items = NULL;
+  return status;
+}
+
+static wf_status take_event(walk *w, const event *e) {
+  switch (e->type) {
+  case ALIAS: return refuse("aliases are not supported");
+  case SCALAR: return take_scalar(w, e);
+  case LIST_START:
+    if (!w->has_key || w->list) return refuse("did not expect a list");
+    w->list = open_memstream(&w->items, &w->items_length);
+    return w->list ? WF_OK : wf_fail(WF_MEMORY_ERROR, "out of memory");
+  case LIST_END: return end_list(w);
+  case MAPPING_START:
+    if (w->list || w->depth == MAX_DEPTH || (w->depth && !w->has_key))
+      return refuse("did not expect a mapping");
+    w->starts[w->depth + 1] = w->depth ? strlen(w->path) : 0;
+    w->depth++;
+    w->has_key = false;
+    return WF_OK;
+  case MAPPING_END: w->depth--; return WF_OK;
+  default: return WF_OK;
+  }
+}
+
+static wf_status take_events(parser *p, walk *w) {
+  for (bool is_over = false; !is_over;) {
+    event e;
+    if (!yaml.parse(p, &e)) {
+      return wf_fail(WF_VALUE_ERROR, "line %zu: %s", p->problem_mark.line + 1,
+                     p->problem ?: "out of memory");
+    }
+    wf_status status = take_event(w, &e);
+    if (status) wf_fail(status, "line %zu: %s", e.start.line + 1, wf_last_error());
+    is_over = e.type == STREAM_END;
+    yaml.delete_event(&e);
+    if (status) return status;
+  }
+  return WF_OK;
+}
+
+wf_status read_yaml(const char *text, yaml_listener hear, void *context) {
+  if (!find_library()) {
+    return wf_fail(WF_UNSUPPORTED_ERROR,
+                   "reading it needs libyaml: install libyaml-0-2, or give flags");
+  }
+  parser p;
+  if (!yaml.initialize(&p)) return wf_fail(WF_MEMORY_ERROR, "out of memory");
+  yaml.set_input_string(&p, text, strlen(text));
+  walk w = {.hear = hear, .context = context};
+  wf_status status = take_events(&p, &w);
+  if (w.list) fclose(w.list);
+  free(w.items);
+  yaml.delete_parser(&p);
+  return status;
+}
