@@ -251,7 +251,7 @@ static wf_status train(run *r, int64_t iterations) {
   }
   r->reported = r->now;
   if (is_verbose) {
-    fprintf(stderr, "tuning %.3fM parameters; the model has %.0fM\n",
+    fprintf(stderr, "tuning %.4gM parameters; the model has %.4gM\n",
             (double)r->now.parameter_count / 1e6, (double)model.parameter_count / 1e6);
     if (r->now.steps) fprintf(stderr, "going on after iteration %" PRId64 "\n", r->now.steps);
   }
