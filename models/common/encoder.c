@@ -122,22 +122,38 @@ static wf_array feed(const wf_encoder *encoder, const wf_encoder_block *block, w
   return wf_linear_apply(&block->down, inner);
 }
 
-static wf_array padded_heads(const wf_attention *attention, const wf_linear *projection, wf_array x,
-                             const wf_packing *packing) {
-  return by_head(attention,
-                 wf_take(wf_linear_apply(projection, x), packing->to_padded, .axis = WF_INT(0)));
+// Gives (tokens, heads, width / heads) for the run at token `start` of the three projections.
+static wf_array attend_to_run(const wf_attention *attention, const wf_array projected[3],
+                              int64_t start, struct wf_run run, wf_attention_options visible) {
+  wf_array heads[3];
+  for (int i = 0; i < 3; i++) {
+    wf_array part = wf_narrow(projected[i], 0, start, run.count * run.length);
+    heads[i] = by_head(attention, wf_reshape(part, WF_SHAPE(run.count, run.length, -1)));
+  }
+  if (visible.mask) {
+    visible.mask = wf_narrow(wf_narrow(visible.mask, 1, 0, run.length), 2, 0, run.length);
+  }
+  wf_array mixed = (wf_scaled_dot_product_attention)(heads[0], heads[1], heads[2], &visible);
+  return wf_reshape(wf_swapaxes(mixed, 1, 2),
+                    WF_SHAPE(run.count * run.length, attention->head_count, -1));
 }
 
 static wf_array attend(const wf_attention *attention, wf_array x, const wf_packing *packing,
                        const wf_attention_options *visible) {
   if (!packing) return wf_attention_apply(attention, x, x, visible);
-  wf_array queries = padded_heads(attention, &attention->query, x, packing);
-  wf_array keys = padded_heads(attention, &attention->key, x, packing);
-  wf_array values = padded_heads(attention, &attention->value, x, packing);
-  wf_array mixed = (wf_scaled_dot_product_attention)(queries, keys, values, visible);
-  mixed = wf_reshape(wf_swapaxes(mixed, 1, 2),
-                     WF_SHAPE(-1, wf_dim(attention->output.weight.parts.data, 0)));
-  return wf_linear_apply(&attention->output, wf_take(mixed, packing->to_packed, .axis = WF_INT(0)));
+  wf_array projected[3] = {wf_linear_apply(&attention->query, x),
+                           wf_linear_apply(&attention->key, x),
+                           wf_linear_apply(&attention->value, x)};
+  wf_array *parts = calloc(packing->run_count, sizeof(wf_array));
+  if (!parts) return wf_error_array(WF_MEMORY_ERROR, "out of memory");
+  int64_t start = 0;
+  for (size_t i = 0; i < packing->run_count; i++) {
+    parts[i] = attend_to_run(attention, projected, start, packing->runs[i], *visible);
+    start += packing->runs[i].count * packing->runs[i].length;
+  }
+  wf_array mixed = wf_concatenate(parts, packing->run_count, 0);
+  free(parts);
+  return wf_linear_apply(&attention->output, wf_flatten(mixed, .from = 1));
 }
 
 // Its scope closes, so that no handle keeps an intermediate from being fused or overwritten.

@@ -85,12 +85,13 @@ void wf_encoder_free(wf_encoder *encoder);
 wf_array wf_encoder_apply(const wf_encoder *encoder, wf_array x,
                           const wf_attention_options *visible);
 
-// Sequences of several lengths that lie end to end, and how to get to rows of one length and back.
+// Sequences that lie end to end, as runs of those that have one length.
 typedef struct wf_packing {
-  wf_array to_padded;  // (batch, positions): the token for each place, or any one for padding
-  wf_array to_packed;  // (tokens): each one's index among all those places
+  const struct wf_run { int64_t count, length; } * runs;
+  size_t run_count;
 } wf_packing;
 
-// The same on x (tokens, width). Only attention meets the padding, which `visible` must hide.
+// The same on x (tokens, width), with no padding. `visible` is not NULL. Its `mask`, if any, is
+// (heads, longest, longest), of which each run takes its first rows and columns.
 wf_array wf_encoder_apply_packed(const wf_encoder *encoder, wf_array x, const wf_packing *packing,
                                  const wf_attention_options *visible);

@@ -44,8 +44,7 @@ wf_array wf_batch_numbers(const wf_batch *batch, wf_batch_layout layout,
     int64_t end = layout == WF_PADDED ? batch->longest : row->length;
     for (int64_t at = layout == WF_BY_ROW ? end - 1 : 0; at < end; at++) {
       int64_t position = wf_min64(at, row->length - 1);
-      wf_token_place place = {row, batch->ids + row->start, position, packed + position,
-                              i * batch->longest + position};
+      wf_token_place place = {row, batch->ids + row->start, position, packed + position};
       numbers[count++] = (int32_t)number(place);
     }
   }

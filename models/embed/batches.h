@@ -40,7 +40,7 @@ typedef struct wf_token_place {
   const wf_sequence *row;
   const int32_t *ids;  // of the row
   int64_t position;
-  int64_t packed, padded;  // the token's index in each layout
+  int64_t packed;  // the token's index in that layout
 } wf_token_place;
 
 wf_array wf_batch_numbers(const wf_batch *batch, wf_batch_layout layout,

@@ -156,21 +156,20 @@ void wf_bert_free(wf_bert *bert) { wf_encoder_free(&bert->encoder); }
 
 static int64_t position_at(wf_token_place place) { return place.position; }
 static int64_t packed_index_at(wf_token_place place) { return place.packed; }
-static int64_t padded_index_at(wf_token_place place) { return place.padded; }
 
 static int64_t type_at(wf_token_place place) {
   return place.row->second && place.position >= place.row->second;
 }
 
-static wf_array embed(const wf_bert *bert, const wf_batch *batch, wf_dtype dtype) {
-  wf_array x = wf_linear_look_up(&bert->words, wf_batch_numbers(batch, WF_PACKED, wf_id_at), dtype);
+static wf_array embed(const wf_bert *bert, const wf_batch *batch, wf_batch_layout layout,
+                      wf_dtype dtype) {
+  wf_array x = wf_linear_look_up(&bert->words, wf_batch_numbers(batch, layout, wf_id_at), dtype);
   if (wf_linear_exists(&bert->types)) {
     int64_t last_type = wf_dim(bert->types.weight.parts.data, 0) - 1;
-    wf_array types = wf_minimum(wf_batch_numbers(batch, WF_PACKED, type_at), last_type);
+    wf_array types = wf_minimum(wf_batch_numbers(batch, layout, type_at), last_type);
     x = wf_add(x, wf_linear_look_up(&bert->types, types, dtype));
   }
-  wf_array positions =
-      wf_add(wf_batch_numbers(batch, WF_PACKED, position_at), bert->first_position);
+  wf_array positions = wf_add(wf_batch_numbers(batch, layout, position_at), bert->first_position);
   x = wf_add(x, wf_linear_look_up(&bert->positions, positions, dtype));
   return wf_norm_apply(&bert->norm, x);
 }
@@ -183,19 +182,28 @@ static wf_array distance_mask(const wf_bert *bert, int64_t length) {
   return wf_take(bert->distance_biases, columns, .axis = WF_INT(1));
 }
 
+static wf_array packed_states(const wf_bert *bert, const wf_batch *batch, wf_dtype dtype,
+                              const wf_attention_options *visible) {
+  struct wf_run *runs = calloc((size_t)batch->count, sizeof *runs);
+  if (!runs) return wf_error_array(WF_MEMORY_ERROR, "out of memory");
+  size_t count = 0;
+  for (const wf_sequence *row = batch->rows; row < batch->rows + batch->count; row++) {
+    if (!count || runs[count - 1].length != row->length) runs[count++].length = row->length;
+    runs[count - 1].count++;
+  }
+  wf_array x = embed(bert, batch, WF_PACKED, dtype);
+  x = wf_encoder_apply_packed(&bert->encoder, x, &(wf_packing){runs, count}, visible);
+  free(runs);
+  return wf_take(x, wf_batch_numbers(batch, WF_PADDED, packed_index_at), .axis = WF_INT(0));
+}
+
+// Padding costs a CPU its full price. A GPU would lose more to a kernel for each length.
 wf_array wf_bert_states(const wf_bert *bert, const wf_batch *batch, wf_dtype dtype) {
   wf_attention_options visible = {.size = sizeof visible};
   if (bert->distance_biases) visible.mask = distance_mask(bert, batch->longest);
-  wf_array x = embed(bert, batch, dtype);
-  if (batch->token_count == batch->count * batch->longest) {
-    x = wf_reshape(x, WF_SHAPE(batch->count, batch->longest, -1));
-    return wf_encoder_apply(&bert->encoder, x, &visible);
-  }
+  if (wf_default_stream().device.kind == WF_CPU) return packed_states(bert, batch, dtype, &visible);
   visible.key_lengths = wf_batch_numbers(batch, WF_BY_ROW, wf_length_at);
-  wf_packing packing = {.to_padded = wf_batch_numbers(batch, WF_PADDED, packed_index_at),
-                        .to_packed = wf_batch_numbers(batch, WF_PACKED, padded_index_at)};
-  x = wf_encoder_apply_packed(&bert->encoder, x, &packing, &visible);
-  return wf_take(x, packing.to_padded, .axis = WF_INT(0));
+  return wf_encoder_apply(&bert->encoder, embed(bert, batch, WF_PADDED, dtype), &visible);
 }
 
 wf_array wf_bert_classify(const wf_bert *bert, const wf_batch *batch, wf_dtype dtype) {
