@@ -2,6 +2,7 @@
 #ifndef WEFT_WEFT_H
 #define WEFT_WEFT_H
 
+#include <weft/activation.h>
 #include <weft/array.h>
 #include <weft/assign.h>
 #include <weft/batches.h>
@@ -23,9 +24,11 @@
 #include <weft/grad.h>
 #include <weft/index.h>
 #include <weft/indexed_matmul.h>
+#include <weft/initializer.h>
 #include <weft/io.h>
 #include <weft/kernel.h>
 #include <weft/linalg.h>
+#include <weft/loss.h>
 #include <weft/math.h>
 #include <weft/matmul.h>
 #include <weft/memory.h>
@@ -43,6 +46,7 @@
 #include <weft/scan.h>
 #include <weft/schedule.h>
 #include <weft/scope.h>
+#include <weft/sequence.h>
 #include <weft/shape.h>
 #include <weft/sort.h>
 #include <weft/subscript.h>

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <weft/weft.h>
 
+#include "nn/floats.h"
 #include "nn/params.h"
 
 typedef struct loss_call {
@@ -99,10 +100,6 @@ wf_array wf_params_value_and_grad(wf_loss_function loss, wf_params *params, cons
   return wf_escape(value);
 }
 
-static wf_array widened(wf_array a) {
-  return wf_astype(a, wf_promote_types(wf_dtype_of(a), WF_FLOAT32));
-}
-
 wf_array wf_clip_grad_norm(wf_dict *gradients, double limit) {
   size_t count = wf_dict_count(gradients);
   if (!count) return wf_error_array(WF_VALUE_ERROR, "[clip_grad_norm] there are no gradients");
@@ -112,7 +109,7 @@ wf_array wf_clip_grad_norm(wf_dict *gradients, double limit) {
   if (!parts) return wf_error_array(WF_MEMORY_ERROR, "[clip_grad_norm] out of memory");
   WF_SCOPE;
   for (size_t i = 0; i < count; i++)
-    parts[i] = wf_sum(wf_square(widened(wf_dict_at(gradients, i))));
+    parts[i] = wf_sum(wf_square(wf_widened(wf_dict_at(gradients, i))));
   wf_array norm = wf_sqrt(wf_add_n(parts, count));
   wf_array scale = wf_minimum(wf_div(limit, wf_add(norm, 1e-6)), 1);
   wf_array result = wf_escape(norm);
