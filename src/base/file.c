@@ -133,24 +133,47 @@ static wf_status write_all(void *descriptor, const void *bytes, size_t size) {
   return WF_OK;
 }
 
-static wf_status produce_and_close(int descriptor, bool flush, wf_producer produce,
-                                   const void *context) {
-  wf_status status = produce(&(wf_sink){write_all, &descriptor}, context);
-  if (!status && flush && fsync(descriptor) != 0) status = system_error();
-  if (close(descriptor) != 0 && !status) status = system_error();
-  return status;
+static wf_status produce_into(int descriptor, wf_producer produce, const void *context) {
+  return produce(&(wf_sink){write_all, &descriptor}, context);
 }
 
-// Creates a file with a name of its own in the folder that is the first `length` bytes of `path`.
-static int create_beside(const char *path, int length, mode_t mode, char temporary[PATH_MAX]) {
+static wf_status close_after(wf_status status, int descriptor) {
+  return close(descriptor) != 0 && !status ? system_error() : status;
+}
+
+// Creates a file with no name in the folder that is the first `length` bytes of `path`, so that a
+// process that is killed while it writes leaves nothing behind. -1 where that cannot be done.
+static int create_unnamed(const char *path, int length, mode_t mode) {
+#ifdef O_TMPFILE
+  char folder[PATH_MAX];
+  bool fits = snprintf(folder, sizeof folder, "%.*s.", length, path) < PATH_MAX;
+  if (fits && access("/proc/self/fd", X_OK) == 0) {
+    return open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+  }
+#endif
+  (void)path, (void)length, (void)mode;
+  return -1;
+}
+
+// Gives such a file a name of its own in that folder or, if `unnamed` is -1, creates a new file.
+// Returns the descriptor, or -1.
+static int name_beside(const char *path, int length, mode_t mode, int unnamed,
+                       char temporary[PATH_MAX]) {
   static atomic_uint serial;
+  char own[32];
+  snprintf(own, sizeof own, "/proc/self/fd/%d", unnamed);
   for (;;) {
     if (snprintf(temporary, PATH_MAX, "%.*s.weft-%ld-%u.tmp", length, path, (long)getpid(),
                  atomic_fetch_add(&serial, 1)) >= PATH_MAX) {
       errno = ENAMETOOLONG;
       return -1;
     }
-    int descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    int descriptor = unnamed;
+    if (unnamed < 0) {
+      descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    } else if (linkat(AT_FDCWD, own, AT_FDCWD, temporary, AT_SYMLINK_FOLLOW) != 0) {
+      descriptor = -1;
+    }
     if (descriptor >= 0 || errno != EEXIST) return descriptor;
   }
 }
@@ -170,7 +193,8 @@ wf_status wf_replace_file(const char *path, wf_producer produce, const void *con
   bool exists = stat(path, &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) {
     int descriptor = open(path, O_WRONLY | O_CLOEXEC);
-    return descriptor < 0 ? system_error() : produce_and_close(descriptor, false, produce, context);
+    return descriptor < 0 ? system_error()
+                          : close_after(produce_into(descriptor, produce, context), descriptor);
   }
   char resolved[PATH_MAX], temporary[PATH_MAX];
   if (exists && (access(path, W_OK) != 0 || !realpath(path, resolved))) return system_error();
@@ -179,13 +203,21 @@ wf_status wf_replace_file(const char *path, wf_producer produce, const void *con
   const char *slash = strrchr(path, '/');
   int folder_length = slash ? (int)(slash - path) + 1 : 0;
   mode_t mode = exists ? old.st_mode & 0777 : 0666;
-  int descriptor = create_beside(path, folder_length, mode, temporary);
+  int descriptor = create_unnamed(path, folder_length, mode);
+  bool is_named = descriptor < 0;
+  if (is_named) descriptor = name_beside(path, folder_length, mode, -1, temporary);
   if (descriptor < 0) return system_error();
   if (exists) fchmod(descriptor, mode);  // the umask may have taken some away
-  wf_status status = produce_and_close(descriptor, true, produce, context);
+  wf_status status = produce_into(descriptor, produce, context);
+  if (!status && fsync(descriptor) != 0) status = system_error();
+  if (!status && !is_named) {
+    is_named = name_beside(path, folder_length, mode, descriptor, temporary) >= 0;
+    if (!is_named) status = system_error();
+  }
+  status = close_after(status, descriptor);
   if (!status && rename(temporary, path) != 0) status = system_error();
   if (status) {
-    unlink(temporary);
+    if (is_named) unlink(temporary);
     return status;
   }
   flush_folder(path, folder_length);
