@@ -8,7 +8,7 @@ if(TARGET mlxc_static)
 endif()
 
 foreach(name memory_test file_memory_test compile_memory_test kernel_memory_test ops_memory_test
-        ${model_tests} ${mlxc_tests})
+        training_memory_test ${model_tests} ${mlxc_tests})
   add_executable(${name} ${name}.c allocator.c)
   target_include_directories(${name} PRIVATE ..)
   target_link_libraries(${name} PRIVATE weft_static ${CMOCKA_LIBRARIES} m)

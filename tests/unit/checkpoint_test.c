@@ -1,4 +1,9 @@
 // Checkpoints resume a run bit for bit, and refuse what does not fit.
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
 #include "unit/scratch.h"
 #include "unit/training_run.h"
 
@@ -91,12 +96,61 @@ TEST(a_file_that_does_not_fit_changes_nothing) {
   end_run(r);
 }
 
+// The file is of seed 1 after three batches, and so half way through an accumulation.
+TEST(a_file_of_version_1_still_resumes) {
+  run unbroken = new_run(1), resumed;
+  assert_ok(run_until(unbroken, 6));
+  resumed = new_run(2);
+  assert_ok(wf_load_checkpoint(WEFT_TEST_DATA "/checkpoint_1.safetensors", resumed.params,
+                               PARTS_OF(resumed)));
+  assert_int_equal(wf_batches_position(resumed.batches), 3);
+  assert_ok(run_until(resumed, 6));
+  for (size_t i = 0; i < wf_params_count(unbroken.params); i++) {
+    const char *name = wf_params_name(unbroken.params, i);
+    assert_true(wf_are_close(wf_params_get(resumed.params, name),
+                             wf_params_get(unbroken.params, name), .atol = WF_FLOAT(0.01)));
+  }
+  end_run(unbroken);
+  end_run(resumed);
+}
+
+static wf_status die_while_writing(void) {
+  struct rlimit limit = {100, 100}, no_core = {0, 0};
+  signal(SIGXFSZ, SIG_DFL);
+  setrlimit(RLIMIT_CORE, &no_core);
+  setrlimit(RLIMIT_FSIZE, &limit);
+  wf_params *empty = wf_params_new();
+  wf_dict *extra = wf_dict_new();
+  wf_dict_set_metadata(extra, "note",
+                       "long enough for the file to pass the limit, which kills the process");
+  return wf_save_checkpoint("killed/run", empty, .extra = extra);
+}
+
+TEST(a_process_that_dies_while_saving_leaves_only_the_old_file) {
+  run r = new_run(1);
+  assert_int_equal(mkdir("killed", 0700), 0);
+  assert_ok(run_until(r, 1) || wf_save_checkpoint("killed/run", r.params, PARTS_OF(r)));
+  int ending = 0;
+  pid_t child = fork();
+  if (child == 0) _exit((int)die_while_writing());
+  assert_int_equal(waitpid(child, &ending, 0), child);
+  assert_true(WIFSIGNALED(ending) && WTERMSIG(ending) == SIGXFSZ);
+  assert_ok(wf_load_checkpoint("killed/run", r.params, PARTS_OF(r)));
+  end_run(r);
+
+  int unnamed = open("killed", O_TMPFILE | O_WRONLY, 0600);
+  if (unnamed < 0) skip();  // on this file system, a temporary file is left
+  assert_int_equal(close(unnamed) || unlink("killed/run") || rmdir("killed"), 0);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_run_resumes_from_any_step_with_the_same_bits),
       cmocka_unit_test(the_callers_own_state_comes_back),
       cmocka_unit_test(a_partial_checkpoint_leaves_out_what_is_frozen),
       cmocka_unit_test(a_file_that_does_not_fit_changes_nothing),
+      cmocka_unit_test(a_file_of_version_1_still_resumes),
+      cmocka_unit_test(a_process_that_dies_while_saving_leaves_only_the_old_file),
   };
   return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }
