@@ -1,7 +1,6 @@
 // Linear layers, embeddings, norms and activations, over dense or quantised weights.
 #include "common/layers.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "base/util.h"
@@ -79,29 +78,17 @@ wf_array wf_norm_apply(const wf_norm *norm, wf_array x) {
   return norm->weight ? (wf_rms_norm)(x, &how) : x;
 }
 
-static wf_array silu(wf_array x) { return wf_mul(x, wf_sigmoid(x)); }
-
-// Both GELUs work in float32, since 1 + erf and x^3 lose too much in 16 bits.
-static wf_array gelu(wf_array x) {
-  wf_array wide = wf_astype(x, wf_promote_types(wf_dtype_of(x), WF_FLOAT32));
-  wf_array share = wf_mul(wf_add(wf_erf(wf_mul(wide, M_SQRT1_2)), 1), 0.5);
-  return wf_astype(wf_mul(wide, share), wf_dtype_of(x));
-}
-
-// (1 + tanh(u)) / 2 is sigmoid(2u).
-static wf_array gelu_tanh(wf_array x) {
-  wf_array wide = wf_astype(x, wf_promote_types(wf_dtype_of(x), WF_FLOAT32));
-  double slope = 2 * sqrt(2 / M_PI);
-  wf_array twice = wf_mul(wide, wf_add(wf_mul(wf_square(wide), 0.044715 * slope), slope));
-  return wf_astype(wf_mul(wide, wf_sigmoid(twice)), wf_dtype_of(x));
-}
-
 wf_activation wf_activation_named(const char *name) {
   static const struct {
     const char *name;
     wf_activation function;
-  } known[] = {{"silu", silu},          {"swish", silu},          {"gelu", gelu},
-               {"gelu_new", gelu_tanh}, {"gelu_fast", gelu_tanh}, {"gelu_pytorch_tanh", gelu_tanh},
+  } known[] = {{"silu", wf_silu},
+               {"swish", wf_silu},
+               {"gelu", wf_gelu},
+               {"gelu_new", wf_gelu_tanh},
+               {"gelu_fast", wf_gelu_tanh},
+               {"gelu_pytorch_tanh", wf_gelu_tanh},
+               {"quick_gelu", wf_gelu_sigmoid},
                {"relu", wf_relu}};
   for (size_t i = 0; i < WF_COUNT_OF(known); i++) {
     if (strcmp(name, known[i].name) == 0) return known[i].function;

@@ -48,7 +48,5 @@ typedef struct wf_norm {
 
 wf_array wf_norm_apply(const wf_norm *norm, wf_array x);
 
-typedef wf_array (*wf_activation)(wf_array x);
-
 // The function that transformers knows by `name`, such as "gelu_new"; NULL if there is none here.
 wf_activation wf_activation_named(const char *name);

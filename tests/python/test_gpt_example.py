@@ -34,6 +34,7 @@ def finish(process):
     return output
 
 
+@pytest.mark.slow
 def test_it_learns_a_sentence(start):
     output = finish(start("--steps=400", "--write=90"))
     assert float(re.findall(r"held-out loss (\S+)", output)[-1]) < 0.2
