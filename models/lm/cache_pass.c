@@ -7,6 +7,9 @@
 // A shelf is moved at most once in this many tokens.
 enum { LEAST_ROOM = 64 };
 
+// A pass of this many tokens takes longer than planning it.
+enum { LONG_PASS = 128 };
+
 static int64_t fill_of(const wf_cache_row *row, int shelf) {
   return row->length - row->dropped[shelf];
 }
@@ -184,11 +187,17 @@ static wf_array append_quantized(const wf_lm_cache *cache, wf_cache_slot *slots,
 wf_visible wf_cache_extend(wf_lm_cache *cache, int64_t layer, wf_array keys, wf_array values) {
   wf_cache_slot *slots = &cache->slots[cache->first_slots[layer]];
   const wf_shelf *shelf = &cache->shelves[slots->shelf];
+  int64_t count = wf_dim(keys, 2);
   bool is_quantized = cache->options.bits;
   keys = is_quantized ? append_quantized(cache, slots, keys) : append(cache, slots, keys);
   values =
       is_quantized ? append_quantized(cache, slots + 3, values) : append(cache, slots + 1, values);
-  return (wf_visible){keys, values, shelf->lengths, shelf->window};
+  // Lengths that are values let a plan be replayed; as shapes, they let vendors' kernels run.
+  if (count < LONG_PASS || shelf->places)
+    return (wf_visible){keys, values, shelf->lengths, shelf->window};
+  int64_t fill = shelf->start + count;
+  return (wf_visible){wf_narrow(keys, 2, 0, fill), wf_narrow(values, 2, 0, fill), NULL,
+                      shelf->window};
 }
 
 wf_array wf_cache_recall(const wf_lm_cache *cache, int64_t layer, wf_state_part part) {

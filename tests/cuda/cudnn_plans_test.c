@@ -71,16 +71,6 @@ TEST(attention_is_planned) {
   assert_planned(attention(WF_KERNEL_ATTENTION, 32, 4096, 4096, false));
 }
 
-TEST(key_lengths_are_planned_only_if_the_user_vouches_for_them) {
-  wf_step step = attention(WF_KERNEL_ATTENTION, 8, 1000, 2048, true);
-  setenv("WEFT_CUDNN", "all", true);
-  assert_null(plan_of(step));
-  setenv("WEFT_CUDNN", "lengths", true);
-  assert_planned(step);
-  setenv("WEFT_CUDNN", "1", true);
-  assert_null(plan_of(step));
-}
-
 static const void *kernels_for(int64_t query_count, int64_t key_count) {
   const wf_dnn_plan *plan =
       plan_of(attention(WF_KERNEL_ATTENTION, 32, query_count, key_count, false));
@@ -119,15 +109,15 @@ TEST(other_steps_are_left_to_the_portable_kernels) {
   assert_null(
       plan_of(conv_in(WF_FLOAT32, WF_KERNEL_CONV, square_window(56, 3, 1, -1), 64, 64, 64, 1)));
   assert_null(plan_of(attention(WF_KERNEL_ATTENTION, 8, 1, 4096, false)));
+  assert_null(plan_of(attention(WF_KERNEL_ATTENTION, 8, 1000, 2048, true)));
   assert_null(plan_of(attention(WF_KERNEL_ATTENTION, 8, 4096, 1024, false)));
 }
 
 int main(void) {
-  setenv("WEFT_CUDNN", "1", true);
+  unsetenv("WEFT_CUDNN");
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(convolutions_and_their_gradients_are_planned),
       cmocka_unit_test(attention_is_planned),
-      cmocka_unit_test(key_lengths_are_planned_only_if_the_user_vouches_for_them),
       cmocka_unit_test(attention_of_other_lengths_shares_its_kernels),
       cmocka_unit_test(ragged_lengths_never_get_a_kernel_for_whole_tiles),
       cmocka_unit_test(the_gradient_of_attention_is_planned),

@@ -14,8 +14,7 @@ typedef struct sample {
   bool is_causal, has_gradient;
   wf_ints lengths;
   wf_quant_mode mode;
-  const char *setting;  // of the variable, if not 1
-  bool is_refused;      // by the back end, since the library would get it wrong
+  bool is_refused;  // by the back end, since the library would get it wrong
 } sample;
 
 enum { MAX_RESULTS = 4 };
@@ -110,7 +109,7 @@ static void agrees_with_the_portable_kernels(void **state) {
   WF_SCOPE;
   wf_array expected[MAX_RESULTS] = {0}, actual[MAX_RESULTS] = {0};
   size_t count = run_with(given, "0", expected);
-  run_with(given, given->setting ? given->setting : "1", actual);
+  run_with(given, "1", actual);
   double bound = given->dtype == WF_FLOAT32 ? 1e-5 : given->dtype == WF_FLOAT16 ? 2e-3 : 1e-2;
   bool are_close = true, differ = false;
   for (size_t i = 0; i < count; i++) {
@@ -153,8 +152,8 @@ int main(int count, char **arguments) {
                 (2, 32, 777, 128), .is_causal = true),
       ATTENTION("forward_everywhere", run_attention, WF_FLOAT16, (4, 333, 8, 64), (4, 2, 1500, 64),
                 .is_causal = false),
-      ATTENTION("lengths", run_attention, WF_BFLOAT16, (2, 300, 32, 128), (2, 8, 1024, 128),
-                .is_causal = true, .lengths = WF_INTS(300, 901), .setting = "lengths"),
+      ATTENTION("forward_later_chunk", run_attention, WF_BFLOAT16, (2, 300, 32, 128),
+                (2, 8, 901, 128), .is_causal = true),
       ATTENTION("lengths_too_short", run_attention, WF_BFLOAT16, (3, 300, 32, 128),
                 (3, 8, 1024, 128), .is_causal = true, .lengths = WF_INTS(100, 0, 2000),
                 .is_refused = true),

@@ -9,7 +9,6 @@
 #include <string.h>
 
 #include "backend/cuda/compiler.h"
-#include "backend/cuda/dnn.h"
 #include "backend/cuda/solver.h"
 #include "backend/gpu/gpu.h"
 #include "base/util.h"
@@ -303,7 +302,6 @@ static void the_kernels_before_libraries_compile_with_nvrtc(void **state) {
   wf_step step = quantized(WF_QUANT_Q4_K, 4, WF_BFLOAT16, 100, true);
   wf_gpu_lowering lowering;
   assert_int_equal(wf_gpu_lower_weights(&hopper, &step, &arena, &lowering), WF_OK);
-  lowering.launches[lowering.launch_count++].source = wf_dnn_lengths_source;
   compile_launches(&lowering);
 }
 

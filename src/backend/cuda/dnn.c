@@ -11,37 +11,11 @@
 #include "core/error.h"
 #include "core/profile.h"
 
-const char wf_dnn_lengths_source[] = {
-#include "dnn_lengths.inc"
-    0};
-
 static void explain(const wf_step *step, const char *verdict, const char *detail) {
   if (!wf_cuda_explains()) return;
   wf_profile_entry described = {0};
   wf_describe_step(step, &described);
   fprintf(stderr, "cuDNN %s %s: %s\n", verdict, described.name, detail);
-}
-
-static void add_lengths(wf_dnn_call *call, const wf_operand *lengths) {
-  const wf_operand *queries = &call->step->inputs[0], *keys = &call->step->inputs[1];
-  int last = lengths->ndim - 1;
-  int64_t example_count = last < 0 ? 1 : lengths->shape[last];
-  const wf_gpu_slot slots[WF_COUNT_OF(call->slots)] = {
-      {WF_SLOT_ADDRESS, false, lengths->address},
-      {WF_SLOT_WORKSPACE, true, 0},
-      {WF_SLOT_WORKSPACE, true, wf_round_up(example_count * (int64_t)sizeof(int32_t), 256)},
-      {.value = last < 0 ? 0 : lengths->strides[last]},
-      {.value = example_count},
-      {.value = keys->shape[keys->ndim - 2]},
-      {.value = queries->shape[queries->ndim - 2]}};
-  memcpy(call->slots, slots, sizeof slots);
-  call->before = (wf_gpu_launch){.name = "dnn_lengths",
-                                 .source = wf_dnn_lengths_source,
-                                 .source_length = sizeof wf_dnn_lengths_source - 1,
-                                 .groups = {1, 1, 1},
-                                 .group_size = 128,
-                                 .slot_count = WF_COUNT_OF(slots),
-                                 .slots = call->slots};
 }
 
 static wf_status make_call(wf_dnn *dnn, const wf_step *step, const wf_dnn_draft *draft,
@@ -64,7 +38,6 @@ static wf_status make_call(wf_dnn *dnn, const wf_step *step, const wf_dnn_draft 
   memcpy(made->values, draft->values, sizeof made->values);
   made->scratch_offset = draft->workspace_bytes;
   made->workspace_bytes = draft->workspace_bytes + (size_t)made->plan->scratch_bytes;
-  if (draft->lengths) add_lengths(made, draft->lengths);
   *call = made;
   return WF_OK;
 }
@@ -78,7 +51,7 @@ wf_status wf_dnn_prepare(wf_dnn *dnn, const wf_step *step, wf_dnn_call **call) {
   if (!is_attention && !is_conv) return WF_OK;
   wf_cuda_use use = wf_cuda_use_of_cudnn();
   wf_dnn_draft draft = {0};
-  const char *obstacle = "WEFT_CUDNN is not 1";
+  const char *obstacle = "WEFT_CUDNN is 0";
   if (use != WF_USE_NEVER) {
     obstacle =
         (is_conv ? wf_dnn_draft_conv : wf_dnn_draft_attention)(step, use == WF_USE_ALWAYS, &draft);

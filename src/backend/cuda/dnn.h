@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/cuda/dnn_plan.h"
-#include "backend/gpu/gpu.h"
+#include "core/backend.h"
 
 // The step's epilogue, if it has one, finds the result at the start of the workspace.
 typedef struct wf_dnn_call {
@@ -10,11 +10,7 @@ typedef struct wf_dnn_call {
   wf_dnn_plan *plan;
   int64_t values[WF_DNN_MAX_TENSORS + 1];  // as in a draft
   size_t scratch_offset, workspace_bytes;
-  wf_gpu_launch before;  // a kernel that must run first, if it has a source
-  wf_gpu_slot slots[7];
 } wf_dnn_call;
-
-extern const char wf_dnn_lengths_source[];
 
 // Sets `*call` to NULL where the portable kernel should run, and WEFT_EXPLAIN then says why. Fails
 // only for lack of memory.

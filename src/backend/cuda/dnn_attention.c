@@ -6,7 +6,6 @@
 #include <math.h>
 
 #include "backend/cuda/dnn_graph.h"
-#include "backend/cuda/settings.h"
 #include "backend/gpu/space.h"
 #include "base/half.h"
 #include "core/kernels/attention.h"
@@ -23,8 +22,7 @@ typedef struct sketch {
   const wf_attention_attributes *how;
   unsigned narrow;  // the type of the queries
   int64_t query_count, key_count;
-  wf_dnn_id queries, keys, scale;      // `keys` is transposed
-  wf_dnn_id query_counts, key_counts;  // of each example, if there are lengths
+  wf_dnn_id queries, keys, scale;  // `keys` is transposed
 } sketch;
 
 static int64_t length_of(const wf_operand *matrices, int axis) {
@@ -111,15 +109,15 @@ static wf_dnn_id transpose(const sketch *s, unsigned type, wf_dnn_id input) {
                                    .output = transpose_in_place(s, output)});
 }
 
-#define MATMUL(s, a, b, product, ...)                                                           \
-  wf_dnn_add_operation((s)->draft,                                                              \
-                       (wf_dnn_operation){.kind = WF_CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR, \
-                                          .inputs = {a, b},                                     \
-                                          .output = product,                                    \
-                                          .limits = {__VA_ARGS__}})
+static void multiply(const sketch *s, wf_dnn_id a, wf_dnn_id b, wf_dnn_id product) {
+  wf_dnn_add_operation(s->draft,
+                       (wf_dnn_operation){.kind = WF_CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR,
+                                          .inputs = {a, b},
+                                          .output = product});
+}
 
-static wf_dnn_id index_along(const sketch *s, wf_dnn_id scores, int axis, unsigned in_type) {
-  return POINTWISE(s, GEN_INDEX, in_type, .axis = axis, .inputs = {scores},
+static wf_dnn_id index_along(const sketch *s, wf_dnn_id scores, int axis) {
+  return POINTWISE(s, GEN_INDEX, FLOAT, .axis = axis, .inputs = {scores},
                    .output = add_like(s, INT32, scores));
 }
 
@@ -128,22 +126,12 @@ static wf_dnn_id keep_where(const sketch *s, wf_dnn_id scores, wf_dnn_id is_seen
   return APPLY(s, BINARY_SELECT, FLOAT, scores, lowest, is_seen);
 }
 
-static wf_dnn_id hide_padding(const sketch *s, wf_dnn_id scores) {
-  if (!s->key_counts) return scores;
-  wf_dnn_id row = index_along(s, scores, ROWS, INT32),
-            column = index_along(s, scores, COLUMNS, INT32);
-  wf_dnn_id has_row = APPLY(s, CMP_LT, BOOLEAN, row, s->query_counts);
-  wf_dnn_id has_column = APPLY(s, CMP_LT, BOOLEAN, column, s->key_counts);
-  return keep_where(s, scores, APPLY(s, LOGICAL_AND, BOOLEAN, has_row, has_column));
-}
-
 static wf_dnn_id hide_future(const sketch *s, wf_dnn_id scores) {
   if (s->how->ahead != 0) return scores;
-  wf_dnn_id position = index_along(s, scores, ROWS, FLOAT),
-            key = index_along(s, scores, COLUMNS, FLOAT);
-  if (s->key_counts || s->key_count != s->query_count) {
-    wf_dnn_id keys = s->key_counts ? s->key_counts : add_value(s, INT32, s->key_count);
-    wf_dnn_id queries = s->key_counts ? s->query_counts : add_value(s, INT32, s->query_count);
+  wf_dnn_id position = index_along(s, scores, ROWS), key = index_along(s, scores, COLUMNS);
+  if (s->key_count != s->query_count) {
+    wf_dnn_id keys = add_value(s, INT32, s->key_count);
+    wf_dnn_id queries = add_value(s, INT32, s->query_count);
     position = APPLY(s, ADD, INT32, position, keys);
     position = APPLY(s, SUB, INT32, position, queries);
   }
@@ -152,8 +140,8 @@ static wf_dnn_id hide_future(const sketch *s, wf_dnn_id scores) {
 
 static wf_dnn_id add_scores(const sketch *s) {
   wf_dnn_id dots = add_virtual(s, FLOAT, s->queries, s->key_count);
-  MATMUL(s, s->queries, s->keys, dots, s->query_counts, s->key_counts);
-  return hide_padding(s, APPLY(s, MUL, FLOAT, dots, s->scale));
+  multiply(s, s->queries, s->keys, dots);
+  return APPLY(s, MUL, FLOAT, dots, s->scale);
 }
 
 static void add_forward(const sketch *s) {
@@ -168,7 +156,7 @@ static void add_forward(const sketch *s) {
   POINTWISE(s, ADD, FLOAT, .inputs = {peaks, logs}, .output = totals);
   wf_dnn_id weights = add_like(s, s->narrow, powers);
   POINTWISE(s, DIV, FLOAT, .inputs = {powers, sums}, .output = weights);
-  MATMUL(s, weights, values, result, s->query_counts, 0, s->key_counts);
+  multiply(s, weights, values, result);
 }
 
 // The gradient of the keys or the values, to which each head of a group adds.
@@ -178,7 +166,7 @@ static void add_key_gradient(const sketch *s, wf_dnn_id by_query, wf_dnn_id fact
   const int64_t *shape = tensor_of(s, result)->shape;
   bool is_grouped = shape[HEADS] != tensor_of(s, by_key)->shape[HEADS];
   wf_dnn_id by_head = is_grouped ? add_virtual(s, s->narrow, by_key, shape[COLUMNS]) : result;
-  MATMUL(s, by_key, factor, by_head, 0);
+  multiply(s, by_key, factor, by_head);
   if (is_grouped) reduce(s, WF_CUDNN_REDUCE_TENSOR_ADD, by_head, result);
 }
 
@@ -198,7 +186,7 @@ static void add_backward(const sketch *s) {
   add_key_gradient(s, weights, cotangent, 2);
 
   wf_dnn_id slopes = add_like(s, FLOAT, weights);
-  MATMUL(s, cotangent, values, slopes, 0);
+  multiply(s, cotangent, values, slopes);
   slopes = APPLY(s, SUB, FLOAT, slopes, drifts);
   slopes = APPLY(s, MUL, FLOAT, slopes, weights);
   slopes = APPLY(s, MUL, FLOAT, slopes, s->scale);
@@ -206,7 +194,7 @@ static void add_backward(const sketch *s) {
 
   wf_dnn_id keys = transpose(s, FLOAT, s->keys);
   wf_dnn_id sums = wf_dnn_add_scratch(s->draft, WF_FLOAT32, tensor_of(s, s->queries)->shape, NULL);
-  MATMUL(s, slopes, keys, sums, 0);
+  multiply(s, slopes, keys, sums);
   POINTWISE(s, IDENTITY, FLOAT, .inputs = {sums}, .output = add_array(s, &step->outputs[0]));
 }
 
@@ -233,16 +221,13 @@ static const char *find_misfit(const wf_step *step, int64_t query_count, int64_t
   }
   bool is_grad = step->kernel == WF_KERNEL_ATTENTION_GRAD;
   if (is_grad && !input_of(step, WF_ATTENTION_RESULT)) return "its totals have a cotangent";
-  if (is_grad && (how->has_lengths || query_count % 128)) {
-    return "it has key lengths, or a count of queries that 128 does not divide";
-  }
+  if (is_grad && query_count % 128) return "128 does not divide its count of queries";
   // cuDNN goes wrong on a length below the count of queries, or on NaN past a length. Both are in
   // the data, which a plan cannot see.
-  if (how->has_lengths && !wf_cuda_trusts_key_lengths())
-    return "it has key lengths, and WEFT_CUDNN is not `lengths`";
+  if (how->has_lengths) return "it has key lengths";
   for (int input = 0; input < WF_ATTENTION_INPUT_COUNT; input++) {
     const wf_operand *array = input_of(step, input);
-    if (!array || input == WF_ATTENTION_LENGTHS || input == WF_ATTENTION_DRIFTS) continue;
+    if (!array || input == WF_ATTENTION_DRIFTS) continue;
     if (!is_plain(array, input == WF_ATTENTION_TOTALS))
       return "an input's rows are not aligned vectors";
   }
@@ -277,12 +262,6 @@ const char *wf_dnn_draft_attention(const wf_step *step, bool at_any_size, wf_dnn
   s.queries = add_array(&s, queries);
   s.keys = transpose_in_place(&s, add_array(&s, keys));
   s.scale = add_float(&s, (float)s.how->scale);
-  draft->lengths = input_of(step, WF_ATTENTION_LENGTHS);
-  if (draft->lengths) {
-    const int64_t shape[] = {tensor_of(&s, s.queries)->shape[BATCH], 1, 1, 1};
-    s.key_counts = wf_dnn_add_scratch(draft, WF_INT32, shape, NULL);
-    s.query_counts = wf_dnn_add_scratch(draft, WF_INT32, shape, NULL);
-  }
   (step->kernel == WF_KERNEL_ATTENTION ? add_forward : add_backward)(&s);
   return NULL;
 }

@@ -61,7 +61,7 @@ static void *describe_tensor(wf_dnn_pool *pool, const wf_dnn_graph *graph, int64
 // An operation with the descriptors of its tensors, of which those that it lacks are NULL.
 typedef struct linked {
   const wf_dnn_operation *operation;
-  void *in[3], *out, *limits[3];
+  void *in[3], *out;
 } linked;
 
 static const uint32_t float_type = WF_CUDNN_DATA_FLOAT;
@@ -100,10 +100,7 @@ static void *describe_matmul(wf_dnn_pool *pool, const linked *op) {
   return WF_DNN_DESCRIBE(pool, OPERATION_MATMUL, WF_DNN_PART(OPERATION_MATMUL_DESC, mode),
                          WF_DNN_PART(OPERATION_MATMUL_ADESC, op->in[0]),
                          WF_DNN_PART(OPERATION_MATMUL_BDESC, op->in[1]),
-                         WF_DNN_PART(OPERATION_MATMUL_CDESC, op->out),
-                         WF_DNN_PART(OPERATION_MATMUL_GEMM_M_OVERRIDE_DESC, op->limits[0]),
-                         WF_DNN_PART(OPERATION_MATMUL_GEMM_N_OVERRIDE_DESC, op->limits[1]),
-                         WF_DNN_PART(OPERATION_MATMUL_GEMM_K_OVERRIDE_DESC, op->limits[2]));
+                         WF_DNN_PART(OPERATION_MATMUL_CDESC, op->out));
 }
 
 static void *describe_conv(wf_dnn_pool *pool, const wf_dnn_graph *graph, const linked *op) {
@@ -140,10 +137,7 @@ static void *describe_conv(wf_dnn_pool *pool, const wf_dnn_graph *graph, const l
 static void *describe_operation(wf_dnn_pool *pool, const wf_dnn_graph *graph,
                                 const wf_dnn_operation *operation, void *const *tensors) {
   linked op = {.operation = operation, .out = tensors[operation->output]};
-  for (int i = 0; i < 3; i++) {
-    op.in[i] = tensors[operation->inputs[i]];
-    op.limits[i] = tensors[operation->limits[i]];
-  }
+  for (int i = 0; i < 3; i++) op.in[i] = tensors[operation->inputs[i]];
   switch (operation->kind) {
   case WF_CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR: return describe_pointwise(pool, &op);
   case WF_CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR: return describe_reduction(pool, &op);

@@ -27,7 +27,6 @@ typedef struct wf_dnn_operation {
   int32_t axis;         // whose index is generated
   wf_dnn_id inputs[3];  // for a convolution or a gradient of one: x, w and y
   wf_dnn_id output;
-  wf_dnn_id limits[3];  // of a matmul's rows, columns and depth in each example
 } wf_dnn_operation;
 
 // Starts as zeros, apart from `rank`, which all of its tensors have.
@@ -49,9 +48,6 @@ typedef struct wf_dnn_draft {
   wf_dnn_graph graph;
   int64_t values[WF_DNN_MAX_TENSORS + 1];  // what each tensor's place says
   size_t workspace_bytes;                  // that they take
-
-  // If not NULL, the workspace starts with int32 key lengths and query counts (dnn_lengths.cu).
-  const wf_operand *lengths;
 } wf_dnn_draft;
 
 unsigned wf_dnn_type(wf_dtype dtype);

@@ -110,7 +110,6 @@ static wf_status lower_for_blas(const wf_gpu_target *target, const wf_blas_matmu
 static wf_status lower_for_dnn(const wf_gpu_target *target, const wf_dnn_call *dnn,
                                wf_arena *scratch, library_step *lowered) {
   lowered->workspace_bytes = dnn->workspace_bytes;
-  if (dnn->before.source) lowered->before.launches[lowered->before.launch_count++] = dnn->before;
   if (!dnn->step->epilogue) return WF_OK;
   return wf_gpu_lower_epilogue(target, dnn->step, 0, scratch, &lowered->after);
 }

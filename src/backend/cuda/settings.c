@@ -11,19 +11,12 @@ static wf_cuda_use read_use(const char *name, wf_cuda_use unset) {
   return strcmp(value, "0") == 0 ? WF_USE_NEVER : WF_USE_WHERE_FASTER;
 }
 
-wf_cuda_use wf_cuda_use_of_cudnn(void) { return read_use("WEFT_CUDNN", WF_USE_NEVER); }
+wf_cuda_use wf_cuda_use_of_cudnn(void) { return read_use("WEFT_CUDNN", WF_USE_WHERE_FASTER); }
 
 wf_cuda_use wf_cuda_use_of_decoded_weights(void) {
-  return read_use("WEFT_CUDA_DEQUANTIZE", WF_USE_NEVER);
+  return read_use("WEFT_CUDA_DEQUANTIZE", WF_USE_WHERE_FASTER);
 }
 
-static bool is_set_to(const char *name, const char *wanted) {
-  const char *value = getenv(name);
-  return value && strcmp(value, wanted) == 0;
-}
-
-bool wf_cuda_trusts_key_lengths(void) { return is_set_to("WEFT_CUDNN", "lengths"); }
-
-bool wf_cuda_allows_tf32(void) { return is_set_to("WEFT_TF32", "1"); }
+bool wf_cuda_allows_tf32(void) { return read_use("WEFT_TF32", WF_USE_NEVER) != WF_USE_NEVER; }
 
 bool wf_cuda_explains(void) { return read_use("WEFT_EXPLAIN", WF_USE_NEVER) != WF_USE_NEVER; }

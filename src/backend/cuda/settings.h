@@ -11,8 +11,5 @@ wf_cuda_use wf_cuda_use_of_cudnn(void);
 // Of cuBLASLt for quantised products, on weights that are decoded into the workspace.
 wf_cuda_use wf_cuda_use_of_decoded_weights(void);
 
-// Whether the user vouches that attention's key lengths are of the kind that cuDNN gets right.
-bool wf_cuda_trusts_key_lengths(void);
-
 bool wf_cuda_allows_tf32(void);
 bool wf_cuda_explains(void);
