@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/util.h"
 #include "ops/index.h"
 #include "ops/slice.h"
 
@@ -113,6 +114,25 @@ const wf_primitive wf_slice_update_primitive = {.name = "slice_update",
                                                 .index_map = update_index_map,
                                                 .vjp = update_vjp,
                                                 .vmap = update_vmap};
+
+static bool are_apart(const wf_region *a, const wf_region *b, int ndim) {
+  for (int axis = 0; axis < ndim; axis++) {
+    int64_t a_end = a->start[axis] + (a->length[axis] - 1) * a->step[axis];
+    int64_t b_end = b->start[axis] + (b->length[axis] - 1) * b->step[axis];
+    if (wf_max64(a->start[axis], a_end) < wf_min64(b->start[axis], b_end)) return true;
+    if (wf_max64(b->start[axis], b_end) < wf_min64(a->start[axis], a_end)) return true;
+  }
+  return false;
+}
+
+wf_array wf_join_regions(wf_array earlier, wf_array next) {
+  const wf_primitive *update = &wf_slice_update_primitive;
+  if (next->primitive != update) return NULL;
+  for (wf_array link = earlier; link->primitive == update; link = link->inputs[0]) {
+    if (!are_apart(link->attributes, next->attributes, next->ndim)) return NULL;
+  }
+  return write_region("slice", earlier, next->inputs[1], next->attributes);
+}
 
 wf_region wf_whole_region(wf_array a) {
   wf_region part = {0};

@@ -9,6 +9,8 @@ typedef struct wf_region {
   int64_t start[WF_MAX_NDIM];
 } wf_region;
 
+extern const wf_primitive wf_slice_primitive;
+
 wf_region wf_whole_region(wf_array a);
 
 // Narrows an axis that is still whole to Python's start:stop:step.
@@ -16,6 +18,11 @@ wf_status wf_cut_axis(const char *op, wf_region *part, int axis, int64_t start, 
                       int64_t step);
 
 wf_array wf_read_region(wf_array a, const wf_region *part);
+
+// The sum of what a slice's vjp gave and of earlier such gradients, if their regions do not meet;
+// else NULL. It takes one pass over the new region, where adding takes several over the whole
+// array.
+wf_array wf_join_regions(wf_array earlier, wf_array next);
 
 // `a`, with `update` combined into the region, to which it broadcasts.
 wf_array wf_update_region(const char *op, wf_scatter_op how, wf_array a, wf_array update,

@@ -66,6 +66,12 @@ struct wf_planned {
   wf_layout layout;
   bool copies;  // a view that strides cannot express
 
+  // Set by recompute.c: the fewest bytes that a reader must load to have the node, and the ops that
+  // it then computes, which are 0 if it is best stored.
+  int64_t source_bytes;
+  int recompute_ops;
+  bool recomputed;  // by each of its readers; it then has no group
+
   wf_use *uses;
   wf_group *group;
   const wf_path *path;
@@ -138,6 +144,9 @@ bool wf_path_keeps_order(wf_draft *draft, const wf_planned *item, const wf_path 
 
 // Where the part that carries `input` of `item` is written in that item's slot.
 wf_layout wf_part_layout(wf_draft *draft, const wf_planned *item, int input);
+
+// recompute.c: finds the maps that cost less to compute again than to store.
+void wf_rate_recomputing(wf_draft *draft);
 
 // fuse.c: decides which nodes are stored, and which are computed together.
 void wf_fuse(wf_draft *draft);

@@ -13,11 +13,12 @@ typedef struct writer {
   wf_program program;
   wf_instruction instructions[WF_MAX_INSTRUCTIONS];
   wf_operand loads[WF_MAX_LOADS], stores[WF_MAX_STORES];
-  struct loaded {
+  struct fetched {  // by a load, or by computing it again
     const wf_planned *item;
     const wf_path *path;
     int instruction;
-  } loaded[WF_MAX_LOADS];
+  } fetched[WF_MAX_INSTRUCTIONS];
+  int fetched_count;
   int scalars[WF_MAX_SCALARS], scalar_instructions[WF_MAX_SCALARS];
   uint8_t stored[WF_MAX_STORES];
 } writer;
@@ -73,23 +74,31 @@ static int scalar(writer *out, wf_planned *constant) {
 }
 
 static int load(writer *out, const wf_planned *item, const wf_path *path) {
-  for (int i = 0; i < out->program.load_count; i++) {
-    const struct loaded *loaded = &out->loaded[i];
-    if (loaded->item == item && wf_same_path(loaded->path, path)) return loaded->instruction;
-  }
   int index = out->program.load_count++;
   out->loads[index] = operand(out->draft, item->base, item->node->dtype, out->program.ndim,
                               out->program.shape, wf_follow_path(out->draft, item->layout, path));
-  int instruction = append(out, WF_OP_LOAD, item->node->dtype, (int[3]){index});
-  out->loaded[index] = (struct loaded){item, path, instruction};
-  return instruction;
+  return append(out, WF_OP_LOAD, item->node->dtype, (int[3]){index});
 }
 
-// The instruction that gives the elements of `input` along `path`.
+static int write_map(writer *out, wf_array node, const wf_path *path);
+
+// The instruction that gives the elements of `input` along `path`. It recurses only as deep as a
+// program is long.
 static int value_of(writer *out, wf_array input, const wf_path *path) {
   const wf_planned *item = wf_planned_of(out->draft, input);
   if (item->base->node->primitive->role == WF_ROLE_CONSTANT) return scalar(out, item->base);
-  return item->base->group == out->group ? item->base->instruction : load(out, item, path);
+  if (item->base->group == out->group) return item->base->instruction;
+  while (item->base->recomputed && item != item->base) {
+    path = wf_extend_path(out->draft, item->node->inputs[0], item->node, path);
+    item = wf_planned_of(out->draft, item->node->inputs[0]);
+  }
+  for (const struct fetched *had = out->fetched; had < out->fetched + out->fetched_count; had++) {
+    if (had->item == item && wf_same_path(had->path, path)) return had->instruction;
+  }
+  if (out->draft->failed) return 0;
+  int instruction = item->recomputed ? write_map(out, item->node, path) : load(out, item, path);
+  out->fetched[out->fetched_count++] = (struct fetched){item, path, instruction};
+  return instruction;
 }
 
 static void store(writer *out, int instruction, const wf_planned *item, wf_layout layout) {
@@ -99,12 +108,11 @@ static void store(writer *out, int instruction, const wf_planned *item, wf_layou
                                out->program.ndim, out->program.shape, layout);
 }
 
-static int write_map(writer *out, const wf_planned *item) {
-  wf_array node = item->node;
+static int write_map(writer *out, wf_array node, const wf_path *path) {
   int arguments[3] = {0};
   for (int i = 0; i < node->input_count; i++) {
     wf_array input = node->inputs[i];
-    arguments[i] = value_of(out, input, wf_extend_path(out->draft, input, node, item->path));
+    arguments[i] = value_of(out, input, wf_extend_path(out->draft, input, node, path));
   }
   int op = ((const wf_map_attributes *)node->attributes)->op;
   if (op == WF_OP_CAST && node->dtype == node->inputs[0]->dtype) return arguments[0];
@@ -132,6 +140,7 @@ static wf_program *write_program(wf_draft *draft, const wf_group *group, wf_arra
   writer out;
   out.draft = draft;
   out.group = group;
+  out.fetched_count = 0;
   out.program = (wf_program){.ndim = (int)group->shape.count,
                              .shape = keep_ints(draft, group->shape.items, group->shape.count)};
   for (wf_planned *item = group->members; item && !draft->failed; item = item->next_member) {
@@ -140,7 +149,7 @@ static wf_program *write_program(wf_draft *draft, const wf_group *group, wf_arra
     } else if (item->node->primitive->role == WF_ROLE_CONSTANT) {
       item->instruction = scalar(&out, item);
     } else {
-      item->instruction = write_map(&out, item);
+      item->instruction = write_map(&out, item->node, item->path);
       note_faults(draft, item->node);
     }
     if (item->stored) {
@@ -268,7 +277,7 @@ static bool is_result(const wf_planned *item) {
 // A single view is no chain, and evaluating it would only change the next plan's key.
 static bool stays_lazy(const wf_draft *draft, const wf_planned *item) {
   return item->survives && !is_result(item) &&
-         (item->group ? !item->stored : is_view_of_view(draft, item));
+         (item->group || item->recomputed ? !item->stored : is_view_of_view(draft, item));
 }
 
 static void add_result(wf_draft *draft, const wf_planned *item) {

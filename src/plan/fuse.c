@@ -2,7 +2,8 @@
 //
 // Nodes are visited last first, so all of a node's uses are known when its turn comes. It may join
 // only the earliest group that uses it; if later ones use it too, that group also stores it. Groups
-// therefore never depend on each other in a circle.
+// therefore never depend on each other in a circle. A cheap map may instead join none, and be
+// computed by each.
 #include "core/shape.h"
 #include "plan/draft.h"
 
@@ -11,6 +12,9 @@ enum { RECOMPUTE_LIMIT = 1 << 14 };
 
 // A node is not fused through more views than this, so a use is handed on only so many times.
 enum { MAX_PATH_LENGTH = 16 };
+
+// A map that more readers than this want is stored, however cheap it is.
+enum { MAX_RECOMPUTATIONS = 8 };
 
 wf_group *wf_final_group(wf_group *group) {
   while (group->merged_into) group = group->merged_into;
@@ -166,18 +170,22 @@ static int64_t group_size(const wf_group *group) {
   return size;
 }
 
+// Whether a group's program has room to compute a map `times` over, in place of loading it.
+static bool can_inline(const wf_draft *draft, wf_array node, const wf_group *group, int times) {
+  int loads = group->loads - 1, scalars = group->scalars;
+  for (int i = 0; i < node->input_count; i++) {
+    bool scalar = is_constant(wf_planned_of(draft, node->inputs[i])->base);
+    *(scalar ? &scalars : &loads) += times;
+  }
+  return fits(group->ops + times, loads, scalars, 0);
+}
+
 static const char *why_not_inline(const wf_draft *draft, wf_array node, const wf_group *group) {
   if (wf_is_map_of(node, WF_OP_COMMIT)) return "it commits state";
   if (wf_is_map_of(node, WF_OP_CHECK_INDEX) && group->commits) return "its reader commits state";
   int64_t size = group_size(group);
   if (size > node->size && size > RECOMPUTE_LIMIT) return "it is broadcast";
-  int loads = group->loads - 1, scalars = group->scalars;
-  for (int i = 0; i < node->input_count; i++) {
-    bool scalar = is_constant(wf_planned_of(draft, node->inputs[i])->base);
-    scalars += scalar;
-    loads += !scalar;
-  }
-  return fits(group->ops + 1, loads, scalars, 0) ? NULL : "its reader's program is full";
+  return can_inline(draft, node, group, 1) ? NULL : "its reader's program is full";
 }
 
 // Why `item` cannot join the first group that reads it; NULL if it can.
@@ -209,11 +217,27 @@ static void start_group(wf_draft *draft, wf_planned *item, int first_use) {
                             .stores = 1};
 }
 
+static bool can_each_recompute(const wf_draft *draft, const wf_planned *item) {
+  int count = 0;
+  for (const wf_use *use = item->uses; use; use = use->next) count++;
+  if (!item->recompute_ops || count > MAX_RECOMPUTATIONS) return false;
+  for (const wf_use *use = item->uses; use; use = use->next) {
+    if (use->access != WF_ACCESS_INLINE || !has_room(use->path)) return false;
+    const wf_group *group = wf_final_group(use->group);
+    if (group_size(group) > item->node->size) return false;
+    if (!can_inline(draft, item->node, group, count)) return false;
+  }
+  return true;
+}
+
 static void choose_group(wf_draft *draft, wf_planned *item) {
   if (item->node->primitive->role == WF_ROLE_MAP) merge_readers(item);
   readers found = survey(item);
   // A held node is recomputed at most once, so that no chain of lazy nodes grows from eval to eval.
-  item->stored = found.others || (item->survives && item->flags & WF_NODE_WAS_FUSED);
+  bool is_due = item->survives && item->flags & WF_NODE_WAS_FUSED;
+  item->recomputed = found.others && !is_due && can_each_recompute(draft, item);
+  if (item->recomputed) return;
+  item->stored = found.others || is_due;
   item->reason = why_not_join(draft, item, &found);
   if (item->reason) {
     start_group(draft, item, position_of(found.first));
@@ -226,15 +250,22 @@ static void choose_group(wf_draft *draft, wf_planned *item) {
   if (found.next_position < group->first_use) group->first_use = found.next_position;
 }
 
-static void read_inputs_of_map(wf_draft *draft, const wf_planned *item) {
-  wf_array node = item->node;
-  wf_group *group = item->group;
+static void compute_in(wf_draft *draft, wf_array node, wf_group *group, const wf_path *path) {
   group->ops++;
   group->commits |= wf_is_map_of(node, WF_OP_COMMIT);
   group->checks |= wf_is_map_of(node, WF_OP_CHECK_INDEX);
   for (int i = 0; i < node->input_count; i++) {
     wf_array input = node->inputs[i];
-    read_in_program(draft, input, group, wf_extend_path(draft, input, node, item->path));
+    read_in_program(draft, input, group, wf_extend_path(draft, input, node, path));
+  }
+}
+
+static void read_inputs_of_map(wf_draft *draft, const wf_planned *item) {
+  if (!item->recomputed) compute_in(draft, item->node, item->group, item->path);
+  for (const wf_use *use = item->uses; use && item->recomputed; use = use->next) {
+    wf_group *group = wf_final_group(use->group);
+    group->loads--;
+    compute_in(draft, item->node, group, use->path);
   }
 }
 

@@ -1,5 +1,5 @@
 // Reverse-mode differentiation: a sweep back over the tape, with each primitive's rule.
-#include "ops/ops.h"
+#include "ops/slice.h"
 #include "transform/checkpoint.h"
 #include "transform/rules.h"
 
@@ -10,7 +10,8 @@ typedef struct sweep {
   wf_dtype *dtypes;              // that each cotangent must have once it is complete
   wf_array *gradients;           // for each input of the node at hand
   bool *wanted;
-  bool *varies;  // for each place, whether a gradient can flow from it to an input of the call
+  bool *varies;       // for each place, whether a gradient can flow from it to an input of the call
+  bool *only_sliced;  // and whether its cotangent is so far made of slices' that do not meet
 } sweep;
 
 static bool input_varies(const sweep *back, const wf_tape_entry *entry, int input) {
@@ -32,12 +33,15 @@ static void find_what_varies(sweep *back) {
 }
 
 // Like any sum, that of 16-bit cotangents is kept in float32 and rounded once.
-static wf_status accumulate(sweep *back, int place, wf_array cotangent) {
+static wf_status accumulate(sweep *back, int place, wf_array cotangent, bool is_of_slice) {
   if (!cotangent) return WF_OK;
   if (wf_check(cotangent)) return wf_last_status();
   wf_array *total = &back->cotangents[place];
   back->dtypes[place] = cotangent->dtype;
-  *total = *total ? wf_add(wf_as_wide_float(*total), cotangent) : cotangent;
+  wf_array joined = *total ? NULL : cotangent;
+  if (is_of_slice && back->only_sliced[place]) joined = wf_join_regions(*total, cotangent);
+  back->only_sliced[place] = is_of_slice && joined;
+  *total = joined ? joined : wf_add(wf_as_wide_float(*total), cotangent);
   return wf_check(*total);
 }
 
@@ -68,9 +72,10 @@ static wf_status visit(sweep *back, int place) {
   for (int i = 0; !status && i < wf_result_count(node); i++) {
     if (complete(back, place + i)) status = wf_check(back->cotangents[place + i]);
   }
+  bool is_part = node->primitive == &wf_slice_primitive && node->size < node->inputs[0]->size;
   if (!status) wf_pull_back(node, &back->cotangents[place], back->wanted, back->gradients);
   for (int i = 0; !status && i < node->input_count; i++) {
-    if (back->wanted[i]) status = accumulate(back, entry->inputs[i], back->gradients[i]);
+    if (back->wanted[i]) status = accumulate(back, entry->inputs[i], back->gradients[i], is_part);
   }
   wf_restore(setting);
   return status;
@@ -84,15 +89,16 @@ static wf_status run_backward(wf_tape *tape, const wf_array *seeds, wf_array *gr
                 WF_TAPE_NEW(tape, wf_dtype, tape->count),
                 WF_TAPE_NEW(tape, wf_array, tape->most_inputs),
                 WF_TAPE_NEW(tape, bool, tape->most_inputs),
+                WF_TAPE_NEW(tape, bool, tape->count),
                 WF_TAPE_NEW(tape, bool, tape->count)};
   if (!back.regions || !back.cotangents || !back.twins || !back.dtypes || !back.gradients ||
-      !back.wanted || !back.varies) {
+      !back.wanted || !back.varies || !back.only_sliced) {
     return WF_MEMORY_ERROR;
   }
   find_what_varies(&back);
   wf_status status = WF_OK;
   for (size_t i = 0; !status && i < tape->output_count; i++) {
-    if (tape->outputs[i] >= 0) status = accumulate(&back, tape->outputs[i], seeds[i]);
+    if (tape->outputs[i] >= 0) status = accumulate(&back, tape->outputs[i], seeds[i], false);
   }
   for (size_t i = tape->count; !status && i-- > tape->input_count;) status = visit(&back, (int)i);
   for (size_t i = 0; !status && i < tape->input_count; i++) gradients[i] = complete(&back, (int)i);

@@ -61,8 +61,8 @@ static wf_step attention(wf_kernel_id id, int64_t key_heads, int64_t query_count
 TEST(convolutions_and_their_gradients_are_planned) {
   for (wf_kernel_id id = WF_KERNEL_CONV; id <= WF_KERNEL_CONV_WEIGHT_GRAD; id++) {
     assert_planned(conv_in(WF_BFLOAT16, id, square_window(56, 3, 1, 1), 64, 64, 64, 1));
-    assert_planned(conv_in(WF_FLOAT32, id, square_window(56, 3, 1, 1), 64, 64, 64, 1));
-    assert_planned(conv_in(WF_FLOAT32, id, square_window(224, 7, 2, 3), 64, 3, 64, 1));
+    wf_step stem = conv_in(WF_FLOAT32, id, square_window(224, 7, 2, 3), 64, 3, 64, 1);
+    assert_int_equal(plan_of(stem) != NULL, id != WF_KERNEL_CONV_WEIGHT_GRAD);
     assert_planned(conv_in(WF_FLOAT16, id, square_window(56, 1, 2, 0), 64, 128, 256, 2));
   }
 }
@@ -97,7 +97,7 @@ TEST(the_gradient_of_attention_is_planned) {
 }
 
 TEST(equal_steps_share_a_plan) {
-  wf_step step = conv_in(WF_FLOAT32, WF_KERNEL_CONV, square_window(56, 3, 1, 1), 64, 64, 64, 1);
+  wf_step step = conv_in(WF_FLOAT16, WF_KERNEL_CONV, square_window(56, 3, 1, 1), 64, 64, 64, 1);
   const wf_dnn_plan *plan = plan_of(step);
   assert_non_null(plan);
   assert_ptr_equal(plan_of(step), plan);

@@ -141,7 +141,7 @@ int main(int count, char **arguments) {
   if (wf_set_default_device((wf_device){WF_CUDA, 0}) != WF_OK) return 77;
   if (count > 1) cmocka_set_test_filter(arguments[1]);
   const struct CMUnitTest tests[] = {
-      CONV("float32", WF_FLOAT32, (16, 56, 56, 64), (64, 3, 3, 64), .padding = 1),
+      CONV("float32", WF_FLOAT32, (16, 56, 56, 64), (64, 5, 3, 64), .padding = 1),
       CONV("float32_stem", WF_FLOAT32, (8, 224, 223, 3), (64, 7, 7, 3), .stride = 2, .padding = 3),
       CONV("bfloat16", WF_BFLOAT16, (16, 56, 56, 64), (64, 3, 3, 64), .padding = 1),
       CONV("float16_groups", WF_FLOAT16, (32, 28, 30, 256), (256, 3, 1, 128), .stride = 2,

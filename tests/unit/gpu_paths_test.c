@@ -88,12 +88,8 @@ static void convolve(const wf_array *inputs, wf_array *outputs, void *options) {
 }
 
 static wf_array conv_and_gradients(wf_array x, wf_array weight, const wf_conv_options *options) {
-  // In float32 the CPU may use Winograd's method, which is not exact for whole numbers.
-  wf_dtype dtype = wf_default_stream().device.kind == WF_CPU ? WF_FLOAT64 : WF_FLOAT32;
-  x = wf_astype(x, dtype);
-  weight = wf_astype(weight, dtype);
   wf_array y = (wf_conv2d)(x, weight, options), gradients[2];
-  wf_array cotangent = whole_numbers(dtype, wf_shape(y), -3, 3);
+  wf_array cotangent = whole_numbers(WF_FLOAT32, wf_shape(y), -3, 3);
   assert_int_equal(
       wf_vjp(convolve, (void *)options, WF_ARRAYS(x, weight), &cotangent, 1, &y, gradients), WF_OK);
   return joined(WF_ARRAYS(y, gradients[0], gradients[1]));
@@ -107,10 +103,31 @@ static wf_array narrow_convolutions(void) {
                           CONV(FLOATS(2, 15, 15, 12), FLOATS(24, 3, 3, 1), .groups = 12)));
 }
 
+// Not 3 by 3, since Winograd's method is not exact for whole numbers.
 static wf_array wide_convolutions(void) {
   return joined(
-      WF_ARRAYS(CONV(FLOATS(2, 31, 29, 40), FLOATS(70, 3, 3, 40), .padding = 1),
+      WF_ARRAYS(CONV(FLOATS(2, 31, 29, 40), FLOATS(70, 3, 2, 40), .padding = 1),
                 CONV(FLOATS(1, 9, 9, 140), FLOATS(80, 3, 3, 70), .stride = 2, .groups = 2)));
+}
+
+static void pool(const wf_array *inputs, wf_array *outputs, void *options) {
+  outputs[0] = (wf_max_pool2d)(inputs[0], options);
+}
+
+static wf_array pool_and_gradient(wf_array x, const wf_pool_options *options) {
+  wf_array y = (wf_max_pool2d)(x, options), gradient;
+  wf_array cotangent = whole_numbers(wf_dtype_of(x), wf_shape(y), -3, 3);
+  assert_int_equal(wf_vjp(pool, (void *)options, WF_ARRAYS(x), &cotangent, 1, &y, &gradient),
+                   WF_OK);
+  return joined(WF_ARRAYS(y, gradient));
+}
+
+#define POOL(x, ...) pool_and_gradient(x, WF_OPTIONS(wf_pool_options, __VA_ARGS__))
+
+static wf_array pools(void) {
+  return joined(WF_ARRAYS(
+      POOL(ARRAY(WF_BFLOAT16, 5, 63, 61, 64), .window = 3, .stride = 2, .padding = 1),
+      POOL(FLOATS(9, 64, 64, 30), .window = 2), POOL(FLOATS(40, 51, 35, 16), .window = 17)));
 }
 
 static double *run_on(wf_device device, wf_array (*work)(void), size_t *count) {
@@ -158,7 +175,7 @@ int main(int count, char **arguments) {
   const struct CMUnitTest tests[] = {
       ON_EACH_GPU(vector_maps),         ON_EACH_GPU(transposed_maps),   ON_EACH_GPU(long_sums),
       ON_EACH_GPU(long_searches),       ON_EACH_GPU(products),          ON_EACH_GPU(gathers),
-      ON_EACH_GPU(narrow_convolutions), ON_EACH_GPU(wide_convolutions),
+      ON_EACH_GPU(narrow_convolutions), ON_EACH_GPU(wide_convolutions), ON_EACH_GPU(pools),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -55,6 +55,35 @@ TEST(results_that_share_work_are_one_step) {
   assert_values(b, 6, 9);
 }
 
+TEST(a_cheap_map_is_computed_by_each_reader_and_never_stored) {
+  wf_array centered = wf_sub(matrix(), FLOATS(1, 1, 2));
+  wf_array rows = wf_sum(wf_square(centered), .axes = WF_AXES(1));
+  wf_array columns = wf_sum(wf_transpose(centered), .axes = WF_AXES(1));
+  assert_int_equal(STEPS(rows, columns), 3);  // what it subtracts is not small beside it
+  centered = wf_sub(matrix(), 1);
+  rows = wf_sum(wf_square(centered), .axes = WF_AXES(1));
+  columns = wf_sum(wf_transpose(centered), .axes = WF_AXES(1));
+  assert_int_equal(STEPS(rows, columns), 2);
+  assert_values(rows, 5, 50);
+  assert_values(columns, 3, 5, 7);
+  assert_false(wf_is_ready(centered));
+}
+
+static wf_array weigh_thirds(const wf_array *x, void *overlap) {
+  wf_array total = wf_narrow(*x, 1, 2, 1);
+  for (int i = 0; i < 2; i++) total = wf_add(total, wf_mul(wf_narrow(*x, 1, i, 1), i + 2));
+  return wf_sum(overlap ? wf_add(wf_narrow(*x, 1, 1, 2), total) : total);
+}
+
+TEST(gradients_of_slices_that_do_not_meet_are_written_into_one_array) {
+  wf_array x = matrix(), gradient;
+  wf_value_and_grad(weigh_thirds, NULL, &x, 1, &gradient);
+  assert_true(STEPS(gradient) <= 6);  // three parts, and at most a copy of the rest before each
+  assert_values(gradient, 2, 3, 1, 2, 3, 1);
+  wf_value_and_grad(weigh_thirds, &x, &x, 1, &gradient);
+  assert_values(gradient, 4, 7, 3, 4, 7, 3);
+}
+
 TEST(views_share_their_buffer) {
   wf_array a = matrix(), t = wf_transpose(a), row = wf_narrow(a, 0, 1, 1);
   wf_array flat = wf_reshape(a, WF_SHAPE(6)), wide = wf_broadcast_to(a, WF_SHAPE(4, 2, 3));
@@ -237,6 +266,8 @@ int main(void) {
       cmocka_unit_test(maps_fuse_into_and_out_of_a_reduction),
       cmocka_unit_test(bias_and_relu_are_a_matmuls_epilogue),
       cmocka_unit_test(results_that_share_work_are_one_step),
+      cmocka_unit_test(a_cheap_map_is_computed_by_each_reader_and_never_stored),
+      cmocka_unit_test(gradients_of_slices_that_do_not_meet_are_written_into_one_array),
       cmocka_unit_test(views_share_their_buffer),
       cmocka_unit_test(a_reshape_that_strides_cannot_express_copies),
       cmocka_unit_test(scalars_and_slice_starts_do_not_change_the_plan),

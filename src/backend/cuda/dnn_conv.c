@@ -70,14 +70,17 @@ const char *wf_dnn_draft_conv(const wf_step *step, bool at_any_size, wf_dnn_draf
     w = out, y = second;
   }
   if (out->dtype == WF_FLOAT64) return "it is in float64";
+  bool is_exact = out->dtype == WF_FLOAT32 && !wf_cuda_allows_tf32();
+  if (is_exact && out == w) return "its long sums would lose float32's accuracy";
   if (!size_of(first) || !size_of(second)) return "an input is empty";
+  if (!at_any_size && is_exact && wf_gpu_is_winograd(step)) return "Winograd's method is faster";
   if (!at_any_size && is_small(w, y, how->groups)) return "it is small, or has few channels";
   if (first->alignment < 16 || second->alignment < 16 || (!step->epilogue && out->alignment < 16)) {
     return "an operand is not aligned to 16 bytes";
   }
   if (!set_window(&draft->graph, &how->window)) return "it has negative padding";
   draft->graph.rank = x->ndim + missing_axes(&how->window);
-  draft->graph.forbids_tensor_cores = out->dtype == WF_FLOAT32 && !wf_cuda_allows_tf32();
+  draft->graph.forbids_tensor_cores = is_exact;
   conv.inputs[0] = add_array(draft, step, x);
   conv.inputs[1] = add_array(draft, step, w);
   conv.inputs[2] = add_array(draft, step, y);

@@ -10,6 +10,7 @@
 #include "backend/cuda/custom.h"
 #include "backend/cuda/dnn.h"
 #include "backend/cuda/replay.h"
+#include "backend/cuda/settings.h"
 #include "backend/cuda/solver.h"
 #include "base/util.h"
 
@@ -20,7 +21,8 @@ typedef struct segment {
   wf_blas_matmul *matmul;  // or one of the next two, or in the first none
   wf_dnn_call *dnn;
   const wf_solver_call *solver;
-  size_t step;  // that makes the call
+  const wf_gpu_inner_matmul *inner;  // if `matmul` is only that part of its step
+  size_t step;                       // that makes the call
   size_t first_command, command_count;
   wf_replay replay;
 } segment;
@@ -124,22 +126,41 @@ static wf_status add_commands(wf_cuda_device *device, wf_cuda_executable *execut
   return status;
 }
 
-// Takes over the call.
+// The launches around the inner matmul of a step that has been lowered.
+static void lower_around(const wf_gpu_lowering *whole, const wf_blas_matmul *matmul,
+                         library_step *lowered) {
+  const wf_gpu_inner_matmul *inner = &whole->matmul;
+  lowered->workspace_bytes = inner->offsets[3] + matmul->workspace_bytes;
+  lowered->before = *whole;
+  lowered->before.launch_count = inner->first_launch;
+  for (int i = inner->first_launch + inner->launch_count; i < whole->launch_count; i++) {
+    lowered->after.launches[lowered->after.launch_count++] = whole->launches[i];
+  }
+}
+
+// Takes over the call, also if `status` is a failure.
 static wf_status add_library_step(wf_cuda_device *device, wf_cuda_executable *executable,
-                                  const wf_step *step, segment call, wf_arena *scratch) {
-  library_step lowered = {0};
-  wf_status status = call.matmul ? lower_for_blas(&device->target, call.matmul, scratch, &lowered)
-                                 : lower_for_dnn(&device->target, call.dnn, scratch, &lowered);
+                                  const wf_step *step, segment call, const library_step *lowered,
+                                  wf_status status) {
   executable->workspace.cursor = 0;
-  wf_workspace_part workspace = wf_workspace_take(&executable->workspace, lowered.workspace_bytes);
-  if (status == WF_OK) status = add_commands(device, executable, &lowered.before, step, workspace);
+  wf_workspace_part workspace = wf_workspace_take(&executable->workspace, lowered->workspace_bytes);
+  if (status == WF_OK) status = add_commands(device, executable, &lowered->before, step, workspace);
   if (status != WF_OK) {
     free_call(&call);
     return status;
   }
   status = add_segment(executable, call);
   return status != WF_OK ? status
-                         : add_commands(device, executable, &lowered.after, step, workspace);
+                         : add_commands(device, executable, &lowered->after, step, workspace);
+}
+
+// Winograd's transforms would magnify the rounding of TF32.
+static wf_status prepare_inner_matmul(wf_cuda_device *device, wf_arena *arena,
+                                      const wf_gpu_inner_matmul *inner, segment *call) {
+  if (!inner->launch_count || wf_cuda_allows_tf32()) return WF_OK;
+  const wf_step *step = wf_gpu_inner_step(inner, arena);
+  call->inner = wf_arena_copy(arena, inner, sizeof *inner);
+  return step && call->inner ? wf_blas_prepare(device, step, &call->matmul) : out_of_memory();
 }
 
 static wf_status add_custom_step(wf_cuda_device *device, wf_cuda_executable *executable,
@@ -161,10 +182,21 @@ static wf_status add_step(wf_cuda_device *device, wf_cuda_executable *executable
   wf_status status = wf_blas_prepare(device, step, &call.matmul);
   if (status == WF_OK) status = wf_dnn_prepare(&device->dnn, step, &call.dnn);
   if (status != WF_OK) return status;
-  if (call.matmul || call.dnn) return add_library_step(device, executable, step, call, scratch);
+  library_step lowered = {0};
+  if (call.matmul || call.dnn) {
+    status = call.matmul ? lower_for_blas(&device->target, call.matmul, scratch, &lowered)
+                         : lower_for_dnn(&device->target, call.dnn, scratch, &lowered);
+    return add_library_step(device, executable, step, call, &lowered, status);
+  }
   wf_gpu_lowering lowering;
   status = wf_gpu_lower(&device->target, step, scratch, &lowering);
+  if (status == WF_OK)
+    status = prepare_inner_matmul(device, &executable->arena, &lowering.matmul, &call);
   if (status != WF_OK) return status;
+  if (call.matmul) {
+    lower_around(&lowering, call.matmul, &lowered);
+    return add_library_step(device, executable, step, call, &lowered, WF_OK);
+  }
   return add_commands(device, executable, &lowering, step,
                       wf_workspace_take(&executable->workspace, lowering.workspace_bytes));
 }
@@ -244,10 +276,21 @@ static wf_status launch_timed(wf_cuda_device *device, const wf_command *commands
   return WF_OK;
 }
 
+static wf_status run_matmul(wf_cuda_device *device, const segment *part, const wf_run *run,
+                            bool *queued) {
+  if (!part->inner) return wf_blas_run(device, part->matmul, run, queued);
+  void *places[WF_COUNT_OF(part->inner->offsets)];
+  for (size_t i = 0; i < WF_COUNT_OF(places); i++) {
+    places[i] = (char *)run->workspace + part->inner->offsets[i];
+  }
+  return wf_blas_run(device, part->matmul, &(wf_run){.addresses = places, .workspace = places[3]},
+                     queued);
+}
+
 static wf_status run_segment(wf_cuda_device *device, wf_cuda_executable *executable, segment *part,
                              const wf_run *run, wf_cuda_timer *timer, bool *queued) {
   if (timer) wf_cuda_timer_reach(timer, part->step, device->queue);
-  wf_status status = part->matmul ? wf_blas_run(device, part->matmul, run, queued) : WF_OK;
+  wf_status status = part->matmul ? run_matmul(device, part, run, queued) : WF_OK;
   if (part->dnn) {
     status = wf_dnn_run(&device->dnn, part->dnn, run);
     *queued = true;  // even a call that fails may have queued its first kernels

@@ -219,6 +219,10 @@ wf_status wf_gpu_add_launch(wf_gpu_builder *builder, const char *file, int64_t g
   // As a whole word, the last parameter makes the block as long as its slots.
   wf_gpu_parameter(builder, "i64", (wf_gpu_slot){.value = group_count}, "group_count");
   wf_status status = group_count > 0 ? add_launch(builder, file, group_count, group_size) : WF_OK;
+  return wf_gpu_abandon(builder, status);
+}
+
+wf_status wf_gpu_abandon(wf_gpu_builder *builder, wf_status status) {
   wf_text_free(&builder->constants);
   wf_text_free(&builder->parameters);
   wf_text_free(&builder->functions);

@@ -96,7 +96,11 @@ void wf_gpu_include(wf_gpu_builder *builder, const char *file);
 wf_status wf_gpu_add_launch(wf_gpu_builder *builder, const char *file, int64_t group_count,
                             int group_size);
 
-// The same for a kernel that gives a thread to each `per_thread` of its parameter `count`.
+// Ends the builder with no launch, and returns `status`.
+wf_status wf_gpu_abandon(wf_gpu_builder *builder, wf_status status);
+
+// The same as wf_gpu_add_launch for a kernel that gives a thread to each `per_thread` of its
+// parameter `count`.
 wf_status wf_gpu_add_flat_launch(wf_gpu_builder *builder, const char *file, int64_t count,
                                  int per_thread);
 

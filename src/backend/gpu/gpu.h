@@ -78,11 +78,21 @@ typedef struct wf_gpu_launch {
   const wf_gpu_slot *slots;
 } wf_gpu_launch;
 
+// A float32 matmul between dense arrays of the workspace, which some of a step's launches compute.
+// A back end may give it to a library instead.
+typedef struct wf_gpu_inner_matmul {
+  int64_t batch_count, rows, columns, depth;
+  bool is_transposed[2];           // whether each factor's matrices are stored by columns
+  size_t offsets[4];               // of the factors, of the result, and of what follows them
+  int first_launch, launch_count;  // of which there are none if the step has no such matmul
+} wf_gpu_inner_matmul;
+
 // Each launch must see what those before it wrote.
 typedef struct wf_gpu_lowering {
   int launch_count;
   wf_gpu_launch launches[WF_GPU_MAX_LAUNCHES];
   size_t workspace_bytes;  // from the start of wf_run.workspace; free again after the last launch
+  wf_gpu_inner_matmul matmul;
 } wf_gpu_lowering;
 
 // A back end's answers to the questions of the same names in wf_backend.
@@ -97,6 +107,13 @@ wf_status wf_gpu_lower(const wf_gpu_target *target, const wf_step *step, wf_aren
 // Whether a matmul has so few rows, and such strides, that the portable kernel is bound by memory
 // alone. No library can then beat it.
 bool wf_gpu_is_matvec(const wf_step *step);
+
+// Whether a convolution, or a gradient of one, goes by Winograd's method. Only tensor cores beat
+// it.
+bool wf_gpu_is_winograd(const wf_step *step);
+
+// An inner matmul as a step in `arena`, whose addresses number its `offsets`; NULL without memory.
+const wf_step *wf_gpu_inner_step(const wf_gpu_inner_matmul *matmul, wf_arena *arena);
 
 // Lowers only the epilogue of a step, for a kernel from elsewhere that leaves its row-major result
 // `result_offset` bytes into the workspace, a multiple of 16. That is not counted in

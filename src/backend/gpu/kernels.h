@@ -45,3 +45,10 @@ typedef struct wf_gpu_product {
 
 // Ends a builder that has the element type and the two factor functions.
 wf_status wf_gpu_add_product(wf_gpu_builder *builder, const wf_gpu_product *product);
+
+// The first sets a matmul's offsets from its sizes. The second adds its launches.
+void wf_gpu_place_inner_matmul(wf_gpu_inner_matmul *matmul);
+wf_status wf_gpu_add_inner_matmul(wf_gpu_job *job, const wf_gpu_inner_matmul *matmul);
+
+// Ends a builder that has conv_terms.kernel, whose sums have `depth` terms.
+wf_status wf_gpu_add_winograd(wf_gpu_builder *builder, int64_t depth);

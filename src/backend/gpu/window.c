@@ -150,26 +150,54 @@ wf_status wf_gpu_lower_conv(wf_gpu_job *job) {
   wf_gpu_array(&builder, "other", &step->inputs[1], false);
   include_window(&builder, window);
   wf_gpu_include(&builder, wf_gpu_conv_terms_text);
+  if (wf_gpu_is_winograd(step))
+    return wf_gpu_add_winograd(&builder, is_weight_grad ? conv.pixels : conv.depth);
   return is_weight_grad ? add_weight_grad(&builder, &conv) : add_sliding(&builder, &conv);
 }
 
-wf_status wf_gpu_lower_pool(wf_gpu_job *job) {
+// How many channels a thread of a pooling kernel may take.
+static int pool_lanes(const wf_gpu_job *job, int pick_size) {
   const wf_step *step = job->step;
-  const wf_window *window = step->attributes;
-  bool disjoint = true;
-  for (int axis = 0; axis < window->rank; axis++) {
-    disjoint &= window->dilation[axis] == 1 && window->size[axis] <= window->stride[axis];
-  }
+  const wf_operand *source = &step->inputs[0];
+  if (!wf_gpu_is_filled(job, pixels_of(source) * channels_of(source) / 8)) return 1;
+  int alignment = (int)wf_min64(source->alignment, step->inputs[step->input_count - 1].alignment);
+  int lanes =
+      (int)wf_min64(alignment / wf_max64((int64_t)wf_dtype_size(source->dtype), pick_size), 8);
+  while (lanes > 1 && channels_of(source) % lanes) lanes /= 2;
+  return (int)wf_max64(lanes, 1);
+}
+
+static wf_status add_pool_pass(wf_gpu_job *job, int pick_size, bool finds_picks) {
+  const wf_step *step = job->step;
   wf_gpu_builder builder = {.job = job};
   wf_gpu_constant(&builder, "UNPOOL", step->kernel == WF_KERNEL_MAX_UNPOOL);
   wf_gpu_constant(&builder, "HAS_OTHER", step->input_count > 1);
-  wf_gpu_constant(&builder, "DISJOINT", disjoint);
+  wf_gpu_constant(&builder, "PICK_SIZE", pick_size);
+  wf_gpu_constant(&builder, "FINDS_PICKS", finds_picks);
   wf_gpu_constant(&builder, "CHANNELS", channels_of(&step->output));
   wf_gpu_element_type(&builder, step->output.dtype);
   wf_gpu_array(&builder, "source", &step->inputs[0], false);
   if (step->input_count > 1) wf_gpu_array(&builder, "other", &step->inputs[1], false);
-  include_window(&builder, window);
-  wf_gpu_print_finish(&builder, -1);
-  int64_t count = pixels_of(&step->output) * channels_of(&step->output);
-  return wf_gpu_add_flat_launch(&builder, wf_gpu_pool_text, count, 1);
+  if (pick_size)
+    wf_gpu_parameter(&builder, "address", (wf_gpu_slot){WF_SLOT_WORKSPACE, finds_picks, 0},
+                     "picks");
+  include_window(&builder, step->attributes);
+  int lanes = pool_lanes(job, pick_size);
+  if (!finds_picks) lanes = wf_gpu_print_vector_finish(&builder, step->output.ndim - 1, lanes);
+  wf_gpu_constant(&builder, "LANES", lanes);
+  const wf_operand *target = finds_picks ? &step->inputs[1] : &step->output;
+  int64_t count = pixels_of(target) * channels_of(target);
+  if (finds_picks) job->lowering->workspace_bytes = (size_t)(count * pick_size);
+  return wf_gpu_add_flat_launch(&builder, wf_gpu_pool_text, count, lanes);
+}
+
+// In one pass the adjoint searches a window once for each of its taps, which only small ones
+// afford.
+wf_status wf_gpu_lower_pool(wf_gpu_job *job) {
+  const wf_window *window = job->step->attributes;
+  int64_t taps = wf_gpu_element_count((int)window->rank, window->size);
+  if (job->step->kernel != WF_KERNEL_MAX_UNPOOL || taps <= 4) return add_pool_pass(job, 0, false);
+  int pick_size = taps <= UINT8_MAX ? 1 : 4;
+  wf_status status = add_pool_pass(job, pick_size, true);
+  return status == WF_OK ? add_pool_pass(job, pick_size, false) : status;
 }

@@ -133,9 +133,10 @@ static tensor relu_unpool(const tensor *x, form *f) {
 
 // Winograd's method: ragged tiles and channels; each padding; few tiles and layers of channels;
 // several blocks of tiles and chunks of sums; several spans of channels.
-#define FORMS_OF_TILES                                                                        \
-  "(2,11,15,35) (37,3,3,35) padding=1 large", "(3,14,10,32) (32,3,3,32) padding=(0,3) large", \
-      "(5,4,4,130) (131,3,3,130) padding=1 large", "(2,39,44,16) (19,3,3,16) padding=1 large"
+#define FORMS_OF_TILES                                                                         \
+  "(2,11,15,35) (37,3,3,35) padding=1 large", "(3,14,10,32) (32,3,3,32) padding=(0,3) large",  \
+      "(5,4,4,130) (131,3,3,130) padding=1 large", "(2,39,44,16) (19,3,3,16) padding=1 large", \
+      "(65,9,9,32) (33,3,3,32) padding=1 large"
 
 // Windows that straddle the boxes of the CPU's tasks, apart and overlapping; many to a vector.
 #define POOL_FORMS_OF_PATHS                                                               \
@@ -177,7 +178,7 @@ static const row windows[] = {
      .reference_many = scaled_gradients, CONV_GRADIENTS,
      .forms = FORMS("(2,7,8,3) (5,3,2,3)", "(1,9,8,2) (3,1,1,2) stride=2", "(0,5,5,2) (3,2,2,2)",
                     "(1,6,7,19) (19,3,3,1) groups=19", "(100,12,12,6) (16,5,5,6) large",
-                    "(2,27,28,18) (21,3,3,18) padding=1 large")},
+                    "(2,27,28,18) (21,3,3,18) padding=1 large", "(2,13,11,33) (34,3,3,33) large")},
     {"conv2d/bias and relu", .call = call_layer, .reference = layer, .dtypes = FLOATS, CONV_INPUTS,
      .forms = FORMS("(2,7,8,3) (5,3,2,3) (5)", "(2,5,4,9) (7,1,1,9) (2,5,4,7)",
                     "(1,6,7,19) (19,3,3,1) (6,1,1) groups=19 padding=1",

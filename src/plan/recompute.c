@@ -1,0 +1,55 @@
+// Finds the maps that are cheaper to compute again in each reader than to store.
+//
+// Reading such a map's sources moves no more bytes than reading the map would, so storing it buys
+// nothing, and costs a pass over memory and the memory itself. A widened copy of an array is one,
+// and so is an array less its mean.
+#include "plan/draft.h"
+
+// A reader's program grows by at most this many ops.
+enum { MAX_OPS = 8 };
+
+static bool is_cheap(wf_array node) {
+  if (node->primitive->role != WF_ROLE_MAP) return false;
+  switch (((const wf_map_attributes *)node->attributes)->op) {
+  case WF_OP_CAST:
+  case WF_OP_NEG:
+  case WF_OP_ABS:
+  case WF_OP_RELU:
+  case WF_OP_ADD:
+  case WF_OP_SUB:
+  case WF_OP_MUL:
+  case WF_OP_MAXIMUM:
+  case WF_OP_MINIMUM: return true;
+  default: return false;
+  }
+}
+
+// A broadcast view has fewer bytes than elements.
+static int64_t stored_bytes(const wf_planned *item) {
+  if (item->base->node->primitive->role == WF_ROLE_CONSTANT) return 0;
+  int64_t bytes = (int64_t)wf_dtype_size(item->node->dtype);
+  for (int axis = 0; axis < item->node->ndim; axis++) {
+    if (item->layout.strides[axis]) bytes *= item->node->shape[axis];
+  }
+  return bytes;
+}
+
+static void rate(wf_draft *draft, wf_planned *item) {
+  wf_array node = item->node;
+  int64_t own = item->source_bytes = stored_bytes(item), bytes = 0;
+  if (item->flags & WF_NODE_LEAF || !is_cheap(node)) return;
+  int ops = 1;
+  for (int i = 0; i < node->input_count; i++) {
+    const wf_planned *input = wf_planned_of(draft, node->inputs[i]);
+    bytes += input->source_bytes;
+    if (input->node->size == node->size) ops += input->recompute_ops;
+  }
+  // The slack is for small sources that are broadcast, which stay in a cache.
+  if (ops > MAX_OPS || bytes - own > own / 8) return;
+  item->source_bytes = bytes;
+  item->recompute_ops = ops;
+}
+
+void wf_rate_recomputing(wf_draft *draft) {
+  for (int i = 0; i < draft->count; i++) rate(draft, &draft->items[i]);
+}
