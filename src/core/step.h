@@ -56,7 +56,8 @@ typedef struct wf_step {
   int input_count;
   const wf_operand *inputs;
 
-  // Row-major, and apart from every input. With an epilogue it has a type and no memory.
+  // Row-major, and apart from every input but as wf_rowwise_works_in_place allows. With an epilogue
+  // it has a type and no memory.
   wf_operand output;
 
   // A kernel with several results has no epilogue. They are row-major parts of `output`.
@@ -74,6 +75,10 @@ typedef struct wf_step {
   // What a bad index in either program sets in wf_fault.mask, as does a kernel that `can_fail`.
   uint32_t fault_bit;
   bool can_fail;
+
+  // Memory of the plan's that holds nothing while this step runs, and so may serve it as workspace.
+  // The offset is from wf_run.workspace, and is a multiple of 256.
+  int64_t spare_offset, spare_bytes;
 } wf_step;
 
 typedef enum wf_fault_kind {

@@ -55,6 +55,8 @@ struct wf_group {
   int ops, loads, scalars, stores;  // upper bounds, for the caps on a program
 };
 
+enum { WF_MAX_SOURCES = 3 };
+
 // What the passes learn about one node.
 struct wf_planned {
   wf_array node;
@@ -66,10 +68,10 @@ struct wf_planned {
   wf_layout layout;
   bool copies;  // a view that strides cannot express
 
-  // Set by recompute.c: the fewest bytes that a reader must load to have the node, and the ops that
-  // it then computes, which are 0 if it is best stored.
-  int64_t source_bytes;
-  int recompute_ops;
+  // Set by recompute.c: the ops that a reader would compute to have the node, which are 0 if it is
+  // best stored, and the large arrays that it would load for them.
+  int recompute_ops, source_count;
+  const wf_planned *sources[WF_MAX_SOURCES];
   bool recomputed;  // by each of its readers; it then has no group
 
   wf_use *uses;
@@ -142,8 +144,9 @@ wf_layout wf_follow_path(wf_draft *draft, wf_layout layout, const wf_path *path)
 // Whether `path` meets each element of `item` once, in row-major order, as splitting an axis does.
 bool wf_path_keeps_order(wf_draft *draft, const wf_planned *item, const wf_path *path);
 
-// Where the part that carries `input` of `item` is written in that item's slot.
-wf_layout wf_part_layout(wf_draft *draft, const wf_planned *item, int input);
+// The node that the part for `input` of `item` reads, and in `*layout` where it is written in that
+// item's slot. It is that input, or the input of a reshape that the part makes needless.
+wf_array wf_part_source(wf_draft *draft, const wf_planned *item, int input, wf_layout *layout);
 
 // recompute.c: finds the maps that cost less to compute again than to store.
 void wf_rate_recomputing(wf_draft *draft);

@@ -235,10 +235,10 @@ static void emit_group(wf_draft *draft, const wf_group *group) {
   }
   wf_role role = kernel->node->primitive->role;
   for (int i = 0; role != WF_ROLE_REDUCE && i < kernel->part_count; i++) {
-    wf_array input = kernel->node->inputs[i];
-    if (input->size == 0) continue;
-    const wf_program *program =
-        write_program(draft, &kernel->parts[i], input, kernel, wf_part_layout(draft, kernel, i));
+    wf_layout layout;
+    wf_array source = wf_part_source(draft, kernel, i, &layout);
+    if (source->size == 0) continue;
+    const wf_program *program = write_program(draft, &kernel->parts[i], source, kernel, layout);
     add_step(draft, kernel, (wf_step){.kernel = WF_KERNEL_MAP, .program = program});
   }
   if (role == WF_ROLE_REDUCE || role == WF_ROLE_KERNEL) emit_kernel(draft, group);

@@ -280,6 +280,7 @@ static void read_inputs_of_kernel(wf_draft *draft, wf_planned *item) {
   for (int i = 0; i < wf_operand_count(node) && !draft->failed; i++) {
     wf_array input = node->inputs[i];
     if (i < item->part_count) {
+      input = wf_part_source(draft, item, i, &(wf_layout){0});
       item->parts[i] = (wf_group){.owner = item->group, .shape = wf_shape(input)};
       read_in_program(draft, input, &item->parts[i], NULL);
     } else {
@@ -305,6 +306,8 @@ static void visit(wf_draft *draft, wf_planned *item) {
     visit_constant(draft, item);
   } else if (item->base != item) {
     pass_through_view(draft, item);
+  } else if (!item->uses) {
+    item->recomputed = true;  // a reshape that its readers see past
   } else {
     choose_group(draft, item);
     if (draft->failed) return;

@@ -197,11 +197,23 @@ bool wf_path_keeps_order(wf_draft *draft, const wf_planned *item, const wf_path 
   return !draft->failed && !layout.terms && wf_is_dense(seen->ndim, seen->shape, layout.strides);
 }
 
-wf_layout wf_part_layout(wf_draft *draft, const wf_planned *item, int input) {
+static bool is_copying_reshape(const wf_planned *item) {
+  wf_index_map map;
+  return item->copies && !item->node->primitive->overlay && !index_map_of(item->node, 0, &map);
+}
+
+wf_array wf_part_source(wf_draft *draft, const wf_planned *item, int input, wf_layout *layout) {
   wf_array node = item->node, part = node->inputs[input];
   wf_index_map map;
   if (node->primitive->role != WF_ROLE_ASSEMBLE || !index_map_of(node, input, &map)) {
-    return dense_layout(draft, part);
+    *layout = dense_layout(draft, part);
+    return part;
   }
-  return apply_map(draft, item->layout, node, part, node, &map);
+  *layout = apply_map(draft, item->layout, node, part, node, &map);
+  if (!draft->graph->fuse || !is_copying_reshape(wf_planned_of(draft, part))) return part;
+  wf_array source = part->inputs[0];
+  int64_t *strides = WF_SCRATCH(draft, int64_t, source->ndim);
+  if (draft->failed || !restride(part, layout->strides, source, strides)) return part;
+  layout->strides = strides;
+  return source;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "core/kernels/rowwise.h"
 #include "core/shape.h"
 #include "plan/draft.h"
 
@@ -43,14 +44,19 @@ static bool fills_slot(const wf_plan *plan, const wf_operand *operand) {
          wf_is_dense(operand->ndim, operand->shape, operand->strides);
 }
 
+// Whether a slot of `bytes` is read for the last time by a step.
+static bool dies(const wf_draft *draft, int step, const wf_slot *slot, int64_t bytes) {
+  const wf_planned *item = &draft->items[slot->node];
+  if (item->survives || (item->flags & (WF_NODE_LEAF | WF_NODE_REUSABLE)) == WF_NODE_LEAF)
+    return false;
+  return slot->bytes == bytes && slot->last_step == step && !slot->overwritten;
+}
+
 // Whether a map step may write `bytes` over what `load` reads.
 static bool can_overwrite(const wf_draft *draft, int step, const wf_operand *load, int64_t bytes) {
   const wf_plan *plan = draft->plan;
   const wf_slot *slot = slot_of(plan, load);
-  const wf_planned *item = &draft->items[slot->node];
-  if (item->survives || (item->flags & (WF_NODE_LEAF | WF_NODE_REUSABLE)) == WF_NODE_LEAF)
-    return false;
-  if (slot->bytes != bytes || slot->last_step != step || slot->overwritten) return false;
+  if (!dies(draft, step, slot, bytes)) return false;
   const wf_program *program = plan->steps[step].program;
   for (int i = 0; i < program->load_count; i++) {
     const wf_operand *other = &program->loads[i];
@@ -91,10 +97,27 @@ static void take_over(wf_plan *plan, wf_slot *slot, wf_slot *donor) {
   slot->home = donor->home;
 }
 
+static void reuse_logits(wf_draft *draft, int index) {
+  wf_plan *plan = draft->plan;
+  const wf_step *step = &plan->steps[index];
+  if (!wf_rowwise_works_in_place(((const wf_rowwise_attributes *)step->attributes)->op)) return;
+  const wf_operand *logits = step->inputs,
+                   *store = step->epilogue ? step->epilogue->stores : &step->output;
+  wf_slot *donor = slot_of(plan, logits), *slot = slot_of(plan, store);
+  for (int i = 0; step->epilogue && i < step->epilogue->load_count; i++) {
+    if (slot_of(plan, &step->epilogue->loads[i]) == donor) return;
+  }
+  if (fills_slot(plan, logits) && fills_slot(plan, store) &&
+      dies(draft, index, donor, slot->bytes)) {
+    take_over(plan, slot, donor);
+  }
+}
+
 static void reuse_in_place(wf_draft *draft) {
   wf_plan *plan = draft->plan;
   for (int step = 0; step < plan->step_count; step++) {
     const wf_program *program = plan->steps[step].program;
+    if (plan->steps[step].kernel == WF_KERNEL_ROWWISE) reuse_logits(draft, step);
     if (plan->steps[step].kernel != WF_KERNEL_MAP) continue;
     for (int i = 0; i < program->store_count; i++) {
       wf_slot *slot = slot_of(plan, &program->stores[i]);
@@ -187,10 +210,37 @@ static int compare_events(const void *left, const void *right) {
   return a->slot < b->slot ? -1 : a->slot > b->slot;
 }
 
+// What is free while a step runs: the largest gap, and all from `top` to wherever the arena will
+// end.
+typedef struct vacancy {
+  gap largest;
+  int64_t top;
+} vacancy;
+
+static vacancy find_vacancy(const gap_list *gaps, int64_t arena_bytes) {
+  vacancy found = {.top = arena_bytes};
+  for (const gap *each = gaps->items; each < gaps->items + gaps->count; each++) {
+    if (each->end - each->start > found.largest.end - found.largest.start) found.largest = *each;
+    if (each->end == arena_bytes) found.top = each->start;
+  }
+  return found;
+}
+
+static void offer_vacancies(wf_plan *plan, const vacancy *vacancies) {
+  for (int i = 0; i < plan->step_count; i++) {
+    gap best = vacancies[i].largest;
+    if (plan->arena_bytes - vacancies[i].top > best.end - best.start)
+      best = (gap){vacancies[i].top, plan->arena_bytes};
+    plan->steps[i].spare_offset = best.start - plan->arena_bytes;
+    plan->steps[i].spare_bytes = best.end - best.start;
+  }
+}
+
 static void pack_arena(wf_draft *draft) {
   wf_plan *plan = draft->plan;
   event *events = WF_SCRATCH(draft, event, 2 * (size_t)plan->slot_count);
-  if (!events) return;
+  vacancy *vacancies = WF_SCRATCH(draft, vacancy, plan->step_count);
+  if (draft->failed) return;
   size_t count = 0;
   for (wf_slot *slot = plan->slots; slot < plan->slots + plan->slot_count; slot++) {
     if (slot->kind != WF_SLOT_ARENA || slot->first_step < 0) continue;
@@ -199,7 +249,10 @@ static void pack_arena(wf_draft *draft) {
   }
   qsort(events, count, sizeof *events, compare_events);
   gap_list gaps = {0};
+  int64_t step = 0;
   for (size_t i = 0; i < count && !draft->failed; i++) {
+    for (; 2 * step < events[i].time; step++)
+      vacancies[step] = find_vacancy(&gaps, plan->arena_bytes);
     wf_slot *slot = events[i].slot;
     if (events[i].time % 2 == 0) {
       slot->arena_offset = claim(&gaps, &plan->arena_bytes, arena_size(slot));
@@ -207,6 +260,7 @@ static void pack_arena(wf_draft *draft) {
       draft->failed = true;
     }
   }
+  offer_vacancies(plan, vacancies);
   free(gaps.items);
 }
 

@@ -6,7 +6,10 @@
 #include "plan/draft.h"
 
 // A reader's program grows by at most this many ops.
-enum { MAX_OPS = 8 };
+enum { MAX_OPS = 12 };
+
+// A source that is broadcast this many times over stays in a cache, and is not counted.
+enum { SMALL_RATIO = 8 };
 
 static bool is_cheap(wf_array node) {
   if (node->primitive->role != WF_ROLE_MAP) return false;
@@ -34,20 +37,33 @@ static int64_t stored_bytes(const wf_planned *item) {
   return bytes;
 }
 
+static bool add_source(wf_planned *item, const wf_planned *source) {
+  for (int i = 0; i < item->source_count; i++) {
+    if (item->sources[i] == source) return true;
+  }
+  if (item->source_count == WF_MAX_SOURCES) return false;
+  item->sources[item->source_count++] = source;
+  return true;
+}
+
 static void rate(wf_draft *draft, wf_planned *item) {
   wf_array node = item->node;
-  int64_t own = item->source_bytes = stored_bytes(item), bytes = 0;
   if (item->flags & WF_NODE_LEAF || !is_cheap(node)) return;
+  int64_t spare_bytes = stored_bytes(item);
   int ops = 1;
   for (int i = 0; i < node->input_count; i++) {
     const wf_planned *input = wf_planned_of(draft, node->inputs[i]);
-    bytes += input->source_bytes;
-    if (input->node->size == node->size) ops += input->recompute_ops;
+    if (stored_bytes(input) / (int64_t)wf_dtype_size(input->node->dtype) <=
+        node->size / SMALL_RATIO)
+      continue;
+    ops += input->recompute_ops;
+    if (!input->recompute_ops && !add_source(item, input)) return;
+    for (int j = 0; input->recompute_ops && j < input->source_count; j++) {
+      if (!add_source(item, input->sources[j])) return;
+    }
   }
-  // The slack is for small sources that are broadcast, which stay in a cache.
-  if (ops > MAX_OPS || bytes - own > own / 8) return;
-  item->source_bytes = bytes;
-  item->recompute_ops = ops;
+  for (int i = 0; i < item->source_count; i++) spare_bytes -= stored_bytes(item->sources[i]);
+  if (ops <= MAX_OPS && spare_bytes >= 0) item->recompute_ops = ops;
 }
 
 void wf_rate_recomputing(wf_draft *draft) {

@@ -143,6 +143,8 @@ int main(int count, char **arguments) {
   const struct CMUnitTest tests[] = {
       CONV("float32", WF_FLOAT32, (16, 56, 56, 64), (64, 5, 3, 64), .padding = 1),
       CONV("float32_stem", WF_FLOAT32, (8, 224, 223, 3), (64, 7, 7, 3), .stride = 2, .padding = 3),
+      CONV("float32_depthwise", WF_FLOAT32, (64, 56, 56, 128), (128, 3, 3, 1), .padding = 1,
+           .groups = 128),
       CONV("bfloat16", WF_BFLOAT16, (16, 56, 56, 64), (64, 3, 3, 64), .padding = 1),
       CONV("float16_groups", WF_FLOAT16, (32, 28, 30, 256), (256, 3, 1, 128), .stride = 2,
            .groups = 2),

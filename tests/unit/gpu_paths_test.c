@@ -57,7 +57,8 @@ static wf_array transposed_maps(void) {
 static wf_array long_sums(void) {
   wf_array x = FLOATS(1200, 1024), odd = FLOATS(57601, 6), cube = FLOATS(40, 33, 1000);
   return joined(WF_ARRAYS(wf_sum(x), wf_sum(x, .axes = WF_AXES(0)), wf_sum(x, .axes = WF_AXES(1)),
-                          wf_relu(wf_sum(odd, .axes = WF_AXES(0))), wf_sum(odd, .axes = WF_AXES(1)),
+                          wf_relu(wf_sum(odd, .axes = WF_AXES(0))),
+                          wf_sum(FLOATS(400001, 3), .axes = WF_AXES(1)),
                           wf_sum(cube, .axes = WF_AXES(0, 2)), wf_sum(cube, .axes = WF_AXES(1)),
                           wf_sum(ARRAY(WF_BFLOAT16, 300, 4096), .axes = WF_AXES(1))));
 }

@@ -69,6 +69,14 @@ TEST(a_cheap_map_is_computed_by_each_reader_and_never_stored) {
   assert_false(wf_is_ready(centered));
 }
 
+TEST(a_reshape_is_not_copied_on_its_way_into_a_concatenation) {
+  wf_array a = matrix(), flat = wf_flatten(wf_transpose(a)), last = FLOATS(7);
+  wf_array y = wf_concatenate(WF_ARRAYS(flat, last), 0);
+  assert_int_equal(STEPS(y), 2);
+  assert_values(y, 1, 4, 2, 5, 3, 6, 7);
+  assert_values(flat, 1, 4, 2, 5, 3, 6);
+}
+
 static wf_array weigh_thirds(const wf_array *x, void *overlap) {
   wf_array total = wf_narrow(*x, 1, 2, 1);
   for (int i = 0; i < 2; i++) total = wf_add(total, wf_mul(wf_narrow(*x, 1, i, 1), i + 2));
@@ -268,6 +276,7 @@ int main(void) {
       cmocka_unit_test(results_that_share_work_are_one_step),
       cmocka_unit_test(a_cheap_map_is_computed_by_each_reader_and_never_stored),
       cmocka_unit_test(gradients_of_slices_that_do_not_meet_are_written_into_one_array),
+      cmocka_unit_test(a_reshape_is_not_copied_on_its_way_into_a_concatenation),
       cmocka_unit_test(views_share_their_buffer),
       cmocka_unit_test(a_reshape_that_strides_cannot_express_copies),
       cmocka_unit_test(scalars_and_slice_starts_do_not_change_the_plan),

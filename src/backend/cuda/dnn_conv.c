@@ -54,7 +54,8 @@ static int64_t size_of(const wf_operand *array) {
 
 static bool is_small(const wf_operand *w, const wf_operand *y, int64_t groups) {
   double work = (double)size_of(y) * (double)size_of(w) / (double)w->shape[0];
-  return work < LEAST_MULTIPLY_ADDS || w->shape[0] / groups < FEWEST_CHANNELS;
+  bool is_depthwise = groups == w->shape[0] && w->shape[w->ndim - 1] == 1;
+  return work < LEAST_MULTIPLY_ADDS || w->shape[0] / (is_depthwise ? 1 : groups) < FEWEST_CHANNELS;
 }
 
 const char *wf_dnn_draft_conv(const wf_step *step, bool at_any_size, wf_dnn_draft *draft) {

@@ -23,6 +23,7 @@ typedef struct segment {
   const wf_solver_call *solver;
   const wf_gpu_inner_matmul *inner;  // if `matmul` is only that part of its step
   size_t step;                       // that makes the call
+  int64_t workspace_offset;          // of that step
   size_t first_command, command_count;
   wf_replay replay;
 } segment;
@@ -84,10 +85,12 @@ static wf_status add_solver_step(wf_cuda_device *device, wf_cuda_executable *exe
   wf_solver_lowering lowering;
   wf_status status = wf_solver_lower(device, step, &executable->arena, &lowering);
   if (status != WF_OK || !lowering.call) return status;
-  executable->workspace.cursor = 0;
-  wf_workspace_part workspace = wf_workspace_take(&executable->workspace, lowering.workspace_bytes);
+  wf_workspace_part workspace =
+      wf_workspace_take(&executable->workspace, step, lowering.workspace_bytes);
   status = add_command(device, executable, &lowering.begin, step, workspace);
-  if (status == WF_OK) status = add_segment(executable, (segment){.solver = lowering.call});
+  if (status == WF_OK)
+    status = add_segment(executable,
+                         (segment){.solver = lowering.call, .workspace_offset = workspace.offset});
   if (status != WF_OK || !lowering.end.source) return status;
   return add_command(device, executable, &lowering.end, step, workspace);
 }
@@ -142,13 +145,14 @@ static void lower_around(const wf_gpu_lowering *whole, const wf_blas_matmul *mat
 static wf_status add_library_step(wf_cuda_device *device, wf_cuda_executable *executable,
                                   const wf_step *step, segment call, const library_step *lowered,
                                   wf_status status) {
-  executable->workspace.cursor = 0;
-  wf_workspace_part workspace = wf_workspace_take(&executable->workspace, lowered->workspace_bytes);
+  wf_workspace_part workspace =
+      wf_workspace_take(&executable->workspace, step, lowered->workspace_bytes);
   if (status == WF_OK) status = add_commands(device, executable, &lowered->before, step, workspace);
   if (status != WF_OK) {
     free_call(&call);
     return status;
   }
+  call.workspace_offset = workspace.offset;
   status = add_segment(executable, call);
   return status != WF_OK ? status
                          : add_commands(device, executable, &lowered->after, step, workspace);
@@ -167,7 +171,8 @@ static wf_status add_custom_step(wf_cuda_device *device, wf_cuda_executable *exe
                                  const wf_step *step, wf_arena *scratch) {
   wf_custom_lowering lowering;
   wf_status status = wf_cuda_lower_custom(step, scratch, &lowering);
-  wf_workspace_part workspace = wf_workspace_take(&executable->workspace, lowering.workspace_bytes);
+  wf_workspace_part workspace =
+      wf_workspace_take(&executable->workspace, step, lowering.workspace_bytes);
   for (int i = 0; i < lowering.launch_count && status == WF_OK; i++) {
     status = add_command(device, executable, &lowering.launches[i], step, workspace);
   }
@@ -198,7 +203,7 @@ static wf_status add_step(wf_cuda_device *device, wf_cuda_executable *executable
     return add_library_step(device, executable, step, call, &lowered, WF_OK);
   }
   return add_commands(device, executable, &lowering, step,
-                      wf_workspace_take(&executable->workspace, lowering.workspace_bytes));
+                      wf_workspace_take(&executable->workspace, step, lowering.workspace_bytes));
 }
 
 static wf_status add_fault_report(wf_cuda_device *device, wf_cuda_executable *executable) {
@@ -290,12 +295,14 @@ static wf_status run_matmul(wf_cuda_device *device, const segment *part, const w
 static wf_status run_segment(wf_cuda_device *device, wf_cuda_executable *executable, segment *part,
                              const wf_run *run, wf_cuda_timer *timer, bool *queued) {
   if (timer) wf_cuda_timer_reach(timer, part->step, device->queue);
-  wf_status status = part->matmul ? run_matmul(device, part, run, queued) : WF_OK;
+  wf_run call = *run;
+  if (part->workspace_offset) call.workspace = (char *)run->workspace + part->workspace_offset;
+  wf_status status = part->matmul ? run_matmul(device, part, &call, queued) : WF_OK;
   if (part->dnn) {
-    status = wf_dnn_run(&device->dnn, part->dnn, run);
+    status = wf_dnn_run(&device->dnn, part->dnn, &call);
     *queued = true;  // even a call that fails may have queued its first kernels
   }
-  if (part->solver) status = wf_solver_run(part->solver, run);
+  if (part->solver) status = wf_solver_run(part->solver, &call);
   if (status != WF_OK || part->command_count == 0) return status;
   wf_command *commands = executable->commands.items + part->first_command;
   if (timer) return launch_timed(device, commands, part->command_count, run, timer, queued);

@@ -53,7 +53,7 @@ bool wf_command_init(wf_command *command, const wf_gpu_launch *launch, const wf_
     case WF_SLOT_WORKSPACE:
       access.low = -slots[i].value;
       access.high = access.low + (int64_t)workspace.bytes;
-      slots[i].value += (int64_t)workspace.offset;
+      slots[i].value += workspace.offset;
       break;
     }
     command->accesses[command->access_count++] = access;
@@ -93,12 +93,14 @@ bool wf_commands_conflict(const wf_command *first, const wf_command *second) {
   return writes_into(first, second) || writes_into(second, first);
 }
 
-wf_workspace_part wf_workspace_take(wf_workspace *workspace, size_t bytes) {
+wf_workspace_part wf_workspace_take(wf_workspace *workspace, const wf_step *step, size_t bytes) {
   enum { RING_BYTES = 8 << 20 };
   bytes = (size_t)wf_round_up((int64_t)bytes, 256);
   if (bytes == 0) return (wf_workspace_part){0};
+  if (bytes > RING_BYTES && bytes <= (size_t)step->spare_bytes)
+    return (wf_workspace_part){step->spare_offset, bytes};
   if (workspace->cursor + bytes > RING_BYTES) workspace->cursor = 0;
-  wf_workspace_part part = {workspace->cursor, bytes};
+  wf_workspace_part part = {(int64_t)workspace->cursor, bytes};
   workspace->cursor += bytes;
   if (workspace->bytes < workspace->cursor) workspace->bytes = workspace->cursor;
   return part;

@@ -25,16 +25,17 @@ typedef struct wf_command {
 
 // The part of the workspace that a step is given.
 typedef struct wf_workspace_part {
-  size_t offset, bytes;
+  int64_t offset;
+  size_t bytes;
 } wf_workspace_part;
 
-// Steps take a plan's workspace in turn, as a ring, so that sharing it does not order them. Starts
-// as {0}.
+// Steps take a plan's workspace in turn, as a ring, so that sharing it does not order them. One
+// that needs much takes its spare memory instead, if that is enough. Starts as {0}.
 typedef struct wf_workspace {
   size_t bytes, cursor;
 } wf_workspace;
 
-wf_workspace_part wf_workspace_take(wf_workspace *workspace, size_t bytes);
+wf_workspace_part wf_workspace_take(wf_workspace *workspace, const wf_step *step, size_t bytes);
 
 // Copies a launch of `step` into `arena`, with no kernel yet. False if memory ran out.
 bool wf_command_init(wf_command *command, const wf_gpu_launch *launch, const wf_step *step,

@@ -16,6 +16,8 @@ typedef struct reduction {
   wf_reduce_op op;
   wf_dtype dtype;
   bool is_second_pass, rows;
+  bool
+      is_short;  // a thread takes all the steps of its output at once, as for a point's coordinates
   int reducers;
   int64_t kept_count, reduced_count;
   int64_t teams, steps;  // the same two in vectors
@@ -36,14 +38,24 @@ static uint64_t identity_of(wf_reduce_op op, wf_dtype dtype) {
   return wants_lowest ? 0 : UINT64_MAX;
 }
 
-// Whether memory runs along the reduced axes, judged by the load that moves along both.
-static bool runs_in_rows(const wf_gpu_walk *walk) {
-  for (int i = 0; i < walk->program->load_count; i++) {
-    int64_t kept = llabs(wf_gpu_inner_stride(&walk->space, KEPT, i));
-    int64_t reduced = llabs(wf_gpu_inner_stride(&walk->space, REDUCED, i));
-    if (kept && reduced) return reduced <= kept;
+// Whether memory runs along the reduced axes, judged by the largest load that moves along both.
+static bool runs_in_rows(const wf_program *program, uint32_t axes) {
+  bool rows = true;
+  int64_t most = 0;
+  for (int i = 0; i < program->load_count; i++) {
+    const wf_operand *load = &program->loads[i];
+    int64_t size = 1, kept = 0, reduced = 0;
+    for (int axis = 0; axis < load->ndim; axis++)
+      size *= load->strides[axis] ? load->shape[axis] : 1;
+    for (int axis = 0; axis < load->ndim; axis++) {
+      if (load->shape[axis] > 1 && load->strides[axis])
+        *(axes >> axis & 1 ? &reduced : &kept) = llabs(load->strides[axis]);
+    }
+    if (!kept || !reduced || size <= most) continue;
+    rows = reduced <= kept;
+    most = size;
   }
-  return true;
+  return rows;
 }
 
 // Gives an output more threads while that helps to fill the device or to read whole cache lines.
@@ -76,7 +88,7 @@ static void plan_reduction(const wf_gpu_job *job, reduction *plan, uint32_t axes
   wf_gpu_space_deal(&walk->space, 2, axes, 0);
   plan->kept_count = wf_gpu_range_size(&walk->space, KEPT);
   plan->reduced_count = wf_gpu_range_size(&walk->space, REDUCED);
-  plan->rows = runs_in_rows(walk);
+  plan->rows = runs_in_rows(walk->program, axes);
 
   bool is_large = wf_gpu_is_filled(job, plan->kept_count * plan->reduced_count / 8);
   walk->lane_range = plan->rows ? REDUCED : KEPT;
@@ -85,6 +97,7 @@ static void plan_reduction(const wf_gpu_job *job, reduction *plan, uint32_t axes
   plan->teams = plan->kept_count / (walk->lanes / step);
   plan->steps = plan->reduced_count / step;
   plan->reducers = choose_reducers(job, plan, is_large);
+  plan->is_short = is_large && plan->reducers == 1 && plan->steps <= 4;
   plan->tile_count = wf_ceil_div(plan->teams, WF_GPU_GROUP_SIZE / plan->reducers);
 
   int64_t part_steps = wf_ceil_div(wf_max64(plan->steps, 1), choose_part_count(job, plan));
@@ -93,7 +106,9 @@ static void plan_reduction(const wf_gpu_job *job, reduction *plan, uint32_t axes
 }
 
 // How many loads of the program a thread has in flight: fewer if that would make much code.
-static int choose_repeats(const wf_gpu_walk *walk) {
+static int choose_repeats(const reduction *plan) {
+  const wf_gpu_walk *walk = &plan->walk;
+  if (plan->is_short) return (int)plan->steps;
   int repeats = walk->lanes > 1 ? 4 : 8;
   while (repeats > 1 && repeats * walk->lanes * walk->program->instruction_count > 128)
     repeats /= 2;
@@ -109,7 +124,8 @@ static wf_status add_pass(wf_gpu_job *job, const reduction *plan) {
   wf_gpu_constant(&builder, "OP", plan->op);
   wf_gpu_constant(&builder, "ROWS", plan->rows);
   wf_gpu_constant(&builder, "LANES", plan->walk.lanes);
-  wf_gpu_constant(&builder, "REPEATS", choose_repeats(&plan->walk));
+  wf_gpu_constant(&builder, "REPEATS", choose_repeats(plan));
+  wf_gpu_constant(&builder, "IS_SHORT", plan->is_short);
   wf_gpu_constant(&builder, "REDUCERS", plan->reducers);
   wf_gpu_element_type(&builder, plan->dtype);
   wf_gpu_slot identity = {.value = (int64_t)identity_of(plan->op, plan->dtype)};

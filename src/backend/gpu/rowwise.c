@@ -40,7 +40,7 @@ wf_status wf_gpu_lower_rowwise(wf_gpu_job *job) {
   const wf_rowwise_attributes *how = step->attributes;
   const wf_operand *x = &step->inputs[0];
   int64_t width = x->shape[x->ndim - 1], rows = wf_gpu_element_count(x->ndim - 1, x->shape);
-  wf_gpu_builder builder = {.job = job};
+  wf_gpu_builder builder = {.job = job, .in_place = wf_rowwise_works_in_place(how->op)};
   int lanes = lanes_of_inputs(step, width);
   if (wf_rowwise_reduces(how->op)) {
     wf_gpu_print_finish(&builder, -1);

@@ -66,7 +66,8 @@ static wf_status add_step(wf_vulkan_device *device, wf_vulkan_executable *execut
   wf_arena scratch = {0};
   wf_gpu_lowering lowering;
   wf_status status = wf_gpu_lower(&device->adapter->target, step, &scratch, &lowering);
-  wf_workspace_part workspace = wf_workspace_take(&executable->workspace, lowering.workspace_bytes);
+  wf_workspace_part workspace =
+      wf_workspace_take(&executable->workspace, step, lowering.workspace_bytes);
   for (int i = 0; status == WF_OK && i < lowering.launch_count; i++) {
     status = add_command(device, executable, &lowering.launches[i], workspace);
   }

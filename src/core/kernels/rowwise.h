@@ -50,3 +50,9 @@ static inline bool wf_rowwise_is_norm(wf_rowwise_op op) {
 static inline bool wf_rowwise_centers(wf_rowwise_op op) {
   return op == WF_ROWWISE_LAYER_NORM || op == WF_ROWWISE_LAYER_NORM_GRAD;
 }
+
+// Whether the result may take the memory of the first input. A loss's logits are often the largest
+// array of a training step. For other ops it is not worth giving up a GPU's read-only loads.
+static inline bool wf_rowwise_works_in_place(wf_rowwise_op op) {
+  return op == WF_ROWWISE_CROSS_ENTROPY_SLOPE;
+}
