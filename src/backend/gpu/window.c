@@ -161,10 +161,9 @@ static int pool_lanes(const wf_gpu_job *job, int pick_size) {
   const wf_operand *source = &step->inputs[0];
   if (!wf_gpu_is_filled(job, pixels_of(source) * channels_of(source) / 8)) return 1;
   int alignment = (int)wf_min64(source->alignment, step->inputs[step->input_count - 1].alignment);
-  int lanes =
-      (int)wf_min64(alignment / wf_max64((int64_t)wf_dtype_size(source->dtype), pick_size), 8);
-  while (lanes > 1 && channels_of(source) % lanes) lanes /= 2;
-  return (int)wf_max64(lanes, 1);
+  int size = (int)wf_max64((int64_t)wf_dtype_size(source->dtype), pick_size), lanes = 8;
+  while (lanes > 1 && (lanes * size > alignment || channels_of(source) % lanes)) lanes /= 2;
+  return lanes;
 }
 
 static wf_status add_pool_pass(wf_gpu_job *job, int pick_size, bool finds_picks) {
