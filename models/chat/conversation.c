@@ -57,15 +57,40 @@ static jinja_value text_field(jinja_run *run, const char *text, size_t index, co
   return jinja_of_data(run, text, length);
 }
 
-static jinja_list given_messages(jinja_run *run, const wf_conversation *chat, jinja_value in_json) {
+static jinja_value block_of(jinja_run *run, const char *type) {
+  jinja_dict *block = JINJA_NEW(run, jinja_dict);
+  set_member(run, block, "type", jinja_of_text(type));
+  return jinja_of_dict(block);
+}
+
+static jinja_value as_blocks(jinja_run *run, size_t image_count, jinja_value text) {
+  jinja_list blocks = {0};
+  for (size_t i = 0; i < image_count; i++) jinja_push(run, &blocks, block_of(run, "image"));
+  jinja_value last = block_of(run, "text");
+  set_member(run, last.dict, "text", text);
+  jinja_push(run, &blocks, last);
+  return jinja_of_list(JINJA_LIST, blocks);
+}
+
+// A template that looks for images and never asks whether it has a string would lose a plain text.
+static bool needs_blocks(const char *source) {
+  return strstr(source, "'image'") && !strstr(source, "string");
+}
+
+static jinja_list given_messages(jinja_run *run, const wf_conversation *chat, jinja_value in_json,
+                                 const char *source) {
   if (chat->count && jinja_is_given(in_json)) {
     jinja_fail(run, "there are messages in the variables too; give them in one place");
   }
   jinja_list messages = in_json.kind == JINJA_LIST ? in_json.list : (jinja_list){0};
+  const size_t *image_counts = chat->options.image_counts;
+  bool has_blocks = image_counts || needs_blocks(source);
   for (size_t i = 0; i < chat->count; i++) {
     jinja_dict *message = JINJA_NEW(run, jinja_dict);
     set_member(run, message, "role", text_field(run, chat->messages[i].role, i, "role"));
-    set_member(run, message, "content", text_field(run, chat->messages[i].content, i, "content"));
+    jinja_value content = text_field(run, chat->messages[i].content, i, "content");
+    if (has_blocks) content = as_blocks(run, image_counts ? image_counts[i] : 0, content);
+    set_member(run, message, "content", content);
     jinja_push(run, &messages, jinja_of_dict(message));
   }
   if (!messages.count) jinja_fail(run, "the conversation must be a list of at least one message");
@@ -177,7 +202,8 @@ jinja_string wf_conversation_render(jinja_run *run, const wf_conversation *chat)
   const jinja_node *statements = jinja_parse(run, source);
   run->line = 0;
 
-  jinja_list given = given_messages(run, chat, member(run, variables, "messages")), messages = {0};
+  jinja_list given = given_messages(run, chat, member(run, variables, "messages"), source.bytes);
+  jinja_list messages = {0};
   for (size_t i = 0; i < given.count; i++) {
     jinja_push(run, &messages, prepare_message(run, given.items[i], source));
   }

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <time.h>
 #include <weft/models/chat.h>
+#include <weft/scope.h>
 
 #include "base/result.h"
 #include "common/failure.h"
@@ -56,6 +57,9 @@ void wf_generation_free(wf_generation *generation) {
   for (size_t i = 0; i < g->answer_count; i++) {
     free(g->answers[i].tokens.items);
     wf_transcript_free(&g->answers[i].transcript);
+    for (size_t j = 0; j < g->answers[i].embedded_count; j++) {
+      wf_release(g->answers[i].embedded[j].values);
+    }
   }
   wf_arena_free(&g->arena);
   free(g);

@@ -19,6 +19,11 @@ typedef struct wf_answer {
   wf_finish limit_reason;  // what reaching that means
   wf_finish finish;
   wf_transcript transcript;
+
+  // The prompt's embeddings, retained, and its ids with negative marks in their places; or NULL.
+  wf_embedded *embedded;
+  size_t embedded_count;
+  int32_t *marked;
 } wf_answer;
 
 // Lazy tokens for some rows and what is told about them. An array that is not needed is NULL.
@@ -72,6 +77,14 @@ wf_status wf_generation_configure(wf_generation *g, const wf_lm *lm, const wf_to
 // Makes the caches hold all of each prompt but its last token. If the caller's progress function
 // ends the generation, no answer is left unfinished.
 wf_status wf_prefill(wf_generation *g);
+
+// Makes `*embeddings` what wf_lm_forward needs for `count` of a prompt's positions from `start`,
+// or NULL. `done` is what the caller's progress function heard last; it may end the generation.
+wf_status wf_gather_embeddings(wf_generation *g, const wf_answer *answer, int64_t start,
+                               int64_t count, int64_t done, wf_array *embeddings);
+
+// Tells the caller that `done` tokens have been read, and ends the generation if it says so.
+void wf_report_progress(wf_generation *g, int64_t done);
 
 // The last token of each of `count` answers, as if it had just been chosen.
 wf_choice wf_choice_so_far(const wf_generation *g, const wf_answer *answers, size_t count);

@@ -6,12 +6,25 @@
 #include "generate/generation.h"
 
 // The scope closes before the eval, so that nothing holds the cache's old arrays.
-static wf_status add_chunk(const wf_generation *g, const wf_lm *lm, wf_lm_cache *cache,
-                           const int32_t *ids, int64_t count) {
+static wf_status add_chunk(wf_generation *g, const wf_lm *lm, wf_lm_cache *cache,
+                           const wf_answer *answer, int64_t count, const int64_t *done) {
   WF_SCOPE;
-  wf_array tokens = wf_from_data(ids, (size_t)count, WF_INT32, WF_SHAPE(1, count));
+  int64_t at = wf_lm_cache_length(cache, 0);
+  wf_array embeddings = NULL;
+  if (done && wf_gather_embeddings(g, answer, at, count, *done, &embeddings)) {
+    return wf_last_status();
+  }
+  if (!g->unfinished) return WF_OK;
+  const int32_t *ids = embeddings ? answer->marked : answer->tokens.items;
+  wf_array tokens = wf_from_data(ids + at, (size_t)count, WF_INT32, WF_SHAPE(1, count));
   if (lm != g->lm) tokens = wf_fit_to_draft(g, tokens);
-  return wf_check(wf_lm_forward(lm, tokens, .cache = cache, .last = 1));
+  return wf_check(wf_lm_forward(lm, tokens, .cache = cache, .last = 1, .embeddings = embeddings));
+}
+
+void wf_report_progress(wf_generation *g, int64_t done) {
+  wf_prefill_progress progress = g->options.progress;
+  if (!progress || !g->unfinished) return;
+  if (!progress(done, g->statistics.prompt_tokens, g->options.context)) g->unfinished = 0;
 }
 
 // `done` counts tokens for the caller's progress function; it is NULL for the draft model.
@@ -21,15 +34,11 @@ static wf_status read_prompt(wf_generation *g, const wf_lm *lm, wf_lm_cache *cac
   if (done) *done += at + 1;
   while (at < end && g->unfinished) {
     int64_t count = wf_min64(g->options.prefill_chunk, end - at);
-    if (add_chunk(g, lm, cache, answer->tokens.items + at, count) || wf_lm_cache_eval(cache)) {
+    if (add_chunk(g, lm, cache, answer, count, done) || wf_lm_cache_eval(cache)) {
       return wf_last_status();
     }
     at += count;
-    if (!done || !g->options.progress) continue;
-    *done += count;
-    if (!g->options.progress(*done, g->statistics.prompt_tokens, g->options.context)) {
-      g->unfinished = 0;
-    }
+    if (done) wf_report_progress(g, *done += count);
   }
   return WF_OK;
 }
@@ -42,8 +51,8 @@ static wf_status prefill_one(wf_generation *g) {
   const wf_answer *answer = g->answers;
   g->cache = g->options.cache ? g->options.cache : new_cache(g, g->lm);
   if (!g->cache) return wf_last_status();
-  g->statistics.cached_tokens =
-      wf_lm_cache_reuse(g->cache, answer->tokens.items, answer->tokens.count);
+  const int32_t *ids = answer->marked ? answer->marked : answer->tokens.items;
+  g->statistics.cached_tokens = wf_lm_cache_reuse(g->cache, ids, answer->tokens.count);
   int64_t done = 0;
   wf_status status = read_prompt(g, g->lm, g->cache, answer, &done);
   if (status || !g->options.draft) return status;

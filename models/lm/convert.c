@@ -173,6 +173,24 @@ static void add_weight(conversion *work, const wf_lm *lm, const wf_loaded *weigh
   if (matrix.is_quantized) note_format(work, name, matrix.parts);
 }
 
+// A vision tower is small, and suffers more from quantising than a decoder. It stays dense.
+static void add_tower(conversion *work, const wf_dict *file) {
+  static const char *const parts[] = {"vision_model.", "vision_tower.", "connector.",
+                                      "multi_modal_projector."};
+  for (size_t i = 0; i < wf_dict_count(file); i++) {
+    const char *name = wf_dict_name(file, i);
+    bool belongs = false;
+    for (size_t j = 0; j < WF_COUNT_OF(parts); j++) belongs |= strstr(name, parts[j]) != NULL;
+    if (!belongs) continue;
+    if (wf_ends_with(name, ".scales")) {
+      wf_problem_note(&work->problem, WF_UNSUPPORTED_ERROR,
+                      "the vision tower is quantised already; convert the original model");
+    }
+    make_room(work, wf_nbytes(wf_dict_at(file, i)));
+    add_array(work, name, "", in_dtype(work, wf_dict_at(file, i)));
+  }
+}
+
 // The model is gone afterwards, so that only the shards hold what their evals compute.
 static wf_status plan(conversion *work, const char *path, const wf_new_folder *folder) {
   wf_lm *lm = wf_lm_open(path, &(wf_lm_load_options){.adapter_path = work->options.adapter_path});
@@ -186,6 +204,7 @@ static wf_status plan(conversion *work, const char *path, const wf_new_folder *f
   if (!lm->is_tied && lm->head.weight.parts.data == lm->embedding.weight.parts.data) {
     add_weight(work, lm, &(wf_loaded){"lm_head", .is_matrix = true, .stored = lm->head.weight});
   }
+  if (lm->has_tower) add_tower(work, lm->loader.file);
   wf_json config =
       wf_lm_converted_config(&work->editor, lm, work->options.dtype, &work->quantization);
   wf_problem_check(&work->problem, wf_folder_write_json(folder->draft, "config.json", &config));
@@ -232,6 +251,8 @@ static wf_status fill(conversion *work, const char *path, const wf_new_folder *f
                                        "merges.txt",
                                        "chat_template.jinja",
                                        "chat_template.json",
+                                       "preprocessor_config.json",
+                                       "processor_config.json",
                                        "LICENSE"};
   if (plan(work, path, folder)) return wf_last_status();
   for (size_t i = 0; i < WF_COUNT_OF(copied); i++) {

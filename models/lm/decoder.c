@@ -126,8 +126,13 @@ static wf_array block(const wf_pass *pass, int64_t index, wf_array x, int64_t la
 
 static wf_array embed(const wf_pass *pass, wf_array tokens) {
   const wf_lm *lm = pass->lm;
-  wf_array x = wf_linear_look_up(&lm->embedding, tokens, lm->info.dtype);
+  wf_array ids = pass->embeddings ? wf_maximum(tokens, 0) : tokens;
+  wf_array x = wf_linear_look_up(&lm->embedding, ids, lm->info.dtype);
   if (lm->traits.scaled_embeddings) x = wf_mul(x, sqrt((double)lm->width));
+  if (pass->embeddings) {
+    wf_array is_given = wf_expand_dims(wf_less(tokens, 0), WF_AXES(2));
+    x = wf_where(is_given, wf_astype(pass->embeddings, lm->info.dtype), x);
+  }
   if (lm->traits.learned_positions) {
     wf_array positions = wf_arange(0, (double)pass->count, 1, WF_INT64);
     if (pass->cache) positions = wf_add(positions, wf_cache_lengths(pass->cache));

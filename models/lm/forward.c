@@ -1,6 +1,7 @@
 // wf_lm_forward: checking a call, and running a pass that changes its cache only if it succeeds.
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/util.h"
 #include "common/failure.h"
@@ -76,11 +77,12 @@ static bool is_long(const wf_lm *lm, int64_t length) {
 }
 
 // Its scope closes before any eval, so that nothing holds the cache's old arrays by then.
-static wf_array run(const wf_lm *lm, wf_array tokens, wf_lm_cache *cache, int64_t last,
-                    int64_t horizon) {
+static wf_array run(const wf_lm *lm, wf_array tokens, wf_array embeddings, wf_lm_cache *cache,
+                    int64_t last, int64_t horizon) {
   WF_SCOPE;
   wf_pass pass = {.lm = lm, .cache = cache, .rows = wf_dim(tokens, 0), .count = wf_dim(tokens, 1)};
-  tokens = as_ids(lm, tokens);
+  pass.embeddings = embeddings;
+  tokens = embeddings ? wf_astype(tokens, WF_INT64) : as_ids(lm, tokens);
   if (cache && wf_cache_begin(cache, tokens)) return wf_escape(wf_last_error_array());
   find_turns(&pass, horizon);
   last = last ? wf_min64(last, pass.count) : pass.count;
@@ -108,7 +110,7 @@ static wf_lm_cache *read_again(const wf_lm_cache *cache, int64_t row, int64_t co
     wf_scope scope = wf_scope_open();
     wf_array tokens = wf_reshape(wf_narrow(cache->slots->value, 0, row, 1), WF_SHAPE(1, -1));
     tokens = wf_narrow(tokens, 1, start, wf_min64(CHUNK, length - start));
-    wf_status status = wf_check(run(cache->lm, tokens, fresh, 1, length + count));
+    wf_status status = wf_check(run(cache->lm, tokens, NULL, fresh, 1, length + count));
     wf_scope_close(&scope);
     if (!status && !wf_lm_cache_eval(fresh)) continue;
     wf_lm_cache_free(fresh);
@@ -138,6 +140,23 @@ static wf_status refresh(wf_lm_cache *cache, int64_t count) {
   return wf_cache_replace(cache, whole);
 }
 
+static wf_status check_embeddings(const wf_lm *lm, wf_array tokens,
+                                  const wf_lm_forward_options *given) {
+  wf_array values = given->embeddings;
+  if (wf_check(values)) return wf_last_status();
+  wf_ints wanted = WF_SHAPE(wf_dim(tokens, 0), wf_dim(tokens, 1), lm->width);
+  if (!wf_dtype_is_float(wf_dtype_of(values)) || wf_ndim(values) != 3 ||
+      memcmp(wf_shape(values).items, wanted.items, 3 * sizeof(int64_t)) != 0) {
+    return wf_fail(WF_VALUE_ERROR, "[lm_forward] the embeddings must be floats %s, not %s %s",
+                   WF_INTS_TEXT(wanted), wf_dtype_name(wf_dtype_of(values)),
+                   WF_INTS_TEXT(wf_shape(values)));
+  }
+  if (!given->cache || !is_long(lm, INT64_MAX)) return WF_OK;
+  return wf_fail(WF_UNSUPPORTED_ERROR,
+                 "[lm_forward] with longrope, a cache is rebuilt from its tokens, so it cannot "
+                 "take embeddings");
+}
+
 wf_array(wf_lm_forward)(const wf_lm *lm, wf_array tokens, const wf_lm_forward_options *options) {
   wf_lm_forward_options given;
   wf_copy_options(&given, sizeof given, options);
@@ -145,8 +164,9 @@ wf_array(wf_lm_forward)(const wf_lm *lm, wf_array tokens, const wf_lm_forward_op
   if (lm->lacks_head) {
     return wf_error_array(WF_VALUE_ERROR, "[lm_forward] the model was loaded without its head");
   }
+  if (given.embeddings && check_embeddings(lm, tokens, &given)) return wf_last_error_array();
   if (given.cache && refresh(given.cache, wf_dim(tokens, 1))) return wf_last_error_array();
-  return run(lm, tokens, given.cache, given.last, 0);
+  return run(lm, tokens, given.embeddings, given.cache, given.last, 0);
 }
 
 wf_array wf_lm_final_states(const wf_lm *lm, wf_array tokens) {

@@ -82,6 +82,7 @@ struct wf_lm {
   const struct wf_architecture *architecture;
   wf_lm_traits traits;
   wf_lm_info info;
+  bool has_tower;        // its folder also holds one that models/vision can run
   wf_dtype cache_dtype;  // of keys and values
   int32_t end_tokens[WF_MAX_END_TOKENS];
 

@@ -10,7 +10,8 @@ typedef struct wf_pass {
   wf_lm_cache *cache;  // may be NULL
   int64_t rows, count;
   wf_turns turns[WF_ATTENTION_KINDS];
-  bool recomputes;  // a gradient keeps only each block's input
+  bool recomputes;      // a gradient keeps only each block's input
+  wf_array embeddings;  // (rows, count, width), read in place of negative tokens; may be NULL
 } wf_pass;
 
 // What the last block gives, (rows * last, width), for integer `tokens` (rows, count).

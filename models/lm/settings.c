@@ -129,15 +129,31 @@ wf_status wf_lm_read_generation(wf_lm *lm, const wf_json *object) {
   return wf_problem_raise(&problem);
 }
 
+// Some models that see are a vision tower beside a decoder of any architecture.
+static const char *decoder_type(const wf_config *whole, const char *name) {
+  static const struct {
+    const char *name, *usual_decoder;
+  } wrappers[] = {{"idefics3", "llama"}, {"smolvlm", "llama"}, {"lfm2_vl", "lfm2"}};
+  for (size_t i = 0; name && i < WF_COUNT_OF(wrappers); i++) {
+    if (strcmp(name, wrappers[i].name) != 0) continue;
+    wf_config text = wf_config_section(whole, "text_config");
+    text.behind = NULL;
+    return wf_config_text(&text, "model_type", wrappers[i].usual_decoder);
+  }
+  return name;
+}
+
 static wf_status choose_architecture(wf_lm *lm, wf_json *defaults) {
   wf_problem problem = {0};
   const wf_config whole = {&lm->config, NULL, &problem};
   const char *name = wf_config_text(&whole, "model_type", NULL);
   if (!name) wf_config_reject(&whole, "model_type", "a string");
+  const char *decoder = decoder_type(&whole, name);
   if (problem.status) return wf_problem_raise(&problem);
-  const wf_architecture *architecture = lm->architecture = wf_find_architecture(name, false);
+  const wf_architecture *architecture = lm->architecture = wf_find_architecture(decoder, false);
   if (!architecture) return wf_last_status();
   lm->info.architecture = name;
+  lm->has_tower = decoder != name;
   lm->traits = architecture->traits;
   return wf_json_parse(architecture->defaults, strlen(architecture->defaults), &lm->arena,
                        defaults);

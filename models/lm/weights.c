@@ -242,8 +242,13 @@ static void take_periods(source *from, wf_rotary *rotary) {
 
 // Finds how the file names and lays out its weights, which depends on what wrote it.
 static void find_conventions(source *from) {
-  static const char *const prefixes[] = {"", "transformer.", "model.language_model.",
-                                         "language_model.model.", "model."};
+  static const char *const prefixes[] = {"",
+                                         "transformer.",
+                                         "model.language_model.",
+                                         "language_model.model.",
+                                         "language_model.",
+                                         "model.text_model.",
+                                         "model."};
   wf_lm *lm = from->lm;
   for (size_t i = 0; i < WF_COUNT_OF(prefixes); i++) {
     lm->prefix = prefixes[i];
@@ -286,7 +291,7 @@ wf_status wf_lm_take_weights(wf_lm *lm) {
   // Buffers that older files hold, and the parts of a model that do not read text.
   static const char *const unused[] = {
       "rotary_emb.inv_freq",    ".attn.bias", ".attn.masked_bias", "vision_tower.", "visual.",
-      "multi_modal_projector.", "mtp."};
+      "multi_modal_projector.", "mtp.",       "vision_model.",     "connector."};
   WF_SCOPE;
   source from = {.lm = lm, .loader = &lm->loader};
   find_conventions(&from);

@@ -25,7 +25,8 @@ WF_API int64_t wf_lm_cache_rows(const wf_lm_cache *cache);
 WF_API int64_t wf_lm_cache_length(const wf_lm_cache *cache, int64_t row);
 WF_API int64_t wf_lm_cache_bytes(const wf_lm_cache *cache);
 
-// Replaces `*tokens` with the ids that a row has taken in. It waits for them.
+// Replaces `*tokens` with the ids that a row has taken in. It waits for them. A position that was
+// read as an embedding has a negative one.
 WF_API wf_status wf_lm_cache_tokens(wf_lm_cache *cache, int64_t row, wf_tokens *tokens);
 
 // Computes what wf_lm_forward has added, and no logits: the way through a long prompt in chunks.

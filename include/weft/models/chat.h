@@ -24,6 +24,10 @@ typedef struct wf_chat_options {
   bool continue_final_message;  // end within the last message, for the model to go on with it
   bool parse_special;           // text in messages that spells a special token becomes that token
   wf_optional_int now;          // seconds since 1970, for templates that print the date
+
+  // For each message, how many images come before its text. The template is then given each
+  // content as a list of blocks, and writes a placeholder for each image (models/vision.h).
+  const size_t *image_counts;
 } wf_chat_options;
 
 // The text that transformers' apply_chat_template gives; NULL on failure. `tokenizer` may be NULL

@@ -60,6 +60,31 @@ WF_API wf_generation *wf_generate(const wf_lm *lm, const char *text,
 WF_API wf_generation *wf_generate_tokens(const wf_lm *lm, const wf_tokens *prompts, size_t count,
                                          const wf_generate_options *options);
 
+// Positions of a prompt that the model reads as embeddings, such as those of an image.
+typedef struct wf_embedded {
+  size_t start;  // the first; the ids there are seen only by penalties and by a draft model
+  wf_array
+      values;  // floats (positions, width); lazy ones are computed only if the cache lacks them
+
+  // Tells a cache whether it has read these values, so it must differ where they do. With 0, a
+  // hash of them is used, for which they are computed.
+  uint64_t key;
+} wf_embedded;
+
+// Ids, some of which stand for embeddings. Those come in order, and the last id is not among them.
+typedef struct wf_prompt {
+  wf_tokens tokens;
+  wf_embedded *embedded;
+  size_t embedded_count;
+} wf_prompt;
+
+// Frees the lists of a prompt that Weft has filled, releases its arrays, and makes it empty.
+WF_API void wf_prompt_free(wf_prompt *prompt);
+
+// wf_generate_tokens for such prompts, which are only borrowed.
+WF_API wf_generation *wf_generate_prompts(const wf_lm *lm, const wf_prompt *prompts, size_t count,
+                                          const wf_generate_options *options);
+
 // Ends a generation, finished or not.
 WF_API void wf_generation_free(wf_generation *generation);
 
@@ -116,6 +141,7 @@ WF_API wf_status wf_generation_get_statistics(const wf_generation *generation,
 #ifdef WF_SUGAR
 #define wf_generate(...) WF_CALL_2(wf_generate, wf_generate_options, __VA_ARGS__, )
 #define wf_generate_tokens(...) WF_CALL_3(wf_generate_tokens, wf_generate_options, __VA_ARGS__, )
+#define wf_generate_prompts(...) WF_CALL_3(wf_generate_prompts, wf_generate_options, __VA_ARGS__, )
 #endif
 
 #endif

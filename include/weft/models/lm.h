@@ -53,7 +53,7 @@ typedef struct wf_lm_info {
   double temperature, top_p, min_p, repetition_penalty;
   int64_t top_k;
 
-  int64_t width;  // of a position's state
+  int64_t width;  // of a position's state, and of an embedding
 } wf_lm_info;
 
 // Fills `info`, whose `size` the caller has set.
@@ -63,6 +63,10 @@ typedef struct wf_lm_forward_options {
   size_t size;
   wf_lm_cache *cache;  // holds what came before, with a row for each example, and takes `tokens` in
   int64_t last;        // give the logits of only this many positions at the end; default: all
+
+  // Floats (batch, positions, width), which the model reads wherever a token is negative. A cache
+  // remembers that number as the token, so equal ones must stand for equal embeddings.
+  wf_array embeddings;
 } wf_lm_forward_options;
 
 // The lazy logits (batch, positions, vocabulary) of integer `tokens` (batch, positions). Going past
