@@ -30,6 +30,8 @@ MAY_USE: dict[str, list[str]] = {
     "models/embed": ["models/common"],
     "models/generate": ["models/common"],
     "models/tune": ["models/lm"],
+    "models/media": ["models/common"],
+    "models/vision": ["models/media"],
     "compat/mlx-c": [],
     "cli": [],
     "examples": [],

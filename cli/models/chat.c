@@ -9,17 +9,21 @@
 #include "record.h"
 #include "session.h"
 
-// It owns the messages' contents.
+// It owns the messages' contents. The session's images past theirs wait for the next message.
 typedef struct conversation {
   wf_chat_message *messages;
+  size_t *image_counts;
   size_t count;
 } conversation;
 
 static wf_status add_message(conversation *c, const char *role, const char *content) {
   wf_chat_message *longer = realloc(c->messages, (c->count + 1) * sizeof *longer);
   if (longer) c->messages = longer;
-  char *copy = longer ? strdup(content) : NULL;
+  size_t *counts = realloc(c->image_counts, (c->count + 1) * sizeof *counts);
+  if (counts) c->image_counts = counts;
+  char *copy = longer && counts ? strdup(content) : NULL;
   if (!copy) return wf_fail(WF_MEMORY_ERROR, "out of memory");
+  c->image_counts[c->count] = 0;
   c->messages[c->count++] = (wf_chat_message){role, copy};
   return WF_OK;
 }
@@ -47,14 +51,26 @@ static wf_status read_message(char **message) {
   return status;
 }
 
+static size_t images_in(const conversation *c) {
+  size_t total = 0;
+  for (size_t i = 0; i < c->count; i++) total += c->image_counts[i];
+  return total;
+}
+
+static wf_generation *start_answer(session *s, conversation *c) {
+  c->image_counts[c->count - 1] = s->gallery.count - images_in(c);
+  s->chat.image_counts = s->gallery.count ? c->image_counts : NULL;
+  wf_prompt prompt = {0};
+  bool failed = (wf_chat_tokenize)(s->tokenizer, c->messages, c->count, &prompt.tokens, &s->chat) ||
+                insert_images(&s->gallery, &prompt);
+  wf_generation *generation = failed ? NULL : (wf_generate_prompts)(s->lm, &prompt, 1, &s->options);
+  wf_prompt_free(&prompt);
+  return generation;
+}
+
 // What was said before Ctrl-C stays in the conversation. If that is nothing, the question goes too.
 static wf_status answer(session *s, conversation *c) {
-  wf_tokens prompt = {0};
-  if ((wf_chat_tokenize)(s->tokenizer, c->messages, c->count, &prompt, &s->chat)) {
-    return wf_last_status();
-  }
-  wf_generation *generation = (wf_generate_tokens)(s->lm, &prompt, 1, &s->options);
-  wf_tokens_free(&prompt);
+  wf_generation *generation = start_answer(s, c);
   s->options.seed.value = (int64_t)((uint64_t)s->options.seed.value + 1);
 
   record said = {0};
@@ -81,6 +97,7 @@ static int take_turn(session *s, conversation *c, const char *message) {
   size_t before = c->count;
   if (!add_message(c, "user", message) && !answer(s, c)) return EXIT_SUCCESS;
   keep_messages(c, before);
+  keep_images(&s->gallery, images_in(c));
   int status = report_failure();
   if (before > 1) fputs("/reset starts a new conversation.\n", stderr);
   return status;
@@ -93,8 +110,25 @@ static bool says(const char *message, const char *word) {
   return strncmp(message, word, length) == 0 && !message[length + strspn(message + length, " \t")];
 }
 
+// The path in "/image PATH", which loses the blanks and quotes around it; NULL for another message.
+static char *image_path(char *message) {
+  if (strncmp(message, "/image ", strlen("/image ")) != 0) return NULL;
+  char *path = message + strlen("/image "), *end = path + strlen(path);
+  path += strspn(path, " \t");
+  while (end > path && strchr(" \t", end[-1])) end--;
+  if (end - path > 1 && strchr("'\"", *path) && end[-1] == *path) path++, end--;
+  *end = 0;
+  return path;
+}
+
+static int take_message(const invocation *call, session *s, conversation *c, char *message) {
+  const char *path = image_path(message);
+  if (!path) return take_turn(s, c, message);
+  return add_image(call, &s->gallery, path) ? report_failure() : EXIT_SUCCESS;
+}
+
 // Only at a terminal is Ctrl-C caught: a conversation from a pipe ends at it, as any filter does.
-static int converse(session *s, conversation *c) {
+static int converse(const invocation *call, session *s, conversation *c) {
   size_t opening = c->count;
   bool is_interactive = isatty(STDIN_FILENO);
   if (is_interactive)
@@ -113,7 +147,8 @@ static int converse(session *s, conversation *c) {
       goes_on = false;
     } else if (says(message, "/reset")) {
       keep_messages(c, opening);
-    } else if (!says(message, "") && take_turn(s, c, message) && !is_interactive) {
+      keep_images(&s->gallery, 0);
+    } else if (!says(message, "") && take_message(call, s, c, message) && !is_interactive) {
       status = EXIT_FAILURE;
     }
     free(message);
@@ -136,9 +171,10 @@ int run_chat(const invocation *call) {
   session s;
   conversation c = {0};
   int status = open_session(call, &s);
-  if (!status) status = begin(&s, &c) ? report_failure() : converse(&s, &c);
+  if (!status) status = begin(&s, &c) ? report_failure() : converse(call, &s, &c);
   keep_messages(&c, 0);
   free(c.messages);
+  free(c.image_counts);
   close_session(&s);
   return status;
 }

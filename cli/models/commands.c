@@ -25,6 +25,13 @@ static const flag prompt_flags[] = {
     {"logprobs", "N", "with --json, give log-probabilities, and the N likeliest tokens", COUNT(0)},
     {0}};
 
+static const flag image_flags[] = {
+    {"image", "FILE", "a JPEG or PNG image that comes before the prompt; may be repeated",
+     .kind = PATH_NAME},
+    {"no-image-splitting", .help = "show each as one tile, which is faster and loses detail"},
+    MAX_PIXELS_FLAG,
+    {0}};
+
 static const flag template_flags[] = {
     {"system-prompt", "TEXT", "a system message", .kind = ANY_TEXT},
     {"chat-template", "FILE", "a Jinja template in place of the model's", .kind = PATH_NAME},
@@ -72,6 +79,7 @@ const command generate_command = {
         "hub is downloaded once.",
     .sections = {{"Model", model_flags},
                  {"Input and output", prompt_flags},
+                 {"Images, for a model that sees", image_flags},
                  {"Chat template", template_flags},
                  {"Answer", answer_flags},
                  SAMPLING_SECTION},
@@ -82,8 +90,10 @@ const command chat_command = {
     .summary = "Talk with a language model",
     .details =
         "Ctrl-C stops an answer. /reset forgets the conversation, and /quit or Ctrl-D ends "
-        "it. A line that ends in a backslash goes on in the next.",
+        "it. A line that ends in a backslash goes on in the next. /image FILE adds an image to "
+        "the next message.",
     .sections = {{"Model", model_flags},
+                 {"Images, for a model that sees", image_flags},
                  {"Chat template", template_flags},
                  {"Answer", answer_flags},
                  SAMPLING_SECTION},

@@ -22,11 +22,14 @@
   { "verbose", "BOOL", "show progress and speed on the standard error", ONE_OF("true false") }
 #define DEVICE_FLAG \
   { "device", "DEVICE", "cpu, cuda or vulkan, or a second one such as cuda:1", .kind = ANY_TEXT }
+#define MAX_PIXELS_FLAG \
+  { "max-image-pixels", "N", "refuse a larger image; default: 178956970", WHOLE(1, 1e12) }
 
 extern const command lora_command, fuse_command;
 extern const command generate_command, chat_command, tokenize_command, convert_command,
     perplexity_command, bench_command;
 extern const command embed_command, rerank_command;
+extern const command classify_command;
 
 int run_generate(const invocation *call);
 int run_chat(const invocation *call);

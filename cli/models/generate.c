@@ -11,7 +11,7 @@
 
 typedef struct batch {
   size_t count;
-  wf_tokens *prompts;
+  wf_prompt *prompts;
   record *answers;
 } batch;
 
@@ -33,7 +33,13 @@ static wf_status tokenize_message(const invocation *call, session *s, const char
   wf_chat_message messages[] = {{"system", s->system_prompt}, {"user", text}, {"assistant", start}};
   size_t first = !s->system_prompt, end = start ? 3 : 2;
   s->chat.continue_final_message = s->chat.no_generation_prompt = s->options.continues_text = start;
-  return (wf_chat_tokenize)(s->tokenizer, messages + first, end - first, tokens, &s->chat);
+
+  // A prompt that may spell special tokens can place the images itself.
+  wf_chat_options chat = s->chat;
+  bool has_places = chat.parse_special && strstr(text, "<image>");
+  size_t image_counts[] = {0, has_places ? 0 : s->gallery.count, 0};
+  if (s->gallery.count) chat.image_counts = image_counts + first;
+  return (wf_chat_tokenize)(s->tokenizer, messages + first, end - first, tokens, &chat);
 }
 
 static wf_status tokenize_plainly(const invocation *call, session *s, const char *text,
@@ -61,7 +67,9 @@ static wf_status read_prompts(const invocation *call, session *s, batch *b) {
   for (const char *word; !status && (word = flag_value_at(call, "prompt", b->count)); b->count++) {
     char *text = read_text_argument(word, AS_LINE_FEEDS);
     if (!text) return wf_last_status();
-    status = (is_chat ? tokenize_message : tokenize_plainly)(call, s, text, &b->prompts[b->count]);
+    wf_prompt *prompt = &b->prompts[b->count];
+    status = (is_chat ? tokenize_message : tokenize_plainly)(call, s, text, &prompt->tokens);
+    if (!status) status = insert_images(&s->gallery, prompt);
     free(text);
   }
   return status;
@@ -103,7 +111,7 @@ static void finish_text(const batch *b) {
 
 static wf_status answer(const invocation *call, session *s, batch *b) {
   if (read_prompts(call, s, b) || open_cache(call, s)) return wf_last_status();
-  wf_generation *generation = (wf_generate_tokens)(s->lm, b->prompts, b->count, &s->options);
+  wf_generation *generation = (wf_generate_prompts)(s->lm, b->prompts, b->count, &s->options);
   bool json = flag_value(call, "json"), streams = !json && b->count == 1;
   wf_status status = WF_OK;
   catch_interrupts();
@@ -130,7 +138,7 @@ int run_generate(const invocation *call) {
   int status = b.prompts && b.answers ? open_session(call, &s) : report_no_memory();
   if (!status && answer(call, &s, &b)) status = report_failure();
   for (size_t i = 0; i < b.count; i++) {
-    wf_tokens_free(&b.prompts[i]);
+    wf_prompt_free(&b.prompts[i]);
     free_record(&b.answers[i]);
   }
   free(b.prompts);

@@ -104,7 +104,7 @@ static wf_status load(const invocation *call, session *s) {
     return wf_fail(WF_VALUE_ERROR, "'%s' is not one token of this model; --stop takes any text",
                    token);
   }
-  return WF_OK;
+  return add_flagged_images(call, &s->gallery);
 }
 
 int open_session(const invocation *call, session *s) {
@@ -121,6 +121,7 @@ int open_session(const invocation *call, session *s) {
 
 void close_session(session *s) {
   wf_lm_cache_free(s->options.cache);
+  free_gallery(&s->gallery);
   wf_lm_free(s->draft);
   wf_lm_free(s->lm);
   free(s->chat_template);

@@ -1,7 +1,7 @@
 // What `generate` and `chat` share: models and options from the flags, and an answer on the screen.
 #pragma once
 
-#include "model.h"
+#include "images.h"
 
 typedef struct session {
   wf_lm *lm, *draft;
@@ -9,6 +9,7 @@ typedef struct session {
   wf_generate_options options;
   wf_chat_options chat;
   const char *system_prompt;
+  gallery gallery;
 
   // What the options point to.
   wf_sampling sampling;

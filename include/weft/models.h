@@ -11,15 +11,18 @@
 
 #include <weft/models/cache.h>
 #include <weft/models/chat.h>
+#include <weft/models/classify.h>
 #include <weft/models/convert.h>
 #include <weft/models/embed.h>
 #include <weft/models/generate.h>
 #include <weft/models/hub.h>
+#include <weft/models/image.h>
 #include <weft/models/lm.h>
 #include <weft/models/perplexity.h>
 #include <weft/models/sample.h>
 #include <weft/models/tokenizer.h>
 #include <weft/models/tune.h>
+#include <weft/models/vision.h>
 #include <weft/weft.h>
 
 #endif

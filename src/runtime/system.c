@@ -8,6 +8,8 @@
 #include "backend/cuda/compiler.h"
 #include "backend/cuda/dnn_library.h"
 #include "backend/cuda/driver.h"
+#include "base/jpeg.h"
+#include "base/png.h"
 #include "base/pool.h"
 #include "base/result.h"
 #include "base/util.h"
@@ -25,6 +27,8 @@ wf_status wf_get_cpu_info(wf_cpu_info *info) {
 }
 
 static wf_status find_zlib(void) { return wf_zlib_load(&(wf_zlib){0}); }
+static wf_status find_jpeg(void) { return wf_jpeg_load(&(wf_jpeg){0}); }
+static wf_status find_png(void) { return wf_png_load(&(wf_png){0}); }
 static wf_status find_cuda(void) { return wf_cuda_start(&(int){0}); }
 static wf_status find_vulkan(void) { return wf_vulkan_backend.count_devices(&(int){0}); }
 
@@ -63,6 +67,8 @@ static const struct {
     {{"cuBLASLt", "fast large matrix products on CUDA"}, find_cublas},
     {{"cuDNN", "fast large convolutions and attention on CUDA"}, find_cudnn},
     {{"Vulkan", "Vulkan devices"}, find_vulkan},
+    {{"libjpeg", "JPEG images"}, find_jpeg},
+    {{"libpng", "PNG images"}, find_png},
 };
 
 const wf_library_info *wf_optional_library(size_t index) {
