@@ -9,8 +9,8 @@
 #include "base/util.h"
 #include "common/failure.h"
 
-// A CPU wants activations that stay in its cache, and a GPU enough of them to fill it.
-enum { CPU_BATCH_TOKENS = 1024, GPU_BATCH_TOKENS = 16384, MOST_BATCH_TOKENS = 1 << 24 };
+// Enough to repay a CPU for packing the weights, and to fill a GPU.
+enum { CPU_BATCH_TOKENS = 2048, GPU_BATCH_TOKENS = 16384, MOST_BATCH_TOKENS = 1 << 24 };
 
 bool wf_sequences_append(wf_sequences *sequences, const int32_t *ids, size_t count) {
   if (!WF_RESERVE(&sequences->ids, sequences->ids.count + count)) return false;
