@@ -1,5 +1,4 @@
 // `weft embed`: the vectors of texts, as lines, JSON or a .npy file; or a search among them.
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -59,9 +58,7 @@ static wf_status print_window(const texts *all, const float *values, int64_t wid
     for (int64_t i = 0; i < width; i++) printf("%s%.9g", !i ? "" : is_json ? "," : " ", *values++);
     putchar(is_json ? ']' : '\n');
   }
-  if (!ferror(stdout)) return WF_OK;
-  clearerr(stdout);
-  return wf_fail(WF_IO_ERROR, "cannot write the output: %s", strerror(errno));
+  return ferror(stdout) ? wf_fail(WF_IO_ERROR, "cannot write the output") : WF_OK;
 }
 
 // With no `rows`, it prints.
@@ -111,7 +108,7 @@ static wf_array score_window(texts *all, const void *context) {
 
 // The query and the texts each get the folder's prompt for their part, unless flags give one.
 static wf_status search(texts *all, job *work, const char *query) {
-  static const char *const names[] = {"document", "passage", "corpus"};
+  static const char *const names[] = {"document", "passage", "corpus", NULL};
   const char *prompt = flag_value(all->call, "query-prompt");
   int64_t lost = 0;
   wf_embed_options options = work->options;
@@ -122,9 +119,8 @@ static wf_status search(texts *all, job *work, const char *query) {
   work->query = wf_flatten((wf_embed)(work->embedder, &query, 1, &options));
   if (wf_check(work->query)) return wf_last_status();
   if (lost) fprintf(stderr, "weft: warning: the query was truncated by %" PRId64 " tokens\n", lost);
-  for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-    if (work->options.prompt_name || (work->options.prompt && !i)) break;
-    const char *own = wf_embedder_prompt(work->embedder, names[i]);
+  for (const char *const *name = names; *name && !work->options.prompt_name; name++) {
+    const char *own = wf_embedder_prompt(work->embedder, *name);
     if (own && *own && !work->options.prompt) work->options.prompt = own;
   }
   return print_ranking(all, flag_integer(all->call, "top-k", 10), score_window, work);
@@ -143,7 +139,7 @@ static wf_status embed(texts *all) {
   wf_status status = query  ? search(all, &work, query)
                      : path ? save_vectors(all, &work, path)
                             : print_vectors(all, &work);
-  if (!status) warn_of_cuts(all, info.max_tokens);
+  if (!status) warn_of_texts(all, info.max_tokens);
   wf_embedder_free(embedder);
   return status;
 }

@@ -32,7 +32,7 @@ static wf_status rerank(texts *all, const char *query) {
     status = print_ranking(all, flag_integer(all->call, "top-k", 0), score_window,
                            &(question){reranker, query});
   }
-  if (!status) warn_of_cuts(all, info.max_tokens);
+  if (!status) warn_of_texts(all, info.max_tokens);
   wf_reranker_free(reranker);
   return status;
 }

@@ -99,6 +99,9 @@ wf_status next_window(texts *all) {
     if (text) all->window[all->count++] = text;
     if (status || !text) return status;
     bytes += strlen(text);
+    if (all->lines.file && !text[strspn(text, " \t")] && !all->blank_count++) {
+      all->first_blank = all->first + (int64_t)all->count - 1;
+    }
   }
   return WF_OK;
 }
@@ -126,8 +129,14 @@ wf_status note_cuts(texts *all) {
   return WF_OK;
 }
 
-void warn_of_cuts(const texts *all, int64_t own) {
+void warn_of_texts(const texts *all, int64_t own) {
   end_progress();
+  if (all->blank_count) {
+    fprintf(stderr,
+            "weft: warning: blank lines count as texts; found %" PRId64 ", first line %" PRId64
+            "\n",
+            all->blank_count, all->first_blank + 1);
+  }
   if (!all->cut_count) return;
   bool is_one = all->cut_count == 1;
   fprintf(stderr, "weft: warning: %zu %s truncated to %" PRId64 " tokens: %s%s", all->cut_count,
@@ -148,5 +157,6 @@ void print_cuts_json(const texts *all) {
 int finish_texts(wf_status status) {
   end_progress();
   if (was_interrupted()) return EXIT_INTERRUPTED;
+  if (ferror(stdout)) return EXIT_FAILURE;  // which main reports
   return status ? report_failure() : EXIT_SUCCESS;
 }

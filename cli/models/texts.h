@@ -27,6 +27,7 @@ typedef struct texts {
 
   int64_t *cut;  // the indices of texts that lost tokens
   size_t cut_count;
+  int64_t blank_count, first_blank;  // of lines
 } texts;
 
 // Gives an exit status, or -1 if all is well. A file that can be read twice is checked whole first.
@@ -46,8 +47,9 @@ bool show_texts(int64_t done, int64_t total, void *all);
 // Takes note of the window's `lost_tokens`.
 wf_status note_cuts(texts *all);
 
-// Warns of the texts that were cut to the limit, which is the model's `own` without --max-tokens.
-void warn_of_cuts(const texts *all, int64_t own);
+// Warns of blank lines, and of texts that were cut to the limit, which is the model's `own` without
+// --max-tokens.
+void warn_of_texts(const texts *all, int64_t own);
 
 // Ends a JSON object with their list.
 void print_cuts_json(const texts *all);

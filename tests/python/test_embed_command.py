@@ -1,10 +1,11 @@
 """`weft embed` and `weft rerank` on a BERT of one block, beside the same model in NumPy."""
 
 import json
+import subprocess
 
 import numpy as np
 import pytest
-from command import weft
+from command import WEFT, weft
 from safetensors.numpy import save_file
 from scipy.special import erf, expit, softmax
 
@@ -95,6 +96,13 @@ def test_a_bad_file_leaves_the_old_output(model, tmp_path, data, cause):
     flags = ["--file", "-", "-o", tmp_path / "out.npy"]
     assert cause in weft("embed", *model, *flags, stdin=data, status=1)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_cut_texts_and_blank_lines_are_reported(model):
+    lines = "\n".join(TEXTS).encode()
+    done = subprocess.run([WEFT, "embed", *model, "-f", "-"], input=lines, capture_output=True)
+    assert b"1 text was truncated to 10 tokens: line 3" in done.stderr
+    assert b"blank lines count as texts; found 1, first line 2" in done.stderr
 
 
 def test_search_gives_the_nearest(model):
