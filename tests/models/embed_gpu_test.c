@@ -46,8 +46,5 @@ int main(int count, char **arguments) {
                                      ON_EACH_GPU(decoder),
                                      ON_EACH_GPU(search),
                                      ON_EACH_GPU(cross_encoder)};
-  void *folder;  // as the group's state, it would hide each test's own
-  if (enter_scratch(&folder)) return 1;
-  int failures = cmocka_run_group_tests(tests, NULL, NULL);
-  return leave_scratch(&folder) || failures;
+  return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }

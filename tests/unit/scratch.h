@@ -8,10 +8,12 @@
 
 #include "unit/expect.h"
 
+// It is not kept as the group's state, which would hide each test's own.
+static char scratch_folder[] = "/tmp/weft-test-XXXXXX";
+
 static inline int enter_scratch(void **state) {
-  static char folder[] = "/tmp/weft-test-XXXXXX";
-  *state = mkdtemp(folder);
-  return !*state || chdir(folder) != 0;
+  (void)state;
+  return !mkdtemp(scratch_folder) || chdir(scratch_folder) != 0;
 }
 
 static inline int remove_entry(const char *path, const struct stat *info, int kind,
@@ -21,7 +23,8 @@ static inline int remove_entry(const char *path, const struct stat *info, int ki
 }
 
 static inline int leave_scratch(void **state) {
-  return chdir("/") != 0 || nftw(*state, remove_entry, 8, FTW_DEPTH | FTW_PHYS) != 0;
+  (void)state;
+  return chdir("/") != 0 || nftw(scratch_folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS) != 0;
 }
 
 // `mode` is fopen's.
