@@ -61,7 +61,7 @@ def flags_by_command():
 def test_the_manual_page_has_every_flag():
     page = weft("manual").replace(r"\-", "-")
     for name, flags in flags_by_command().items():
-        entry = page.split(f"weft {name}", 1)[1].split("\n.SS")[0]
+        entry = page.split(rf".SS \&weft {name}", 1)[1].split("\n.SS")[0]
         assert all(flag in entry for flag in flags), name
 
 
@@ -72,7 +72,7 @@ def complete_in_bash(*words):
 
 
 def test_bash_completes_commands_flags_and_choices():
-    assert complete_in_bash("c") == {"chat", "convert", "completion"}
+    assert complete_in_bash("c") == {"chat", "classify", "convert", "completion"}
     assert complete_in_bash("chat", "--dtype", "f") == {"float32", "float16"}
     assert complete_in_bash("generate", "--prompt", "") == set()
     assert complete_in_bash("completion", "z") == {"zsh"}

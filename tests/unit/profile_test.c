@@ -221,8 +221,5 @@ int main(int count, char **arguments) {
       cmocka_unit_test(threads_add_to_one_profile),
       cmocka_unit_test(bad_arguments_are_errors),
   };
-  void *folder = NULL;  // as the group's state, it would replace each test's own
-  if (enter_scratch(&folder)) return 1;
-  int failures = cmocka_run_group_tests(tests, NULL, NULL);
-  return leave_scratch(&folder) || failures;
+  return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }
