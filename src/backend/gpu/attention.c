@@ -12,9 +12,11 @@ extern const char wf_gpu_attention_tiles_text[], wf_gpu_attention_text[],
     wf_gpu_attention_grad_text[];
 
 enum {
-  SIDE = 16,        // of the square of threads
-  MOST_SUMS = 64,   // that a thread keeps in registers
-  PART_KEYS = 128,  // the fewest that are worth a group of their own
+  SIDE = 16,                   // of the square of threads
+  LANES = 4,                   // of a thread's run of features
+  PITCH = (SIDE + 1) * LANES,  // of a tile's rows in shared memory, which spreads them over banks
+  MOST_SUMS = 64,              // that a thread keeps in registers
+  PART_KEYS = 128,             // the fewest that are worth a group of their own
   MOST_PARTS = 64
 };
 
@@ -106,14 +108,29 @@ static void print_mask_bias(wf_gpu_builder *builder, wf_dtype dtype) {
                  dtype == WF_BOOL ? " != 0 ? T(0) : lowest" : "");
 }
 
-// How many rows or keys of a tile each thread has: the most that shared memory allows.
+// How many of the other rows or keys of a tile each thread has.
 static int others_each(const wf_step *step) { return step->inputs[0].dtype == WF_FLOAT64 ? 2 : 4; }
 
-// The same for those that it keeps `features` sums for, out of `count`.
-static int own_each(const wf_step *step, int64_t count, int64_t features) {
-  int each = count <= 2 * SIDE ? 1 : others_each(step);
-  while (each > 1 && each * wf_ceil_div(features, SIDE) > MOST_SUMS) each /= 2;
+static int64_t sums_for(int64_t width) { return wf_round_up(wf_ceil_div(width, SIDE), LANES); }
+
+// How many of its own, out of `count`: the most that registers and shared memory allow.
+static int own_each(const wf_gpu_job *job, int64_t count, int64_t sums) {
+  int others = others_each(job->step), each = count <= 2 * SIDE ? 1 : others;
+  int size = (int)wf_dtype_size(wf_gpu_sum_dtype(job->step->inputs[0].dtype));
+  int room = (job->target->max_shared_bytes / size - SIDE * SIDE) / (SIDE * PITCH);
+  while (each > 1 && (each * sums > MOST_SUMS || each + others > room)) each /= 2;
   return each;
+}
+
+// Whether the queries, keys, values and any cotangent can be read a vector at a time.
+static bool has_features_in_vectors(const wf_step *step) {
+  for (int i = WF_ATTENTION_QUERIES; i <= WF_ATTENTION_VALUES; i++) {
+    if (!wf_gpu_is_in_vectors(&step->inputs[i], step->inputs[i].ndim - 1)) return false;
+  }
+  if (step->kernel == WF_KERNEL_ATTENTION) return true;
+  const wf_operand *cotangent =
+      &step->inputs[wf_attention_place(step->attributes, WF_ATTENTION_COTANGENT)];
+  return wf_gpu_is_in_vectors(cotangent, cotangent->ndim - 1);
 }
 
 // Declares all that attention_heads.kernel needs, and includes it.
@@ -149,7 +166,12 @@ static void declare_tiles(wf_gpu_builder *builder, const problem *sizes, int eac
   wf_gpu_constant(builder, "VALUES", WF_ATTENTION_VALUES);
   wf_gpu_constant(builder, "COTANGENT", WF_ATTENTION_COTANGENT);
   wf_gpu_constant(builder, "IS_GRAD", step->kernel == WF_KERNEL_ATTENTION_GRAD);
+  wf_gpu_constant(builder, "IN_VECTORS",
+                  step->inputs[0].dtype != WF_FLOAT64 && has_features_in_vectors(step));
+  wf_gpu_team(builder, SIDE);
   wf_gpu_constant(builder, "SIDE", SIDE);
+  wf_gpu_constant(builder, "LANES", LANES);
+  wf_gpu_constant(builder, "PITCH", PITCH);
   wf_gpu_constant(builder, "OWN_EACH", each);
   wf_gpu_constant(builder, "OTHERS_EACH", others_each(step));
   wf_gpu_include(builder, wf_gpu_attention_tiles_text);
@@ -192,9 +214,7 @@ static wf_status add_forward(wf_gpu_builder *builder, const char *file, const pr
 static int decoding_team(const wf_step *step, const problem *sizes) {
   wf_dtype dtype = step->inputs[0].dtype;
   if (dtype == WF_FLOAT64 || sizes->group * sizes->query_count > MOST_DECODED_ROWS) return 0;
-  for (int i = WF_ATTENTION_QUERIES; i <= WF_ATTENTION_VALUES; i++) {
-    if (!wf_gpu_is_in_vectors(&step->inputs[i], step->inputs[i].ndim - 1)) return 0;
-  }
+  if (!has_features_in_vectors(step)) return 0;
   int64_t bytes = wf_max64(sizes->width, sizes->value_width) * (int64_t)wf_dtype_size(dtype);
   int team = 4;
   while (team * 16 < bytes) team *= 2;
@@ -218,7 +238,7 @@ static wf_status lower_forward(wf_gpu_job *job, const problem *sizes) {
   int team = decoding_team(job->step, sizes);
   if (team) return lower_decoding(job, sizes, team);
   int64_t rows = sizes->group * sizes->query_count;
-  int each = own_each(job->step, rows, sizes->value_width);
+  int each = own_each(job, rows, sums_for(sizes->value_width));
   int64_t tiles = wf_ceil_div(rows, (int64_t)each * SIDE);
   wf_gpu_builder builder = {.job = job};
   declare_tiles(&builder, sizes, each, tiles);
@@ -228,7 +248,8 @@ static wf_status lower_forward(wf_gpu_job *job, const problem *sizes) {
 
 static wf_status lower_grad(wf_gpu_job *job, const problem *sizes, bool owns_keys) {
   int64_t count = owns_keys ? sizes->key_count : sizes->group * sizes->query_count;
-  int each = own_each(job->step, count, sizes->width + (owns_keys ? sizes->value_width : 0));
+  int each =
+      own_each(job, count, sums_for(sizes->width) + (owns_keys ? sums_for(sizes->value_width) : 0));
   int64_t tiles = wf_ceil_div(count, (int64_t)each * SIDE);
   wf_gpu_builder builder = {.job = job};
   declare_tiles(&builder, sizes, each, tiles);

@@ -170,6 +170,7 @@ static const row attentions[] = {
      .inputs = {TAME, DISTINCT, DISTINCT, TAME},
      .forms = FORMS("(2,9,7) (1,11,7) (1,11,19) (2,9,19) causal=1",
                     "(2,70,7) (1,211,7) (1,211,19) (2,70,19) large",
+                    "(2,70,72) (1,99,72) (1,99,8) (2,70,8) causal=1 large",
                     "(1,263,7) (1,230,7) (1,230,19) (1,263,19) causal=1 window=100 large")},
     {NAME "/decoding", ATTENTION(plain), .inputs = {TAME, TAME, TAME},
      .forms = FORMS(
