@@ -3,7 +3,8 @@
 // order they were built, the twins are not computed before they are needed.
 //
 // A formula such as x * sigmoid(x) is a region too, unasked. Its gradient then keeps x alone, and
-// the twins fuse into the maps that read them.
+// the twins fuse into the maps that read them. So is a norm with the product that it feeds: its own
+// gradient keeps its input, from which one pass gives all that the weights' gradients need.
 #include "transform/checkpoint.h"
 
 #include <stdlib.h>
@@ -13,6 +14,7 @@
 #include "base/vector.h"
 #include "core/attributes.h"
 #include "core/error.h"
+#include "core/kernels/rowwise.h"
 #include "core/scalar.h"
 #include "core/trace.h"
 #include "transform/rules.h"
@@ -70,6 +72,36 @@ static void mark_formula(const wf_tape *tape, int last, int root, int64_t *regio
   }
 }
 
+static bool is_norm(wf_array node) {
+  return node->primitive->role == WF_ROLE_KERNEL && node->primitive->kernel == WF_KERNEL_ROWWISE &&
+         wf_rowwise_is_norm(((const wf_rowwise_attributes *)node->attributes)->op);
+}
+
+static bool is_matmul(wf_array node) {
+  return node->primitive->role == WF_ROLE_KERNEL && node->primitive->kernel == WF_KERNEL_MATMUL;
+}
+
+// Whether a node only rearranges, converts, scales or shifts its first input.
+static bool is_affine(wf_array node) {
+  if (node->primitive->role == WF_ROLE_VIEW) return node->size == node->inputs[0]->size;
+  if (node->primitive->role != WF_ROLE_MAP) return false;
+  int op = ((const wf_map_attributes *)node->attributes)->op;
+  if (op == WF_OP_CAST) return true;
+  return (op == WF_OP_MUL || op == WF_OP_ADD) && node->inputs[0]->size == node->size &&
+         node->inputs[1]->size < node->size;
+}
+
+// The region of the norm that `place` is or follows from, given those before it; else 0. A product
+// ends the region. Its rule reads only its inputs, so its own twin is never computed.
+static int64_t region_of_norm(const wf_tape *tape, int place, const int64_t *regions) {
+  const wf_tape_entry *entry = &tape->entries[place];
+  if (is_norm(entry->node)) return -place;
+  if (!is_matmul(entry->node) && !is_affine(entry->node)) return 0;
+  int source = entry->inputs[0];
+  if (source < 0 || regions[source] >= 0 || is_matmul(tape->entries[source].node)) return 0;
+  return regions[source];
+}
+
 const int64_t *wf_find_regions(wf_tape *tape) {
   int64_t *regions = WF_TAPE_NEW(tape, int64_t, tape->count);
   int *roots = WF_TAPE_NEW(tape, int, tape->count);
@@ -77,7 +109,10 @@ const int64_t *wf_find_regions(wf_tape *tape) {
   for (int place = 0; place < (int)tape->count; place++) {
     wf_array node = tape->entries[place].node;
     bool is_input = place < (int)tape->input_count;
-    regions[place] = node && !is_input ? node->region : 0;
+    regions[place] = 0;
+    if (node && !is_input) {
+      regions[place] = node->region ? node->region : region_of_norm(tape, place, regions);
+    }
     roots[place] = is_input ? -1 : root_of(tape, place, roots);
   }
   for (int place = (int)tape->count - 1; place >= 0; place--) {

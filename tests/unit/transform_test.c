@@ -181,6 +181,29 @@ TEST(a_gradient_keeps_only_the_input_of_a_formula) {
                 NUMBERS(expected, expected));
 }
 
+static wf_array normed_network(const wf_array *inputs, void *unused) {
+  (void)unused;
+  wf_array x = wf_ones(WF_SHAPE(ROWS, SIDE), WF_FLOAT32);
+  for (int i = 0; i < LAYERS; i++) x = wf_matmul(wf_rms_norm(x, .weight = inputs[1]), inputs[0]);
+  return wf_mean(x);
+}
+
+TEST(a_gradient_keeps_only_the_input_of_a_norm) {
+  wf_device device = wf_default_stream().device;
+  wf_array gradients[2],
+      weights[] = {evaluated(wf_full(WF_SHAPE(SIDE, SIDE), 1.0 / SIDE, WF_FLOAT32)),
+                   evaluated(wf_ones(WF_SHAPE(SIDE), WF_FLOAT32))};
+  wf_array value = wf_value_and_grad(normed_network, NULL, weights, 2, gradients);
+  wf_memory_usage usage = {.size = sizeof usage};
+  assert_ok(wf_reset_peak_memory(device) || WF_EVAL(value, gradients[0], gradients[1]) ||
+            wf_get_memory_usage(device, &usage));
+  // One array for each layer and some for the backward pass, where the norms' results would make 3.
+  assert_true(usage.peak - usage.active < (int64_t)sizeof(float) * ROWS * SIDE * (LAYERS + 10));
+  // A norm undoes any scaling of a row, so only the last layer gives the weights anything.
+  expect_values(wf_stack(WF_ARRAYS(wf_mean(gradients[0]), wf_mean(gradients[1])), 0), 1e-4,
+                NUMBERS(1.0 / SIDE, 1.0 / SIDE));
+}
+
 // x^2 with rules that are wrong on purpose, so that their use shows.
 static void square(const wf_array *x, wf_array *y, void *unused) {
   (void)unused;
@@ -261,6 +284,7 @@ int main(void) {
       cmocka_unit_test(a_gradient_goes_through_nested_vmaps_and_what_they_capture),
       cmocka_unit_test(checkpoints_give_the_same_gradient_in_less_memory),
       cmocka_unit_test(a_gradient_keeps_only_the_input_of_a_formula),
+      cmocka_unit_test(a_gradient_keeps_only_the_input_of_a_norm),
       cmocka_unit_test(each_transform_uses_its_custom_rule_or_sees_through),
       cmocka_unit_test(a_custom_rule_with_a_wrong_shape_is_an_error),
   };
