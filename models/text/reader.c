@@ -23,8 +23,11 @@ bool wf_reader_allocated(wf_tokenizer_reader *reader, bool succeeded) {
 
 const wf_json *wf_optional_member(wf_tokenizer_reader *reader, const wf_json *object,
                                   const char *key, wf_json_kind kind) {
+  // A key may be a token such as "<|end|>", which a setting's would read as three spellings.
+  const wf_json *member = wf_json_get(object, key);
+  if (member && member->kind == kind) return reader->status ? NULL : member;
   wf_problem problem = {0};
-  const wf_json *member = wf_config_typed(&(wf_config){object, NULL, &problem}, key, kind);
+  member = wf_config_typed(&(wf_config){object, NULL, &problem}, key, kind);
   if (problem.status) wf_reader_refuse(reader, WF_IO_ERROR, "%s", problem.message);
   return reader->status ? NULL : member;
 }

@@ -122,6 +122,15 @@ TEST(streaming_holds_back_only_what_is_unsettled) {
   wf_tokenizer_free(t);
 }
 
+TEST(a_template_may_name_tokens_that_have_bars) {
+  wf_tokenizer *t = loaded(from_json(
+      "{`model`: {`vocab`: {`a`:0, `<|s|>`:1}, `merges`: []}, `post_processor`: {"
+      "`type`:`TemplateProcessing`, `single`: [{`SpecialToken`: {`id`:`<|s|>`}}, {`Sequence`: {}}],"
+      "`special_tokens`: {`<|s|>`: {`ids`: [1]}}}}"));
+  expect_ids(t, "a", "1 0");
+  wf_tokenizer_free(t);
+}
+
 TEST(older_folders_load) {
   put_older_folders();
   wf_tokenizer *t = loaded(wf_tokenizer_load("bert"));
@@ -395,6 +404,7 @@ int main(void) {
       cmocka_unit_test(typed_text_never_becomes_a_special_token),
       cmocka_unit_test(unigram_takes_the_best_path_and_fuses_unknowns),
       cmocka_unit_test(streaming_holds_back_only_what_is_unsettled),
+      cmocka_unit_test(a_template_may_name_tokens_that_have_bars),
       cmocka_unit_test(older_folders_load),
       cmocka_unit_test(any_line_ends_and_a_byte_order_mark_are_read),
       cmocka_unit_test(later_sources_of_chat_templates_override_earlier_ones),
