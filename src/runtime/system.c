@@ -8,6 +8,7 @@
 #include "backend/cuda/compiler.h"
 #include "backend/cuda/dnn_library.h"
 #include "backend/cuda/driver.h"
+#include "base/audio_libraries.h"
 #include "base/jpeg.h"
 #include "base/png.h"
 #include "base/pool.h"
@@ -29,6 +30,8 @@ wf_status wf_get_cpu_info(wf_cpu_info *info) {
 static wf_status find_zlib(void) { return wf_zlib_load(&(wf_zlib){0}); }
 static wf_status find_jpeg(void) { return wf_jpeg_load(&(wf_jpeg){0}); }
 static wf_status find_png(void) { return wf_png_load(&(wf_png){0}); }
+static wf_status find_sndfile(void) { return wf_sndfile_load(&(wf_sndfile){0}); }
+static wf_status find_soxr(void) { return wf_soxr_load(&(wf_soxr){0}); }
 static wf_status find_cuda(void) { return wf_cuda_start(&(int){0}); }
 static wf_status find_vulkan(void) { return wf_vulkan_backend.count_devices(&(int){0}); }
 
@@ -69,6 +72,8 @@ static const struct {
     {{"Vulkan", "Vulkan devices"}, find_vulkan},
     {{"libjpeg", "JPEG images"}, find_jpeg},
     {{"libpng", "PNG images"}, find_png},
+    {{"libsndfile", "reading audio files"}, find_sndfile},
+    {{"soxr", "changing the sample rate of audio"}, find_soxr},
 };
 
 const wf_library_info *wf_optional_library(size_t index) {

@@ -1,0 +1,175 @@
+// Looking into the containers of audio files.
+#include "media/audio_container.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/util.h"
+
+enum { OGG_STREAM = 14 };  // where a page has the number of its stream
+
+static bool read_at(int file, int64_t offset, uint8_t *bytes, size_t count) {
+  return pread(file, bytes, count, offset) == (ssize_t)count;
+}
+
+static bool spells(const uint8_t *bytes, const char *text) {
+  return memcmp(bytes, text, strlen(text)) == 0;
+}
+
+static uint64_t number_at(const uint8_t *bytes, int width, bool is_big_endian) {
+  uint64_t number = 0;
+  for (int i = 0; i < width; i++) number = number << 8 | bytes[is_big_endian ? i : width - 1 - i];
+  return number;
+}
+
+// A chunk is a name, a 32-bit size and that many bytes, padded to an even count. A program that
+// writes to a pipe cannot know the size of the samples, and puts about 2^31 or 2^32 there.
+static bool chunks_are_cut(int file, int64_t size, const char *samples, bool is_big_endian) {
+  enum { MOST_CHUNKS = 1000, NEAR = 1 << 24 };
+  uint8_t head[8];
+  int64_t offset = 12;
+  for (int i = 0; i < MOST_CHUNKS; i++) {
+    if (!read_at(file, offset, head, sizeof head)) return true;
+    int64_t length = (int64_t)number_at(head + 4, 4, is_big_endian);
+    bool is_unknown = length >= NEAR && (length + NEAR) % (1LL << 31) <= NEAR + 64;
+    if (spells(head, samples)) return !is_unknown && offset + 8 + length > size;
+    if (head[0] < ' ' || head[0] > '~') return false;  // not padded as it should be
+    offset += 8 + length + length % 2;
+  }
+  return false;
+}
+
+typedef struct ogg_page {
+  int64_t end;  // in the file, or beyond it
+  uint64_t stream;
+  bool ends_stream;
+} ogg_page;
+
+// A page is 27 bytes, a table of sizes whose length is the last of those, and what the table adds
+// up to.
+static bool find_last_page(int file, int64_t size, ogg_page *page) {
+  enum { HEAD = 27, LONGEST_PAGE = HEAD + 255 + 255 * 255, FLAGS = 5, IS_LAST = 4 };
+  uint8_t tail[LONGEST_PAGE];
+  int64_t count = wf_min64(size, LONGEST_PAGE);
+  if (!read_at(file, size - count, tail, (size_t)count)) return false;
+  for (int64_t start = count - HEAD; start >= 0; start--) {
+    if (memcmp(tail + start, "OggS\0", 5) != 0) continue;
+    int64_t table = start + HEAD, entries = tail[table - 1], end = table + entries;
+    for (int64_t i = 0; i < entries && end <= count; i++) end += tail[table + i];
+    *page = (ogg_page){size - count + end, number_at(tail + start + OGG_STREAM, 4, false),
+                       tail[start + FLAGS] & IS_LAST};
+    return true;
+  }
+  return false;
+}
+
+static bool pages_are_cut(int file, int64_t size) {
+  ogg_page last;
+  if (!find_last_page(file, size, &last)) return true;
+  return last.end > size || (last.end < size && !last.ends_stream);
+}
+
+bool wf_container_is_cut(int file, int64_t size) {
+  uint8_t head[28] = {0};
+  if (pread(file, head, sizeof head, 0) < 4) return false;
+  bool is_wave = size < 12 || spells(head + 8, "WAVE");
+  if (spells(head, "RIFF") && is_wave) return chunks_are_cut(file, size, "data", false);
+  if (spells(head, "RIFX") && is_wave) return chunks_are_cut(file, size, "data", true);
+  if (spells(head, "RF64")) return number_at(head + 20, 8, false) > (uint64_t)size;
+  if (spells(head, "FORM") && spells(head + 8, "AIF")) {
+    return chunks_are_cut(file, size, "SSND", true);
+  }
+  return spells(head, "OggS") && pages_are_cut(file, size);
+}
+
+typedef struct mpeg_table {
+  bool has_length;
+  int64_t end;  // of the frames, or 0
+} mpeg_table;
+
+// The first frame, after any ID3 tag, may hold a table in place of sound: a name, flags, and then
+// the counts of frames and of bytes that the flags promise.
+static mpeg_table read_mpeg_table(int file) {
+  enum { HAS_FRAMES = 1, HAS_BYTES = 2 };
+  uint8_t bytes[56];
+  int64_t start = 0;
+  if (read_at(file, 0, bytes, 10) && spells(bytes, "ID3")) {
+    for (int i = 6; i < 10; i++) start = start << 7 | (bytes[i] & 0x7F);
+    start += 10;
+  }
+  if (!read_at(file, start, bytes, sizeof bytes) || bytes[0] != 0xFF) return (mpeg_table){0};
+  for (const uint8_t *at = bytes + 4; at + 16 <= bytes + sizeof bytes; at++) {
+    if ((!spells(at, "Xing") && !spells(at, "Info")) || !(at[7] & HAS_FRAMES)) continue;
+    return (mpeg_table){true, at[7] & HAS_BYTES ? start + (int64_t)number_at(at + 12, 4, true) : 0};
+  }
+  return (mpeg_table){0};
+}
+
+bool wf_mpeg_states_length(int file) { return read_mpeg_table(file).has_length; }
+
+// More than a frame or two must follow, since encoders differ in what they count.
+static bool more_frames_follow(int file, int64_t end, int64_t size) {
+  enum { OLD_TAG = 128, SLACK = 4096 };
+  uint8_t next[3];
+  if (read_at(file, end, next, sizeof next) && spells(next, "TAG")) end += OLD_TAG;
+  if (end + SLACK > size || !read_at(file, end, next, sizeof next)) return false;
+  return spells(next, "ID3") || (next[0] == 0xFF && next[1] >= 0xE0);
+}
+
+// Ogg streams that play together, such as sound and pictures, all start on the first pages.
+bool wf_container_is_joined(int file, int64_t size) {
+  uint8_t head[512];
+  ogg_page last;
+  if (read_at(file, 0, head, sizeof head) && spells(head, "OggS")) {
+    if (!find_last_page(file, size, &last)) return false;
+    for (const uint8_t *at = head; at + OGG_STREAM + 4 <= head + sizeof head; at++) {
+      if (spells(at, "OggS") && number_at(at + OGG_STREAM, 4, false) == last.stream) return false;
+    }
+    return true;
+  }
+  int64_t end = read_mpeg_table(file).end;
+  return end && more_frames_follow(file, end, size);
+}
+
+static int64_t size_of(void *file) {
+  struct stat status;
+  return fstat(*(int *)file, &status) == 0 ? status.st_size : -1;
+}
+
+// The decoder learns the size by seeking to the end. No frame is 64 times as large as another.
+static int64_t seek_overstated(int64_t offset, int whence, void *file) {
+  int64_t place = lseek(*(int *)file, offset, whence);
+  return whence == SEEK_END && place > 0 ? 64 * place : place;
+}
+
+static int64_t read_some(void *bytes, int64_t count, void *file) {
+  return read(*(int *)file, bytes, (size_t)count);
+}
+
+static int64_t place_in(void *file) { return lseek(*(int *)file, 0, SEEK_CUR); }
+
+const wf_sndfile_io wf_overstated_io = {size_of, seek_overstated, read_some, .tell = place_in};
+
+wf_status wf_container_explain(int file) {
+  static const struct {
+    size_t offset;
+    const char *mark, *kind;
+  } others[] = {{4, "ftyp", "an MP4 or M4A"}, {0, "\x1A\x45\xDF\xA3", "a WebM or Matroska"},
+                {0, "\xFF\xF1", "an AAC"},    {0, "\xFF\xF9", "an AAC"},
+                {8, "AVI ", "an AVI"},        {0, "\x30\x26\xB2\x75", "a WMA"},
+                {0, "#!AMR", "an AMR"}};
+  uint8_t head[512] = {0};
+  ssize_t count = pread(file, head, sizeof head, 0);
+  for (size_t i = 0; i < WF_COUNT_OF(others); i++) {
+    if (!spells(head + others[i].offset, others[i].mark)) continue;
+    return wf_fail(WF_IO_ERROR,
+                   "it is %s file, which libsndfile does not read; convert it, as with "
+                   "`ffmpeg -i FILE sound.wav`",
+                   others[i].kind);
+  }
+  const char *impostor = count < 0 ? NULL : wf_impostor((wf_bytes){head, (size_t)count});
+  if (impostor) return wf_fail(WF_IO_ERROR, "it is %s", impostor);
+  return wf_fail(WF_IO_ERROR, "it is not audio in a known format, such as WAV, FLAC, MP3 or Ogg");
+}
