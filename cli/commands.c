@@ -78,7 +78,7 @@ const command *const commands[] = {
     &generate_command, &chat_command,       &tokenize_command,
     &convert_command,  &perplexity_command, &bench_command,
     &embed_command,    &rerank_command,     &lora_command,
-    &fuse_command,     &classify_command,
+    &fuse_command,     &classify_command,   &transcribe_command,
 #endif
     &info_command,     &inspect_command,    &kernel_command,
     &manual_command,   &completion_command, NULL};

@@ -32,6 +32,7 @@ MAY_USE: dict[str, list[str]] = {
     "models/tune": ["models/lm"],
     "models/media": ["models/common"],
     "models/vision": ["models/media"],
+    "models/speech": ["models/media"],
     "compat/mlx-c": [],
     "cli": [],
     "examples": [],

@@ -30,6 +30,7 @@ extern const command generate_command, chat_command, tokenize_command, convert_c
     perplexity_command, bench_command;
 extern const command embed_command, rerank_command;
 extern const command classify_command;
+extern const command transcribe_command;
 
 int run_generate(const invocation *call);
 int run_chat(const invocation *call);

@@ -9,6 +9,8 @@
 #ifndef WEFT_MODELS_H
 #define WEFT_MODELS_H
 
+#include <weft/models/acoustics.h>
+#include <weft/models/audio.h>
 #include <weft/models/cache.h>
 #include <weft/models/chat.h>
 #include <weft/models/classify.h>
@@ -20,6 +22,7 @@
 #include <weft/models/lm.h>
 #include <weft/models/perplexity.h>
 #include <weft/models/sample.h>
+#include <weft/models/speech.h>
 #include <weft/models/tokenizer.h>
 #include <weft/models/tune.h>
 #include <weft/models/vision.h>
