@@ -1,0 +1,133 @@
+"""Audio files against soundfile and soxr, and the acoustic ops against PyTorch and others."""
+
+import numpy as np
+import pytest
+import scipy.signal
+import soundfile
+import soxr
+import torch
+from binding import WeftError
+from running import assert_close, wf
+from transformers import audio_utils
+
+KINDS = {
+    "wav": ("WAV", "PCM_24"),
+    "wavex": ("WAVEX", "FLOAT"),
+    "rf64": ("RF64", "PCM_16"),
+    "aiff": ("AIFF", "PCM_16"),
+    "flac": ("FLAC", "PCM_16"),
+    "mp3": ("MP3", "MPEG_LAYER_III"),
+    "vorbis": ("OGG", "VORBIS"),
+    "opus": ("OGG", "OPUS"),
+}
+
+
+def noise(*shape):
+    return np.random.default_rng(sum(shape)).uniform(-0.5, 0.5, shape).astype(np.float32)
+
+
+def saved(path, kind, audio, rate=48000):
+    soundfile.write(path, audio.T, rate, format=KINDS[kind][0], subtype=KINDS[kind][1])
+    return path
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_file_reads_whatever_its_name(tmp_path, kind):
+    path = saved(tmp_path / "sound.dat", kind, noise(2 if kind == "mp3" else 3, 100_000))
+    wanted = soundfile.read(path, dtype="float32")[0]
+    assert_close(wf.numpy(wf.audio_load(path)), wanted.T)
+    mono = wf.numpy(wf.audio_load(path, sample_rate=16000, mono=True))
+    assert_close(mono, soxr.resample(wanted.mean(1), 48000, 16000))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_cut_file_is_refused_unless_allowed(tmp_path, kind):
+    path = saved(tmp_path / "sound", kind, noise(1, 200_000))
+    whole, data = wf.numpy(wf.audio_load(path)), path.read_bytes()
+    for size in [30, len(data) - 900, len(data) * 2 // 3]:
+        path.write_bytes(data[:size])
+        with pytest.raises(WeftError, match="cut short"):
+            wf.audio_load(path)
+    start = wf.numpy(wf.audio_load(path, allow_cut=True))
+    assert 50_000 < start.size < whole.size
+    assert_close(start[:, :50_000], whole[:, :50_000])
+
+
+def test_an_mp3_that_states_no_length_is_read_to_its_end(tmp_path):
+    """A length that is guessed from its first frame, which is large, would be far too small."""
+    audio = np.concatenate([noise(1, 5000), np.zeros((1, 400_000), np.float32)], 1)
+    data = saved(tmp_path / "sound", "mp3", audio).read_bytes()
+    first_sound = data.index(b"\xff\xfb", data.index(b"Xing") + 150)
+    (tmp_path / "sound").write_bytes(data[first_sound:])
+    assert wf.numpy(wf.audio_load(tmp_path / "sound")).size >= audio.size
+
+
+@pytest.mark.parametrize("dtype", ["int16", "float32"])
+def test_soundfile_reads_a_saved_file(tmp_path, dtype):
+    wf.audio_save(tmp_path / "a.wav", noise(3, 9001), 22050, dtype=dtype)
+    got, rate = soundfile.read(tmp_path / "a.wav")
+    assert rate == 22050
+    assert np.abs(got.T - noise(3, 9001)).max() <= (dtype == "int16") * 2**-16
+
+
+@pytest.mark.parametrize("name", ["hann", "hamming", "blackman", "bartlett"])
+@pytest.mark.parametrize(("length", "symmetric"), [(1, False), (9, False), (16, True)])
+def test_windows(name, length, symmetric):
+    got = wf.window(getattr(wf.lib, f"WF_WINDOW_{name.upper()}"), length, symmetric=symmetric)
+    assert_close(wf.numpy(got), getattr(torch, f"{name}_window")(length, not symmetric).numpy())
+
+
+@pytest.mark.parametrize(
+    ("length", "hop", "points", "mode"),
+    [(400, 160, 400, "reflect"), (63, 10, 40, "constant"), (64, 16, 64, None)],
+)
+def test_stft_and_its_inverse(length, hop, points, mode):
+    signal, window = noise(2, 3001), torch.hamming_window(points)
+    theirs = dict(n_fft=length, hop_length=hop, win_length=points, window=window, center=bool(mode))
+    ours = dict(hop=hop, window=window.numpy(), uncentered=not mode)
+    wanted = torch.stft(torch.tensor(signal), **theirs, pad_mode=mode, return_complex=True)
+    got = wf.stft(signal, length, **ours, pad_with_zeros=mode == "constant")
+    assert_close(wf.numpy(got), wanted.mT.numpy(), 1e-5)
+    changed = wanted * wanted
+    got = wf.istft(changed.mT.numpy(), length, **ours)
+    assert_close(wf.numpy(got), torch.istft(changed, **theirs).numpy(), 1e-5)
+
+
+@pytest.mark.parametrize(("scale", "norm"), [("slaney", "slaney"), ("htk", None), ("kaldi", None)])
+def test_mel_filters(scale, norm):
+    wanted = audio_utils.mel_filter_bank(257, 40, 30, 7600, 16000, norm, scale, scale == "kaldi")
+    scale = getattr(wf.lib, f"WF_MEL_{scale.upper()}")
+    got = wf.mel_filters(16000, 512, bands=40, low=30, high=7600, scale=scale, unit_peaks=not norm)
+    assert_close(wf.numpy(got), wanted, 1e-5)
+
+
+def test_kaldi_filter_bank():
+    signal = noise(8000) * 32768 + 100
+    wanted = audio_utils.spectrogram(
+        signal,
+        audio_utils.window_function(400, "povey", periodic=False),
+        frame_length=400,
+        hop_length=160,
+        fft_length=512,
+        power=2.0,
+        center=False,
+        preemphasis=0.97,
+        mel_filters=audio_utils.mel_filter_bank(257, 80, 20, 8000, 16000, None, "kaldi", True),
+        log_mel="log",
+        remove_dc_offset=True,
+    )
+    assert_close(wf.numpy(wf.kaldi_filter_bank(signal, 16000, bands=80)), wanted.T)
+
+
+def test_loudness_follows_the_standards_recursive_filters():
+    audio = np.cumsum(noise(2, 6, 144_000), -1) / 200 * np.linspace(0, 1, 144_000) ** 3
+    shelf = [1.53512485958697, -2.69169618940638, 1.19839281085285]
+    weighted = scipy.signal.lfilter(shelf, [1, -1.69065929318241, 0.73248077421585], audio)
+    weighted = scipy.signal.lfilter([1, -2, 1], [1, -1.99004745483398, 0.99007225036621], weighted)
+    blocks = np.lib.stride_tricks.sliding_window_view(weighted**2, 19200, -1)[..., ::4800, :]
+    wanted = []
+    for powers in [1, 1, 1, 0, 1.41, 1.41] @ blocks.mean(-1):
+        powers = powers[10 * np.log10(powers) - 0.691 > -70]
+        wanted.append(10 * np.log10(powers[powers > powers.mean() / 10].mean()) - 0.691)
+    got = wf.numpy(wf.loudness(audio.astype(np.float32), 48000))
+    np.testing.assert_allclose(got, wanted, atol=1e-3)
