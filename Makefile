@@ -36,7 +36,7 @@ test-oracles: all ## Compare with NumPy, SciPy, MLX and others, which it install
 	@$(oracles) -m "not slow"
 
 test-models: all ## Compare the models with transformers' and mlx-lm's; it installs PyTorch
-	@scripts/setup.sh oracles
+	@scripts/setup.sh oracles speech
 	@"$$(scripts/venv.sh models)/bin/python" -m pytest --quiet tests/transformers
 	@PYTHONPATH=tests/python "$$(scripts/venv.sh models)/bin/python" -m pytest --quiet \
 	  tests/kernels/published.py
@@ -47,7 +47,7 @@ test-full: tests test-oracles test-models ## Run those and the slow tests: train
 	@scripts/check-install.sh fetch
 	@scripts/neon.sh
 
-bench: ## Time Weft beside PyTorch; ARGS=language or embedding races models; ARGS=--help lists flags
+bench: ## Time Weft beside PyTorch; ARGS=language, embedding or speech races models; ARGS=--help lists flags
 	@scripts/setup.sh build
 	@$(compile) weft_bench $(CMAKE_ARGS)
 	@bench/run.sh --bin "$$BUILD/bin" $(ARGS)

@@ -6,6 +6,8 @@
 #include "common/failure.h"
 #include "speech/whisper_decode.h"
 
+enum { SHORTLIST = 64 };
+
 static const wf_encoder_names ENCODER_NAMES = {
     {"self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj", "self_attn.out_proj"},
     "self_attn_layer_norm",
@@ -81,6 +83,21 @@ static wf_status load_decoder(wf_speech *speech, const wf_config *config) {
   return wf_problem_raise(&loader->problem);
 }
 
+// On the CPU, most of a small model's step goes in reading the head. Its rows for text get a copy
+// in 8 bits, which is enough to find the few that matter.
+static wf_status sketch_head(wf_whisper *whisper, const wf_loader *loader) {
+  wf_array weight = whisper->head.weight.parts.data;
+  if (loader->is_exact || whisper->head.weight.is_quantized || wf_dim(weight, 1) % 32 ||
+      whisper->ids.end < 4 * SHORTLIST || wf_default_stream().device.kind != WF_CPU) {
+    return WF_OK;
+  }
+  wf_scope scope = wf_scope_open();
+  whisper->sketch = wf_quantize(wf_narrow(weight, 0, 0, whisper->ids.end), .mode = WF_QUANT_Q8_0);
+  wf_retain(whisper->sketch.data);
+  wf_scope_close(&scope);
+  return WF_EVAL(whisper->sketch.data);
+}
+
 static wf_status load(wf_speech *speech, const wf_speech_files *files) {
   wf_whisper *whisper = speech->network;
   const wf_config *config = &files->config;
@@ -98,7 +115,8 @@ static wf_status load(wf_speech *speech, const wf_speech_files *files) {
   if (load_decoder(speech, config)) return wf_last_status();
   whisper->mel_filters =
       wf_retain(wf_mel_filters(speech->info.sample_rate, whisper->frame_length, .bands = bands));
-  return wf_check(whisper->mel_filters) ?: wf_whisper_load_vocabulary(speech, files);
+  return wf_check(whisper->mel_filters) ?: wf_whisper_load_vocabulary(speech, files)
+                                       ?: sketch_head(whisper, &speech->loader);
 }
 
 static void free_network(void *network) {
@@ -106,6 +124,7 @@ static void free_network(void *network) {
   wf_release(whisper->mel_filters);
   wf_release(whisper->opening_bans);
   wf_release(whisper->bans);
+  wf_release(whisper->sketch.data);
   wf_encoder_free(&whisper->encoder);
   free(whisper->blocks.items);
   wf_tokenizer_free(whisper->tokenizer);
@@ -191,7 +210,7 @@ static wf_array attend_to_sound(const wf_attention *cross, wf_array x, const wf_
                           NULL);
 }
 
-// The logits (last, vocabulary) that follow each of the last of `ids` (count).
+// What the head takes, (last, width), for the last of `ids` (count).
 static wf_array decode(const wf_whisper *whisper, wf_whisper_memory *memory, wf_array ids,
                        int64_t last) {
   WF_SCOPE;
@@ -213,14 +232,29 @@ static wf_array decode(const wf_whisper *whisper, wf_whisper_memory *memory, wf_
     x = wf_add(x, wf_linear_apply(&block->down, whisper->encoder.settings.activation(inner)));
   }
   x = wf_reshape(wf_narrow(x, 1, count - last, last), WF_SHAPE(last, -1));
-  return wf_escape(wf_linear_apply(&whisper->head, wf_norm_apply(&whisper->decoder_norm, x)));
+  return wf_escape(wf_norm_apply(&whisper->decoder_norm, x));
+}
+
+// The logits are exact for the likeliest text that is allowed, and for all that is no text.
+static wf_array apply_sketched_head(const wf_whisper *whisper, wf_array x) {
+  wf_array weight = whisper->head.weight.parts.data;
+  int64_t end = whisper->ids.end;
+  wf_array rough = wf_quantized_matmul(x, whisper->sketch, .round_activations = true);
+  wf_array picks = wf_argtopk(wf_add(rough, wf_narrow(whisper->bans, 0, 0, end)), SHORTLIST);
+  wf_array picked = wf_take(weight, wf_flatten(picks), .axis = WF_INT(0));
+  wf_array text = wf_put_along_axis(rough, picks, wf_matmul(x, wf_transpose(picked)), 1);
+  wf_array others = wf_narrow(whisper->head.transposed, 1, end, wf_dim(weight, 0) - end);
+  return wf_concatenate(WF_ARRAYS(text, wf_matmul(x, others)), 1);
 }
 
 wf_array wf_whisper_read(const wf_whisper *whisper, wf_whisper_memory *memory, const int32_t *ids,
                          size_t count) {
   wf_array text = wf_from_data(ids, count, WF_INT32, WF_SHAPE((int64_t)count));
   if (wf_failed(text)) return text;
-  return wf_astype(decode(whisper, memory, text, 1), WF_FLOAT32);
+  WF_SCOPE;
+  wf_array x = decode(whisper, memory, text, 1);
+  x = whisper->sketch.data ? apply_sketched_head(whisper, x) : wf_linear_apply(&whisper->head, x);
+  return wf_escape(wf_astype(x, WF_FLOAT32));
 }
 
 static wf_array forward(const wf_speech *speech, wf_array audio, wf_array tokens) {
@@ -242,7 +276,7 @@ static wf_array forward(const wf_speech *speech, wf_array audio, wf_array tokens
   wf_array logits =
       remember_sound(whisper, wf_whisper_features(whisper, log_mel, wf_max(log_mel)), &memory)
           ? wf_last_error_array()
-          : decode(whisper, &memory, tokens, wf_size(tokens));
+          : wf_linear_apply(&whisper->head, decode(whisper, &memory, tokens, wf_size(tokens)));
   wf_whisper_memory_free(&memory);
   return logits;
 }

@@ -29,6 +29,7 @@ typedef struct wf_whisper {
   wf_linear embedding, text_positions, head;
   WF_VECTOR(wf_whisper_block) blocks;
   wf_norm decoder_norm;
+  wf_quantized sketch;  // of the head; it may be absent
 
   wf_tokenizer *tokenizer;
   wf_whisper_ids ids;

@@ -17,9 +17,9 @@ static double distance(wf_array a, wf_array b) {
   return wf_item(wf_max(wf_abs(wf_sub(a, b))));
 }
 
-#define assert_near(got, wanted, tolerance)                          \
-  do {                                                               \
-    double got_ = got;                                               \
+#define assert_near(got, wanted, tolerance)                              \
+  do {                                                                   \
+    double got_ = got;                                                   \
     if (!(fabs(got_ - (wanted)) <= (tolerance))) fail_msg("%.9g", got_); \
   } while (0)
 
@@ -66,7 +66,10 @@ TEST(files_that_are_no_whole_audio_name_the_cause) {
   expect_unreadable("", 0, "bad.wav: the file is empty");
   expect_unreadable("Dear diary, today I rained.", 27, "not audio in a known format");
   expect_unreadable("<!DOCTYPE html><html>", 21, "HTML");
-  expect_unreadable("\0\0\0\x20" "ftypM4A \0\0\0\0", 16, "MP4 or M4A");
+  expect_unreadable(
+      "\0\0\0\x20"
+      "ftypM4A \0\0\0\0",
+      16, "MP4 or M4A");
   expect_unreadable("OggS\0\2", 6, "cut short");
   assert_fails(wf_check(wf_audio_load(".")), WF_IO_ERROR, "it is a folder");
 
@@ -84,7 +87,8 @@ TEST(a_failed_save_leaves_the_file) {
   assert_ok(wf_audio_save("kept.wav", FLOATS(0.5), 8000));
   assert_fails(wf_audio_save("kept.wav", FLOATS(NAN), 8000), WF_VALUE_ERROR, "not finite");
   assert_fails(wf_audio_save("kept.wav", FLOATS(0), 0), WF_VALUE_ERROR, "sample rate");
-  assert_fails(wf_audio_save("kept.wav", noise(WF_SHAPE(2000, 2)), 8000), WF_VALUE_ERROR, "(2000,2)");
+  assert_fails(wf_audio_save("kept.wav", noise(WF_SHAPE(2000, 2)), 8000), WF_VALUE_ERROR,
+               "(2000,2)");
   assert_fails(wf_audio_save("kept.MP3", FLOATS(0), 8000), WF_VALUE_ERROR, "only WAV");
   assert_values(wf_audio_load("kept.wav"), 0.5);
 }
@@ -119,7 +123,8 @@ TEST(the_inverse_stft_restores_a_batch) {
 // Below 1 kHz, Slaney's scale is linear.
 TEST(mel_filters_are_triangles) {
   wf_array filters = wf_mel_filters(1200, 12, .bands = 2, .unit_peaks = true);
-  wf_array wanted = wf_reshape(FLOATS(0, .5, 1, .5, 0, 0, 0, 0, 0, 0, .5, 1, .5, 0), WF_SHAPE(2, 7));
+  wf_array wanted =
+      wf_reshape(FLOATS(0, .5, 1, .5, 0, 0, 0, 0, 0, 0, .5, 1, .5, 0), WF_SHAPE(2, 7));
   assert_near(distance(wf_transpose(filters), wanted), 0, 1e-6);
   assert_near(distance(wf_mul(wf_mel_filters(1200, 12, .bands = 2), 200), filters), 0, 1e-6);
   assert_fails(wf_check(wf_mel_filters(1200, 12, .high = 601)), WF_VALUE_ERROR, "0 to 601 Hz");

@@ -32,7 +32,8 @@ static wf_array wav2vec2_logits(void) { return logits_of(tiny_wav2vec2(""), NULL
 
 static wf_array wav2vec2_logits_with_layer_norms(void) {
   return logits_of(
-      tiny_wav2vec2("`feat_extract_norm`: `layer`, `do_stable_layer_norm`: true, `conv_bias`: true"),
+      tiny_wav2vec2(
+          "`feat_extract_norm`: `layer`, `do_stable_layer_norm`: true, `conv_bias`: true"),
       NULL);
 }
 

@@ -74,9 +74,9 @@ static bool note_progress(double done, double total, void *last) {
 TEST(a_long_recording_gives_ordered_phrases_between_timestamps) {
   wf_speech *speech = loaded(tiny_whisper(""));
   double done = 0, end = 0;
-  wf_transcription *t = HEAR(speech, tiny_sound(2 * TINY_RATE), GREEDY,
-                             .condition_on_previous = true, .progress = note_progress,
-                             .context = &done);
+  wf_transcription *t =
+      HEAR(speech, tiny_sound(2 * TINY_RATE), GREEDY, .condition_on_previous = true,
+           .progress = note_progress, .context = &done);
   int count = 0;
   for (const wf_segment *s; (s = wf_transcription_next(t)); count++, end = s->end) {
     assert_true(s->start >= end && s->end >= s->start && s->end <= 2);
@@ -98,8 +98,8 @@ TEST(a_file_and_its_samples_give_one_transcript) {
   for (size_t i = 0; i < WF_COUNT_OF(models); i++) {
     const char *text = written(HEAR(models[i], audio, GREEDY, .chunk_seconds = 1));
     assert_true(strlen(text) > 20);
-    assert_string_equal(text,
-                        written(wf_transcribe(models[i], "stereo.wav", GREEDY, .chunk_seconds = 1)));
+    assert_string_equal(
+        text, written(wf_transcribe(models[i], "stereo.wav", GREEDY, .chunk_seconds = 1)));
     assert_string_equal(written(HEAR(models[i], wf_mul(audio, 1e-5), GREEDY)), "");
     assert_string_equal(written(HEAR(models[i], wf_narrow(audio, 0, 0, 0), GREEDY)), "");
     wf_speech_free(models[i]);
@@ -121,10 +121,10 @@ TEST(a_poor_text_is_written_again_and_the_best_is_kept) {
   double used = -1, greedy = mean_logprob(HEAR(speech, audio, GREEDY), &used);
   const double thresholds[] = {-99, greedy - 1e-6, 0}, wanted[] = {50, 0, 0};
   for (size_t i = 0; i < WF_COUNT_OF(thresholds); i++) {
-    mean_logprob(HEAR(speech, audio, .temperatures = temperatures, .temperature_count = 3,
-                      .logprob_threshold = WF_FLOAT(thresholds[i]),
-                      .no_speech_threshold = WF_FLOAT(1)),
-                 &used);
+    mean_logprob(
+        HEAR(speech, audio, .temperatures = temperatures, .temperature_count = 3,
+             .logprob_threshold = WF_FLOAT(thresholds[i]), .no_speech_threshold = WF_FLOAT(1)),
+        &used);
     assert_true(used == wanted[i]);
   }
   wf_speech_free(speech);
@@ -149,7 +149,8 @@ static bool stop_at_once(double done, double total, void *unused) {
 
 TEST(progress_can_end_a_transcription) {
   wf_speech *speech = loaded(tiny_whisper(""));
-  assert_string_equal(written(HEAR(speech, tiny_sound(9000), GREEDY, .progress = stop_at_once)), "");
+  assert_string_equal(written(HEAR(speech, tiny_sound(9000), GREEDY, .progress = stop_at_once)),
+                      "");
   wf_speech_free(speech);
 }
 

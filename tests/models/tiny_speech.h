@@ -5,7 +5,17 @@
 
 // Whisper's window is 800 samples, and a timestamp counts 32. wav2vec2's frames are 20 apart.
 enum { TINY_RATE = 4000, TINY_WINDOW = 800, TINY_TICK = 32 };
-enum { END = 3, START, ENGLISH, FRENCH, TRANSLATE, TRANSCRIBE, PREVIOUS, NO_TIMES = 11, FIRST_TIME };
+enum {
+  END = 3,
+  START,
+  ENGLISH,
+  FRENCH,
+  TRANSLATE,
+  TRANSCRIBE,
+  PREVIOUS,
+  NO_TIMES = 11,
+  FIRST_TIME
+};
 
 // `settings` follow the usual ones, and may replace some.
 static inline wf_speech *load_tiny(const char *folder, const char *usual, const char *settings) {

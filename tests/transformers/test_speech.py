@@ -150,7 +150,9 @@ def test_wav2vec2_transcripts_and_word_times(long_file):
 
 @pytest.mark.parametrize(("noise", "hum"), [(0, 0), (0.003, 0), (0.001, 0.1)])
 def test_no_text_is_invented(tmp_path, noise, hum):
-    audio = np.random.default_rng(0).normal(0, noise, 160_000) + hum * np.sin(np.arange(160_000) / 40)
+    audio = np.random.default_rng(0).normal(0, noise, 160_000) + hum * np.sin(
+        np.arange(160_000) / 40
+    )
     soundfile.write(tmp_path / "quiet.wav", audio, 16000)
     assert transcribe(TINY, tmp_path / "quiet.wav") == ""
 
