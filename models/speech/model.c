@@ -56,7 +56,7 @@ static wf_status read_files(wf_speech *speech, wf_speech_files *files) {
   }
   const wf_json *nested = wf_config_section(&processor, "feature_extractor").object;
   if (nested) files->preprocessor.object = nested;
-  speech->loader.quantization = wf_config_find(&files->config, "quantization");
+  wf_loader_read_quantization(&speech->loader, &files->config);
   speech->info.sample_rate = wf_config_size(&files->preprocessor, "sampling_rate", 16000);
   if (speech->info.sample_rate < WF_LEAST_SAMPLE_RATE || speech->info.sample_rate > 192000) {
     wf_config_reject(&files->preprocessor, "sampling_rate", "from 1000 to 192000");

@@ -65,6 +65,9 @@ static void load_position_conv(wf_wav2vec2 *model, wf_loader *loader, const wf_c
   int64_t width = model->encoder.settings.width;
   int64_t taps = wf_config_size(config, "num_conv_pos_embeddings", 128);
   model->position_groups = wf_config_size(config, "num_conv_pos_embedding_groups", 16);
+  if (width % model->position_groups) {
+    wf_config_reject(config, "num_conv_pos_embedding_groups", "a divisor of 'hidden_size'");
+  }
   bool is_old = wf_loader_has(loader, module, ".weight_g");
   const char *holder = is_old ? module : "wav2vec2.encoder.pos_conv_embed.conv.parametrizations";
   const char *names[] = {is_old ? ".weight_g" : ".weight.original0",
@@ -147,8 +150,7 @@ static wf_array forward(const wf_speech *speech, wf_array audio, wf_array tokens
   if (tokens || wf_size(audio) < model->reach) {
     return wf_error_array(WF_VALUE_ERROR,
                           "[speech_forward] wav2vec2 takes %" PRId64
-                          " samples or more, and no "
-                          "`tokens`",
+                          " samples or more, and no `tokens`",
                           model->reach);
   }
   wf_array x = wf_reshape(audio, WF_SHAPE(1, -1, 1));

@@ -128,11 +128,11 @@ static wf_status window_at(wf_transcription *t, int64_t frame, window *found) {
   int64_t hop = whisper->hop, half = whisper->frame_length / 2, span = whisper->frame_count * hop;
   int64_t middle = frame * hop, first = wf_max64(middle - half, 0);
   wf_samples samples;
+  *found = (window){0};
   if (wf_recording_get(&t->recording, first, middle + span + half - first, &samples)) {
     return wf_last_status();
   }
   int64_t end = first + samples.count;
-  *found = (window){0};
   if (end - middle < hop) return WF_OK;
   found->sound = wf_sound_of(samples, t->speech->info.sample_rate);
 

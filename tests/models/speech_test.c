@@ -36,19 +36,19 @@ static void expect_refusal(const void *made, wf_status kind, const char *text) {
 static int32_t likeliest(const wf_speech *speech, wf_array audio, const int32_t *ids, int64_t count,
                          bool is_first) {
   wf_array tokens = wf_from_data(ids, (size_t)count, WF_INT32, WF_SHAPE(count));
-  float logits[38];
+  float logits[TINY_VOCABULARY];
   wf_array all = wf_speech_forward(speech, audio, .tokens = tokens);
-  assert_ok(wf_read(wf_narrow(all, 0, count - 1, 1), logits, 38, WF_FLOAT32));
+  assert_ok(wf_read(wf_narrow(all, 0, count - 1, 1), logits, TINY_VOCABULARY, WF_FLOAT32));
   int32_t best = 0;
-  for (int32_t id = 1; id < 38; id++) {
-    bool is_banned = (id >= START && id < NO_TIMES) || (is_first && id <= END && id >= 2);
+  for (int32_t id = 1; id < TINY_VOCABULARY; id++) {
+    bool is_banned = (id >= START && id < NO_TIMES) || (is_first && (id == 2 || id == END));
     if (!is_banned && logits[id] > logits[best]) best = id;
   }
   return best;
 }
 
-TEST(cached_decoding_follows_the_logits_of_whole_passes) {
-  wf_speech *speech = loaded(tiny_whisper(""));
+static void expect_the_text_of_whole_passes(const char *settings) {
+  wf_speech *speech = loaded(tiny_whisper(settings));
   wf_array audio = tiny_sound(700);
   int32_t ids[16] = {PREVIOUS, 2, 1, START, FRENCH, TRANSLATE, NO_TIMES}, count = 7;
   for (; count < 16 && (count == 7 || ids[count - 1] != END); count++) {
@@ -65,6 +65,12 @@ TEST(cached_decoding_follows_the_logits_of_whole_passes) {
   wf_speech_free(speech);
 }
 
+// At a width of 32, the head is first applied in 8 bits.
+TEST(cached_decoding_follows_the_logits_of_whole_passes) {
+  expect_the_text_of_whole_passes("");
+  expect_the_text_of_whole_passes("`d_model`: 32");
+}
+
 static bool note_progress(double done, double total, void *last) {
   assert_true(done >= *(double *)last && done <= total && total == 2);
   *(double *)last = done;
@@ -78,9 +84,10 @@ TEST(a_long_recording_gives_ordered_phrases_between_timestamps) {
       HEAR(speech, tiny_sound(2 * TINY_RATE), GREEDY, .condition_on_previous = true,
            .progress = note_progress, .context = &done);
   int count = 0;
-  for (const wf_segment *s; (s = wf_transcription_next(t)); count++, end = s->end) {
+  for (const wf_segment *s; (s = wf_transcription_next(t)); count++) {
     assert_true(s->start >= end && s->end >= s->start && s->end <= 2);
     assert_true(s->ids[0] >= FIRST_TIME && s->ids[1] < END);
+    end = s->end;
   }
   wf_transcription_info info = {.size = sizeof info};
   assert_ok(wf_transcription_get_info(t, &info));
@@ -106,27 +113,33 @@ TEST(a_file_and_its_samples_give_one_transcript) {
   }
 }
 
-static double mean_logprob(wf_transcription *t, double *temperature) {
+// The figures of its only segment.
+static wf_segment verdict_of(wf_transcription *t) {
   const wf_segment *segment = wf_transcription_next(t);
-  double logprob = segment ? segment->mean_logprob : -INFINITY;
-  if (segment) *temperature = segment->temperature;
-  written(t);
-  return logprob;
+  assert_non_null(segment);
+  wf_segment verdict = *segment;
+  assert_string_equal(written(t), "");
+  return verdict;
 }
 
+static double temperature_kept(const wf_speech *speech, double first, double second,
+                               double least_logprob, double most_compression) {
+  return verdict_of(HEAR(speech, tiny_sound(TINY_WINDOW), .temperatures = (double[]){first, second},
+                         .temperature_count = 2, .logprob_threshold = WF_FLOAT(least_logprob),
+                         .compression_threshold = WF_FLOAT(most_compression),
+                         .no_speech_threshold = WF_FLOAT(1)))
+      .temperature;
+}
+
+// The greedy text is the likelier, and repeats itself more.
 TEST(a_poor_text_is_written_again_and_the_best_is_kept) {
   wf_speech *speech = loaded(tiny_whisper(""));
-  wf_array audio = tiny_sound(TINY_WINDOW);
-  const double temperatures[] = {50, 0, 50};
-  double used = -1, greedy = mean_logprob(HEAR(speech, audio, GREEDY), &used);
-  const double thresholds[] = {-99, greedy - 1e-6, 0}, wanted[] = {50, 0, 0};
-  for (size_t i = 0; i < WF_COUNT_OF(thresholds); i++) {
-    mean_logprob(
-        HEAR(speech, audio, .temperatures = temperatures, .temperature_count = 3,
-             .logprob_threshold = WF_FLOAT(thresholds[i]), .no_speech_threshold = WF_FLOAT(1)),
-        &used);
-    assert_true(used == wanted[i]);
-  }
+  wf_segment greedy = verdict_of(HEAR(speech, tiny_sound(TINY_WINDOW), GREEDY));
+  assert_true(temperature_kept(speech, 50, 0, -99, 99) == 50);
+  assert_true(temperature_kept(speech, 50, 0, greedy.mean_logprob - 1e-6, 99) == 0);
+  assert_true(temperature_kept(speech, 0, 50, -99, greedy.compression_ratio - 1e-6) == 50);
+  assert_true(temperature_kept(speech, 0, 50, 0, 99) == 0);
+  assert_true(temperature_kept(speech, 0, 50, 0, greedy.compression_ratio - 1e-6) == 50);
   wf_speech_free(speech);
 }
 
@@ -197,7 +210,7 @@ TEST(wrong_options_and_samples_are_refused) {
 
 TEST(wrong_models_are_refused) {
   expect_refusal(tiny_whisper("`model_type`: `bert`"), WF_UNSUPPORTED_ERROR, "'bert'");
-  expect_refusal(tiny_whisper("`vocab_size`: 9"), WF_VALUE_ERROR, "lacks <|startofprev|>");
+  expect_refusal(tiny_whisper("`vocab_size`: 306"), WF_VALUE_ERROR, "lacks <|startofprev|>");
   expect_refusal(tiny_whisper("`d_model`: 15"), WF_VALUE_ERROR, "2 heads");
   expect_refusal(tiny_wav2vec2("`conv_stride`: [5]"), WF_VALUE_ERROR, "'conv_stride'");
   expect_refusal(tiny_wav2vec2("`add_adapter`: true"), WF_UNSUPPORTED_ERROR, "'add_adapter'");

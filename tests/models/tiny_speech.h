@@ -5,16 +5,19 @@
 
 // Whisper's window is 800 samples, and a timestamp counts 32. wav2vec2's frames are 20 apart.
 enum { TINY_RATE = 4000, TINY_WINDOW = 800, TINY_TICK = 32 };
+// Text has most of the ids, as in a real model, so that made-up weights write some.
 enum {
-  END = 3,
+  END = 300,
   START,
   ENGLISH,
   FRENCH,
   TRANSLATE,
   TRANSCRIBE,
   PREVIOUS,
-  NO_TIMES = 11,
-  FIRST_TIME
+  NO_SPEECH,
+  NO_TIMES,
+  FIRST_TIME,
+  TINY_VOCABULARY = FIRST_TIME + TINY_WINDOW / TINY_TICK + 1
 };
 
 // `settings` follow the usual ones, and may replace some.
@@ -28,22 +31,35 @@ static inline wf_speech *load_tiny(const char *folder, const char *usual, const 
   return wf_speech_load(folder, .random_weights = true);
 }
 
+// Its text is "a", "b", a space, and then words.
+static inline void put_whisper_tokenizer(const char *path) {
+  static const char *const specials[] = {"endoftext",   "startoftranscript", "en",
+                                         "fr",          "translate",         "transcribe",
+                                         "startofprev", "nospeech",          "notimestamps"};
+  char text[8192] =
+      "{`pre_tokenizer`: {`type`:`ByteLevel`, `add_prefix_space`:false},"
+      " `decoder`: {`type`:`ByteLevel`},"
+      " `model`: {`merges`: [], `vocab`: {`a`:0, `b`:1, `Ġ`:2";
+  char *at = text + strlen(text), *end = text + sizeof text;
+  for (int id = 3; id < END; id++) at += snprintf(at, (size_t)(end - at), ", `Ġw%d`:%d", id, id);
+  for (int id = END; id < FIRST_TIME; id++) {
+    at += snprintf(at, (size_t)(end - at), ", `<|%s|>`:%d", specials[id - END], id);
+  }
+  snprintf(at, (size_t)(end - at), "}}}");
+  put_json(path, text);
+}
+
 static inline wf_speech *tiny_whisper(const char *settings) {
   mkdir("whisper", 0777);
-  put_json("whisper/tokenizer.json",
-           "{`model`: {`merges`: [], `vocab`: {`a`:0, `b`:1, `Ġ`:2, `<|endoftext|>`:3,"
-           " `<|startoftranscript|>`:4, `<|en|>`:5, `<|fr|>`:6, `<|translate|>`:7,"
-           " `<|transcribe|>`:8, `<|startofprev|>`:9, `<|nospeech|>`:10, `<|notimestamps|>`:11}},"
-           " `pre_tokenizer`: {`type`:`ByteLevel`, `add_prefix_space`:false},"
-           " `decoder`: {`type`:`ByteLevel`}}");
+  put_whisper_tokenizer("whisper/tokenizer.json");
   return load_tiny("whisper",
-                   "`model_type`: `whisper`, `vocab_size`: 38, `d_model`: 16, `num_mel_bins`: 8,"
+                   "`model_type`: `whisper`, `vocab_size`: 335, `d_model`: 16, `num_mel_bins`: 8,"
                    " `encoder_layers`: 1, `encoder_attention_heads`: 2, `encoder_ffn_dim`: 32,"
                    " `decoder_layers`: 2, `decoder_attention_heads`: 2, `decoder_ffn_dim`: 32,"
                    " `max_source_positions`: 25, `max_target_positions`: 16,"
                    " `is_multilingual`: true, `tie_word_embeddings`: false,"
-                   " `max_initial_timestamp_index`: 2, `begin_suppress_tokens`: [2, 3],"
-                   " `suppress_tokens`: [4, 5, 6, 7, 8, 9, 10]",
+                   " `max_initial_timestamp_index`: 2, `begin_suppress_tokens`: [2, 300],"
+                   " `suppress_tokens`: [301, 302, 303, 304, 305, 306, 307]",
                    settings);
 }
 

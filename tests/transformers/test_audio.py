@@ -83,8 +83,14 @@ def test_windows(name, length, symmetric):
 )
 def test_stft_and_its_inverse(length, hop, points, mode):
     signal, window = noise(2, 3001), torch.hamming_window(points)
-    theirs = dict(n_fft=length, hop_length=hop, win_length=points, window=window, center=bool(mode))
-    ours = dict(hop=hop, window=window.numpy(), uncentered=not mode)
+    theirs = {
+        "n_fft": length,
+        "hop_length": hop,
+        "win_length": points,
+        "window": window,
+        "center": bool(mode),
+    }
+    ours = {"hop": hop, "window": window.numpy(), "uncentered": not mode}
     wanted = torch.stft(torch.tensor(signal), **theirs, pad_mode=mode, return_complex=True)
     got = wf.stft(signal, length, **ours, pad_with_zeros=mode == "constant")
     assert_close(wf.numpy(got), wanted.mT.numpy(), 1e-5)

@@ -48,7 +48,7 @@ def whisper(name):
 
 def generate(name, path, prompt=None, **options):
     (processor, model), audio = whisper(name), read(path)
-    whole = dict(truncation=False, padding="longest") if len(audio) > 480_000 else {}
+    whole = {"truncation": False, "padding": "longest"} if len(audio) > 480_000 else {}
     features = processor(audio, sampling_rate=16000, return_tensors="pt", **whole).input_features
     if prompt:
         options["prompt_ids"] = processor.get_prompt_ids(prompt, return_tensors="pt")
@@ -116,7 +116,7 @@ def test_a_prompt_steers_whisper():
 
 @pytest.mark.parametrize("conditioned", [False, True])
 def test_long_recordings_have_the_same_segments(long_file, conditioned):
-    options = dict(return_timestamps=True, return_segments=True)
+    options = {"return_timestamps": True, "return_segments": True}
     wanted = generate(TINY, long_file, condition_on_prev_tokens=conditioned, **options)
     flags = ["--json", "--temp", "0"] + ["--condition-on-previous-text"] * conditioned
     got = json.loads(transcribe(TINY, long_file, *flags))
