@@ -40,6 +40,6 @@ their headers and the weft command.")
   # These are loaded at run time, so dpkg-shlibdeps cannot see them.
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
       "ca-certificates, libcurl4, libedit2, libjpeg62-turbo | libjpeg-turbo8, libpng16-16, \
-libopenblas0, libvulkan1, libyaml-0-2, zlib1g")
+libopenblas0, libsndfile1, libsoxr0, libvulkan1, libyaml-0-2, zlib1g")
   include(CPack)
 endif()

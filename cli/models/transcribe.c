@@ -13,9 +13,13 @@
 enum { MOST_TEMPERATURES = 32 };
 
 static const flag model_flags[] = {
-    MODEL_FLAG(), REVISION_FLAG,
-    REFRESH_FLAG, {"dtype", "DTYPE", "of the activations; default: the model's own", DTYPES},
-    DEVICE_FLAG,  VERBOSE_FLAG,
+    {"model", "MODEL", "a folder, or a name on the Hugging Face hub", .kind = PATH_NAME,
+     .is_required = true},
+    REVISION_FLAG,
+    REFRESH_FLAG,
+    {"dtype", "DTYPE", "of the activations; default: the model's own", DTYPES},
+    DEVICE_FLAG,
+    VERBOSE_FLAG,
     {0}};
 
 static const flag file_flags[] = {

@@ -151,8 +151,8 @@ static wf_status window_at(wf_transcription *t, int64_t frame, window *found) {
 }
 
 static wf_status note_peak(wf_whisper_state *state, wf_array log_mel) {
-  double peak;
-  if (wf_read(wf_max(log_mel), &peak, 1, WF_FLOAT64)) return wf_last_status();
+  float peak;
+  if (wf_read(wf_max(log_mel), &peak, 1, WF_FLOAT32)) return wf_last_status();
   state->peak = fmax(state->peak, peak);
   return WF_OK;
 }

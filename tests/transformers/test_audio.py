@@ -58,8 +58,17 @@ def test_an_mp3_that_states_no_length_is_read_to_its_end(tmp_path):
     audio = np.concatenate([noise(1, 5000), np.zeros((1, 400_000), np.float32)], 1)
     data = saved(tmp_path / "sound", "mp3", audio).read_bytes()
     first_sound = data.index(b"\xff\xfb", data.index(b"Xing") + 150)
-    (tmp_path / "sound").write_bytes(data[first_sound:])
-    assert wf.numpy(wf.audio_load(tmp_path / "sound")).size >= audio.size
+    for tag in [b"", b"ID3\4\0\0\0\0\0\x20" + bytes(32)]:
+        (tmp_path / "sound").write_bytes(tag + data[first_sound:])
+        assert 0 <= wf.numpy(wf.audio_load(tmp_path / "sound")).size - audio.size < 3 * 1152
+
+
+@pytest.mark.parametrize("kind", ["mp3", "vorbis", "opus"])
+def test_files_that_were_put_end_to_end_are_refused(tmp_path, kind):
+    parts = [saved(tmp_path / "sound", kind, noise(1, 50_000)).read_bytes() for _ in range(2)]
+    (tmp_path / "sound").write_bytes(b"".join(parts))
+    with pytest.raises(WeftError, match="several files"):
+        wf.audio_load(tmp_path / "sound")
 
 
 @pytest.mark.parametrize("dtype", ["int16", "float32"])
