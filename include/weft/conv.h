@@ -4,6 +4,10 @@
 // plural, a list with one per axis (.strides = WF_INTS(2, 1)). Setting both is a value error, and
 // so is a window that is larger than the padded input. Along each axis the result has length (input
 // + 2 * padding - dilation * (window - 1) - 1) / stride + 1.
+//
+// On the CPU, a large 3x3 convolution with stride 1 and its gradients use Winograd's method, except
+// in float64. Its error is about 1e-6 of the result's norm, not of each element, so results that a
+// direct sum would give exactly, such as zeros and whole numbers, may come out slightly off.
 #ifndef WEFT_CONV_H
 #define WEFT_CONV_H
 

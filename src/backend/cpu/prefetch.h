@@ -1,12 +1,12 @@
 // Asking for memory before it is needed. Any address will do, in an array or not.
 #pragma once
 
-#include <stdint.h>
+#include "backend/cpu/simd.h"
 
 enum { WF_CACHE_LINE = 64, WF_PREFETCH_BYTES = 2048 };
 
 // Fetches what a stream that now reads `bytes` at `place` will read a little later.
-static inline __attribute__((always_inline)) void prefetch_ahead(const char *place, int64_t bytes) {
+WF_INLINE void prefetch_ahead(const char *place, int64_t bytes) {
   _Pragma("GCC unroll 4") for (int64_t at = 0; at < bytes; at += WF_CACHE_LINE) {
     __builtin_prefetch((const void *)((uintptr_t)place + WF_PREFETCH_BYTES + (uintptr_t)at));
   }

@@ -14,7 +14,6 @@
 //   load_bytes, store_bytes    the first `bytes` of a vector; the rest loads as zeros
 //   u32v_stream, finish_streaming   an aligned store that may bypass the cache, and its fence
 //   u32v_permute               lane i takes lane index[i]; with 8 or 16 lanes, the index wraps
-//   u32v_store_where           stores the lanes of a mask; it may rewrite the others as they are
 #pragma once
 
 #include <stdbool.h>
@@ -32,7 +31,14 @@
 #define WF_LANES (WF_SIMD_BYTES / 4)
 #define WF_LANES_64 (WF_SIMD_BYTES / 8)
 
+// Instrumenting every inlined and unrolled copy of a kernel takes minutes, so a build with
+// sanitizers forces neither.
+#ifdef WF_SANITIZED
+#define WF_INLINE static inline
+#else
 #define WF_INLINE static inline __attribute__((always_inline))
+#endif
+
 // Unrolls the next loop in full, which keeps an array of vectors in registers.
 #ifdef WF_SANITIZED
 #define WF_UNROLL

@@ -58,6 +58,3 @@ WF_INLINE void finish_streaming(void) { _mm_sfence(); }
 WF_INLINE u32v u32v_permute(u32v a, i32v index) {
   return (u32v)_mm256_permutevar8x32_epi32((__m256i)a, (__m256i)index);
 }
-WF_INLINE void u32v_store_where(void *target, i32v mask, u32v a) {
-  _mm256_maskstore_ps(target, (__m256i)mask, (__m256)a);
-}

@@ -44,6 +44,3 @@ WF_INLINE void finish_streaming(void) { _mm_sfence(); }
 WF_INLINE u32v u32v_permute(u32v a, i32v index) {
   return (u32v)_mm512_permutexvar_epi32((__m512i)index, (__m512i)a);
 }
-WF_INLINE void u32v_store_where(void *target, i32v mask, u32v a) {
-  _mm512_mask_storeu_epi32(target, _mm512_movepi32_mask((__m512i)mask), (__m512i)a);
-}

@@ -31,9 +31,3 @@ WF_INLINE void finish_streaming(void) {}
 WF_INLINE u32v u32v_permute(u32v a, i32v index) {
   return (u32v){a[index[0]], a[index[1]], a[index[2]], a[index[3]]};
 }
-WF_INLINE void u32v_store_where(void *target, i32v mask, u32v a) {
-  u32v old;
-  memcpy(&old, target, sizeof old);
-  a = (a & (u32v)mask) | (old & ~(u32v)mask);
-  memcpy(target, &a, sizeof a);
-}
