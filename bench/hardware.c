@@ -83,6 +83,8 @@ static const struct {
   loop *copy, *stream, *read, *flops;
 } loops[] = {
 #ifdef __x86_64__
+    {"amx", avx512_copy, avx512_stream, avx512_read, avx512_flops},
+    {"avx512bf16", avx512_copy, avx512_stream, avx512_read, avx512_flops},
     {"avx512", avx512_copy, avx512_stream, avx512_read, avx512_flops},
     {"avx2", avx2_copy, avx2_stream, avx2_read, avx2_flops},
 #endif

@@ -22,10 +22,12 @@ ISA_VARIABLES = "ATEN_CPU_CAPABILITY ONEDNN_MAX_CPU_ISA MKL_ENABLE_INSTRUCTIONS 
 ISA_VALUES = {
     "baseline": "default SSE41 SSE4_2 Nehalem",
     "avx2": "avx2 AVX2 AVX2 Haswell",
-    "avx512": "avx512 AVX512_CORE_BF16 AVX512_E3 SkylakeX",
+    "avx512": "avx512 AVX512_CORE_VNNI AVX512_E1 SkylakeX",
+    "avx512bf16": "avx512 AVX512_CORE_BF16 AVX512_E3 SkylakeX",
+    "amx": "avx512 AVX512_CORE_AMX AVX512_E4 SkylakeX",
 }
 NUMPY_AVX512 = "X86_V4 AVX512_ICL AVX512_SPR"
-NUMPY_DISABLED = {"baseline": f"X86_V3 {NUMPY_AVX512}", "avx2": NUMPY_AVX512, "avx512": ""}
+NUMPY_DISABLED = {"baseline": f"X86_V3 {NUMPY_AVX512}", "avx2": NUMPY_AVX512}
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Settings:
         if self.isa:
             environment |= zip(ISA_VARIABLES.split(), ISA_VALUES[self.isa].split(), strict=True)
             environment |= {"WEFT_ISA": self.isa}
-            environment |= {"NPY_DISABLE_CPU_FEATURES": NUMPY_DISABLED[self.isa]}
+            environment |= {"NPY_DISABLE_CPU_FEATURES": NUMPY_DISABLED.get(self.isa, "")}
         return environment
 
 

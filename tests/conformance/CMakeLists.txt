@@ -39,6 +39,12 @@ foreach(isa IN LISTS instruction_sets)
   add_conformance_test(${isa} "WEFT_DEVICE=cpu;WEFT_ISA=${isa}")
   set_tests_properties(conformance_${isa} PROPERTIES LABELS "conformance;slow")
 endforeach()
+if(avx512 IN_LIST instruction_sets)
+  # These two differ from avx512 only in their products of bfloat16.
+  foreach(isa avx512bf16 amx)
+    add_conformance_test(${isa} "WEFT_DEVICE=cpu;WEFT_ISA=${isa}" matmul/squares)
+  endforeach()
+endif()
 add_conformance_test(cuda "WEFT_DEVICE=cuda")
 
 # Without a GPU these run on lavapipe, where LLVM takes most of the time, and a quarter less with its

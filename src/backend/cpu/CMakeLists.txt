@@ -1,5 +1,5 @@
-# The CPU back end. backend.c, custom/ and linalg/ are compiled once; every other file once for
-# each instruction set.
+# The CPU back end. backend.c, custom/ and linalg/ are compiled once, dense/bfloat16/ with AVX-512,
+# and every other file once for each instruction set.
 
 set(WEFT_INSTRUCTION_SETS "" CACHE STRING "Build only these, such as avx2;baseline; empty for all")
 
@@ -7,8 +7,9 @@ file(GLOB plain_sources CONFIGURE_DEPENDS custom/*.c linalg/*.c)
 weft_add_objects(weft_cpu backend.c ${plain_sources})
 
 file(GLOB integer_sources CONFIGURE_DEPENDS quant/integer/*.c)
+file(GLOB bfloat16_sources CONFIGURE_DEPENDS dense/bfloat16/*.c)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS *.c)
-list(REMOVE_ITEM kernel_sources ${integer_sources})
+list(REMOVE_ITEM kernel_sources ${integer_sources} ${bfloat16_sources})
 list(REMOVE_ITEM kernel_sources ${CMAKE_CURRENT_SOURCE_DIR}/backend.c ${plain_sources})
 
 # These compute in float32, and are compiled again to compute in float64.
@@ -40,9 +41,8 @@ function(weft_add_instruction_set name)
   endforeach()
 endfunction()
 
-# Instrumenting every inlined and unrolled copy of a kernel takes minutes, so force neither.
 if(WEFT_SANITIZE)
-  add_compile_definitions(WF_SANITIZED always_inline=unused)
+  add_compile_definitions(WF_SANITIZED)
 endif()
 
 # The frames that gcc 12's AddressSanitizer moves to the heap lose the alignment of wide vectors.
@@ -55,6 +55,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   weft_add_instruction_set(avx2 -mavx2 -mfma -mf16c BYTE_DOTS -mavxvnni)
   weft_add_instruction_set(avx512 -mavx2 -mfma -mf16c -mavx512f -mavx512bw -mavx512dq -mavx512vl
     BYTE_DOTS -mavx512vnni)
+  if(TARGET weft_cpu_avx512)
+    target_sources(weft_cpu_avx512 PRIVATE ${bfloat16_sources})
+    set_property(SOURCE dense/bfloat16/dots.c PROPERTY COMPILE_OPTIONS -mavx512bf16)
+    set_property(SOURCE dense/bfloat16/amx.c PROPERTY COMPILE_OPTIONS -mamx-tile -mamx-bf16)
+  endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   weft_add_instruction_set(neon BYTE_DOTS -march=armv8.2-a+dotprod)
 else()

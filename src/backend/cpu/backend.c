@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "backend/cpu/dense/bfloat16/choice.h"
 #include "backend/cpu/kernel.h"
 #include "base/pool.h"
 #include "base/processors.h"
@@ -26,6 +27,8 @@ typedef struct instruction_set {
   const char *name;
   const wf_cpu_kernel *const *kernels;
   bool (*is_supported)(void);
+  // Where the set adds products of bfloat16: a matmul's kernel, or NULL if the table's is better.
+  const wf_cpu_kernel *(*matmul_for)(const wf_step *step);
 } instruction_set;
 
 extern wf_cpu_kernel_table wf_cpu_kernels_avx512, wf_cpu_kernels_avx2, wf_cpu_kernels_neon,
@@ -44,23 +47,49 @@ __attribute__((unused)) static bool has_avx512(void) {
   return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
 }
+
+__attribute__((unused)) static bool has_bfloat16_dots(void) {
+  return has_avx512() && __builtin_cpu_supports("avx512bf16");
+}
+
+// The processor must have tiles and their products, and the system must save both of their states.
+__attribute__((unused)) static bool has_amx(void) {
+  enum { FEATURES = 1 << 22 | 1 << 24, STATES = 1 << 17 | 1 << 18 };
+  unsigned eax, ebx, ecx, edx;
+  if (!has_avx512() || !__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx)) return false;
+  if ((edx & FEATURES) != FEATURES) return false;
+  __asm__ volatile("xgetbv" : "=a"(eax), "=d"(edx) : "c"(0));
+  return (eax & STATES) == STATES;
+}
 #endif
 
 // Those that were built, the best first.
 static const instruction_set instruction_sets[] = {
 #ifdef WF_WITH_AVX512
-    {"avx512", wf_cpu_kernels_avx512, has_avx512},
+    {"amx", wf_cpu_kernels_avx512, has_amx, wf_amx_matmul_for},
+    {"avx512bf16", wf_cpu_kernels_avx512, has_bfloat16_dots, wf_dots_matmul_for},
+    {"avx512", wf_cpu_kernels_avx512, has_avx512, NULL},
 #endif
 #ifdef WF_WITH_AVX2
-    {"avx2", wf_cpu_kernels_avx2, has_avx2},
+    {"avx2", wf_cpu_kernels_avx2, has_avx2, NULL},
 #endif
 #ifdef WF_WITH_NEON
-    {"neon", wf_cpu_kernels_neon, always},
+    {"neon", wf_cpu_kernels_neon, always, NULL},
 #endif
 #ifdef WF_WITH_BASELINE
-    {"baseline", wf_cpu_kernels_baseline, always},
+    {"baseline", wf_cpu_kernels_baseline, always, NULL},
 #endif
 };
+
+// Intel's dot products of bfloat16 are slower than its multiply-adds of float32.
+static bool gains(const instruction_set *set) {
+#ifdef WF_WITH_AVX512
+  return set->matmul_for != wf_dots_matmul_for || !__builtin_cpu_is("intel");
+#else
+  (void)set;
+  return true;
+#endif
+}
 
 static wf_status read_settings(const instruction_set **chosen) {
   if (wf_requested_threads() < 0) {
@@ -73,7 +102,7 @@ static wf_status read_settings(const instruction_set **chosen) {
   for (size_t i = 0; i < WF_COUNT_OF(instruction_sets); i++) {
     *chosen = &instruction_sets[i];
     if (!(*chosen)->is_supported()) continue;
-    if (!wanted || !*wanted || strcmp(wanted, (*chosen)->name) == 0) return WF_OK;
+    if (wanted && *wanted ? strcmp(wanted, (*chosen)->name) == 0 : gains(*chosen)) return WF_OK;
     size_t used = strlen(choices);
     snprintf(choices + used, sizeof choices - used, "%s%s", used ? ", " : "", (*chosen)->name);
   }
@@ -138,6 +167,13 @@ static const wf_cpu_kernel *find_kernel(const wf_context *context, wf_kernel_id 
   return ((const instruction_set *)context->state)->kernels[id];
 }
 
+static const wf_cpu_kernel *kernel_for(const wf_context *context, const wf_step *step) {
+  const instruction_set *set = context->state;
+  bool may_differ = step->kernel == WF_KERNEL_MATMUL && set->matmul_for;
+  const wf_cpu_kernel *special = may_differ ? set->matmul_for(step) : NULL;
+  return special ? special : find_kernel(context, step->kernel);
+}
+
 static bool has_kernel(const wf_context *context, const wf_request *request) {
   return find_kernel(context, request->kernel) != NULL;
 }
@@ -172,7 +208,7 @@ static wf_status prepare(wf_context *context, const wf_step *steps, size_t step_
   if (!list) return wf_cpu_out_of_memory();
   *workspace_bytes = 0;
   for (size_t i = 0; i < step_count; i++) {
-    const wf_cpu_kernel *kernel = find_kernel(context, steps[i].kernel);
+    const wf_cpu_kernel *kernel = kernel_for(context, &steps[i]);
     wf_prepared prepared = {0};
     wf_status status =
         kernel ? kernel->prepare(&steps[i], &list->arena, &prepared)
@@ -196,7 +232,7 @@ static wf_status launch(wf_context *context, void *executable, const wf_run *run
   for (size_t i = 0; i < list->count; i++) {
     const command *next = &list->commands[i];
     int64_t start = wf_profile_begin();
-    next->run(next->state, &(wf_launch){run, fault, fault->mask != 0});
+    next->run(next->state, &(wf_launch){run, fault, fault->mask != 0, NULL});
     if (start) wf_profile_end_step(start, context, next->step);
   }
   return WF_OK;

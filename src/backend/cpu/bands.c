@@ -22,6 +22,7 @@ typedef struct banded {
   size_t workspace_bytes;  // for each thread
   int source_count;
   source sources[WF_MAX_BANDED_OPERANDS];
+  const source *ahead;  // the one whose next band is fetched while a band is computed, or NULL
 } banded;
 
 typedef struct banded_run {
@@ -44,6 +45,13 @@ static void run_band(void *context, int64_t band, int thread) {
   if (self->workspace_bytes)
     run.workspace = (char *)run.workspace + (size_t)thread * self->workspace_bytes;
   launch.run = &run;
+  wf_upcoming upcoming;
+  if (self->ahead && (band + 2) * bands->band_rows <= bands->rows) {
+    int64_t bytes = bands->band_rows * self->ahead->row_bytes;
+    upcoming.next = (char *)addresses[self->ahead - self->sources] + bytes;
+    upcoming.end = upcoming.next + bytes;
+    launch.upcoming = &upcoming;
+  }
   const void **states = self->states[(band + 1) * bands->band_rows > bands->rows];
   for (int i = 0; i < bands->step_count; i++) {
     WF_ISA_NAME(wf_cpu_kernels)[bands->steps[i].kernel]->run(states[i], &launch);
@@ -132,6 +140,16 @@ static wf_status prepare_steps(banded *self, int64_t rows, wf_arena *arena, cons
   return WF_OK;
 }
 
+// The first step waits for its largest input, and the others then find it in the cache.
+static const source *first_input(const banded *self) {
+  const source *largest = NULL;
+  for (int i = 0; i < self->bands->steps->program->load_count; i++) {
+    if (self->sources[i].row_bytes > (largest ? largest->row_bytes : 0))
+      largest = &self->sources[i];
+  }
+  return largest;
+}
+
 static wf_status prepare_bands(const wf_step *step, wf_arena *arena, wf_prepared *prepared) {
   banded *self = WF_ARENA_NEW(arena, banded, 1);
   if (!self) return wf_cpu_out_of_memory();
@@ -139,6 +157,7 @@ static wf_status prepare_bands(const wf_step *step, wf_arena *arena, wf_prepared
   wf_status status = prepare_steps(self, bands->band_rows, arena, &self->states[0]);
   int64_t rest = bands->rows % bands->band_rows;
   if (status == WF_OK && rest) status = prepare_steps(self, rest, arena, &self->states[1]);
+  if (status == WF_OK) self->ahead = first_input(self);
   prepared->state = self;
   prepared->workspace_bytes = self->workspace_bytes * (size_t)wf_thread_count();
   return status;

@@ -3,7 +3,7 @@
 // Both walk three arrays together: the index, the dense array that has its shape (gather's output,
 // scatter's updates), and the indexed array, where the index stands in for one axis.
 #include "backend/cpu/fold.h"
-#include "backend/cpu/simd.h"
+#include "backend/cpu/prefetch.h"
 #include "backend/cpu/tasks.h"
 
 enum { INDEX, DENSE, INDEXED, ARRAYS };
@@ -78,6 +78,23 @@ WF_INLINE void move_row(const indexing *self, char *const at[ARRAYS], int64_t co
 
 static void gather_elements(const indexing *self, char *const at[ARRAYS], int64_t count) {
   move_row(self, at, count, true);
+}
+
+// The same for 4-byte elements, where the table, the index and the row are all contiguous.
+static void look_up_words(const indexing *self, char *const at[ARRAYS], int64_t count) {
+  (void)self;
+  enum { RUN = 16 };
+  const int64_t *index = (const int64_t *)at[INDEX];
+  char *dense = at[DENSE];
+  const char *table = at[INDEXED];
+  int64_t i = 0;
+  for (; i + RUN <= count; i += RUN) {
+    prefetch_ahead((const char *)(index + i), RUN * sizeof *index);
+    WF_UNROLL for (int64_t j = 0; j < RUN; j++) {
+      memcpy(dense + 4 * (i + j), table + 4 * index[i + j], 4);
+    }
+  }
+  for (; i < count; i++) memcpy(dense + 4 * i, table + 4 * index[i], 4);
 }
 
 static void assign_elements(const indexing *self, char *const at[ARRAYS], int64_t count) {
@@ -181,6 +198,12 @@ static bool has_whole_rows(const indexing *self) {
          self->strides[INDEXED][last] == self->size && self->shape[last] >= LEAST_VECTOR_ROW;
 }
 
+static bool looks_up_words(const indexing *self) {
+  int last = self->ndim - 1;
+  return self->size == 4 && self->index_stride == 4 && self->strides[INDEXED][last] == 0 &&
+         self->strides[DENSE][last] == 4 && self->strides[INDEX][last] == sizeof(int64_t);
+}
+
 // Splits the outermost axis that gives every thread a share, or else the longest. A scatter must
 // not split the indexed axis, along which updates may meet; that keeps their order, too.
 static void share_out(indexing *self, bool scatters) {
@@ -207,7 +230,9 @@ static wf_status prepare_gather(const wf_step *step, wf_arena *arena, wf_prepare
   if (!self) return wf_cpu_out_of_memory();
   *self = (indexing){.operands = {&step->inputs[1], &step->output, &step->inputs[0]}};
   collapse(self, ((const wf_gather_attributes *)step->attributes)->axis);
-  self->row = has_whole_rows(self) ? gather_whole : gather_elements;
+  self->row = has_whole_rows(self)   ? gather_whole
+              : looks_up_words(self) ? look_up_words
+                                     : gather_elements;
   share_out(self, false);
   prepared->state = self;
   return WF_OK;

@@ -8,11 +8,18 @@
 // `#define wf_thing WF_ISA_NAME(wf_thing)`.
 #define WF_ISA_NAME(name) WF_JOIN(name##_, WF_ISA)
 
+// Memory that the thread will read after this step. A kernel that is busy in the cache may fetch it
+// meanwhile, moving `next` on.
+typedef struct wf_upcoming {
+  const char *next, *end;
+} wf_upcoming;
+
 // One run of a plan, as its steps see it.
 typedef struct wf_launch {
   const wf_run *run;
   wf_fault *fault;
-  bool faulted;  // whether a fault had been raised before this step
+  bool faulted;           // whether a fault had been raised before this step
+  wf_upcoming *upcoming;  // NULL unless the step runs on one thread
 } wf_launch;
 
 static inline void *wf_address_of(const wf_launch *launch, const wf_operand *operand) {

@@ -118,6 +118,17 @@ static const row products[] = {
     {"matmul/converted", .call_many = call_converted, .reference_many = converted,
      .output_count = 3, .dtypes = FLOATS, .forms = FORMS("(13,67) (67,19)", "(2,5,40) (40,9)"),
      .inputs = {{.fill = fill_whole}, {.fill = fill_whole}}, .any_zero_sign = true},
+    // A processor that multiplies bfloat16 itself takes it in squares of 32, a layer at a time.
+    {"matmul/squares", .call = call_matmul, .reference = matmul, .dtypes = ONLY(WF_BFLOAT16),
+     .forms = FORMS("(33,65) (65,49)", "(5,17) (17,16)", "(2,1,37,31) (3,31,33)", "(64,32) (32,96)",
+                    "(37,4131) (4131,35) large", "(67,1201) (1201,531) large",
+                    "(1061,20) (20,1061) large"),
+     .inputs = {{.fill = fill_whole}, {.fill = fill_whole}}, .any_zero_sign = true},
+    {"matmul/squares with bias and relu", .call = call_activated, .reference = activated,
+     .dtypes = ONLY(WF_BFLOAT16),
+     .forms =
+         FORMS("(33,65) (65,49) (49)", "(33,65) (65,49) (33,1)", "(67,1101) (1101,99) (99) large"),
+     .measure = NORM},
 };
 
 REGISTER(products)

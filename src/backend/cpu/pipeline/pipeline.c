@@ -314,10 +314,19 @@ static void clear_buffers(const wf_frame *frame) {
   }
 }
 
+// Half of a tile's worth, which spreads the fetching over two passes.
+WF_INLINE void fetch_upcoming(wf_upcoming *upcoming) {
+  enum { BYTES = WF_TILE * sizeof(float) / 2 };
+  if (upcoming->end - upcoming->next < BYTES) return;
+  for (int at = 0; at < BYTES; at += WF_CACHE_LINE) __builtin_prefetch(upcoming->next + at, 0, 2);
+  upcoming->next += BYTES;
+}
+
 // Runs `count` elements, which lie within every port's span.
 static void run_tiles(wf_frame *frame, int64_t count) {
   wf_tile *tile = frame->tile;
   const wf_stage *first = frame->pipeline->stages.first;
+  wf_upcoming *upcoming = tile->launch->upcoming;
   int port_count = frame->pipeline->port_count, prefetched_count = 0;
   int64_t advances[WF_MAX_PORTS];
   uint8_t prefetched[WF_MAX_PORTS];
@@ -330,6 +339,7 @@ static void run_tiles(wf_frame *frame, int64_t count) {
     for (int i = 0; i < prefetched_count; i++) {
       prefetch_ahead(tile->places[prefetched[i]], advances[prefetched[i]]);
     }
+    if (upcoming) fetch_upcoming(upcoming);
     for (const wf_stage *stage = first; stage;) stage = wf_start_stage(stage, tile);
     for (int i = 0; i < port_count; i++) tile->places[i] += advances[i];
   }

@@ -79,6 +79,8 @@ WF_INLINE void multiply_tile(const wf_product *product, int64_t row, int rows, i
     WF_UNROLL for (int i = 0; i < rows; i++) {
       const char *c = (const char *)(product->c + product->c_rows[row + i]);
       WF_UNROLL for (int at = 0; at < vectors * WF_SIMD_BYTES; at += 64) __builtin_prefetch(c + at);
+      // The row may straddle one more line.
+      __builtin_prefetch(c + (int64_t)vectors * WF_SIMD_BYTES - 1);
     }
   }
 

@@ -41,6 +41,7 @@ typedef struct line {
   const real *x, *cotangent;
   real *y;  // may be x; it is written in whole vectors, and the next row overwrites the excess
   uintptr_t upcoming;  // as many elements that will be needed next
+  bool centers;        // for a norm
 } line;
 
 #ifdef WF_REAL_IS_DOUBLE
@@ -82,6 +83,16 @@ WF_INLINE void prefetch_step(line l, int64_t at) {
   }
 }
 
+// A norm's passes are all short, so each fetches its share. The sum of the elements is pass 0, if
+// there is one, that of their squares pass 1, and the scaling pass 2.
+WF_INLINE void prefetch_share(line l, int64_t at, int pass) {
+  uintptr_t done = (uintptr_t)(((pass - !l.centers) * l.count + at) * REAL_BYTES);
+  uintptr_t start = l.upcoming + (l.centers ? done / 3 : done / 2);
+  WF_UNROLL for (int64_t byte = 0; 2 * byte < STEP * REAL_BYTES; byte += 64) {
+    __builtin_prefetch((const void *)(start + (uintptr_t)byte), 0, 2);
+  }
+}
+
 // The terms of each kind of sum.
 typedef enum term {
   ELEMENTS,
@@ -104,14 +115,15 @@ WF_INLINE realv term_at(line l, term kind, realv shift, int64_t at, int64_t left
   return weight_of(pad(shifted, left, -INFINITY));
 }
 
-// The longest of a row's sums also fetches the next row.
+// A sum of weights is the longest pass over its row, and fetches all of the next.
 WF_INLINE realv sum_of(line l, term kind, realv shift) {
   double total = 0;
   for (int64_t at = 0; at < l.count;) {
     int64_t end = wf_min64(at + (int64_t)STRANDS * SUM_BLOCK, l.count);
     realv sums[STRANDS] = {0};
     for (; at + STEP <= end; at += STEP) {
-      if (kind == SQUARES || kind >= WEIGHTS) prefetch_step(l, at);
+      if (kind >= WEIGHTS) prefetch_step(l, at);
+      if (kind == ELEMENTS || kind == SQUARES) prefetch_share(l, at, kind == SQUARES);
       realv terms[STRANDS];
       WF_UNROLL for (int64_t i = 0; i < STRANDS; i++) {
         terms[i] = term_at(l, kind, shift, at + i * REAL_LANES, REAL_LANES);
@@ -169,14 +181,27 @@ WF_INLINE realv peak_of(line l) {
     if (left > 0) realv_store((l).y + at, value);                                    \
   } while (0)
 
+WF_INLINE void standardize(line l, realv mean, realv scale) {
+  int64_t at = 0;
+  for (; at + STEP <= l.count; at += STEP) {
+    prefetch_share(l, at, 2);
+    WF_UNROLL for (int64_t i = 0; i < STEP; i += REAL_LANES) {
+      realv_store(l.y + at + i, (realv_load(l.x + at + i) - mean) * scale);
+    }
+  }
+  for (; at < l.count; at += REAL_LANES) {
+    realv_store(l.y + at, (load(l.x, at, l.count - at) - mean) * scale);
+  }
+}
+
 static void normalize(const wf_rowwise_attributes *how, line l) {
   realv zero = {0};
-  bool centers = wf_rowwise_centers(how->op);
-  realv mean = centers ? mean_of(l, ELEMENTS, zero) : zero;
+  l.centers = wf_rowwise_centers(how->op);
+  realv mean = l.centers ? mean_of(l, ELEMENTS, zero) : zero;
   realv scale = 1 / realv_sqrt(mean_of(l, SQUARES, mean) + (real)how->eps);
-  SET_Y(l, (OF(l.x) - mean) * scale);
+  standardize(l, mean, scale);
   if (!wf_rowwise_takes_cotangent(how->op)) return;
-  mean = centers ? mean_of(l, COTANGENTS, zero) : zero;
+  mean = l.centers ? mean_of(l, COTANGENTS, zero) : zero;
   realv along = mean_of(l, PRODUCTS, mean);
   SET_Y(l, (OF(l.cotangent) - mean - OF(l.y) * along) * scale);
 }
@@ -236,7 +261,7 @@ static void compute(const block *b, line l, int64_t first, int rows) {
 static void compute_long_rows(const block *b) {
   int64_t length = b->state->length, ahead = length <= LONGEST_PREFETCHED ? length : BLOCK_ELEMENTS;
   for (int64_t row = 0; row < b->count; row++) {
-    line l = {false, length, length, b->x + row * length, NULL, NULL, 0};
+    line l = {false, length, length, b->x + row * length, NULL, NULL, 0, false};
     if (b->cotangents) l.cotangent = b->cotangents + row * length;
     if (!wf_rowwise_reduces(b->state->how.op)) l.y = b->results + row * length;
     l.upcoming = (uintptr_t)l.x + (uintptr_t)ahead * sizeof(real);
@@ -275,7 +300,7 @@ static void collect_rows(real *rows, const u32v *columns, int64_t length) {
 static void compute_short_rows(const block *b) {
   u32v x[LONGEST_TRANSPOSED + WF_LANES], cotangents[LONGEST_TRANSPOSED + WF_LANES];
   int64_t length = b->state->length;
-  line l = {true, length * REAL_LANES, length, (real *)x, (real *)cotangents, (real *)x, 0};
+  line l = {true, length * REAL_LANES, length, (real *)x, (real *)cotangents, (real *)x, 0, false};
   for (int64_t row = 0; row < b->count; row += REAL_LANES) {
     int rows = (int)wf_min64(REAL_LANES, b->count - row);
     spread_rows(x, b->x + row * length, b->count - row, length);
