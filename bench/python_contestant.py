@@ -96,7 +96,7 @@ class PythonContestant:
         listed = [
             dataclasses.asdict(case)
             | {"row": row.name, "limit": row.limit, "cold": row.cold}
-            | {"tolerance": row.tolerances[case.dtype], "peers": row.installed_peers(case)}
+            | {"peers": row.installed_peers(case)}
             | {"flops": row.flops(*case.size) if row.flops else None}
             | {"variants": [variant.name for variant in row.variants(self.device)]}
             for row in self.rows.values()

@@ -79,7 +79,8 @@ class Race:
         except ContestantError as error:
             for entry in self.entries:
                 entry.failure = f"there is no reference to check it against: {error}"
-        # Eager PyTorch shows the dtypes. A failed capture can spoil its process, so graphs go last.
+        # Eager PyTorch goes first, to show the dtypes and a fair error. A failed capture can spoil
+        # its process, so graphs go last.
         for entry in sorted(self.running(), key=lambda e: (e.name != "eager", "graph" in e.name)):
             process = self.processes[entry.process]
             with entry.may_fail():
@@ -90,10 +91,6 @@ class Race:
                 self.ask(process, f"check {CHECK_STEPS} {entry.name}", seconds)
                 entry.description = self.ask(process, f"describe {entry.name}")
                 entry.error = float(self.ask(referee, f"judge {entry.name}"))
-                if entry.error > (tolerance := self.case["tolerance"]):
-                    entry.failure = (
-                        f"its results are off by {entry.error:.2g}, past {tolerance:.2g}"
-                    )
 
     def add_limit(self) -> None:
         """Enters the bare hardware: plain loops in Weft's process, or PyTorch's calls on a GPU."""

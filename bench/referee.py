@@ -1,17 +1,20 @@
 """Makes a case's inputs and its reference results, and judges the contestants' by them."""
 
 import math
+import statistics
 from pathlib import Path
 from typing import Any
 
 import tensor_files
 import torch
 from cases import Size
-from row import Row
+from row import TOLERANCES, Row
 from tensor_files import Tensors
 from workload import Variant, Workload
 
 SAMPLE_SIZE = 2**20  # as in main.c
+# How many times eager PyTorch's error is still like it. One small result's varies by chance.
+FACTOR_FOR_EACH, FACTOR_FOR_MEAN = 2.5, 1.3
 
 
 def sample(x: torch.Tensor) -> torch.Tensor:
@@ -38,27 +41,45 @@ def widened(x: torch.Tensor) -> torch.Tensor:
     return torch.view_as_real(x).double() if x.is_complex() else x.double()
 
 
-def distance(results: Tensors, reference: Tensors, inputs: Tensors) -> float:
-    """The largest relative error of any result, in norm, or infinity for a wrong size or a NaN.
+def errors_of(results: Tensors, reference: Tensors, inputs: Tensors) -> dict[str, float]:
+    """Each result's relative error, in norm, or infinity for a wrong size or a NaN.
 
     A result that updates an input is judged by its change, which is far smaller than itself.
     Shapes may differ in how their axes are split, since a peer's view cannot always merge them.
     """
-    worst = 0.0
+    errors = dict.fromkeys(reference, math.inf)
     for name, expected in reference.items():
         got = results.get(name)
         if got is None or got.numel() != expected.numel():
-            return math.inf
+            continue
         got = got.reshape(expected.shape)
         change = widened(expected) - (widened(inputs[name]) if name in inputs else 0)
         error = float((widened(got) - widened(expected)).norm() / change.norm().clamp(min=1e-30))
-        worst = max(worst, math.inf if math.isnan(error) else error)
-    return worst
+        errors[name] = math.inf if math.isnan(error) else error
+    return errors
+
+
+class WrongResultError(Exception):
+    pass
+
+
+def hold(title: str, error: float, most: float) -> None:
+    if error > most or math.isinf(error):
+        raise WrongResultError(f"{title} is off by {error:.2g}, past {most:.2g}")
+
+
+def hold_like_eager(errors: dict[str, float], eager: dict[str, float], rounding: float) -> None:
+    """An error of at most `rounding` always passes."""
+    for name, error in errors.items():
+        hold(name, error, max(FACTOR_FOR_EACH * eager[name], rounding))
+    mean, eager_mean = statistics.fmean(errors.values()), statistics.fmean(eager.values())
+    hold("the mean result", mean, max(FACTOR_FOR_MEAN * eager_mean, rounding))
 
 
 class Referee:
     def __init__(self, row: Row, dtype: str, size: Size, device: str, steps: int) -> None:
         """Writes the inputs, and takes the steps in plain PyTorch in the next wider dtype."""
+        self.dtype, self.tolerance = dtype, row.tolerances[dtype]
         torch.manual_seed(0)
         with torch.device(device):
             made = row.make_inputs(size, getattr(torch, dtype))
@@ -84,10 +105,20 @@ class Referee:
         return {"read": sum(x.nbytes for x in self.inputs.values()), "written": written}
 
     def judge(self, name: str) -> float:
+        """The largest error of an entry's results. Raises if they are wrong."""
         results = tensor_files.load(Path(f"{name}.safetensors"))
-        error = distance(results, self.reference, self.before)
-        if error < math.inf and Path("eager.safetensors").exists():
-            for key, typical in tensor_files.load(Path("eager.safetensors")).items():
-                if typical.is_floating_point() and results[key].dtype != typical.dtype:
-                    raise TypeError(f"{key} is {results[key].dtype}, not {typical.dtype}")
-        return error
+        errors = errors_of(results, self.reference, self.before)
+        eager_file = Path("eager.safetensors")
+        eager = tensor_files.load(eager_file) if eager_file.exists() else {}
+        if self.tolerance is not None:
+            for key, error in errors.items():
+                hold(key, error, self.tolerance)
+        elif eager:
+            eager_errors = errors_of(eager, self.reference, self.before)
+            hold_like_eager(errors, eager_errors, TOLERANCES[self.dtype])
+        else:
+            raise WrongResultError("eager PyTorch gave no results to compare them with")
+        for key, typical in eager.items():
+            if typical.is_floating_point() and results[key].dtype != typical.dtype:
+                raise WrongResultError(f"{key} is {results[key].dtype}, not {typical.dtype}")
+        return max(errors.values())

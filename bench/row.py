@@ -17,6 +17,7 @@ from workload import Variant, Workload
 MakeInputs = Callable[[Size, torch.dtype], Tensors]
 MakePeer = Callable[[Tensors, Size], Workload]
 TOLERANCES = {"float32": 1e-5, "float16": 2e-3, "bfloat16": 1e-2}
+LIKE_EAGER = None  # a tolerance: the errors must be about those of eager PyTorch in the same dtype
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,8 @@ class Row:
     make_inputs: MakeInputs  # a name with a dot is a parameter's; torch's default device is set
     make_workload: Callable[[Tensors, Variant, Size], Workload]
     cases: tuple[Case, ...]
-    tolerances: dict[str, float] = field(default_factory=TOLERANCES.copy)  # see referee.distance
+    # By dtype, the most error that any result may have; see referee.errors_of.
+    tolerances: dict[str, float | None] = field(default_factory=lambda: {**TOLERANCES})
     choices: tuple[str, ...] = ()  # the fields of Variant that matter to this row alone
     # What bounds it: "copy" of its inputs and outputs, "read" of its inputs, "flops", or nothing.
     limit: str = ""

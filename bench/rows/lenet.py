@@ -7,7 +7,7 @@ import contextlib
 
 import torch
 from cases import Size, ahead, cpu, cuda, within
-from row import Row
+from row import LIKE_EAGER, Row
 from tensor_files import Tensors
 from torch import nn
 from torch.nn import functional
@@ -125,7 +125,7 @@ ROWS = [
         ),
         # A rounding that flips a ReLU or a pooling window moves gradients by far more than itself:
         # PyTorch's own bfloat16 updates lie up to 0.04 from its float32 ones.
-        {"float32": 2e-3, "bfloat16": 0.1},
+        {"float32": 2e-3, "bfloat16": LIKE_EAGER},
         choices=("channels_last", "fused"),
     ),
     Row(

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 
 import torch
 from cases import Size, ahead, cpu, cuda
-from row import Row
+from row import LIKE_EAGER, Row
 from tensor_files import Tensors
 from torch import Tensor
 from torch.nn import functional
@@ -187,7 +187,7 @@ ROWS = [
         ),
         # A rounding that flips a ReLU moves gradients by far more than itself, and more in each
         # layer: PyTorch's own bfloat16 updates lie up to 0.4 from its float32 ones.
-        {"float32": 5e-2, "bfloat16": 0.7},
+        {"float32": 5e-2, "bfloat16": LIKE_EAGER},
         choices=("channels_last", "fused"),
     ),
     Row(
@@ -206,7 +206,7 @@ ROWS = [
             cuda((16, 512, 6, 512, 16384), *ON_CUDA, "bfloat16", odd=(15, 501, 6, 576, 16001)),
         ),
         # Adam follows the sign of a gradient near zero: PyTorch's own bfloat16 is off by 0.09.
-        {"float32": 1e-2, "bfloat16": 0.25},
+        {"float32": 1e-2, "bfloat16": LIKE_EAGER},
         choices=("fused",),
     ),
 ]
