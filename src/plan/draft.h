@@ -161,6 +161,9 @@ void wf_emit(wf_draft *draft);
 // place.c: lets results take over dying inputs, and packs the rest into the arena.
 void wf_place(wf_draft *draft);
 
+// pack.c: gives each temporary its offset, and each step the arena's largest gap while it runs.
+void wf_pack(wf_draft *draft);
+
 // band.c: finds steps that can take turns on bands of rows, for place.c, which then gives them
 // memory; and after all other passes makes one step of each such run.
 void wf_find_bands(wf_draft *draft);

@@ -1,5 +1,5 @@
-// Memory placement: results take over inputs that die with them, and what remains temporary is
-// packed into one arena by lifetime.
+// Memory placement: results take over inputs that die with them, and what remains temporary goes
+// into one arena.
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,8 +7,6 @@
 #include "core/kernels/rowwise.h"
 #include "core/shape.h"
 #include "plan/draft.h"
-
-enum { ARENA_ALIGNMENT = 256 };
 
 static wf_slot *slot_of(const wf_plan *plan, const wf_operand *operand) {
   return &plan->slots[plan->addresses[operand->address].slot];
@@ -152,123 +150,11 @@ static void drop_idle_steps(wf_draft *draft) {
   plan->step_count = kept;
 }
 
-// The arena's unused stretches, by offset and never touching.
-typedef struct gap {
-  int64_t start, end;
-} gap;
-typedef WF_VECTOR(gap) gap_list;
-
-static int64_t arena_size(const wf_slot *slot) {
-  return wf_round_up(wf_max64(slot->bytes, 1), ARENA_ALIGNMENT);
-}
-
-static void remove_gap(gap_list *gaps, size_t index) {
-  gaps->count--;
-  memmove(&gaps->items[index], &gaps->items[index + 1], (gaps->count - index) * sizeof(gap));
-}
-
-// Takes the smallest gap that fits, or else grows the arena.
-static int64_t claim(gap_list *gaps, int64_t *arena_bytes, int64_t bytes) {
-  gap *best = NULL, *last = gaps->count ? &gaps->items[gaps->count - 1] : NULL;
-  for (size_t i = 0; i < gaps->count; i++) {
-    gap *candidate = &gaps->items[i];
-    int64_t room = candidate->end - candidate->start;
-    if (room >= bytes && (!best || room < best->end - best->start)) best = candidate;
-  }
-  if (!best && last && last->end == *arena_bytes) best = last;
-  int64_t start = best ? best->start : *arena_bytes;
-  if (best && (best->start += bytes) >= best->end) remove_gap(gaps, (size_t)(best - gaps->items));
-  // An arena too large for any machine stays so, and is refused when it is allocated.
-  *arena_bytes =
-      wf_min64(wf_max64(*arena_bytes, start + bytes), (INT64_C(1) << 62) - ARENA_ALIGNMENT);
-  return start;
-}
-
-static bool vacate(gap_list *gaps, gap freed) {
-  size_t index = 0;
-  while (index < gaps->count && gaps->items[index].end < freed.start) index++;
-  while (index < gaps->count && gaps->items[index].start <= freed.end) {
-    freed = (gap){wf_min64(freed.start, gaps->items[index].start),
-                  wf_max64(freed.end, gaps->items[index].end)};
-    remove_gap(gaps, index);
-  }
-  if (!WF_RESERVE(gaps, gaps->count + 1)) return false;
-  memmove(&gaps->items[index + 1], &gaps->items[index], (gaps->count++ - index) * sizeof(gap));
-  gaps->items[index] = freed;
-  return true;
-}
-
-// A slot's start or end. Within a step, all starts come before all ends.
-typedef struct event {
-  int64_t time;
-  wf_slot *slot;
-} event;
-
-static int compare_events(const void *left, const void *right) {
-  const event *a = left, *b = right;
-  if (a->time != b->time) return a->time < b->time ? -1 : 1;
-  return a->slot < b->slot ? -1 : a->slot > b->slot;
-}
-
-// What is free while a step runs: the largest gap, and all from `top` to wherever the arena will
-// end.
-typedef struct vacancy {
-  gap largest;
-  int64_t top;
-} vacancy;
-
-static vacancy find_vacancy(const gap_list *gaps, int64_t arena_bytes) {
-  vacancy found = {.top = arena_bytes};
-  for (const gap *each = gaps->items; each < gaps->items + gaps->count; each++) {
-    if (each->end - each->start > found.largest.end - found.largest.start) found.largest = *each;
-    if (each->end == arena_bytes) found.top = each->start;
-  }
-  return found;
-}
-
-static void offer_vacancies(wf_plan *plan, const vacancy *vacancies) {
-  for (int i = 0; i < plan->step_count; i++) {
-    gap best = vacancies[i].largest;
-    if (plan->arena_bytes - vacancies[i].top > best.end - best.start)
-      best = (gap){vacancies[i].top, plan->arena_bytes};
-    plan->steps[i].spare_offset = best.start - plan->arena_bytes;
-    plan->steps[i].spare_bytes = best.end - best.start;
-  }
-}
-
-static void pack_arena(wf_draft *draft) {
-  wf_plan *plan = draft->plan;
-  event *events = WF_SCRATCH(draft, event, 2 * (size_t)plan->slot_count);
-  vacancy *vacancies = WF_SCRATCH(draft, vacancy, plan->step_count);
-  if (draft->failed) return;
-  size_t count = 0;
-  for (wf_slot *slot = plan->slots; slot < plan->slots + plan->slot_count; slot++) {
-    if (slot->kind != WF_SLOT_ARENA || slot->first_step < 0) continue;
-    events[count++] = (event){2 * (int64_t)slot->first_step, slot};
-    events[count++] = (event){2 * (int64_t)slot->last_step + 1, slot};
-  }
-  qsort(events, count, sizeof *events, compare_events);
-  gap_list gaps = {0};
-  int64_t step = 0;
-  for (size_t i = 0; i < count && !draft->failed; i++) {
-    for (; 2 * step < events[i].time; step++)
-      vacancies[step] = find_vacancy(&gaps, plan->arena_bytes);
-    wf_slot *slot = events[i].slot;
-    if (events[i].time % 2 == 0) {
-      slot->arena_offset = claim(&gaps, &plan->arena_bytes, arena_size(slot));
-    } else if (!vacate(&gaps, (gap){slot->arena_offset, slot->arena_offset + arena_size(slot)})) {
-      draft->failed = true;
-    }
-  }
-  offer_vacancies(plan, vacancies);
-  free(gaps.items);
-}
-
 void wf_place(wf_draft *draft) {
   find_lifetimes(draft->plan);
   reuse_in_place(draft);
   wf_find_bands(draft);
   if (draft->failed) return;
-  pack_arena(draft);
+  wf_pack(draft);
   drop_idle_steps(draft);
 }
