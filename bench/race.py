@@ -54,7 +54,7 @@ class Race:
         self.entries = [Entry(WEFT, WEFT)]
         self.entries += [Entry(VULKAN, VULKAN)] if self.settings.vulkan else []
         for name in case["variants"]:
-            if COMPILED not in name or self.settings.compile_seconds:
+            if self.settings.admits(name):
                 self.entries.append(Entry(name, COMPILED if COMPILED in name else PYTORCH))
         self.entries += [Entry(n, n) for n in case["peers"] if peers is None or n in peers]
         self.processes = {entry.process: roster.get(entry.process) for entry in self.entries}

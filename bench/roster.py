@@ -1,5 +1,6 @@
 """The contestants' processes and their environments. A process lasts until it fails."""
 
+import fnmatch
 import math
 import os
 import sys
@@ -37,6 +38,7 @@ class Settings:
     threads: int
     isa: str | None
     vulkan: bool  # whether Weft also runs through Vulkan
+    variants: tuple[str, ...]  # patterns for the forms of PyTorch that take part
     rounds: int
     turn_seconds: float
     compile_seconds: float
@@ -45,6 +47,10 @@ class Settings:
 
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
+
+    def admits(self, variant: str) -> bool:
+        is_named = any(fnmatch.fnmatch(variant, pattern) for pattern in self.variants)
+        return is_named and (COMPILED not in variant or self.compile_seconds > 0)
 
     def environment(self) -> dict[str, str]:
         environment = dict(os.environ, NVIDIA_TF32_OVERRIDE="0", TORCHINDUCTOR_FREEZING="1")

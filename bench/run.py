@@ -37,6 +37,9 @@ def parse_arguments() -> argparse.Namespace:
     add("--threads", type=int, default=CORES, help="for each contestant (%(default)s)")
     add("--isa", choices=ISA_VALUES, help="hold Weft and the peers to this instruction set")
     add("--peers", help="those beside PyTorch, such as numpy,scipy; by default all that are there")
+    add(
+        "--variants", default="*", help="patterns for PyTorch's forms beside eager, such as *graph*"
+    )
     add("--bin", type=Path, default=Path("build/bin"), help="the folder that holds weft_bench")
     add("--json", type=Path, metavar="FILE", help="write every measurement here, after each case")
     add("--fast", action="store_true", help="only PyTorch, not compiled, in 3 short turns")
@@ -66,6 +69,7 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
         threads=arguments.threads,
         isa=arguments.isa,
         vulkan=arguments.vulkan,
+        variants=("eager", *arguments.variants.split(",")),
         rounds=arguments.rounds or (3 if fast else 9),
         turn_seconds=arguments.turn_seconds or turn,
         compile_seconds=(0 if fast else 300) if compiling is None else compiling,
