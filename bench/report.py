@@ -153,5 +153,7 @@ def table(records: list[Record], threads: int) -> str:
             text.append(f"{title}: {name} failed: {entry['failure']}")
         elif name == VULKAN:
             ratio = record["entries"][WEFT].get("median_ms", 0) / entry["median_ms"]
-            text.append(f"{title}: Vulkan takes {entry['median_ms']:.4g} ms, {ratio:.2f}x Weft's")
+            text.append(
+                f"{title}: Vulkan takes {entry['median_ms']:.4g} ms, a ratio of {ratio:.2f}"
+            )
     return "\n".join(text)

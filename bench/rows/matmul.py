@@ -20,6 +20,7 @@ ROWS = [
         cpu((1024, 1024, 1024), ahead(0.8), ahead(1.05), "bfloat16"),
         cuda((8192, 8192, 8192), ahead(0.97), ahead(1)),
         cuda((8192, 8192, 8192), ahead(0.97), ahead(1), "bfloat16"),
+        cuda((4096, 4096, 4096), None, None, "float16"),
         make_inputs=normal(lambda m, k, n: {"a": (m, k), "b": (k, n)}),
         limit="flops",
         flops=lambda m, k, n: 2 * m * k * n,

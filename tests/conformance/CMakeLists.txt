@@ -52,13 +52,15 @@ add_conformance_test(cuda "WEFT_DEVICE=cuda")
 set(vulkan "WEFT_DEVICE=vulkan;WEFT_VULKAN_VALIDATE=1")
 set(hasty "${vulkan};GALLIVM_PERF=nopt")
 string(JOIN "," weak "WEFT_VULKAN_MASK=storageBuffer8BitAccess" shaderBufferInt64Atomics
-       subgroupShuffle mappedMemory maxComputeWorkGroupCount=3 maxComputeWorkGroupInvocations=256)
+       subgroupShuffle shaderIntegerDotProduct floatControls mappedMemory
+       maxComputeWorkGroupCount=3 maxComputeWorkGroupInvocations=256)
 add_conformance_test(vulkan_glance "${hasty}" --glance)
 add_conformance_test(vulkan_weak_glance "${hasty};${weak}" --glance --seed 1)
 add_conformance_test(vulkan_weak_few "${hasty};${weak}" "bitwise_xor values uint8 row-major"
                      "multiply values bfloat16 row-major"
                      "broadcast_to values float32 row-major" "logsumexp values float16 row-major"
                      "rule/state survives")
+add_conformance_test(vulkan_squares "${hasty};WEFT_VULKAN_MASK=emulatedMatrices" --glance "in squares")
 add_conformance_test(vulkan "${vulkan}")
 set_tests_properties(conformance_vulkan_glance PROPERTIES COST 1000)
 set_tests_properties(conformance_vulkan conformance_vulkan_weak_glance

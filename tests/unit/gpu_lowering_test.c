@@ -6,11 +6,13 @@
 #include <stdlib.h>
 
 #include <cmocka.h>
+#include <dlfcn.h>
 #include <string.h>
 
 #include "backend/cuda/compiler.h"
 #include "backend/cuda/solver.h"
 #include "backend/gpu/gpu.h"
+#include "backend/vulkan/glsl_module.h"
 #include "base/util.h"
 #include "core/kernels/attention.h"
 #include "core/kernels/fft.h"
@@ -25,7 +27,9 @@ static const wf_gpu_target hopper = {.dialect = WF_GPU_CUDA,
                                      .multiprocessor_count = 132,
                                      .max_group_size = 1024,
                                      .max_shared_bytes = 49152,
-                                     .max_groups = {INT32_MAX, 65535, 65535}};
+                                     .max_groups = {INT32_MAX, 65535, 65535},
+                                     .has_byte_dots = true,
+                                     .matrices = WF_GPU_PTX_MATRICES};
 
 static wf_step scale(wf_operand x) {
   const wf_instruction *code = COPY(wf_instruction, {WF_OP_LOAD, x.dtype, {0}},
@@ -113,7 +117,8 @@ static wf_step quantized(wf_quant_mode mode, int bits, wf_dtype dtype, int64_t r
   int count = 3 + wf_quant_part_count(format);
   inputs[count - 2] = inputs[count - 1] = ARRAY(WF_INT64, 4);
   return kernel(WF_KERNEL_QUANTIZED_MM,
-                COPY(wf_quantized_mm_attributes, {format, transpose, .gathered = true}),
+                COPY(wf_quantized_mm_attributes,
+                     {format, transpose, .gathered = true, .may_round = dtype == WF_FLOAT16}),
                 ARRAY(dtype, 4, rows, transpose ? 256 : 512), count, inputs);
 }
 
@@ -121,6 +126,7 @@ static void visit_indexed(void (*visit)(wf_step)) {
   for (wf_quant_mode mode = 0; wf_quant_mode_info(mode); mode++) {
     visit(quantized(mode, wf_quant_mode_info(mode)->bits, WF_BFLOAT16, 1, true));
   }
+  visit(quantized(WF_QUANT_AFFINE, 4, WF_FLOAT16, 1, true));
   visit(quantized(WF_QUANT_AFFINE, 3, WF_FLOAT32, 3, false));
   visit(quantized(WF_QUANT_AFFINE, 8, WF_FLOAT16, 100, true));
   visit(kernel(WF_KERNEL_DEQUANTIZE, COPY(wf_quant_format, {WF_QUANT_Q8_0, 8, 32}),
@@ -245,6 +251,13 @@ static void visit_decoding(void (*visit)(wf_step)) {
   visit(step);
 }
 
+static void visit_squares(void (*visit)(wf_step)) {
+  visit(matmul(WF_FLOAT16, 1, 4096, 4096, 4096));
+  visit(conv_in(WF_FLOAT16, WF_KERNEL_CONV_WEIGHT_GRAD, square_window(56, 3, 1, 1), 8, 64, 64, 1));
+  visit(quantized(WF_QUANT_AFFINE, 4, WF_FLOAT16, 4096, true));
+  visit(attention(WF_KERNEL_ATTENTION, WF_FLOAT16, WF_BOOL, 100));
+}
+
 static wf_gpu_lowering lower(const wf_gpu_target *target, wf_step step) {
   wf_gpu_lowering lowering;
   if (wf_gpu_lower(target, &step, &arena, &lowering) != WF_OK) fail_msg("%s", wf_last_error());
@@ -286,6 +299,55 @@ static void indexed_and_quantized_kernels_compile_with_nvrtc(void **state) {
   if (wf_cuda_find_compiler() != WF_OK) skip();
   visit_indexed(compile_step);
   visit_decoding(compile_step);
+}
+
+static void kernels_of_squares_compile_with_nvrtc(void **state) {
+  (void)state;
+  if (wf_cuda_find_compiler() != WF_OK) skip();
+  visit_squares(compile_step);
+}
+
+static __typeof__(wf_glsl_compile) *compile_glsl;
+static wf_gpu_matrices glsl_matrices;
+
+static void append(void *text, const void *bytes, size_t length) {
+  wf_text_append(text, bytes, length);
+}
+
+static void compile_with_glslang(wf_step step) {
+  wf_gpu_target target = hopper;
+  target.dialect = WF_GPU_GLSL;
+  target.matrices = glsl_matrices;
+  target.keeps_specials = target.converts_halves = true;
+  const char *source = lower(&target, step).launches[0].source;
+  assert_non_null(strstr(source, "#define MATRICES"));
+  wf_text output = {0};
+  if (!compile_glsl(source, append, &output)) fail_msg("%s", output.data);
+  wf_text_free(&output);
+}
+
+// lavapipe has no cooperative matrices, so nothing else compiles these.
+static void kernels_of_squares_compile_with_glslang(void **state) {
+  (void)state;
+  char *program = realpath("/proc/self/exe", NULL);
+  wf_text path = {0};
+  if (program)
+    wf_text_printf(&path, "%.*s/../lib/libweft-glsl.so", (int)(strrchr(program, '/') - program),
+                   program);
+  void *module = path.length ? dlopen(path.data, RTLD_NOW) : NULL;
+  wf_text_free(&path);
+  free(program);
+  if (!module) skip();
+  __typeof__(wf_glsl_start) *start;
+  __typeof__(wf_glsl_has_khr_matrices) *has_khr_matrices;
+  *(void **)&start = dlsym(module, "wf_glsl_start");
+  *(void **)&has_khr_matrices = dlsym(module, "wf_glsl_has_khr_matrices");
+  *(void **)&compile_glsl = dlsym(module, "wf_glsl_compile");
+  assert_non_null(start());
+  wf_gpu_matrices last = has_khr_matrices() ? WF_GPU_KHR_MATRICES : WF_GPU_NV_MATRICES;
+  for (glsl_matrices = WF_GPU_NV_MATRICES; glsl_matrices <= last; glsl_matrices++) {
+    visit_squares(compile_with_glslang);
+  }
 }
 
 static void the_kernels_around_cusolver_compile_with_nvrtc(void **state) {
@@ -366,11 +428,15 @@ static void vulkan_grids_fold_to_fit_their_limit(void **state) {
   assert_true((int64_t)launch.groups[0] * launch.groups[1] * launch.group_size >= count);
 }
 
-int main(void) {
+// An argument is a pattern for the names of the tests to run.
+int main(int count, char **arguments) {
+  if (count > 1) cmocka_set_test_filter(arguments[1]);
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(generated_kernels_compile_with_nvrtc),
       cmocka_unit_test(portable_kernels_compile_with_nvrtc),
       cmocka_unit_test(indexed_and_quantized_kernels_compile_with_nvrtc),
+      cmocka_unit_test(kernels_of_squares_compile_with_nvrtc),
+      cmocka_unit_test(kernels_of_squares_compile_with_glslang),
       cmocka_unit_test(the_kernels_before_libraries_compile_with_nvrtc),
       cmocka_unit_test(an_epilogue_alone_compiles_with_nvrtc),
       cmocka_unit_test(the_kernels_around_cusolver_compile_with_nvrtc),

@@ -79,6 +79,30 @@ static wf_array products(void) {
                           wf_neg(wf_matmul(FLOATS(2, 5, 9001), FLOATS(9001, 7)))));
 }
 
+#define HALVES(...) whole_numbers(WF_FLOAT16, WF_SHAPE(__VA_ARGS__), -1, 1)
+
+// Each factor runs along the depth and across it, in octets and not.
+static wf_array half_products(void) {
+  wf_array layer = wf_add(wf_matmul(HALVES(1288, 72), HALVES(72, 1320)), HALVES(1320));
+  wf_array first = whole_numbers(WF_INT32, WF_SHAPE(3), 0, 1);
+  return joined(
+      WF_ARRAYS(layer, wf_matmul(wf_transpose(HALVES(43, 1288)), wf_transpose(HALVES(1321, 43))),
+                wf_matmul(HALVES(13001, 40), wf_transpose(HALVES(56, 40))),
+                wf_matmul(HALVES(9, 136), HALVES(136, 7002)),
+                wf_matmul(HALVES(2, 24, 4104), HALVES(4104, 24)),
+                wf_gather_mm(HALVES(3, 520, 48), HALVES(2, 48, 1032), .rhs_indices = first)));
+}
+
+// Rounding to bytes changes none of these activations.
+static wf_array rounded_products(void) {
+  wf_array x = wf_mul(whole_numbers(WF_FLOAT32, WF_SHAPE(1, 3584), -1, 1), 127);
+  wf_array bytes = whole_numbers(WF_INT32, WF_SHAPE(2203, 1792), 0, 255);
+  const wf_quantized w = {.data = wf_view(wf_astype(bytes, WF_UINT8), WF_UINT32),
+                          .scales = whole_numbers(WF_FLOAT32, WF_SHAPE(2203, 56), -1, 1),
+                          .biases = FLOATS(2203, 56)};
+  return wf_quantized_matmul(x, w, .round_activations = wf_default_stream().device.kind != WF_CPU);
+}
+
 static wf_array gathers(void) {
   wf_array rows = whole_numbers(WF_INT32, WF_SHAPE(1101), -50, 49);
   return wf_take(FLOATS(50, 513), rows, .axis = WF_INT(0));
@@ -90,7 +114,7 @@ static void convolve(const wf_array *inputs, wf_array *outputs, void *options) {
 
 static wf_array conv_and_gradients(wf_array x, wf_array weight, const wf_conv_options *options) {
   wf_array y = (wf_conv2d)(x, weight, options), gradients[2];
-  wf_array cotangent = whole_numbers(WF_FLOAT32, wf_shape(y), -3, 3);
+  wf_array cotangent = whole_numbers(wf_dtype_of(x), wf_shape(y), -3, 3);
   assert_int_equal(
       wf_vjp(convolve, (void *)options, WF_ARRAYS(x, weight), &cotangent, 1, &y, gradients), WF_OK);
   return joined(WF_ARRAYS(y, gradients[0], gradients[1]));
@@ -109,6 +133,13 @@ static wf_array wide_convolutions(void) {
   return joined(
       WF_ARRAYS(CONV(FLOATS(2, 31, 29, 40), FLOATS(70, 3, 2, 40), .padding = 1),
                 CONV(FLOATS(1, 9, 9, 140), FLOATS(80, 3, 3, 70), .stride = 2, .groups = 2)));
+}
+
+static wf_array half_convolutions(void) {
+  return joined(
+      WF_ARRAYS(CONV(HALVES(2, 31, 29, 40), HALVES(72, 3, 2, 40), .padding = 1),
+                CONV(HALVES(1, 9, 9, 42), HALVES(44, 3, 3, 21), .stride = 2, .groups = 2),
+                CONV(HALVES(1, 9, 9, 48), HALVES(64, 2, 2, 24), .dilation = 2, .groups = 2)));
 }
 
 static void pool(const wf_array *inputs, wf_array *outputs, void *options) {
@@ -174,9 +205,18 @@ static void matches_the_cpu(void **state) {
 int main(int count, char **arguments) {
   if (count > 1) cmocka_set_test_filter(arguments[1]);
   const struct CMUnitTest tests[] = {
-      ON_EACH_GPU(vector_maps),         ON_EACH_GPU(transposed_maps),   ON_EACH_GPU(long_sums),
-      ON_EACH_GPU(long_searches),       ON_EACH_GPU(products),          ON_EACH_GPU(gathers),
-      ON_EACH_GPU(narrow_convolutions), ON_EACH_GPU(wide_convolutions), ON_EACH_GPU(pools),
+      ON_EACH_GPU(vector_maps),
+      ON_EACH_GPU(transposed_maps),
+      ON_EACH_GPU(long_sums),
+      ON_EACH_GPU(long_searches),
+      ON_EACH_GPU(products),
+      ON_EACH_GPU(gathers),
+      ON_EACH_GPU(narrow_convolutions),
+      ON_EACH_GPU(wide_convolutions),
+      ON_EACH_GPU(pools),
+      ON_EACH_GPU(rounded_products),
+      ON_EACH_GPU(half_products),
+      ON_EACH_GPU(half_convolutions),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

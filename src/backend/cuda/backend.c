@@ -47,6 +47,8 @@ static wf_status identify(wf_context *context, wf_cuda_device *device, int handl
                                    .max_shared_bytes = 48 << 10,
                                    .max_groups = {INT32_MAX, 65535, 65535},
                                    .has_int64_atomics = true};
+  device->target.has_byte_dots = device->target.architecture >= 61;
+  if (device->target.architecture >= 80) device->target.matrices = WF_GPU_PTX_MATRICES;
   return status;
 }
 

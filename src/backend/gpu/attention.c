@@ -9,7 +9,7 @@
 
 extern const char wf_gpu_attention_tiles_text[], wf_gpu_attention_text[],
     wf_gpu_attention_heads_text[], wf_gpu_attention_decode_text[], wf_gpu_attention_merge_text[],
-    wf_gpu_attention_grad_text[];
+    wf_gpu_attention_grad_text[], wf_gpu_attention_matrices_text[];
 
 enum {
   SIDE = 16,                   // of the square of threads
@@ -223,20 +223,49 @@ static int decoding_team(const wf_step *step, const problem *sizes) {
 
 static wf_status lower_decoding(wf_gpu_job *job, const problem *sizes, int team) {
   int64_t rows = sizes->group * sizes->query_count, tiles = wf_ceil_div(rows, DECODED_TILE);
+  int64_t rounds = wf_ceil_div(sizes->key_count, SIDE * SIDE / team * KEYS_EACH);
+  // A second launch takes as long as a second round.
+  int64_t most_parts = rounds <= 2 ? 1 : wf_min64(rounds, MOST_DECODED_PARTS);
+  // While the device has room, rows end sooner apart, though each then reads the keys.
+  while (tiles < rows &&
+         sizes->head_count * tiles * most_parts <= job->target->multiprocessor_count) {
+    tiles = wf_min64(2 * tiles, rows);
+  }
+  tiles = wf_ceil_div(rows, wf_ceil_div(rows, tiles));
   wf_gpu_builder builder = {.job = job};
   declare_heads(&builder, sizes, tiles);
   wf_gpu_team(&builder, team);
   wf_gpu_constant(&builder, "ROWS", wf_ceil_div(rows, tiles));
   wf_gpu_constant(&builder, "KEYS_EACH", KEYS_EACH);
-  int64_t rounds = wf_ceil_div(sizes->key_count, SIDE * SIDE / team * KEYS_EACH);
-  // A second launch takes as long as a second round.
   return add_forward(&builder, wf_gpu_attention_decode_text, sizes, sizes->head_count * tiles,
-                     rounds <= 2 ? 1 : wf_min64(rounds, MOST_DECODED_PARTS));
+                     most_parts);
+}
+
+// Fewer rows are better off with their keys split. Wider heads would not fit in registers.
+static bool takes_matrices(const wf_gpu_job *job, const problem *sizes) {
+  const wf_step *step = job->step;
+  return wf_gpu_has_matrices(job->target, step->inputs[0].dtype) &&
+         sizes->group * sizes->query_count > 2 * SIDE && has_features_in_vectors(step) &&
+         step->outputs[0].alignment == 16 && wf_min64(sizes->width, sizes->value_width) > 0 &&
+         sizes->width + sizes->value_width <= 320;
+}
+
+static wf_status lower_with_matrices(wf_gpu_job *job, const problem *sizes) {
+  const int group_size = 4 * WF_GPU_MATRIX_THREADS;
+  int64_t tiles = wf_ceil_div(sizes->group * sizes->query_count, group_size / 2);
+  wf_gpu_builder builder = {.job = job, .wants_all_registers = sizes->value_width > 64};
+  declare_heads(&builder, sizes, tiles);
+  wf_gpu_include_matrices(&builder, job->step->inputs[0].dtype);
+  declare_result(&builder, 0);
+  declare_result(&builder, 1);
+  return wf_gpu_add_launch(&builder, wf_gpu_attention_matrices_text, sizes->head_count * tiles,
+                           group_size);
 }
 
 static wf_status lower_forward(wf_gpu_job *job, const problem *sizes) {
   int team = decoding_team(job->step, sizes);
   if (team) return lower_decoding(job, sizes, team);
+  if (takes_matrices(job, sizes)) return lower_with_matrices(job, sizes);
   int64_t rows = sizes->group * sizes->query_count;
   int each = own_each(job, rows, sums_for(sizes->value_width));
   int64_t tiles = wf_ceil_div(rows, (int64_t)each * SIDE);

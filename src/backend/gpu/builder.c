@@ -167,6 +167,9 @@ static const char *assemble(const wf_gpu_builder *builder, const char *file, siz
                  job->wide ? "i64" : "i32");
   if (job->target->whole_words) wf_text_printf(&text, "#define WHOLE_WORDS\n");
   if (job->target->keeps_loops) wf_text_printf(&text, "#define KEEPS_LOOPS\n");
+  if (job->target->keeps_subnormals) wf_text_printf(&text, "#define KEEPS_SUBNORMALS\n");
+  if (job->target->keeps_specials) wf_text_printf(&text, "#define KEEPS_SPECIALS\n");
+  if (job->target->converts_halves) wf_text_printf(&text, "#define CONVERTS_HALVES\n");
   append_text(&text, &builder->constants);
   wf_gpu_append_code(&text, prelude, strlen(prelude));
   append_libraries(&text, builder, &body);
@@ -215,7 +218,8 @@ wf_status wf_gpu_add_launch(wf_gpu_builder *builder, const char *file, int64_t g
   wf_gpu_constant(builder, "GROUP_SIZE", group_size);
   wf_gpu_constant(builder, "WIDE", builder->job->wide);
   wf_gpu_constant(builder, "IN_PLACE", builder->in_place);
-  wf_gpu_constant(builder, "WANTS_REGISTERS", builder->wants_registers);
+  wf_gpu_constant(builder, "WANTS_REGISTERS",
+                  builder->wants_registers + builder->wants_all_registers);
   // As a whole word, the last parameter makes the block as long as its slots.
   wf_gpu_parameter(builder, "i64", (wf_gpu_slot){.value = group_count}, "group_count");
   wf_status status = group_count > 0 ? add_launch(builder, file, group_count, group_size) : WF_OK;

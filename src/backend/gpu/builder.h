@@ -54,9 +54,10 @@ typedef enum wf_gpu_number {
 typedef struct wf_gpu_builder {
   wf_gpu_job *job;
   wf_text constants, parameters, functions;
-  bool in_place;         // it may write memory that it reads
-  bool wants_registers;  // it has few threads, or much to keep in each
-  uint32_t numbers;      // bit i: it computes in the wf_gpu_number i
+  bool in_place;             // it may write memory that it reads
+  bool wants_registers;      // it has few threads, or much to keep in each
+  bool wants_all_registers;  // so much that half as many threads may be resident
+  uint32_t numbers;          // bit i: it computes in the wf_gpu_number i
   int slot_count;
   wf_gpu_slot slots[WF_GPU_MAX_SLOTS];
 } wf_gpu_builder;

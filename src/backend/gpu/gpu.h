@@ -41,6 +41,10 @@ typedef struct wf_gpu_target {
   bool has_int64_atomics;    // for GLSL, shaderBufferInt64Atomics
   bool whole_words;          // for GLSL: memory cannot be read or written 8 or 16 bits at a time
   bool keeps_loops;          // for GLSL: unrolling would cost more to compile than it saves
+  bool has_byte_dots;        // one instruction sums four products of bytes
+  // For GLSL: it can be told to keep float32's subnormals; its infinities, NaN and signed zeros;
+  // and, if not the first, to convert to and from float16 as IEEE says.
+  bool keeps_subnormals, keeps_specials, converts_halves;
   wf_gpu_matrices matrices;
 } wf_gpu_target;
 

@@ -7,7 +7,7 @@
 
 extern const char wf_gpu_quant_formats_text[], wf_gpu_dequantize_text[],
     wf_gpu_indexed_factors_text[], wf_gpu_indexed_matvec_text[], wf_gpu_weight_runs_text[],
-    wf_gpu_run_matvec_text[];
+    wf_gpu_rounded_runs_text[], wf_gpu_run_matvec_text[];
 
 // A matvec thread sums in one chain, which at a greater depth would lose accuracy.
 enum { MOST_MATVEC_ROWS = 8, DEEPEST_MATVEC = 1 << 16, MATVEC_GROUP_SIZE = 128 };
@@ -189,25 +189,30 @@ static wf_status add_tiles(wf_gpu_builder *builder, const char *file, const wf_g
 
 static wf_status add_run_matvec(wf_gpu_builder *builder, const wf_gpu_product *product,
                                 const wf_quantized_mm_attributes *quantized, int half) {
-  enum { WIDTH = 4 };
   int64_t run_count = product->depth / half / 2;
   int rows = product->rows <= 2 ? (int)product->rows : MOST_RUN_ROWS;
   int sharers = run_count >= 112 ? MATVEC_GROUP_SIZE : run_count >= 56 ? 64 : 32;
+  bool rounds = quantized && quantized->may_round && builder->job->target->has_byte_dots;
+  // A thread rounds the left factors once for all of its columns.
+  int64_t all_columns = product->batch_count * product->columns;
+  int width = rounds && wf_gpu_is_filled(builder->job, all_columns * sharers / 2) ? 8 : 4;
   // Decoding codes takes most of the instructions that there is time for, so where threads abound,
   // each spreads the cost of its start and its end over more runs.
-  int64_t tiles = product->batch_count * product->columns / WIDTH;
-  if (quantized && sharers > 32 && wf_gpu_is_filled(builder->job, tiles * sharers / 2))
+  if (quantized && sharers > 32 &&
+      wf_gpu_is_filled(builder->job, all_columns / width * sharers / 2))
     sharers /= 2;
   int mode = quantized ? quantized->format.mode : -1;
   wf_gpu_constant(builder, "HAS_BIAS", mode == WF_QUANT_AFFINE || mode == WF_QUANT_Q4_K);
   wf_gpu_constant(builder, "HALF", half);
-  wf_gpu_constant(builder, "WIDTH", WIDTH);
+  wf_gpu_constant(builder, "WIDTH", width);
   wf_gpu_constant(builder, "SHARERS", sharers);
-  wf_gpu_team(builder, sharers / (rows * WIDTH));
+  wf_gpu_team(builder, sharers / (rows * width));
   wf_gpu_size(builder, "run_count", run_count);
+  wf_gpu_constant(builder, "ROUNDS", rounds);
   wf_gpu_include(builder, wf_gpu_weight_runs_text);
+  if (rounds) wf_gpu_include(builder, wf_gpu_rounded_runs_text);
   return add_tiles(builder, wf_gpu_run_matvec_text, product, rows,
-                   MATVEC_GROUP_SIZE / sharers * WIDTH);
+                   MATVEC_GROUP_SIZE / sharers * width);
 }
 
 static wf_status add_matvec(wf_gpu_builder *builder, const wf_gpu_product *product) {
@@ -222,6 +227,14 @@ static wf_status add_matvec(wf_gpu_builder *builder, const wf_gpu_product *produ
   wf_gpu_size(builder, "depth", product->depth);
   return add_tiles(builder, wf_gpu_indexed_matvec_text, product, rows,
                    MATVEC_GROUP_SIZE / team * width);
+}
+
+// A segment may begin at any depth.
+static bool is_in_octets(const wf_step *step, int input, bool runs_deep) {
+  const wf_operand *factor = &step->inputs[input];
+  int axis = factor->ndim - (runs_deep == (input == 0) ? 1 : 2);
+  return !(runs_deep && step->kernel == WF_KERNEL_SEGMENTED_MM) &&
+         wf_gpu_is_in_vectors(factor, axis);
 }
 
 wf_status wf_gpu_lower_indexed_matmul(wf_gpu_job *job) {
@@ -243,10 +256,14 @@ wf_status wf_gpu_lower_indexed_matmul(wf_gpu_job *job) {
   declare_left(&builder, left);
   declare_right(&builder, quantized, &product);
   declare_indices(&builder, quantized ? quantized->gathered : step->kernel == WF_KERNEL_GATHER_MM);
-  wf_gpu_include(&builder, wf_gpu_indexed_factors_text);
   bool is_matvec = step->kernel != WF_KERNEL_SEGMENTED_MM && product.rows <= MOST_MATVEC_ROWS &&
-                   product.depth <= DEEPEST_MATVEC;
-  if (!is_matvec) return wf_gpu_add_product(&builder, &product);
+                   !wf_gpu_takes_matrices(job, &product) && product.depth <= DEEPEST_MATVEC;
+  if (!is_matvec) {
+    product.left_in_octets = is_in_octets(step, 0, product.left_runs_deep);
+    product.right_in_octets = quantized || is_in_octets(step, 1, product.right_runs_deep);
+    return wf_gpu_add_product(&builder, wf_gpu_indexed_factors_text, &product);
+  }
+  wf_gpu_include(&builder, wf_gpu_indexed_factors_text);
   int half = product.right_runs_deep ? half_length(step) : 0;
   return half ? add_run_matvec(&builder, &product, quantized, half)
               : add_matvec(&builder, &product);

@@ -4,14 +4,27 @@
 #include "backend/gpu/kernels.h"
 #include "base/util.h"
 
+extern const char wf_gpu_matrix_product_text[];
+
 typedef struct tiling {
-  int rows, columns, depth, side;
+  int rows, columns, depth;
+  int down, across;  // the sums of a thread, or with matrices the squares of a subgroup
 } tiling;
+
+enum { TILING_COUNT = 5 };
 
 // From the most reuse to the most groups. Small tiles are deep, so that a small product waits for
 // memory only once or twice.
-static const tiling tilings[] = {
-    {64, 64, 16, 4}, {32, 32, 64, 4}, {64, 16, 32, 4}, {16, 64, 32, 4}, {16, 16, 128, 2}};
+static const tiling plain_tilings[TILING_COUNT] = {{64, 64, 16, 4, 4},
+                                                   {32, 32, 64, 4, 4},
+                                                   {64, 16, 32, 4, 4},
+                                                   {16, 64, 32, 4, 4},
+                                                   {16, 16, 128, 2, 2}};
+static const tiling matrix_tilings[TILING_COUNT] = {{128, 128, 32, 4, 2},
+                                                    {128, 64, 32, 4, 2},
+                                                    {64, 64, 64, 2, 2},
+                                                    {16, 64, 64, 1, 1},
+                                                    {32, 32, 64, 1, 1}};
 
 // A group with more rounds than this is worth a second launch. Rounding errors would build up over
 // a greater depth than that.
@@ -26,9 +39,17 @@ static bool is_wasteful(int64_t length, int tile) {
   return tile > 16 && 2 * wf_round_up(length, tile) > 3 * length;
 }
 
+bool wf_gpu_takes_matrices(const wf_gpu_job *job, const wf_gpu_product *product) {
+  wf_dtype dtype = job->step->output.dtype;
+  return wf_gpu_has_matrices(job->target, dtype) && job->step->inputs[0].dtype == dtype &&
+         product->rows > 4 && product->columns >= 16 && product->depth >= 16;
+}
+
 static tiling choose_tiling(const wf_gpu_job *job, const wf_gpu_product *product) {
+  bool has_matrices = wf_gpu_takes_matrices(job, product);
+  const tiling *tilings = has_matrices ? matrix_tilings : plain_tilings;
   size_t choice = 0;
-  for (; choice + 1 < WF_COUNT_OF(tilings); choice++) {
+  for (; choice + 1 < TILING_COUNT; choice++) {
     tiling tile = tilings[choice];
     if (is_wasteful(product->rows, tile.rows) || is_wasteful(product->columns, tile.columns)) {
       continue;
@@ -37,6 +58,7 @@ static tiling choose_tiling(const wf_gpu_job *job, const wf_gpu_product *product
     if (4 * groups >= 3 * (int64_t)job->target->multiprocessor_count) break;
   }
   tiling tile = tilings[choice];
+  if (has_matrices) return tile;
   // Doubles take twice the shared memory.
   bool halves = job->step->output.dtype == WF_FLOAT64 || 2 * product->depth <= tile.depth;
   if (halves && tile.depth > 16) tile.depth /= 2;
@@ -60,7 +82,41 @@ static int64_t choose_part_depth(const wf_gpu_job *job, const wf_gpu_product *pr
   return wf_min64(wf_ceil_div(rounds, parts) * tile.depth, deepest_part(product));
 }
 
-wf_status wf_gpu_add_product(wf_gpu_builder *builder, const wf_gpu_product *product) {
+// Declares what only matrix_product.kernel needs, and returns the size of its groups.
+static int declare_squares(wf_gpu_builder *builder, const wf_gpu_product *product, tiling tile) {
+  // With its padding, a factor takes the most room when its lines run along the depth.
+  int stage_bytes = (tile.rows + tile.columns) * (tile.depth + 8) * 2;
+  if (tile.rows < tile.depth) stage_bytes += (tile.depth - tile.rows) * 16;
+  if (tile.columns < tile.depth) stage_bytes += (tile.depth - tile.columns) * 16;
+  wf_gpu_include_matrices(builder, builder->job->step->output.dtype);
+  wf_gpu_constant(builder, "STAGES",
+                  2 * stage_bytes <= builder->job->target->max_shared_bytes ? 2 : 1);
+  wf_gpu_constant(builder, "DOWN", tile.down);
+  wf_gpu_constant(builder, "ACROSS", tile.across);
+  wf_gpu_constant(builder, "LEFT_IN_OCTETS", product->left_in_octets);
+  wf_gpu_constant(builder, "RIGHT_IN_OCTETS", product->right_in_octets);
+  builder->wants_all_registers = tile.down * tile.across > 8;
+  return tile.rows * tile.columns / (256 * tile.down * tile.across) * WF_GPU_MATRIX_THREADS;
+}
+
+static void declare_tiles(wf_gpu_builder *builder, const wf_gpu_product *product, tiling tile) {
+  builder->wants_registers = true;
+  wf_gpu_constant(builder, "TILE_ROWS", tile.rows);
+  wf_gpu_constant(builder, "TILE_COLUMNS", tile.columns);
+  wf_gpu_constant(builder, "TILE_DEPTH", tile.depth);
+  wf_gpu_constant(builder, "LEFT_RUNS_DEEP", product->left_runs_deep);
+  wf_gpu_constant(builder, "RIGHT_RUNS_DEEP", product->right_runs_deep);
+  wf_gpu_constant(builder, "BATCH_IN_COLUMNS", product->batch_in_columns);
+  wf_gpu_size(builder, "rows", product->rows);
+  wf_gpu_size(builder, "columns", product->columns);
+  wf_gpu_size(builder, "depth", product->depth);
+  wf_gpu_divisor(builder, "batch_count", product->batch_count);
+  wf_gpu_divisor(builder, "row_tiles", wf_ceil_div(product->rows, tile.rows));
+  wf_gpu_divisor(builder, "column_tiles", wf_ceil_div(product->columns, tile.columns));
+}
+
+wf_status wf_gpu_add_product(wf_gpu_builder *builder, const char *factors,
+                             const wf_gpu_product *product) {
   wf_gpu_job *job = builder->job;
   tiling tile = choose_tiling(job, product);
   int64_t part_depth = choose_part_depth(job, product, tile);
@@ -68,31 +124,28 @@ wf_status wf_gpu_add_product(wf_gpu_builder *builder, const wf_gpu_product *prod
   int64_t all_rows = product->rows * (product->batch_in_columns ? 1 : product->batch_count);
   int64_t all_columns = product->columns * (product->batch_in_columns ? product->batch_count : 1);
 
-  builder->wants_registers = true;
-  wf_gpu_constant(builder, "TILE_ROWS", tile.rows);
-  wf_gpu_constant(builder, "TILE_COLUMNS", tile.columns);
-  wf_gpu_constant(builder, "TILE_DEPTH", tile.depth);
-  wf_gpu_constant(builder, "SIDE", tile.side);
-  wf_gpu_constant(builder, "LEFT_RUNS_DEEP", product->left_runs_deep);
-  wf_gpu_constant(builder, "RIGHT_RUNS_DEEP", product->right_runs_deep);
-  wf_gpu_constant(builder, "BATCH_IN_COLUMNS", product->batch_in_columns);
-  wf_gpu_size(builder, "rows", product->rows);
-  wf_gpu_size(builder, "columns", product->columns);
-  wf_gpu_size(builder, "depth", product->depth);
+  bool has_matrices = wf_gpu_takes_matrices(job, product);
+  int group_size = has_matrices ? declare_squares(builder, product, tile) : WF_GPU_GROUP_SIZE;
+  if (!has_matrices) wf_gpu_constant(builder, "SIDE", tile.down);
+  declare_tiles(builder, product, tile);
   wf_gpu_size(builder, "part_depth", part_depth);
   wf_gpu_size(builder, "part_rows", all_rows);
-  wf_gpu_divisor(builder, "batch_count", product->batch_count);
-  wf_gpu_divisor(builder, "row_tiles", wf_ceil_div(product->rows, tile.rows));
-  wf_gpu_divisor(builder, "column_tiles", wf_ceil_div(product->columns, tile.columns));
+  wf_gpu_include(builder, factors);
 
   wf_dtype sum_dtype = wf_gpu_sum_dtype(job->step->output.dtype);
+  int lanes = 1;
   if (part_count > 1) {
     wf_gpu_print_partial_finish(builder, sum_dtype, part_count * all_rows, all_columns);
+  } else if (has_matrices) {
+    int most_lanes = (int)wf_min64(product->columns & -product->columns, 8);
+    lanes = wf_gpu_print_vector_finish(builder, product->column_axis, most_lanes);
   } else {
     wf_gpu_print_finish(builder, product->column_axis);
   }
-  wf_status status = wf_gpu_add_launch(builder, wf_gpu_product_text,
-                                       part_count * count_tiles(product, tile), WF_GPU_GROUP_SIZE);
+  wf_gpu_constant(builder, "LANES", lanes);
+  wf_status status =
+      wf_gpu_add_launch(builder, has_matrices ? wf_gpu_matrix_product_text : wf_gpu_product_text,
+                        part_count * count_tiles(product, tile), group_size);
   return status == WF_OK && part_count > 1 ? wf_gpu_sum_parts(job, sum_dtype, part_count) : status;
 }
 
@@ -123,7 +176,8 @@ wf_status wf_gpu_lower_matmul(wf_gpu_job *job) {
                             .column_axis = last};
   product.left_runs_deep = print_factor(&builder, &inputs[0], "left", "left_array");
   product.right_runs_deep = !print_factor(&builder, &inputs[1], "right", "right_array");
+  product.left_in_octets = wf_gpu_is_in_vectors(&inputs[0], last - !product.left_runs_deep);
+  product.right_in_octets = wf_gpu_is_in_vectors(&inputs[1], last - product.right_runs_deep);
   wf_gpu_element_type(&builder, output->dtype);
-  wf_gpu_include(&builder, wf_gpu_matmul_factors_text);
-  return wf_gpu_add_product(&builder, &product);
+  return wf_gpu_add_product(&builder, wf_gpu_matmul_factors_text, &product);
 }

@@ -70,6 +70,7 @@ static wf_status add_direct(wf_gpu_builder *builder, const convolution *conv, in
   bool is_short = conv->line * block <= 256;
   int pixels = is_short && wf_gpu_is_filled(builder->job, conv->pixels * blocks / 2) ? 2 : 1;
   builder->wants_registers = true;
+  wf_gpu_include(builder, wf_gpu_conv_terms_text);
   wf_gpu_constant(builder, "BLOCK", block);
   wf_gpu_constant(builder, "LANES", wf_max64(lanes, 1));
   wf_gpu_constant(builder, "PIXELS", pixels);
@@ -83,15 +84,25 @@ static bool is_depthwise(const convolution *conv) {
          conv->depth <= MAX_DIRECT_WEIGHTS;
 }
 
+// Whether an input of the step is in aligned eights, in each group's `channels`.
+static bool is_in_octets(const wf_gpu_builder *builder, int input, int64_t channels) {
+  return builder->job->step->inputs[input].alignment == 16 && channels % 8 == 0;
+}
+
 static wf_status add_weight_grad(wf_gpu_builder *builder, const convolution *conv) {
   wf_gpu_job *job = builder->job;
   if (!is_depthwise(conv)) {
-    return wf_gpu_add_product(builder, &(wf_gpu_product){.batch_count = conv->groups,
-                                                         .rows = conv->target_channels,
-                                                         .columns = conv->depth,
-                                                         .depth = conv->pixels,
-                                                         .column_axis = 1});
+    const wf_gpu_product product = {
+        .batch_count = conv->groups,
+        .rows = conv->target_channels,
+        .columns = conv->depth,
+        .depth = conv->pixels,
+        .left_in_octets = is_in_octets(builder, 1, conv->target_channels),
+        .right_in_octets = is_in_octets(builder, 0, conv->source_channels),
+        .column_axis = 1};
+    return wf_gpu_add_product(builder, wf_gpu_conv_terms_text, &product);
   }
+  wf_gpu_include(builder, wf_gpu_conv_terms_text);
   int64_t channels = conv->groups * conv->target_channels, part_pixels = 256;
   int64_t work = channels * conv->depth * conv->pixels;
   while (part_pixels > 16 && !wf_gpu_is_filled(job, work / part_pixels)) part_pixels /= 2;
@@ -111,19 +122,24 @@ static wf_status add_sliding(wf_gpu_builder *builder, const convolution *conv) {
   int block = choose_block(builder->job, conv), channel_axis = step->output.ndim - 1;
   if (is_depthwise(conv) || block) wf_gpu_print_finish(builder, channel_axis);
   if (is_depthwise(conv)) {
+    wf_gpu_include(builder, wf_gpu_conv_terms_text);
     int64_t count = conv->pixels * channels_of(&step->output);
     return wf_gpu_add_flat_launch(builder, wf_gpu_conv_depthwise_text, count, 1);
   }
   if (block) return add_direct(builder, conv, block);
-  return wf_gpu_add_product(builder,
-                            &(wf_gpu_product){.batch_count = conv->groups,
-                                              .rows = conv->pixels,
-                                              .columns = conv->target_channels,
-                                              .depth = conv->depth,
-                                              .left_runs_deep = true,
-                                              .right_runs_deep = step->kernel == WF_KERNEL_CONV,
-                                              .batch_in_columns = true,
-                                              .column_axis = channel_axis});
+  bool is_forward = step->kernel == WF_KERNEL_CONV;
+  const wf_gpu_product product = {
+      .batch_count = conv->groups,
+      .rows = conv->pixels,
+      .columns = conv->target_channels,
+      .depth = conv->depth,
+      .left_runs_deep = true,
+      .right_runs_deep = is_forward,
+      .left_in_octets = is_in_octets(builder, 0, conv->source_channels),
+      .right_in_octets = is_in_octets(builder, 1, is_forward ? conv->depth : conv->target_channels),
+      .batch_in_columns = true,
+      .column_axis = channel_axis};
+  return wf_gpu_add_product(builder, wf_gpu_conv_terms_text, &product);
 }
 
 wf_status wf_gpu_lower_conv(wf_gpu_job *job) {
@@ -149,9 +165,10 @@ wf_status wf_gpu_lower_conv(wf_gpu_job *job) {
   wf_gpu_array(&builder, "source", &step->inputs[0], false);
   wf_gpu_array(&builder, "other", &step->inputs[1], false);
   include_window(&builder, window);
-  wf_gpu_include(&builder, wf_gpu_conv_terms_text);
-  if (wf_gpu_is_winograd(step))
+  if (wf_gpu_is_winograd(step)) {
+    wf_gpu_include(&builder, wf_gpu_conv_terms_text);
     return wf_gpu_add_winograd(&builder, is_weight_grad ? conv.pixels : conv.depth);
+  }
   return is_weight_grad ? add_weight_grad(&builder, &conv) : add_sliding(&builder, &conv);
 }
 

@@ -34,6 +34,6 @@ add_dependencies(weft_static weft_glsl)
 
 install(TARGETS weft_glsl LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 
-weft_add_objects(weft_vulkan adapter.c backend.c batch.c compiler.c device.c driver.c executable.c
-                 mask.c memory.c pipeline.c queue.c subgroups.c timer.c transfer.c waves.c)
+weft_add_objects(weft_vulkan abilities.c adapter.c backend.c batch.c compiler.c device.c driver.c executable.c
+                 mask.c memory.c pipeline.c queue.c timer.c transfer.c waves.c)
 target_include_directories(weft_vulkan SYSTEM PRIVATE ${WEFT_VULKAN_HEADERS})

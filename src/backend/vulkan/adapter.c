@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "backend/vulkan/subgroups.h"
+#include "backend/vulkan/abilities.h"
 #include "base/util.h"
 
 typedef struct feature_chain {
@@ -76,9 +76,6 @@ static void read_limits(wf_vulkan_adapter *adapter) {
   wf_gpu_target *target = &adapter->target;
   target->dialect = WF_GPU_GLSL;
   target->keeps_loops = wf_vulkan_is_software(adapter);
-  // Vulkan does not tell.
-  target->multiprocessor_count =
-      adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 64 : 8;
   target->max_group_size =
       (int)wf_min64(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]);
   target->max_shared_bytes = (int)limits->maxComputeSharedMemorySize;
@@ -152,7 +149,7 @@ VkResult wf_vulkan_create_device(const wf_vulkan_adapter *adapter, VkDevice *dev
                              .pNext = &wanted.first,
                              .queueCreateInfoCount = queue_count,
                              .pQueueCreateInfos = queues};
-  wf_vulkan_subgroup_request subgroups;
-  wf_vulkan_request_subgroups(adapter, &info, &wanted.v12, &subgroups);
+  wf_vulkan_ability_request abilities;
+  wf_vulkan_request_abilities(adapter, &info, &wanted.v12, &abilities);
   return wf_vk.CreateDevice(adapter->handle, &info, NULL, device);
 }

@@ -6,10 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "backend/vulkan/abilities.h"
 #include "backend/vulkan/choice.h"
 #include "backend/vulkan/compiler.h"
 #include "backend/vulkan/mask.h"
-#include "backend/vulkan/subgroups.h"
 #include "base/util.h"
 #include "core/error.h"
 
@@ -36,7 +36,7 @@ static void find_devices(void) {
   if (status == WF_OK) status = wf_vulkan_list_adapters(found.adapters, &count);
   if (status == WF_OK) status = wf_vulkan_find_compiler();
   for (int i = 0; i < count && status == WF_OK; i++) {
-    status = wf_vulkan_study_subgroups(&found.adapters[i]);
+    status = wf_vulkan_study_abilities(&found.adapters[i]);
     if (status == WF_OK)
       status = wf_vulkan_apply_mask(&found.adapters[i], getenv("WEFT_VULKAN_MASK"));
   }

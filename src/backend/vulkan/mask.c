@@ -22,6 +22,15 @@ static bool hide_feature(wf_vulkan_adapter *adapter, const char *name, size_t le
     target->subgroup_size = 1;
     target->matrices = WF_GPU_NO_MATRICES;
     adapter->pins_subgroups = false;
+  } else if (is_name(name, length, "cooperativeMatrix")) {
+    target->matrices = WF_GPU_NO_MATRICES;
+  } else if (is_name(name, length, "emulatedMatrices")) {
+    if (target->subgroup_size > 1 && !target->whole_words)
+      target->matrices = WF_GPU_EMULATED_MATRICES;
+  } else if (is_name(name, length, "shaderIntegerDotProduct")) {
+    target->has_byte_dots = false;
+  } else if (is_name(name, length, "floatControls")) {
+    target->keeps_subnormals = target->keeps_specials = target->converts_halves = false;
   } else if (is_name(name, length, "mappedMemory")) {
     adapter->never_maps = true;
   } else if (is_name(name, length, "transferQueue")) {

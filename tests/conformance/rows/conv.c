@@ -153,14 +153,17 @@ static tensor relu_unpool(const tensor *x, form *f) {
 #define POOL_FORMS_1D "(2,17,3) window=2", "(2,17,5) window=4 stride=1 padding=2 dilation=2"
 #define POOL_FORMS_3D "(2,4,6,4,3) window=2", "(1,5,5,6,2) window=(2,3,2) stride=(1,2,2) padding=1"
 
+// For a GPU's cooperative matrices, with channels in eights and not.
+#define FORMS_OF_SQUARES \
+  "(1,5,6,24) (24,2,2,24) padding=1", "(2,9,8,38) (34,3,2,19) groups=2 stride=2 large"
+
 // Weights are finite, since an infinite one times the padding may or may not give NaN.
 #define CONV_INPUTS .inputs = {{-1, 1}, {-0.25, 0.25, .is_tame = true}, {-0.25, 0.5}}
 #define CONVOLUTION                                                                      \
   .call = call_conv, .reference = conv, .dtypes = FLOATS, .refuses = INTEGRAL | COMPLEX, \
   CONV_INPUTS, .measure = NORM, .gradient = SMOOTH
-#define CONV_GRADIENTS                                  \
-  .output_count = 2, .dtypes = FLOATS, .measure = NORM, \
-  .inputs = {{-1, 1, .is_tame = true}, {-0.25, 0.25, .is_tame = true}}
+#define GRADIENT_INPUTS .inputs = {{-1, 1, .is_tame = true}, {-0.25, 0.25, .is_tame = true}}
+#define CONV_GRADIENTS .output_count = 2, .dtypes = FLOATS, .measure = NORM, GRADIENT_INPUTS
 #define POOLING                                                                                   \
   .call = call_pool, .reference = pool, .dtypes = REALS, .refuses = COMPLEX, .inputs = {{-9, 5}}, \
   .any_zero_sign = true, .gradient = KINKED
@@ -179,6 +182,11 @@ static const row windows[] = {
      .forms = FORMS("(2,7,8,3) (5,3,2,3)", "(1,9,8,2) (3,1,1,2) stride=2", "(0,5,5,2) (3,2,2,2)",
                     "(1,6,7,19) (19,3,3,1) groups=19", "(100,12,12,6) (16,5,5,6) large",
                     "(2,27,28,18) (21,3,3,18) padding=1 large", "(2,13,11,33) (34,3,3,33) large")},
+    {"conv2d/in squares", .call = call_conv, .reference = conv, .dtypes = HALVES, CONV_INPUTS,
+     .forms = FORMS(FORMS_OF_SQUARES), .measure = NORM},
+    {"conv2d/gradients in squares", .call_many = call_conv_gradients,
+     .reference_many = conv_gradients, .output_count = 2, .dtypes = HALVES, .measure = NORM,
+     GRADIENT_INPUTS, .forms = FORMS(FORMS_OF_SQUARES)},
     {"conv2d/bias and relu", .call = call_layer, .reference = layer, .dtypes = FLOATS, CONV_INPUTS,
      .forms = FORMS("(2,7,8,3) (5,3,2,3) (5)", "(2,5,4,9) (7,1,1,9) (2,5,4,7)",
                     "(1,6,7,19) (19,3,3,1) (6,1,1) groups=19 padding=1",

@@ -66,7 +66,7 @@ static void fill_rounded(tensor *t, form *f) {
 // The product with an identity matrix shows what became of each activation. Row 1 has a chunk of
 // zeros, and row 2 a number that is not finite.
 static void rounding_keeps_its_bound(void) {
-  enum { ROWS = 4, LENGTH = 96 };
+  enum { ROWS = 4, LENGTH = 256 };
   float x[ROWS][LENGTH], y[ROWS][LENGTH], peaks[ROWS][LENGTH / 32] = {0};
   for (int i = 0; i < ROWS; i++) {
     for (int j = 0, exponent = 0; j < LENGTH; j++) {
@@ -233,6 +233,16 @@ static const row products[] = {
                "(1,8448) (37,4752) Q4_K=1 rounds=1 large",
                "(2,32) (32,34) Q8_0=1 rounds=1 no_transpose=1 large"),
      .inputs = {ROUNDED, BYTES}},
+    {"quantized_matmul/rounded decoding affine", ROUNDED_QMM,
+     .forms = FORMS("(1,256) (5,32) (5,4) (5,4) rounds=1",
+                    "(3,288) (19,72) (19,9) (19,9) bits=8 group=32 rounds=1 large",
+                    "(1,4224) (131,528) (131,33) (131,33) group=128 rounds=1 large"),
+     .inputs = {ROUNDED, WORDS, {-0.1, 0.1, .is_tame = true}, {-0.5, 0.5, .is_tame = true}}},
+    {"quantized_matmul/rounded decoding gguf", ROUNDED_QMM,
+     .forms =
+         FORMS("(1,256) (5,144) Q4_K=1 rounds=1", "(2,320) (37,340) Q8_0=1 rounds=1 large",
+               "(1,576) (37,324) Q4_0=1 rounds=1 large", "(2,512) (37,420) Q6_K=1 rounds=1 large"),
+     .inputs = {ROUNDED, BYTES}},
     {"quantized_matmul/rounded within its bound", .test = rounding_keeps_its_bound, .repeats = 12},
     {"quantized_matmul/rounded extremes", .test = extreme_codes_do_not_overflow},
     {"gather_qmm/rounded", .call = call_gather_qmm, .reference = gather_qmm, .dtypes = FLOATS,
@@ -251,6 +261,12 @@ static const row products[] = {
                     "(3,320) (37,340) Q8_0=1 large", "(1,4608) (37,3780) Q6_K=1 large",
                     "(2,512) (37,420) Q6_K=1 large", "(5,768) (37,432) Q4_K=1 large"),
      .inputs = {{0}, BYTES}},
+    {"quantized_matmul/in squares", .call = call_qmm, .reference = qmm, .dtypes = HALVES,
+     .measure = NORM,
+     .forms = FORMS("(11,96) (37,12) (37,3) (37,3) group=32",
+                    "(70,576) (136,144) (136,9) (136,9) bits=8 negated=1 large",
+                    "(21,43) (43,16) (43,2) (43,2) no_transpose=1 large"),
+     .inputs = {{0}, WORDS, {-0.1, 0.1}, {-0.5, 0.5}}},
     {"gather_qmm/affine", GATHER_QMM,
      .forms = FORMS("(3,5,4) (2,1) (2,3) (3,2,32) (3,5,1) (3,5,1) group=32",
                     "(3,7,4) () (4,2) (4,1,1,32) (3,7,1) (3,7,1) group=32 no_lhs=1",

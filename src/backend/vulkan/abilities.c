@@ -1,5 +1,5 @@
-// Asks a device about the sizes of its subgroups and about its cooperative matrices.
-#include "backend/vulkan/subgroups.h"
+// Asks a device about its optional features, and turns on those that kernels use.
+#include "backend/vulkan/abilities.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -61,15 +61,67 @@ static void read_features(const wf_vulkan_adapter *adapter, void *chain) {
   wf_vk.GetPhysicalDeviceFeatures2(adapter->handle, &all);
 }
 
+static void read_properties(const wf_vulkan_adapter *adapter, void *chain) {
+  VkPhysicalDeviceProperties2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+                                     .pNext = chain};
+  wf_vk.GetPhysicalDeviceProperties2(adapter->handle, &all);
+}
+
+static void choose_float_rules(wf_vulkan_adapter *adapter) {
+  VkPhysicalDeviceVulkan12Properties rules = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
+  VkPhysicalDeviceVulkan12Features has = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
+  read_properties(adapter, &rules);
+  read_features(adapter, &has);
+  wf_gpu_target *target = &adapter->target;
+  target->keeps_specials = rules.shaderSignedZeroInfNanPreserveFloat32;
+  target->keeps_subnormals =
+      rules.shaderDenormPreserveFloat32 &&
+      rules.denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
+  target->converts_halves =
+      !target->keeps_subnormals && has.shaderFloat16 && rules.shaderDenormPreserveFloat16 &&
+      rules.shaderRoundingModeRTEFloat16 &&
+      rules.denormBehaviorIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL &&
+      rules.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
+}
+
+// A software device takes them though it gains nothing, so that tests reach those kernels.
+static bool has_byte_dots(const wf_vulkan_adapter *adapter) {
+  VkPhysicalDeviceShaderIntegerDotProductFeaturesKHR has = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES_KHR};
+  VkPhysicalDeviceShaderIntegerDotProductPropertiesKHR speeds = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES_KHR};
+  read_features(adapter, &has);
+  read_properties(adapter, &speeds);
+  return has.shaderIntegerDotProduct &&
+         (speeds.integerDotProduct4x8BitPackedMixedSignednessAccelerated ||
+          adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU);
+}
+
+// Only two makers tell. For the rest it is a guess.
+static int count_multiprocessors(const wf_vulkan_adapter *adapter,
+                                 const extension_list *extensions) {
+  VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
+  VkPhysicalDeviceShaderCoreProperties2AMD amd = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_2_AMD};
+  if (has_extension(extensions, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME))
+    read_properties(adapter, &nvidia);
+  if (has_extension(extensions, VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME))
+    read_properties(adapter, &amd);
+  int told = (int)(nvidia.shaderSMCount + amd.activeComputeUnitCount);
+  if (told > 0) return told;
+  return adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 64 : 8;
+}
+
 // A driver that has several sizes may run a kernel at any of them, unless it is told which.
 static void choose_size(wf_vulkan_adapter *adapter) {
   VkPhysicalDeviceSubgroupSizeControlPropertiesEXT sizes = {
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES_EXT};
   VkPhysicalDeviceVulkan11Properties v11 = {
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES, .pNext = &sizes};
-  VkPhysicalDeviceProperties2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
-                                     .pNext = &v11};
-  wf_vk.GetPhysicalDeviceProperties2(adapter->handle, &all);
+  read_properties(adapter, &v11);
   if (!(v11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT)) return;
   wf_gpu_target *target = &adapter->target;
   int64_t size =
@@ -122,11 +174,6 @@ static bool has_matrix_shape(const wf_vulkan_adapter *adapter, wf_gpu_matrices f
 
 static wf_gpu_matrices choose_matrices(const wf_vulkan_adapter *adapter,
                                        const extension_list *extensions) {
-  const char *setting = getenv("WEFT_VULKAN_MATRICES");
-  if (setting && strcmp(setting, "0") == 0) return WF_GPU_NO_MATRICES;
-  if (setting && strcmp(setting, "emulated") == 0 && adapter->target.subgroup_size > 1) {
-    return WF_GPU_EMULATED_MATRICES;
-  }
   if (adapter->target.subgroup_size != WF_GPU_MATRIX_THREADS || adapter->target.whole_words)
     return WF_GPU_NO_MATRICES;
   wf_gpu_matrices form =
@@ -140,21 +187,29 @@ static wf_gpu_matrices choose_matrices(const wf_vulkan_adapter *adapter,
   return WF_GPU_NO_MATRICES;
 }
 
-wf_status wf_vulkan_study_subgroups(wf_vulkan_adapter *adapter) {
+static void study(wf_vulkan_adapter *adapter, const extension_list *extensions) {
+  wf_gpu_target *target = &adapter->target;
+  target->multiprocessor_count = count_multiprocessors(adapter, extensions);
+  target->subgroup_size = 1;
+  if (has_extension(extensions, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME)) choose_size(adapter);
+  target->matrices = choose_matrices(adapter, extensions);
+  target->has_byte_dots =
+      has_extension(extensions, VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME) &&
+      has_byte_dots(adapter);
+  choose_float_rules(adapter);
+}
+
+wf_status wf_vulkan_study_abilities(wf_vulkan_adapter *adapter) {
   extension_list extensions = {0};
   VkResult result = list_extensions(adapter->handle, &extensions);
-  adapter->target.subgroup_size = 1;
-  if (result >= 0 && has_extension(&extensions, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME)) {
-    choose_size(adapter);
-    adapter->target.matrices = choose_matrices(adapter, &extensions);
-  }
+  if (result >= 0) study(adapter, &extensions);
   free(extensions.items);
   return result < 0 ? wf_vulkan_check(result, "list a device's extensions") : WF_OK;
 }
 
-void wf_vulkan_request_subgroups(const wf_vulkan_adapter *adapter, VkDeviceCreateInfo *info,
+void wf_vulkan_request_abilities(const wf_vulkan_adapter *adapter, VkDeviceCreateInfo *info,
                                  VkPhysicalDeviceVulkan12Features *features,
-                                 wf_vulkan_subgroup_request *request) {
+                                 wf_vulkan_ability_request *request) {
   info->ppEnabledExtensionNames = request->extensions;
   if (adapter->pins_subgroups) {
     request->extensions[info->enabledExtensionCount++] =
@@ -166,6 +221,16 @@ void wf_vulkan_request_subgroups(const wf_vulkan_adapter *adapter, VkDeviceCreat
         .computeFullSubgroups = VK_TRUE};
     features->pNext = &request->sizes;
   }
+  if (adapter->target.has_byte_dots) {
+    request->extensions[info->enabledExtensionCount++] =
+        VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME;
+    request->dots = (VkPhysicalDeviceShaderIntegerDotProductFeaturesKHR){
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES_KHR,
+        .pNext = features->pNext,
+        .shaderIntegerDotProduct = VK_TRUE};
+    features->pNext = &request->dots;
+  }
+  features->shaderFloat16 = adapter->target.converts_halves;
   wf_gpu_matrices form = adapter->target.matrices;
   if (form != WF_GPU_NV_MATRICES && form != WF_GPU_KHR_MATRICES) return;
   request->extensions[info->enabledExtensionCount++] = forms[form].extension;
