@@ -12,7 +12,7 @@ from turns import Record, add_race_flags, check_race_flags, output_of, summary, 
 CONTESTANT = Path(__file__).resolve().parent / "speech_contestant.py"
 DATA = Path("/usr/share/pocketsphinx/test/data")
 RATE, MUST_REACH = 16000, 2
-WEFT, PEER = "weft", "transformers"
+WEFT, EXACT, PEER = "weft", "weft-exact", "transformers"
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -52,7 +52,7 @@ def main() -> None:
             answer, peak = output_of([*command, arguments.threads, library], arguments.threads)
             return dict(json.loads(answer), peak_bytes=peak)
 
-        turns = take_turns([WEFT, PEER], arguments.rounds, turn)
+        turns = take_turns([WEFT, EXACT, PEER], arguments.rounds, turn)
     if len(texts := {each["text"] for name in turns for each in turns[name]}) > 1:
         sys.exit(f"the transcripts differ: {texts}")
 

@@ -1,7 +1,8 @@
 """One turn: `speech_contestant.py NAME MODEL FILE THREADS LIBRARY` prints one JSON object.
 
 What is timed goes from a WAV file to its text, with the model loaded and warm. Both are told that
-the language is English, and decode greedily in float32.
+the language is English, and decode greedily in float32. `weft-exact` is given that dtype, and so
+does not apply the output layer in 8 bits first.
 """
 
 import ctypes
@@ -14,6 +15,10 @@ from collections.abc import Callable
 
 Transcribe = Callable[[str], str]
 TRIALS = 2
+
+
+class LoadOptions(ctypes.Structure):
+    _fields_ = (("size", ctypes.c_size_t), ("dtype", ctypes.c_int))
 
 
 class Options(ctypes.Structure):
@@ -33,12 +38,14 @@ class Segment(ctypes.Structure):
     _fields_ = (("start", ctypes.c_double), ("end", ctypes.c_double), ("text", ctypes.c_char_p))
 
 
-def weft(model: str, path: str) -> Transcribe:
+def weft(model: str, path: str, is_exact: bool) -> Transcribe:
     library, pointer = ctypes.CDLL(path), ctypes.c_void_p
     library.wf_speech_load.restype = library.wf_transcribe.restype = pointer
     library.wf_transcription_next.restype = ctypes.POINTER(Segment)
     library.wf_last_error.restype = ctypes.c_char_p
-    speech = pointer(library.wf_speech_load(model.encode(), None))
+    dtype = library.wf_dtype_from_name(b"float32") if is_exact else 0
+    loading = ctypes.byref(LoadOptions(ctypes.sizeof(LoadOptions), dtype))
+    speech = pointer(library.wf_speech_load(model.encode(), loading))
     options = ctypes.byref(Options(size=ctypes.sizeof(Options), language=b"en"))
 
     def transcribe(file: str) -> str:
@@ -74,7 +81,10 @@ def transformers(name: str, threads: int) -> Transcribe:
 
 def main() -> None:
     name, model, file, threads, library = sys.argv[1:]
-    transcribe = weft(model, library) if name == "weft" else transformers(model, int(threads))
+    if name == "transformers":
+        transcribe = transformers(model, int(threads))
+    else:
+        transcribe = weft(model, library, name == "weft-exact")
     text, times = transcribe(file), []
     for _ in range(TRIALS):
         start = time.perf_counter()

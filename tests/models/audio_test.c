@@ -157,6 +157,27 @@ TEST(loudness_has_the_standards_level_and_gates) {
   assert_fails(wf_check(wf_loudness(noise(WF_SHAPE(7, 3200)), 8000)), WF_VALUE_ERROR, "7 channels");
 }
 
+static wf_array measure(const wf_array *signal, void *which) {
+  switch (*(int *)which) {
+  case 0:
+    return wf_mean(wf_matmul(wf_spectrogram(*signal, 64), wf_mel_filters(8000, 64, .bands = 8)));
+  case 1: return wf_mean(wf_square(wf_istft(wf_square(wf_stft(*signal, 64)), 64)));
+  case 2: return wf_mean(wf_kaldi_filter_bank(*signal, 8000));
+  default: return wf_loudness(*signal, 8000);
+  }
+}
+
+TEST(gradients_follow_finite_differences) {
+  wf_array signal = noise(WF_SHAPE(4000));
+  wf_array step = wf_mul(signal, wf_div(wf_arange(0, 4000, 1, WF_FLOAT32), 4e5));
+  for (int which = 0; which < 4; which++) {
+    wf_array gradient, ends[] = {wf_sub(signal, step), wf_add(signal, step)};
+    assert_ok(wf_check(wf_value_and_grad(measure, &which, &signal, 1, &gradient)));
+    double rise = wf_item(measure(&ends[1], &which)) - wf_item(measure(&ends[0], &which));
+    assert_near(2 * wf_item(wf_sum(wf_mul(gradient, step))) / rise, 1, 1e-3);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_saved_file_has_the_bytes_of_a_wav_and_clips),
@@ -167,6 +188,7 @@ int main(void) {
       cmocka_unit_test(the_inverse_stft_restores_a_batch),
       cmocka_unit_test(mel_filters_are_triangles),
       cmocka_unit_test(kaldis_filter_bank_finds_a_tone),
-      cmocka_unit_test(loudness_has_the_standards_level_and_gates)};
+      cmocka_unit_test(loudness_has_the_standards_level_and_gates),
+      cmocka_unit_test(gradients_follow_finite_differences)};
   return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }

@@ -4,6 +4,7 @@ import functools
 import json
 import re
 import subprocess
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -107,6 +108,23 @@ def test_tiny_wav2vec2_logits(tmp_path, norm):
 def test_whisper_transcripts(name, clip):
     path = (BOOK + CARDS)[clip]
     assert transcribe(name, path) == text_of(name, generate(name, path)[0]) + "\n"
+
+
+def test_the_figures_that_decide_a_fallback():
+    got = json.loads(transcribe(TINY, BOOK[1], "--json", "--timestamps", "false"))
+    (processor, model), (segment,) = whisper(TINY), got["segments"]
+    features = processor(read(BOOK[1]), sampling_rate=16000, return_tensors="pt").input_features
+    ids = torch.tensor([50258, 50259, 50359, 50363, *segment["ids"], 50257])
+    with torch.no_grad():
+        logits = model(features, decoder_input_ids=ids[None, :-1]).logits[0]
+    assert segment["no_speech_probability"] == pytest.approx(logits[0].softmax(0)[50362], rel=0.01)
+    assert got["language_probability"] == pytest.approx(logits[0, 50259:50358].softmax(0)[0], 1e-3)
+    logits[:, model.generation_config.suppress_tokens] = -np.inf
+    logits[3, model.generation_config.begin_suppress_tokens] = -np.inf
+    logprobs = logits[3:].log_softmax(1).gather(1, ids[4:, None])
+    assert segment["mean_logprob"] == pytest.approx(logprobs.mean(), abs=1e-3)
+    text = f" {segment['text']}".encode()
+    assert segment["compression_ratio"] == pytest.approx(len(text) / len(zlib.compress(text)), 1e-5)
 
 
 def test_a_prompt_steers_whisper():
