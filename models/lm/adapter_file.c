@@ -114,11 +114,11 @@ static void check_peft(reading *r) {
 
 // mlx-lm's adapter on tied embeddings reaches the head too. PEFT's does only if it is asked to.
 static void settle_tie(reading *r) {
-  wf_lm *lm = r->lm;
   bool parts = r->is_peft && !wf_config_flag(&r->config, "ensure_weight_tying", false);
-  if (wf_module_is_tuned(&lm->modules[lm->module_count - 1]) ||
-      (parts && wf_module_is_tuned(lm->modules))) {
-    lm->is_tied = false;
+  for (size_t i = 0; i < r->lm->module_count; i++) {
+    const wf_module *module = &r->lm->modules[i];
+    bool unties = module->part == WF_PART_HEAD || (parts && module->part == WF_PART_EMBEDDING);
+    if (unties && wf_module_is_tuned(module)) r->lm->is_tied = false;
   }
 }
 

@@ -22,6 +22,9 @@ static bool own(wf_arena *arena, const char **text, const char *otherwise) {
 
 static wf_status settle_options(wf_lm_examples *examples) {
   wf_lm_examples_options *o = &examples->options;
+  if (examples->lm->lacks_head) {
+    return wf_fail(WF_VALUE_ERROR, "[lm_examples_new] the model was loaded without its head");
+  }
   if (o->max_length < 0 || o->max_length == 1) {
     return wf_fail(WF_VALUE_ERROR, "[lm_examples_new] max_length must be at least 2");
   }
