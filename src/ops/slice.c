@@ -59,7 +59,11 @@ static bool slice_index_map(wf_array node, int input, wf_index_map *map) {
   return true;
 }
 
+// A region of every element only reverses axes, which undoes itself and needs no array of zeros.
 static wf_array slice_vjp(wf_array node, wf_array cotangent, int input) {
+  if (node->size && node->size == node->inputs[input]->size) {
+    return wf_read_region(cotangent, node->attributes);
+  }
   return write_region("slice", wf_zeros_like(node->inputs[input]), cotangent, node->attributes);
 }
 
