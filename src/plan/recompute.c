@@ -2,7 +2,7 @@
 //
 // Reading such a map's sources moves no more bytes than reading the map would, so storing it buys
 // nothing, and costs a pass over memory and the memory itself. A widened copy of an array is one,
-// and so is an array less its mean.
+// and so are an array less its mean, and the two factors of a SiLU that its gradient needs.
 #include "plan/draft.h"
 
 // A reader's program grows by at most this many ops.
@@ -21,6 +21,7 @@ static bool is_cheap(wf_array node) {
   case WF_OP_ADD:
   case WF_OP_SUB:
   case WF_OP_MUL:
+  case WF_OP_SIGMOID:
   case WF_OP_MAXIMUM:
   case WF_OP_MINIMUM: return true;
   default: return false;
