@@ -34,11 +34,19 @@ static bool is_folder(const char *path) {
   return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
+static bool has_file(const char *folder, const char *stem, const char *type, char path[PATH_MAX]) {
+  int length = snprintf(path, PATH_MAX, "%s/%s.%s", folder, stem, type);
+  return length < PATH_MAX && access(path, F_OK) == 0;
+}
+
 // Nothing is written before the first save, so this finds out early whether that can work.
 static wf_status check_writable(const char *folder) {
   char room[PATH_MAX], *path = room;
   if (!*folder || strlen(folder) >= PATH_MAX)
     return wf_fail(WF_VALUE_ERROR, "--adapter-path is empty or too long");
+  if (has_file(folder, "adapter_model", "safetensors", room)) {
+    return wf_fail(WF_VALUE_ERROR, "%s holds PEFT's adapters; save in another folder", folder);
+  }
   snprintf(room, sizeof room, "%s", folder);
   while (access(path, F_OK) != 0 && errno == ENOENT && strcmp(path, ".") != 0) path = dirname(path);
   if (is_folder(path) && access(path, W_OK) == 0) return WF_OK;
@@ -48,9 +56,7 @@ static wf_status check_writable(const char *folder) {
 // The file of one part of the data; false if there is none. A lone file is the part that is needed.
 static bool find_part(const invocation *call, const char *part, char path[PATH_MAX]) {
   const char *data = flag_value(call, "data");
-  if (is_folder(data))
-    return snprintf(path, PATH_MAX, "%s/%s.jsonl", data, part) < PATH_MAX &&
-           access(path, F_OK) == 0;
+  if (is_folder(data)) return has_file(data, part, "jsonl", path);
   snprintf(path, PATH_MAX, "%s", data);
   return strcmp(part, flag_value(call, "train") ? "train" : "test") == 0 && access(path, F_OK) == 0;
 }

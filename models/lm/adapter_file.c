@@ -8,8 +8,6 @@
 #include "base/util.h"
 #include "common/folder.h"
 
-#define PEFT_WEIGHTS "adapter_model.safetensors"
-
 typedef struct reading {
   wf_lm *lm;
   wf_config config;  // with no object if there is no such file
@@ -146,8 +144,8 @@ static wf_status take_all(reading *r, const char *path) {
 static wf_status find_weights(const char *folder, char path[PATH_MAX]) {
   if (wf_folder_has(folder, WF_ADAPTER_WEIGHTS))
     return wf_folder_path(folder, WF_ADAPTER_WEIGHTS, path);
-  if (wf_folder_has(folder, PEFT_WEIGHTS)) return wf_folder_path(folder, PEFT_WEIGHTS, path);
-  return wf_fail(WF_IO_ERROR, "%s holds neither " WF_ADAPTER_WEIGHTS " nor " PEFT_WEIGHTS, folder);
+  if (wf_folder_has(folder, WF_PEFT_WEIGHTS)) return wf_folder_path(folder, WF_PEFT_WEIGHTS, path);
+  return wf_fail(WF_IO_ERROR, "%s holds neither " WF_ADAPTER_WEIGHTS " nor " WF_PEFT_WEIGHTS, folder);
 }
 
 wf_status wf_lm_read_adapters(wf_lm *lm, const char *path, bool needs_config) {

@@ -18,6 +18,7 @@ typedef struct record {
   wf_arena arena;
   wf_json object;
   wf_tokens whole, prompt;  // the second is empty unless prompts are masked
+  size_t unlabelled;        // how many "input_ids" come before the first that has a label
 } record;
 
 // Tables that are exported as JSON have nulls where a record lacks a column.
@@ -56,16 +57,37 @@ static wf_status read_text(record *r, const wf_json *text) {
   return add_end(r);
 }
 
+// A list of integers with one for each of `ids`, which the record need not have.
+static wf_status check_beside(const wf_json *list, const wf_json *ids) {
+  bool fits = !list || (list->kind == WF_JSON_ARRAY && list->count == ids->count);
+  for (size_t i = 0; list && fits && i < list->count; i++) {
+    fits = list->items[i].kind == WF_JSON_INTEGER;
+  }
+  return fits ? WF_OK : REFUSE("\"%s\" must have an integer for each token id", list->key);
+}
+
+// As for transformers, padding has a mask of 0, and what is not predicted has a label of -100.
 static wf_status read_ids(record *r, const wf_json *list) {
+  enum { IGNORED = -100 };
   static const char wanted[] = "\"input_ids\" must be a list of token ids";
+  const wf_json *mask = member(&r->object, "attention_mask");
+  const wf_json *labels = member(&r->object, "labels");
   if (list->kind != WF_JSON_ARRAY) return REFUSE(wanted);
-  r->whole = (wf_tokens){malloc((list->count + 1) * sizeof(int32_t)), list->count};
-  if (!r->whole.ids) return wf_no_memory();
+  if (check_beside(mask, list) || check_beside(labels, list)) return wf_last_status();
+  if (!(r->whole.ids = malloc((list->count + 1) * sizeof(int32_t)))) return wf_no_memory();
+  size_t count = 0;
   for (size_t i = 0; i < list->count; i++) {
     const wf_json *id = &list->items[i];
     if (id->kind != WF_JSON_INTEGER || id->integer < 0 || id->integer > INT32_MAX)
       return REFUSE(wanted);
-    r->whole.ids[i] = (int32_t)id->integer;
+    if (mask && !mask->items[i].integer) continue;
+    r->whole.ids[count++] = (int32_t)id->integer;
+    int64_t label = labels ? labels->items[i].integer : id->integer;
+    if (label == IGNORED) continue;
+    if (!r->whole.count) r->unlabelled = r->whole.count = count - 1;
+    if (label != id->integer || ++r->whole.count != count) {
+      return REFUSE("\"labels\" must be the ids, with -100 only before and after one run of them");
+    }
   }
   return WF_OK;
 }
@@ -165,14 +187,15 @@ static wf_status read_record(record *r) {
     return REFUSE("the record has no \"%s\", no \"%s\", and not both \"%s\" and \"%s\"",
                   o->text_key, o->messages_key, o->prompt_key, o->completion_key);
   }
-  if (o->mask_prompt) return REFUSE("a plain text has no prompt to mask");
+  bool has_labels = ids && member(&r->object, "labels");
+  if (o->mask_prompt && !has_labels) return REFUSE("a plain text has no prompt to mask");
   return ids ? read_ids(r, ids) : read_text(r, text);
 }
 
 // A token may straddle the prompt's end, and a template may open an answer in another way than it
 // prints one. So the prompt is what the two have in common.
 static size_t prompt_length(const record *r) {
-  size_t length = 0;
+  size_t length = r->unlabelled;
   while (length < r->prompt.count && length < r->whole.count &&
          r->prompt.ids[length] == r->whole.ids[length]) {
     length++;

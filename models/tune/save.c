@@ -105,6 +105,12 @@ static wf_status save_weights(const wf_dict *weights, const char *folder, const 
   return wf_folder_path(folder, name, path) ? wf_last_status() : wf_save_safetensors(path, weights);
 }
 
+// PEFT's settings have the same name as these, and its adapters mean nothing without them.
+static wf_status check_folder(const char *folder) {
+  if (!folder || !wf_folder_has(folder, WF_PEFT_WEIGHTS)) return WF_OK;
+  return wf_fail(WF_VALUE_ERROR, "%s holds PEFT's adapters; save in another folder", folder);
+}
+
 // The checkpoint comes last, so a run that goes on from it has no earlier file left to write.
 wf_status(wf_tuner_save)(wf_tuner *tuner, const char *folder,
                          const wf_tuner_save_options *options) {
@@ -115,7 +121,7 @@ wf_status(wf_tuner_save)(wf_tuner *tuner, const char *folder,
   char numbered[64];
   snprintf(numbered, sizeof numbered, "%07" PRId64 "_" WF_ADAPTER_WEIGHTS, tuner->info.steps);
   wf_dict *weights = wf_dict_new();
-  bool failed = !weights || collect(tuner, weights) || save_config(tuner, folder) ||
+  bool failed = !weights || check_folder(folder) || collect(tuner, weights) || save_config(tuner, folder) ||
                 save_weights(weights, folder, WF_ADAPTER_WEIGHTS) ||
                 (given.numbered && save_weights(weights, folder, numbered));
   wf_dict_free(weights);

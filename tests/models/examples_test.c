@@ -67,6 +67,14 @@ TEST(each_kind_of_record_gives_its_ids) {
   assert_string_equal(READ(PAIR, .mask_prompt = true), "1|5 2 1 12");
 }
 
+TEST(ids_that_transformers_made_keep_their_padding_and_labels) {
+  assert_string_equal(READ("{`input_ids`: [0, 7, 8, 0], `attention_mask`: [0, 1, 1, 0]}", ), "7|8");
+  assert_string_equal(
+      READ("{`input_ids`: [6, 7, 8, 9, 0], `labels`: [-100, -100, 8, 9, -100]}", .mask_prompt = 1),
+      "6 7|8 9");
+  assert_string_equal(READ("{`input_ids`: [6, 7], `labels`: [-100, -100]}", ), "");
+}
+
 #define ONE "{`text`: `a`}"
 #define TWO "{`text`: `bb`}"
 
@@ -87,6 +95,9 @@ TEST(a_bad_record_is_reported_with_its_line) {
       {CHAT, "no default chat template"},
       {"{`input_ids`: [1, 96]}", "the id 96 is not among the model's 96"},
       {"{`input_ids`: [1, -1]}", "must be a list of token ids"},
+      {"{`input_ids`: [1, 2], `attention_mask`: [1]}", "an integer for each token id"},
+      {"{`input_ids`: [1, 2], `labels`: [2, 3]}", "\"labels\" must be the ids"},
+      {"{`input_ids`: [1, 2, 3], `labels`: [1, -100, 3]}", "\"labels\" must be the ids"},
       {ONE "\n{`text`: `\xe9`}", "line 2, column"},
       {"\xff\xfe{", "UTF-16"}};
   for (size_t i = 0; i < WF_COUNT_OF(rows); i++) {
@@ -99,6 +110,7 @@ TEST(a_bad_record_is_reported_with_its_line) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(each_kind_of_record_gives_its_ids),
+      cmocka_unit_test(ids_that_transformers_made_keep_their_padding_and_labels),
       cmocka_unit_test(a_file_reads_the_same_however_it_was_saved),
       cmocka_unit_test(a_bad_record_is_reported_with_its_line),
   };

@@ -169,6 +169,26 @@ TEST(a_resumed_run_ends_with_the_same_bits) {
   end_run(&other);
 }
 
+static tiny_run small_run(void) {
+  return START(exact_lm(LLAMA), wf_adam(0.01), .method = WF_TUNE_DORA, .batch_size = 2, .rank = 1,
+               .layers = 1, .keys = (const char *[]){"k_proj"}, .key_count = 1);
+}
+
+// The folder is what such a run saved after two steps.
+TEST(a_folder_of_version_1_still_loads_and_resumes) {
+  const char *folder = WEFT_TEST_DATA "/tuner_1";
+  tiny_run whole = small_run(), rest = small_run();
+  wf_lm *adapted =
+      wf_lm_load("model", .random_weights = true, .dtype = WF_FLOAT32, .adapter_path = folder);
+  assert_ok(!adapted || take_steps(&whole, 2));
+  assert_alike(logits_of(adapted), logits_of(whole.lm));
+  assert_ok(take_steps(&whole, 3) || wf_tuner_resume(rest.tuner, folder) || take_steps(&rest, 3));
+  assert_true(squared_distance(adapters_of(&whole), adapters_of(&rest)) < 1e-6);
+  wf_lm_free(adapted);
+  end_run(&whole);
+  end_run(&rest);
+}
+
 // Each of the five examples has 8 + 5 * row ids, of which max(row, 1) are not predicted.
 TEST(an_epoch_takes_every_example_once) {
   tiny_run run = START(tiny_lm(LLAMA), wf_sgd(0), .batch_size = 2, .layers = 1);
@@ -213,6 +233,9 @@ TEST(options_that_do_not_fit_are_refused) {
   tiny_run run = START(tiny_lm(LLAMA), wf_sgd(1e30), .rank = 4, .scale = 2);
   assert_ok(wf_tuner_save(run.tuner, "start") || take_steps(&run, 3));
   assert_fails(wf_tuner_save(run.tuner, "start"), WF_VALUE_ERROR, "no longer finite");
+  mkdir("peft", 0777);
+  put_text("peft/adapter_model.safetensors", "");
+  assert_fails(wf_tuner_save(run.tuner, "peft"), WF_VALUE_ERROR, "PEFT's adapters");
   end_run(&run);
   assert_ok(REFUSAL(.start_from = "start/adapters.safetensors", .rank = 4, .scale = 2));
   assert_fails(REFUSAL(.start_from = "start", .rank = 4), WF_VALUE_ERROR, "rank 4 and scale 2,");
@@ -262,6 +285,7 @@ int main(void) {
       cmocka_unit_test(recomputing_blocks_changes_nothing_but_the_memory),
       cmocka_unit_test(sixteen_bit_models_take_about_the_same_step),
       cmocka_unit_test(a_resumed_run_ends_with_the_same_bits),
+      cmocka_unit_test(a_folder_of_version_1_still_loads_and_resumes),
       cmocka_unit_test(an_epoch_takes_every_example_once),
       cmocka_unit_test(a_cache_is_for_the_adapters_that_filled_it),
       cmocka_unit_test(options_that_do_not_fit_are_refused),

@@ -69,6 +69,13 @@ TEST(a_cheap_map_is_computed_by_each_reader_and_never_stored) {
   assert_false(wf_is_ready(centered));
 }
 
+TEST(a_silu_is_computed_again_by_each_reader) {
+  wf_array gate = wf_silu(matrix());
+  wf_array rows = wf_sum(gate, .axes = WF_AXES(1));
+  assert_int_equal(STEPS(rows, wf_sum(wf_transpose(gate), .axes = WF_AXES(1))), 2);
+  assert_false(wf_is_ready(gate));
+}
+
 TEST(a_reshape_is_not_copied_on_its_way_into_a_concatenation) {
   wf_array a = matrix(), flat = wf_flatten(wf_transpose(a)), last = FLOATS(7);
   wf_array y = wf_concatenate(WF_ARRAYS(flat, last), 0);
@@ -275,6 +282,7 @@ int main(void) {
       cmocka_unit_test(bias_and_relu_are_a_matmuls_epilogue),
       cmocka_unit_test(results_that_share_work_are_one_step),
       cmocka_unit_test(a_cheap_map_is_computed_by_each_reader_and_never_stored),
+      cmocka_unit_test(a_silu_is_computed_again_by_each_reader),
       cmocka_unit_test(gradients_of_slices_that_do_not_meet_are_written_into_one_array),
       cmocka_unit_test(a_reshape_is_not_copied_on_its_way_into_a_concatenation),
       cmocka_unit_test(views_share_their_buffer),

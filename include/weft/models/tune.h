@@ -119,7 +119,8 @@ typedef struct wf_tuner_save_options {
 } wf_tuner_save_options;
 
 // Writes adapters that wf_lm_load and mlx-lm take, and a checkpoint, into `folder`, which is made
-// if need be. Each file is replaced whole. Weights that are not finite are refused.
+// if need be. Each file is replaced whole. Weights that are not finite are refused, and so is a
+// folder of PEFT's.
 WF_API wf_status wf_tuner_save(wf_tuner *tuner, const char *folder,
                                const wf_tuner_save_options *options);
 
