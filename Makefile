@@ -47,7 +47,7 @@ test-full: tests test-oracles test-models ## Run those and the slow tests: train
 	@scripts/check-install.sh fetch
 	@scripts/neon.sh
 
-bench: ## Time Weft beside its peers; ARGS=language, embedding or speech for models, or --help
+bench: ## Time Weft beside its peers; ARGS=language, lora, embedding or speech for models, or --help
 	@scripts/setup.sh build
 	@$(compile) weft_bench $(CMAKE_ARGS)
 	@bench/run.sh --bin "$$BUILD/bin" $(ARGS)

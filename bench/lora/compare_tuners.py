@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from roster import PEER_ENVIRONMENT
 from turns import Record, add_race_flags, check_race_flags, output_of, summary, take_turns
 
 CONTESTANT = Path(__file__).resolve().parent / "peft_contestant.py"
@@ -15,6 +16,7 @@ TITLES = {
     WEFT: "Weft",
     "usual": "PEFT",
     "narrow": "PEFT, 16-bit adapters",
+    "keeping": "the same, keeping memory",
     "compiled": "the same, compiled",
 }
 
@@ -75,6 +77,8 @@ def weft_turn(folder: Path, arguments: argparse.Namespace) -> Record:
 def peft_turn(form: str, folder: Path, arguments: argparse.Namespace) -> Record:
     settings = [arguments.device, arguments.dtype, arguments.threads, arguments.steps, RATE]
     command = [sys.executable, CONTESTANT, form, folder, *settings, arguments.grad_checkpoint]
+    if form in ["keeping", "compiled"]:
+        command = ["env", *map("=".join, PEER_ENVIRONMENT.items()), *command]
     output, resident = output_of(command, arguments.threads)
     answer = json.loads(output.splitlines()[-1])
     return dict(answer, peak_bytes=answer["peak_bytes"] or resident)
@@ -84,7 +88,12 @@ def race(folder: Path, arguments: argparse.Namespace) -> dict[str, list[Record]]
     sizes = [arguments.shape, arguments.batch_size, arguments.tokens]
     output_of([sys.executable, CONTESTANT, "prepare", folder, *sizes], arguments.threads)
     is_wide = arguments.dtype == "float32"
-    names = [WEFT, "usual", *["narrow"] * (not is_wide), *["compiled"] * arguments.compile]
+    extras = {
+        "narrow": not is_wide,
+        "keeping": arguments.device == "cpu",
+        "compiled": arguments.compile,
+    }
+    names = [WEFT, "usual", *[name for name in extras if extras[name]]]
 
     def turn(name: str) -> Record:
         return weft_turn(folder, arguments) if name == WEFT else peft_turn(name, folder, arguments)
@@ -113,7 +122,7 @@ def main() -> None:
     peaks = {name: max(turn["peak_bytes"] for turn in turns[name]) for name in turns}
     for name, (median, spread) in times.items():
         ratio = "" if name == WEFT else f"{median / times[WEFT][0]:>7.2f}x"
-        print(f"{TITLES[name]:<24}{median:>9.1f} ±{spread:4.0%}{peaks[name] / 1e6:>9.0f} MB{ratio}")
+        print(f"{TITLES[name]:<26}{median:>9.1f} ±{spread:4.0%}{peaks[name] / 1e6:>9.0f} MB{ratio}")
     bar, peers = 1.2 if on_cpu else 1, list(turns)[1:]
     is_reached = all(
         times[peer][0] >= bar * times[WEFT][0] and peaks[peer] >= peaks[WEFT] for peer in peers

@@ -145,7 +145,8 @@ static wf_status find_weights(const char *folder, char path[PATH_MAX]) {
   if (wf_folder_has(folder, WF_ADAPTER_WEIGHTS))
     return wf_folder_path(folder, WF_ADAPTER_WEIGHTS, path);
   if (wf_folder_has(folder, WF_PEFT_WEIGHTS)) return wf_folder_path(folder, WF_PEFT_WEIGHTS, path);
-  return wf_fail(WF_IO_ERROR, "%s holds neither " WF_ADAPTER_WEIGHTS " nor " WF_PEFT_WEIGHTS, folder);
+  return wf_fail(WF_IO_ERROR, "%s holds neither " WF_ADAPTER_WEIGHTS " nor " WF_PEFT_WEIGHTS,
+                 folder);
 }
 
 wf_status wf_lm_read_adapters(wf_lm *lm, const char *path, bool needs_config) {

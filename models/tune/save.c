@@ -121,8 +121,8 @@ wf_status(wf_tuner_save)(wf_tuner *tuner, const char *folder,
   char numbered[64];
   snprintf(numbered, sizeof numbered, "%07" PRId64 "_" WF_ADAPTER_WEIGHTS, tuner->info.steps);
   wf_dict *weights = wf_dict_new();
-  bool failed = !weights || check_folder(folder) || collect(tuner, weights) || save_config(tuner, folder) ||
-                save_weights(weights, folder, WF_ADAPTER_WEIGHTS) ||
+  bool failed = !weights || check_folder(folder) || collect(tuner, weights) ||
+                save_config(tuner, folder) || save_weights(weights, folder, WF_ADAPTER_WEIGHTS) ||
                 (given.numbered && save_weights(weights, folder, numbered));
   wf_dict_free(weights);
   failed = failed || (!given.no_checkpoint && save_checkpoint(tuner, folder));

@@ -42,7 +42,8 @@ TEST(the_loss_is_the_mean_over_what_follows_the_prompts) {
   wf_lm *lm = tiny_lm(LLAMA);
   wf_lm_examples *examples = wf_lm_examples_new(lm, .max_length = 41);
   const int64_t lengths[] = {2, 50, 33, 7, 41}, prompts[] = {0, 30, 1, 7, 0};
-  double sum = 0, count = 0, loss = 0;
+  double sum = 0, loss = 0;
+  int count = 0;
   for (int row = 0; row < 5; row++) {
     wf_array ids = tiny_text(row, lengths[row]);
     assert_ok(wf_lm_examples_add(examples, wf_data(ids, WF_INT32), (size_t)lengths[row],
@@ -66,7 +67,7 @@ TEST(the_loss_is_the_mean_over_what_follows_the_prompts) {
 
 // A small step of rate * g lowers the loss by rate * |g|^2, only if g is the gradient.
 TEST(each_architecture_descends_its_gradient) {
-  const char *all[] = {LLAMA, LLAMA FOUR_BITS, GEMMA, LFM2, QWEN3_5, EXPERTS, GPT2};
+  const char *all[] = {LLAMA, (LLAMA FOUR_BITS), GEMMA, LFM2, QWEN3_5, EXPERTS, GPT2};
   for (size_t i = 0; i < 2 * WF_COUNT_OF(all); i++) {
     WF_SCOPE;
     const double rate = 2e-4;

@@ -90,6 +90,14 @@ def conv(name, theirs, shape, kernel, **options):
     )
 
 
+def pool(kind, axes):
+    return (
+        lambda p, x: getattr(wf, f"{kind}_pool{axes}d")(x, window=3, stride=2, padding=1),
+        partial(getattr(nn, f"{kind.title()}Pool{axes}d"), 3, 2, 1),
+        [(2, *(5, 4, 3)[:axes], 3)],
+    )
+
+
 def quantized(theirs, **options):
     made = theirs.to_quantized(**options)
     if "bias" in made:
@@ -165,12 +173,7 @@ LAYERS = {
         "conv_transpose2d", nn.ConvTranspose2d, IMAGES, (3, 2), stride=2, padding=(1, 0)
     ),
     "transpose3d": conv("conv_transpose3d", nn.ConvTranspose3d, (1, 2, 3, 2, 2), 2, stride=2),
-    "max pool": (lambda p, x: wf.max_pool2d(x, window=2), partial(nn.MaxPool2d, 2), [IMAGES]),
-    "mean pool": (
-        lambda p, x: wf.avg_pool1d(x, window=3, stride=2, padding=1),
-        partial(nn.AvgPool1d, 3, 2, 1),
-        [SEQUENCE],
-    ),
+    **{f"{kind} pool{axes}d": pool(kind, axes) for kind in ["max", "avg"] for axes in [1, 2, 3]},
     "nearest": upsample(2, "nearest"),
     "nearest down": upsample(0.5, "nearest"),
     "linear up": upsample(1.5, "linear"),
