@@ -8,7 +8,7 @@ With KERNELS_FOR_CUDA=1, each kernel is compiled with NVRTC too. It runs where W
 """
 
 import importlib
-import importlib.util
+import importlib.metadata
 import os
 import sys
 import tempfile
@@ -154,10 +154,7 @@ def plain(module=None):
 def load(name):
     """Imports a module, and none of the slow __init__ files of mlx-vlm around it."""
     top, *inner, _ = name.split(".")
-    spec = None if top in sys.modules else importlib.util.find_spec(top)
-    if top not in sys.modules and not spec:
-        pytest.skip(f"{top} is not installed")
-    folder = Path(spec.origin).parent if spec else Path(sys.modules[top].__path__[0])
+    folder = Path(importlib.metadata.distribution(top).locate_file(top))
     for depth in range(len(inner) + 1 if top == "mlx_vlm" else 0):
         package = ".".join([top, *inner[:depth]])
         sys.modules.setdefault(package, ModuleType(package)).__path__ = [
@@ -413,4 +410,5 @@ def test_every_kernel_of_mlx_lm_has_run():
         module.split(".")[-1] for module, _ in ours
     }
     assert ours <= set(launched)
+    assert len(set(launched) - ours) >= 20
     print(f"\n{len(ours)} kernels of mlx-lm and {len(set(launched) - ours)} of mlx-vlm have run")
