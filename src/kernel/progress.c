@@ -8,8 +8,6 @@
 
 #include "kernel/translate.h"
 
-typedef WF_VECTOR(int) token_list;
-
 bool wf_is_simd_function(const wf_tokens *tokens, int at) {
   return wf_token_is_name(tokens, at) &&
          wf_token_is(
@@ -45,13 +43,6 @@ static int enclosing_function(const wf_tokens *tokens, int at) {
   return -1;
 }
 
-static bool is_listed(const wf_tokens *tokens, const token_list *names, int at) {
-  for (size_t i = 0; i < names->count; i++) {
-    if (wf_tokens_match(tokens, names->items[i], at)) return true;
-  }
-  return false;
-}
-
 static void mark_call(wf_tokens *tokens, int name, int open) {
   int start = name;
   while (wf_token_is(tokens, start - 1, "::") && wf_token_is_name(tokens, start - 2)) start -= 2;
@@ -66,17 +57,17 @@ static void mark_call(wf_tokens *tokens, int name, int open) {
 }
 
 // Marks the calls of SIMD functions, and of functions that have such calls, and lists them.
-static void mark_calls(wf_tokens *tokens, token_list *calls) {
-  token_list helpers = {0};
+static void mark_calls(wf_tokens *tokens, wf_token_list *calls) {
+  wf_token_list helpers = {0};
   for (int at = 0; at < tokens->count; at++) {
     if (!wf_token_is_name(tokens, at)) continue;
-    if (!wf_is_simd_function(tokens, at) && !is_listed(tokens, &helpers, at)) continue;
+    if (!wf_is_simd_function(tokens, at) && wf_find_name(tokens, &helpers, at) < 0) continue;
     int open = wf_skip_template_arguments(tokens, at + 1), caller = enclosing_function(tokens, at);
     if (!wf_token_is(tokens, open, "(") || wf_token_at(tokens, open)->partner < 0) continue;
     if (caller < 0 && wf_token_at(tokens, at)->directive < 0) continue;
     mark_call(tokens, at, open);
     tokens->failed |= !WF_PUSH(calls, at);
-    if (caller >= 0 && !is_listed(tokens, &helpers, caller)) {
+    if (caller >= 0 && wf_find_name(tokens, &helpers, caller) < 0) {
       tokens->failed |= !WF_PUSH(&helpers, caller);
     }
   }
@@ -92,7 +83,7 @@ static int end_of_statement(const wf_tokens *tokens, int at) {
   return at;
 }
 
-static void mark_loop(wf_tokens *tokens, int at, const token_list *calls) {
+static void mark_loop(wf_tokens *tokens, int at, const wf_token_list *calls) {
   int head_end = wf_token_is(tokens, at, "do") ? at : wf_token_at(tokens, at + 1)->partner;
   if (head_end < at || wf_token_is(tokens, head_end + 1, ";")) return;
   int end = end_of_statement(tokens, head_end + 1);
@@ -105,7 +96,7 @@ static void mark_loop(wf_tokens *tokens, int at, const token_list *calls) {
 }
 
 void wf_mark_progress(wf_tokens *tokens) {
-  token_list calls = {0};
+  wf_token_list calls = {0};
   mark_calls(tokens, &calls);
   for (int at = 0; at < tokens->count; at++) {
     if (wf_token_is(tokens, at, "for while do")) mark_loop(tokens, at, &calls);

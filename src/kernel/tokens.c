@@ -140,9 +140,15 @@ bool wf_token_is_name(const wf_tokens *tokens, int at) {
   return wf_token_at(tokens, at)->kind == WF_TOKEN_NAME;
 }
 
-bool wf_tokens_match(const wf_tokens *tokens, int a, int b) {
-  const wf_token *one = wf_token_at(tokens, a), *other = wf_token_at(tokens, b);
-  return one->length == other->length && memcmp(one->start, other->start, one->length) == 0;
+int wf_find_name(const wf_tokens *tokens, const wf_token_list *names, int at) {
+  const wf_token *wanted = wf_token_at(tokens, at);
+  for (size_t i = 0; i < names->count; i++) {
+    const wf_token *name = wf_token_at(tokens, names->items[i]);
+    if (name->length == wanted->length && memcmp(name->start, wanted->start, name->length) == 0) {
+      return names->items[i];
+    }
+  }
+  return -1;
 }
 
 int wf_skip_template_arguments(const wf_tokens *tokens, int at) {

@@ -42,7 +42,11 @@ const wf_token *wf_token_at(const wf_tokens *tokens, int at);
 // Whether a token is one of `words`, which have spaces between them.
 bool wf_token_is(const wf_tokens *tokens, int at, const char *words);
 bool wf_token_is_name(const wf_tokens *tokens, int at);
-bool wf_tokens_match(const wf_tokens *tokens, int a, int b);
+
+typedef WF_VECTOR(int) wf_token_list;
+
+// The first of `names` that is spelt as the token at `at` is, or -1.
+int wf_find_name(const wf_tokens *tokens, const wf_token_list *names, int at);
 
 // The token after template arguments that start at `at`; `at` itself if none do.
 int wf_skip_template_arguments(const wf_tokens *tokens, int at);

@@ -13,8 +13,9 @@ typedef struct translator {
   wf_kernel_language language;
   wf_device_kind device;
   bool has_narrow_floats;
-  WF_VECTOR(int) members;    // names in structs that look like swizzles
-  WF_VECTOR(int) questions;  // conditionals whose colon is still to come
+  wf_token_list members;    // names in structs that look like swizzles
+  wf_token_list aliases;    // macros and types that have `threadgroup` in them
+  wf_token_list questions;  // conditionals whose colon is still to come
 } translator;
 
 static bool starts_with(const wf_token *token, const char *prefix) {
@@ -57,10 +58,36 @@ static int rewrite_directive(translator *t, int at) {
   return last;
 }
 
-// The token after the names of a type and of what it declares.
-static int skip_names(const wf_tokens *tokens, int at) {
-  while (wf_token_is_name(tokens, at) || wf_token_is(tokens, at, "::")) {
-    at = wf_skip_template_arguments(tokens, at + 1);
+// The token after the attributes and the alignment that start at `at`, if any do.
+static int skip_attributes(const wf_tokens *tokens, int at) {
+  for (;;) {
+    int open = wf_token_is(tokens, at, "alignas __attribute__") ? at + 1 : at;
+    if (open == at && !wf_is_attribute(tokens, at)) return at;
+    if (wf_token_at(tokens, open)->partner < open) return at;
+    at = wf_token_at(tokens, open)->partner + 1;
+  }
+}
+
+// Whether the brackets at `at` are part of a declaration: of a struct, decltype or a macro.
+static bool continues_declaration(const wf_tokens *tokens, int at) {
+  int close = wf_token_at(tokens, at)->partner;
+  return close > at && wf_token_is(tokens, at, "( {") && !wf_token_is(tokens, at + 1, "* &") &&
+         (wf_token_is_name(tokens, close + 1) || wf_token_is(tokens, close + 1, "[ ;"));
+}
+
+// The token after the type that starts at `at` and the name of what it declares, or after the
+// preprocessor's line if that ends first.
+static int skip_declaration(const wf_tokens *tokens, int at) {
+  int directive = wf_token_at(tokens, at)->directive;
+  while (wf_token_at(tokens, at)->directive == directive) {
+    int next = skip_attributes(tokens, at);
+    if (wf_token_is_name(tokens, at) || wf_token_is(tokens, at, "::")) {
+      if (next == at) next = wf_skip_template_arguments(tokens, at + 1);
+    } else if (continues_declaration(tokens, at)) {
+      next = wf_token_at(tokens, at)->partner + 1;
+    }
+    if (next == at) break;
+    at = next;
   }
   return at;
 }
@@ -76,12 +103,38 @@ static bool is_beside(const wf_tokens *tokens, int at, const char *words) {
   return false;
 }
 
-// `threadgroup` declares storage, unless it qualifies a pointer, a reference or a parameter.
-static bool declares_storage(const wf_tokens *tokens, int at) {
-  int end = skip_names(tokens, at + 1);
-  return end > at + 1 && wf_token_is(tokens, end, "[ ; , =") && !is_beside(tokens, at, "typedef") &&
-         !wf_token_is(tokens, wf_token_at(tokens, at)->parent, "(") &&
-         !wf_token_is(tokens, at - 1, "= <");
+// The macro or type that the `threadgroup` at `at` becomes part of, with no pointer; else -1.
+static int alias_defined(const wf_tokens *tokens, int at, int end) {
+  int directive = wf_token_at(tokens, at)->directive;
+  if (directive >= 0 && end > end_of_directive(tokens, at)) return directive + 2;
+  if (!wf_token_is(tokens, end, "[ ;")) return -1;
+  if (is_beside(tokens, at, "typedef")) return end - 1;
+  while (wf_token_is(tokens, at - 1, "const volatile")) at--;
+  return wf_token_is(tokens, at - 1, "=") && wf_token_is(tokens, at - 3, "using") ? at - 2 : -1;
+}
+
+// Whether the declaration that ends before `end` asks for an alignment of its own.
+static bool has_alignment(const wf_tokens *tokens, int end) {
+  for (int at = end - 1; at >= 0 && !wf_token_is(tokens, at, "; { }"); at--) {
+    if (wf_token_is(tokens, at, "alignas aligned")) return true;
+  }
+  return false;
+}
+
+// `threadgroup`, or an alias with it inside, declares storage unless it qualifies a pointer, a
+// reference or a parameter. Storage that was missed would silently be each thread's own.
+static void share_storage(translator *t, int at) {
+  wf_tokens *tokens = &t->tokens;
+  int end = skip_declaration(tokens, at), alias = alias_defined(tokens, at, end);
+  if (alias >= 0) {
+    tokens->failed |= !WF_PUSH(&t->aliases, alias);
+  } else if (end > wf_skip_template_arguments(tokens, at + 1) &&
+             wf_token_is(tokens, end, "[ ; , =") && !wf_token_is(tokens, at - 1, "= <") &&
+             !wf_token_is(tokens, wf_token_at(tokens, at)->parent, "(")) {
+    bool is_keyword = wf_token_is(tokens, at, "threadgroup");
+    wf_insert_before(tokens, is_keyword ? skip_attributes(tokens, at + 1) : at,
+                     has_alignment(tokens, end) ? "WEFT_SHARED " : "WEFT_SHARED WEFT_ALIGNED ");
+  }
 }
 
 // Metal has no double, so a literal is a float unless its suffix makes it narrower.
@@ -121,9 +174,7 @@ static void rewrite_swizzle(translator *t, int at) {
   const wf_token *token = wf_token_at(tokens, at);
   const char *letters = swizzle_letters(token);
   if (!letters || !wf_token_is(tokens, at - 1, ". ->")) return;
-  for (size_t i = 0; i < t->members.count; i++) {
-    if (wf_tokens_match(tokens, at, t->members.items[i])) return;
-  }
+  if (wf_find_name(tokens, &t->members, at) >= 0) return;
   char lanes[8] = {0}, *next = lanes;
   for (int i = 0; i < token->length; i++) {
     if (i) *next++ = ',';
@@ -172,10 +223,12 @@ static int rewrite_metal(translator *t, int at) {
   } else if (wf_token_is(tokens, at, "constant")) {
     if (!is_beside(tokens, at, "const")) replacement = "const";
   } else if (wf_token_is(tokens, at, "threadgroup")) {
-    if (declares_storage(tokens, at)) replacement = "WEFT_SHARED";
+    share_storage(t, at);
   } else if (!wf_token_is(tokens, at, "device thread") &&
              !(wf_token_is(tokens, at, "kernel") && wf_token_is(tokens, at + 1, "void decltype"))) {
     if (wf_token_at(tokens, at)->kind == WF_TOKEN_NUMBER) rewrite_number(tokens, at);
+    int alias = wf_find_name(tokens, &t->aliases, at);
+    if (alias >= 0 && alias < at) share_storage(t, at);
     rewrite_swizzle(t, at);
     if (t->has_narrow_floats) rewrite_conditional(t, at);
     return at;
@@ -230,6 +283,7 @@ wf_features wf_translate_kernel(const char *source, wf_kernel_language language,
   if (found.synchronizes && device == WF_CPU) wf_mark_progress(&t.tokens);
   wf_write_tokens(&t.tokens, text);
   free(t.members.items);
+  free(t.aliases.items);
   free(t.questions.items);
   wf_tokens_free(&t.tokens);
   return found;

@@ -93,6 +93,31 @@ kernel void totals(const device float* in [[buffer(0)]],
   if (id == 77) atomic_store_explicit(&marks[3], 5, memory_order_relaxed);
 }
 
+#define GROUP threadgroup
+#define DECLARE(name) threadgroup int name
+#define ELEMENT(type) type
+typedef threadgroup int group_row[4];
+using group_int = threadgroup int;
+
+// Each thread writes to storage of every spelling, and reads what its neighbour wrote.
+kernel void spellings(device int* out, int id [[thread_position_in_grid]]) {
+  threadgroup alignas(32) int a[4];
+  threadgroup int b [[maybe_unused]] [4];
+  threadgroup struct { int all[4]; } c;
+  threadgroup decltype(id) d[4];
+  threadgroup ELEMENT(int) e[4];
+  GROUP int f[4];
+  DECLARE(g)[4];
+  group_row h;
+  group_int i[4];
+  GROUP int* rows[] = {a, b, c.all, d, e, f, g, h, i};
+  group_int* own = a + id;
+  for (int n = 0; n < 9; n++) rows[n][id] = 10 * n + id;
+  threadgroup_barrier(mem_flags::mem_threadgroup);
+  for (int n = 0; n < 9; n++) out[10 * id + n] = rows[n][id ^ 1];
+  out[10 * id + 9] = *own;
+}
+
 // a (8, 16) times the transpose of b (8, 16), plus twice the identity; and where elements lie.
 kernel void matrices(const device half* a [[buffer(0)]],
                      const device half* b [[buffer(1)]],
@@ -145,6 +170,7 @@ template <typename T, int N, bool FLAG>
   *out++ = select(float2(1), float2(5, 6), v.xy > 10).x + popcount(N) + clz(1u) + ctz(ushort(8));
   *out++ = (complex64_t(1, 2) * complex64_t(in[2], in[3])).imag;
   *out++ = ceildiv(N, 2) + extract_bits(0xabcdu, 4, 8);
+  *out++ = fract(half(in[0] / -16384));
 }
 
 // Every function that no other case calls. `in` is 0.5 and 3.

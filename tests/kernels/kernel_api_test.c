@@ -216,8 +216,15 @@ static void assert_translation(const char *metal, const char *expected) {
   wf_text_free(&text);
 }
 
+TEST(a_write_to_part_of_a_swizzle_is_refused_and_not_lost) {
+  wf_kernel *kernel =
+      kept(wf_kernel_new("part", "float4 v = x[0]; v.zw[0] = 9; y[0] = v.z;", X_TO_Y));
+  assert_fails(wf_kernel_check(kernel), WF_VALUE_ERROR, "part:1:");
+}
+
 TEST(the_token_pass_rewrites_only_what_is_not_cpp) {
-  assert_translation("threadgroup vec<T, 4> a[2], b;", "WEFT_SHARED vec<T, 4> a[2], b;");
+  assert_translation("threadgroup vec<T, 4> a[2], b;",
+                     "WEFT_SHARED WEFT_ALIGNED vec<T, 4> a[2], b;");
   assert_translation("threadgroup vec<T, 4>* a = b;", "vec<T, 4>* a = b;");
   assert_translation("void f(threadgroup T a[2], threadgroup T (&b)[2]);",
                      "void f( T a[2], T (&b)[2]);");
@@ -244,6 +251,7 @@ int main(void) {
       cmocka_unit_test(kernels_work_with_transforms_but_are_never_saved),
       cmocka_unit_test(a_missing_compiler_is_named_and_a_later_try_succeeds),
       cmocka_unit_test(another_process_finds_a_kernel_on_disk),
+      cmocka_unit_test(a_write_to_part_of_a_swizzle_is_refused_and_not_lost),
       cmocka_unit_test(the_token_pass_rewrites_only_what_is_not_cpp)};
   return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }

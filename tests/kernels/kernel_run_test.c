@@ -142,6 +142,17 @@ TEST(barriers_and_atomics_work_in_groups_of_1024) {
   assert_values(out[2], (1 << 20) - 1, COUNT - 1, COUNT + 2, 5);
 }
 
+TEST(threadgroup_storage_is_shared_however_it_is_spelt) {
+  int64_t expected[4][10];
+  for (int64_t id = 0; id < 4; id++) {
+    for (int64_t n = 0; n < 10; n++) expected[id][n] = n < 9 ? 10 * n + (id ^ 1) : id;
+  }
+  assert_integers(
+      wf_kernel_apply(READY(FUNCTION("spellings")), NULL, 0,
+                      .outputs = WF_OUTPUTS({.shape = WF_SHAPE(4, 10)}), .grid = WF_INTS(4)),
+      expected[0], 40);
+}
+
 TEST(simdgroup_matrices_multiply_and_have_apples_layout) {
   int32_t a[8][16], b[8][16];
   int64_t expected[8][8] = {0};
@@ -179,9 +190,9 @@ TEST(the_language_is_metals) {
   wf_array x = wf_slice(evaluated(count_to(5, WF_FLOAT16)), .start = WF_INTS(1));
   wf_array y =
       wf_kernel_apply(kernel, WF_ARRAYS(x, wf_reshape(INTS(2), WF_SHAPE())), .arguments = arguments,
-                      .outputs = WF_OUTPUTS({.shape = WF_SHAPE(24)}), .grid = WF_INTS(1));
+                      .outputs = WF_OUTPUTS({.shape = WF_SHAPE(25)}), .grid = WF_INTS(1));
   assert_values(y, 4, 10, 3, 21, 50, 4 + 4 + 2 + 16 + 12, 2.5, 2, 0.25, 3, 0x3554, 0x3555, 2048,
-                256, 3, 13, 7, 65504, -32768, 7, 37, 5 + 3 + 31 + 3, 10, 4 + 0xbc);
+                256, 3, 13, 7, 65504, -32768, 7, 37, 5 + 3 + 31 + 3, 10, 4 + 0xbc, 1 - 0x1p-11);
 }
 
 TEST(functions_match_the_c_library) {
@@ -393,6 +404,7 @@ static const struct CMUnitTest cases[] = {
     cmocka_unit_test(simd_functions_see_partial_groups_and_early_returns),
     cmocka_unit_test(a_simd_call_has_only_the_lanes_that_reach_it_together),
     cmocka_unit_test(barriers_and_atomics_work_in_groups_of_1024),
+    cmocka_unit_test(threadgroup_storage_is_shared_however_it_is_spelt),
     cmocka_unit_test(simdgroup_matrices_multiply_and_have_apples_layout),
     cmocka_unit_test(the_language_is_metals),
     cmocka_unit_test(functions_match_the_c_library),
