@@ -34,6 +34,7 @@ MAY_USE: dict[str, list[str]] = {
     "models/vision": ["models/media"],
     "models/speech": ["models/media"],
     "compat/mlx-c": [],
+    "python/native": [],
     "cli": [],
     "examples": [],
     "bench": ["src/base"],

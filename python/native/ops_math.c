@@ -1,0 +1,102 @@
+// The bodies of core/_math.py: ops that work element by element.
+#include "binding.h"
+
+#define UNARY(name) OP(name, (a), wf_##name(ARRAY(a)))
+#define BINARY(name) OP(name, (a, b), wf_##name(ARRAY(a), ARRAY(b)))
+
+UNARY(abs)
+UNARY(arccos)
+UNARY(arccosh)
+UNARY(arcsin)
+UNARY(arcsinh)
+UNARY(arctan)
+UNARY(arctanh)
+UNARY(bitwise_invert)
+UNARY(ceil)
+UNARY(conjugate)
+UNARY(cos)
+UNARY(cosh)
+UNARY(degrees)
+UNARY(erf)
+UNARY(erfinv)
+UNARY(exp)
+UNARY(expm1)
+UNARY(floor)
+UNARY(imag)
+UNARY(isfinite)
+UNARY(isinf)
+UNARY(isnan)
+UNARY(isneginf)
+UNARY(isposinf)
+UNARY(log)
+UNARY(log10)
+UNARY(log1p)
+UNARY(log2)
+UNARY(logical_not)
+UNARY(positive)
+UNARY(radians)
+UNARY(real)
+UNARY(reciprocal)
+UNARY(rsqrt)
+UNARY(sigmoid)
+UNARY(sign)
+UNARY(sin)
+UNARY(sinh)
+UNARY(sqrt)
+UNARY(square)
+UNARY(stop_gradient)
+UNARY(tan)
+UNARY(tanh)
+UNARY(trunc)
+OP(negative, (a), wf_neg(ARRAY(a)))
+
+BINARY(add)
+BINARY(arctan2)
+BINARY(bitwise_and)
+BINARY(bitwise_or)
+BINARY(bitwise_xor)
+BINARY(equal)
+BINARY(floor_divide)
+BINARY(greater)
+BINARY(greater_equal)
+BINARY(left_shift)
+BINARY(less)
+BINARY(less_equal)
+BINARY(logaddexp)
+BINARY(logical_and)
+BINARY(logical_or)
+BINARY(logical_xor)
+BINARY(maximum)
+BINARY(minimum)
+BINARY(not_equal)
+BINARY(power)
+BINARY(remainder)
+BINARY(right_shift)
+OP(subtract, (a, b), wf_sub(ARRAY(a), ARRAY(b)))
+OP(multiply, (a, b), wf_mul(ARRAY(a), ARRAY(b)))
+OP(divide, (a, b), wf_div(ARRAY(a), ARRAY(b)))
+
+static PyObject *divmod(wf_array a, wf_array b) {
+  wf_array results[2];
+  wf_divmod(a, b, results);
+  return new_list((arrays){results, 2});
+}
+
+FUNCTION(divmod, (a, b), divmod(ARRAY(a), ARRAY(b)))
+OP(astype, (a, dtype), wf_astype(ARRAY(a), DTYPE(dtype)))
+OP(round, (a, decimals), wf_round(ARRAY(a), .decimals = SMALL(decimals)))
+OP(clip, (a, a_min, a_max), wf_clip(ARRAY(a), ARRAY(a_min), ARRAY(a_max)))
+OP(where, (condition, x, y), wf_where(ARRAY(condition), ARRAY(x), ARRAY(y)))
+OP(nan_to_num, (a, nan, posinf, neginf),
+   wf_nan_to_num(ARRAY(a), .nan = REAL(nan), .posinf = MAYBE_REAL(posinf),
+                 .neginf = MAYBE_REAL(neginf)))
+
+#define CLOSENESS(name)                                                                \
+  OP(name, (a, b, rtol, atol, equal_nan),                                              \
+     wf_##name(ARRAY(a), ARRAY(b), .rtol = MAYBE_REAL(rtol), .atol = MAYBE_REAL(atol), \
+               .equal_nan = FLAG(equal_nan)))
+
+CLOSENESS(isclose)
+CLOSENESS(allclose)
+OP(array_equal, (a, b, equal_nan), wf_array_equal(ARRAY(a), ARRAY(b), .equal_nan = FLAG(equal_nan)))
+FUNCTION(promote, (a, b), Py_NewRef(dtype_object(wf_promote_types(DTYPE(a), DTYPE(b)))))
