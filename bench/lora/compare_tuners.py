@@ -12,12 +12,13 @@ from turns import Record, add_race_flags, check_race_flags, output_of, summary, 
 
 CONTESTANT = Path(__file__).resolve().parent / "peft_contestant.py"
 WEFT, RATE = "weft", 1e-4
+# Each form of PEFT adds to the one before it.
 TITLES = {
     WEFT: "Weft",
     "usual": "PEFT",
     "narrow": "PEFT, 16-bit adapters",
-    "keeping": "the same, keeping memory",
-    "compiled": "the same, compiled",
+    "keeping": "PEFT, keeping its memory",
+    "compiled": "PEFT, compiled",
 }
 
 
@@ -34,7 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--tokens", type=int, default=256, help="in each example (%(default)s)")
     add("--steps", type=int, help="timed in a turn, after as many to warm up (1, or on a GPU 20)")
     add("--grad-checkpoint", action="store_true", help="for each contestant")
-    add("--compile", action="store_true", help="race torch.compile too, which takes minutes")
+    add("--peers", nargs="+", choices=list(TITLES)[1:], help="(all that differ, but compiled)")
     add_race_flags(parser)
     arguments = parser.parse_args()
     check_race_flags(parser, arguments)
@@ -88,12 +89,8 @@ def race(folder: Path, arguments: argparse.Namespace) -> dict[str, list[Record]]
     sizes = [arguments.shape, arguments.batch_size, arguments.tokens]
     output_of([sys.executable, CONTESTANT, "prepare", folder, *sizes], arguments.threads)
     is_wide = arguments.dtype == "float32"
-    extras = {
-        "narrow": not is_wide,
-        "keeping": arguments.device == "cpu",
-        "compiled": arguments.compile,
-    }
-    names = [WEFT, "usual", *[name for name in extras if extras[name]]]
+    peers = ["usual", *["narrow"] * (not is_wide), *["keeping"] * (arguments.device == "cpu")]
+    names = [WEFT, *(arguments.peers or peers)]
 
     def turn(name: str) -> Record:
         return weft_turn(folder, arguments) if name == WEFT else peft_turn(name, folder, arguments)

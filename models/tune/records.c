@@ -10,6 +10,7 @@
 #include "tune/examples.h"
 
 #define REFUSE(...) wf_fail(WF_VALUE_ERROR, __VA_ARGS__)
+#define ONE_A_LINE "a record must be a JSON object on a line of its own, as `jq -c` prints it"
 
 // A record on its way to being an example.
 typedef struct record {
@@ -173,9 +174,7 @@ static wf_status read_completion(record *r, const wf_json *prompt, const wf_json
 
 static wf_status read_record(record *r) {
   const wf_lm_examples_options *o = r->options;
-  if (r->object.kind != WF_JSON_OBJECT) {
-    return REFUSE("a record must be a JSON object, on a line of its own");
-  }
+  if (r->object.kind != WF_JSON_OBJECT) return REFUSE(ONE_A_LINE);
   const wf_json *prompt = member(&r->object, o->prompt_key),
                 *text = member(&r->object, o->text_key);
   const wf_json *completion = member(&r->object, o->completion_key);
@@ -229,6 +228,15 @@ static wf_status blame_line(wf_status status, size_t number) {
   return wf_fail(status, "line %zu, %s", number, cause + strlen(own));
 }
 
+// A JSON array of records, or a record that was printed over several lines, would "end too soon".
+static wf_status add_line(wf_lm_examples *examples, const char *line, const char *end) {
+  const char *first = line;
+  while (first < end && (*first == ' ' || *first == '\t')) first++;
+  if (first == end) return WF_OK;
+  if (*first == '[' || (*first == '{' && first + 1 == end)) return REFUSE(ONE_A_LINE);
+  return add_record(examples, line, (size_t)(end - line));
+}
+
 static wf_status add_lines(wf_lm_examples *examples, wf_bytes bytes) {
   const char *line = (const char *)bytes.data, *end = line + bytes.size;
   if (bytes.size >= 2 && (!memcmp(line, "\xff\xfe", 2) || !memcmp(line, "\xfe\xff", 2))) {
@@ -239,10 +247,8 @@ static wf_status add_lines(wf_lm_examples *examples, wf_bytes bytes) {
   if (bytes.size >= 3 && !memcmp(line, "\xef\xbb\xbf", 3)) line += 3;
   for (size_t number = 1; line < end; number++) {
     const char *stop = line;
-    bool is_blank = true;
-    for (; stop < end && *stop != '\n' && *stop != '\r'; stop++)
-      is_blank &= *stop == ' ' || *stop == '\t';
-    wf_status status = is_blank ? WF_OK : add_record(examples, line, (size_t)(stop - line));
+    while (stop < end && *stop != '\n' && *stop != '\r') stop++;
+    wf_status status = add_line(examples, line, stop);
     if (status) return blame_line(status, number);
     line = stop + (stop < end) + (end - stop > 1 && stop[0] == '\r' && stop[1] == '\n');
   }

@@ -90,6 +90,8 @@ TEST(a_bad_record_is_reported_with_its_line) {
       {ONE "\r\n\r\n{`text` `a`}", "data.jsonl: line 3, column 9: expected ':'"},
       {ONE "\n{`text`: 3}", "line 2: \"text\" must be a string"},
       {"\n[" ONE "]", "line 2: a record must be a JSON object"},
+      {"[\n" ONE "\n]", "line 1: a record must be a JSON object on a line"},
+      {"{\n `text`: `a`\n}", "line 1: a record must be a JSON object on a line"},
       {"{`prompt`: `a`}", "line 1: the record has no \"text\""},
       {"{`messages`: [{`from`: `human`, `value`: `a`}]}", "line 1: message 1 must be an object"},
       {CHAT, "no default chat template"},
