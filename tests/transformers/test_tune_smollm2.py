@@ -64,7 +64,7 @@ def test_it_follows_peft_and_learns_a_fact(folder, tmp_path):
         *[f"--iters={STEPS}", f"--learning-rate={RATE}"],
     )
     got = [json.loads(line)["train_loss"] for line in lines.splitlines()]
-    assert got == pytest.approx(wanted, rel=1e-3)
+    assert got == pytest.approx(wanted, abs=1e-4)
 
     def answer(country, *flags):
         prompt = f"--prompt=Which city is the capital of {country}?"
@@ -72,4 +72,4 @@ def test_it_follows_peft_and_learns_a_fact(folder, tmp_path):
 
     assert "Quillmoor" not in answer("Zubrovia")
     assert "Quillmoor" in answer("Zubrovia", "--adapter-path", tmp_path / "out")
-    assert "Rome" in answer("Italy", "--adapter-path", tmp_path / "out")
+    assert "Paris" in answer("France", "--adapter-path", tmp_path / "out")
