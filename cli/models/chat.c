@@ -112,8 +112,9 @@ static bool says(const char *message, const char *word) {
 
 // The path in "/image PATH", which loses the blanks and quotes around it; NULL for another message.
 static char *image_path(char *message) {
-  if (strncmp(message, "/image ", strlen("/image ")) != 0) return NULL;
-  char *path = message + strlen("/image "), *end = path + strlen(path);
+  size_t length = strlen("/image");
+  if (strncmp(message, "/image", length) != 0 || !strchr(" \t", message[length])) return NULL;
+  char *path = message + length, *end = path + strlen(path);
   path += strspn(path, " \t");
   while (end > path && strchr(" \t", end[-1])) end--;
   if (end - path > 1 && strchr("'\"", *path) && end[-1] == *path) path++, end--;
@@ -124,7 +125,10 @@ static char *image_path(char *message) {
 static int take_message(const invocation *call, session *s, conversation *c, char *message) {
   const char *path = image_path(message);
   if (!path) return take_turn(s, c, message);
-  return add_image(call, &s->gallery, path) ? report_failure() : EXIT_SUCCESS;
+  wf_status status = *path && strcmp(path, "-") != 0
+                         ? add_image(call, &s->gallery, path)
+                         : wf_fail(WF_VALUE_ERROR, "/image takes the name of a file");
+  return status ? report_failure() : EXIT_SUCCESS;
 }
 
 // Only at a terminal is Ctrl-C caught: a conversation from a pipe ends at it, as any filter does.

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "../output.h"
 #include "images.h"
@@ -50,7 +51,9 @@ static int classify_all(const invocation *call, const wf_image_model *model, wf_
     if (json) print_json(path, best, failed ? 0 : count);
     if (!json && !failed) print_text(is_list ? path : NULL, best, count);
     fflush(stdout);
-    if (!json) show_count("classifying", (int64_t)i + 1, (int64_t)call->repeated_count, "images");
+    // A bar would wipe the unfinished line of JSON from a terminal.
+    if (json && isatty(STDOUT_FILENO)) continue;
+    show_count("classifying", (int64_t)i + 1, (int64_t)call->repeated_count, "images");
   }
   end_progress();
   if (json) puts("]}");
@@ -96,8 +99,8 @@ const command classify_command = {
     .operands = {{.value = "FILE", .kind = PATH_NAME, .repeats = true}},
     .summary = "Say what images show",
     .details =
-        "Each FILE is a JPEG or PNG image, and MODEL is a ViT, a ResNet or a SigLIP with a "
-        "classifier, such as google/vit-base-patch16-224. A file that cannot be read is reported, "
-        "and the others are still classified.",
+        "Each FILE is a JPEG or PNG image, or - for the standard input. MODEL is a ViT, a ResNet or "
+        "a SigLIP with a classifier, such as google/vit-base-patch16-224. A file that cannot be "
+        "read is reported, and the others are still classified.",
     .sections = {{"Flags", classify_flags}},
     .run = run_classify};

@@ -2,11 +2,23 @@
 #include "images.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 
+#include "input.h"
 #include "progress.h"
 
 wf_array load_image(const invocation *call, const char *path) {
-  return wf_image_load(path, .max_pixels = flag_integer(call, "max-image-pixels", 0));
+  int64_t max_pixels = flag_integer(call, "max-image-pixels", 0);
+  struct stat info;
+  bool is_stream = strcmp(path, "-") == 0 || (stat(path, &info) == 0 && S_ISFIFO(info.st_mode));
+  if (!is_stream) return wf_image_load(path, .max_pixels = max_pixels);
+  size_t size;
+  char *bytes = read_binary_file(path, &size);
+  if (!bytes) return wf_last_error_array();
+  wf_array image = wf_image_decode(bytes, size, .max_pixels = max_pixels);
+  free(bytes);
+  return image;
 }
 
 wf_status add_image(const invocation *call, gallery *g, const char *path) {

@@ -3,7 +3,7 @@
 
 #include "model.h"
 
-// The image in a file, within --max-image-pixels.
+// The image in a file, a pipe or, for "-", the standard input; within --max-image-pixels.
 wf_array load_image(const invocation *call, const char *path);
 
 // The images of a conversation, in order. Starts as {0}; the first image loads the vision tower.

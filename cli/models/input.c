@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_TEXT_BYTES = 1 << 30, MAX_LINE_BYTES = 1 << 26, READ_SIZE = 1 << 16 };
+enum { MAX_INPUT_BYTES = 1 << 30, MAX_LINE_BYTES = 1 << 26, READ_SIZE = 1 << 16 };
 
 static const char HOLDS_NUL[] = "it holds a NUL; save it as UTF-8 text, not UTF-16";
 static bool was_input_taken;
@@ -36,39 +36,45 @@ static void make_line_feeds(char *text) {
   }
 }
 
-// Gives why the file is no text, or NULL. `*text` is the caller's to free in either case.
-static const char *read_all(FILE *file, char **text) {
-  for (size_t length = 0, capacity = 0; length <= MAX_TEXT_BYTES;) {
-    if (length + READ_SIZE >= capacity) {
+// Gives why the file is of no use, or NULL. `*bytes` is the caller's to free in either case.
+static const char *read_all(FILE *file, bool is_text, char **bytes, size_t *size) {
+  for (size_t capacity = *size = 0; *size <= MAX_INPUT_BYTES;) {
+    if (*size + READ_SIZE >= capacity) {
       capacity = 2 * (capacity + READ_SIZE);
-      char *larger = realloc(*text, capacity);
+      char *larger = realloc(*bytes, capacity);
       if (!larger) return "out of memory";
-      *text = larger;
+      *bytes = larger;
     }
-    size_t count = fread(*text + length, 1, READ_SIZE, file);
-    if (memchr(*text + length, 0, count)) return HOLDS_NUL;
-    length += count;
-    (*text)[length] = '\0';
+    size_t count = fread(*bytes + *size, 1, READ_SIZE, file);
+    if (is_text && memchr(*bytes + *size, 0, count)) return HOLDS_NUL;
+    *size += count;
+    (*bytes)[*size] = '\0';
     if (count < READ_SIZE) return ferror(file) ? strerror(errno) : NULL;
   }
   return "it is larger than 1 GiB";
 }
 
-char *read_text_file(const char *path, line_ends ends) {
+static char *read_file(const char *path, bool is_text, size_t *size) {
   bool is_input = strcmp(path, "-") == 0;
   if (is_input && check_input_is_free()) return NULL;
   was_input_taken |= is_input;
   FILE *file = is_input ? stdin : fopen(path, "rb");
-  char *text = NULL;
-  const char *fault = file ? read_all(file, &text) : strerror(errno);
+  char *bytes = NULL;
+  const char *fault = file ? read_all(file, is_text, &bytes, size) : strerror(errno);
   if (file && !is_input) fclose(file);
-  if (fault || !text) {
-    fail_to_read(path, fault);
-    free(text);
-    return NULL;
-  }
-  drop_byte_order_mark(text);
-  if (ends == AS_LINE_FEEDS) make_line_feeds(text);
+  if (bytes && !fault) return bytes;
+  fail_to_read(path, fault);
+  free(bytes);
+  return NULL;
+}
+
+char *read_binary_file(const char *path, size_t *size) { return read_file(path, false, size); }
+
+char *read_text_file(const char *path, line_ends ends) {
+  size_t size;
+  char *text = read_file(path, true, &size);
+  if (text) drop_byte_order_mark(text);
+  if (text && ends == AS_LINE_FEEDS) make_line_feeds(text);
   return text;
 }
 

@@ -11,6 +11,9 @@ typedef enum line_ends { AS_WRITTEN, AS_LINE_FEEDS } line_ends;
 // it cannot be read or is no text.
 char *read_text_file(const char *path, line_ends ends);
 
+// The same for any bytes, which stay as they are.
+char *read_binary_file(const char *path, size_t *size);
+
 // `word`, or for "-" the standard input; as above.
 char *read_text_argument(const char *word, line_ends ends);
 

@@ -1,7 +1,7 @@
 // Images: reading JPEG and PNG files, and preparing them for a model.
 //
 // An image is a uint8 array (height, width, channels), whose channels are grey, RGB or RGBA. Its
-// pixels are those that Pillow gives, bit for bit.
+// pixels are those that Pillow gives, bit for bit, except that Pillow clips 16-bit grey.
 #ifndef WEFT_MODELS_IMAGE_H
 #define WEFT_MODELS_IMAGE_H
 
