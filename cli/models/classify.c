@@ -99,8 +99,8 @@ const command classify_command = {
     .operands = {{.value = "FILE", .kind = PATH_NAME, .repeats = true}},
     .summary = "Say what images show",
     .details =
-        "Each FILE is a JPEG or PNG image, or - for the standard input. MODEL is a ViT, a ResNet or "
-        "a SigLIP with a classifier, such as google/vit-base-patch16-224. A file that cannot be "
+        "Each FILE is a JPEG or PNG image, or - for the standard input. MODEL is a ViT, a ResNet "
+        "or a SigLIP with a classifier, such as google/vit-base-patch16-224. A file that cannot be "
         "read is reported, and the others are still classified.",
     .sections = {{"Flags", classify_flags}},
     .run = run_classify};

@@ -35,7 +35,7 @@ wf_status wf_image_folder_open(wf_image_folder *folder, const char *model,
   folder->type = wf_config_text(&folder->config, "model_type", NULL);
   if (!folder->type && wf_config_find(&folder->config, "pretrained_cfg")) {
     return wf_fail(WF_UNSUPPORTED_ERROR,
-                   "it is in timm's format; choose one in transformers', such as microsoft/resnet-50");
+                   "timm's format is not supported; choose a model such as microsoft/resnet-50");
   }
   if (!folder->type) wf_config_reject(&folder->config, "model_type", "a string");
   return wf_problem_raise(&folder->loader.problem);

@@ -98,7 +98,7 @@ def idefics3(side):
     )
     processor = transformers.Idefics3Processor(images, words, (side // merged) ** 2, TEMPLATE)
     config = transformers.Idefics3Config(
-        text_config=TEXT | {"model_type": "llama"},
+        text_config=TEXT | {"model_type": "llama", "max_position_embeddings": 4096},
         vision_config=TOWER | {"image_size": side * 4, "patch_size": 4},
         scale_factor=merged,
         image_token_id=256,
