@@ -3,7 +3,13 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include "base/util.h"
+#include "media/audio.h"
+
+enum { STRETCH = 128 };  // frames that the convolutions make at once
 
 static const wf_encoder_names NAMES = {
     {"attention.q_proj", "attention.k_proj", "attention.v_proj", "attention.out_proj"},
@@ -115,26 +121,72 @@ static wf_status load(wf_speech *speech, const wf_speech_files *files) {
 
 static void free_network(void *network) { wf_encoder_free(&((wf_wav2vec2 *)network)->encoder); }
 
-// Gives each channel of x (1, time, channels) a mean of 0 and a variance of 1, in float32.
-static wf_array standardized(wf_array x, double eps) {
-  x = wf_astype(x, WF_FLOAT32);
-  wf_array mean = wf_mean(x, .axes = WF_AXES(1), .keepdims = true);
-  wf_array variance = wf_mean(wf_square(wf_sub(x, mean)), .axes = WF_AXES(1), .keepdims = true);
-  return wf_mul(wf_sub(x, mean), wf_rsqrt(wf_add(variance, eps)));
+static wf_array standardized(wf_array x) {
+  x = wf_sub(x, wf_mean(x));
+  return wf_mul(x, wf_rsqrt(wf_add(wf_mean(wf_square(x)), 1e-7)));
 }
 
-// Its scope closes, so that each of these large arrays can take the place of the one before.
-static wf_array apply_layer(const wf_wav2vec2 *model, const wf_wave_layer *layer, wf_array x) {
-  WF_SCOPE;
-  const wf_norm *norm = &layer->norm;
-  x = wf_time_conv_apply(&layer->conv, x, WF_OPTIONS(wf_conv_options, .stride = layer->stride));
-  if (model->norms_over_time && norm->weight) {
-    wf_array scaled = wf_add(wf_mul(standardized(x, norm->eps), norm->weight), norm->bias);
-    x = wf_astype(scaled, wf_dtype_of(x));
-  } else {
-    x = wf_norm_apply(norm, x);
+static wf_array convolve(const wf_wave_layer *layer, wf_array x) {
+  return wf_time_conv_apply(&layer->conv, x, WF_OPTIONS(wf_conv_options, .stride = layer->stride));
+}
+
+// The samples of x (1, time, 1) that give up to `count` frames from `first`.
+static wf_array stretch_of(wf_array x, int64_t first, int64_t count, int64_t hop, int64_t reach) {
+  int64_t start = first * hop;
+  return wf_narrow(x, 1, start, wf_min64((count - 1) * hop + reach, wf_dim(x, 1) - start));
+}
+
+// The first layer's norm over all of time, as y * scale + shift for each channel.
+typedef struct time_norm {
+  wf_array scale, shift;
+} time_norm;
+
+// The convolution is linear, so the mean of its outputs is its output for the mean frame.
+static time_norm measure_first_layer(const wf_wav2vec2 *model, wf_array x) {
+  const wf_wave_layer *layer = model->layers;
+  int64_t taps = wf_dim(layer->conv.weight, 1), step = STRETCH * model->hop / layer->stride;
+  wf_array frames = wf_signal_frames(wf_flatten(x), taps, layer->stride);
+  wf_array mean_frame = wf_reshape(wf_mean(frames, .axes = WF_AXES(0)), WF_SHAPE(1, taps, 1));
+  wf_array mean = wf_astype(convolve(layer, mean_frame), WF_FLOAT32);
+  wf_array squares = wf_zeros_like(mean);
+  for (int64_t first = 0; first < wf_dim(frames, 0); first += step) {
+    WF_SCOPE;
+    wf_array y = convolve(layer, stretch_of(x, first, step, layer->stride, taps));
+    squares = wf_escape(wf_add(squares, wf_sum(wf_square(wf_sub(y, mean)), .axes = WF_AXES(1))));
   }
-  return wf_escape(model->activation(x));
+  wf_array variance = wf_div(squares, (double)wf_dim(frames, 0));
+  wf_array scale = wf_mul(layer->norm.weight, wf_rsqrt(wf_add(variance, layer->norm.eps)));
+  return (time_norm){scale, wf_sub(layer->norm.bias, wf_mul(mean, scale))};
+}
+
+static wf_array apply_layers(const wf_wav2vec2 *model, time_norm norm, wf_array x) {
+  WF_SCOPE;
+  for (size_t i = 0; i < model->layer_count; i++) {
+    x = convolve(&model->layers[i], x);
+    x = i == 0 && norm.scale ? wf_astype(wf_add(wf_mul(x, norm.scale), norm.shift), wf_dtype_of(x))
+                             : wf_norm_apply(&model->layers[i].norm, x);
+    x = model->activation(x);
+  }
+  return wf_escape(x);
+}
+
+// From samples (1, time, 1) to frames (1, time, channels). The first layers' outputs take 10 MB for
+// each second, so it goes a stretch at a time.
+static wf_array extract_features(const wf_wav2vec2 *model, wf_array x) {
+  if (wf_failed(x)) return x;
+  WF_SCOPE;
+  time_norm norm = model->norms_over_time ? measure_first_layer(model, x) : (time_norm){0};
+  int64_t frames = (wf_dim(x, 1) - model->reach) / model->hop + 1;
+  size_t count = (size_t)wf_ceil_div(frames, STRETCH);
+  wf_array *parts = calloc(count, sizeof(wf_array));
+  if (!parts) return wf_escape(wf_error_array(WF_MEMORY_ERROR, "[speech_forward] out of memory"));
+  for (size_t i = 0; i < count; i++) {
+    wf_array samples = stretch_of(x, (int64_t)i * STRETCH, STRETCH, model->hop, model->reach);
+    parts[i] = apply_layers(model, norm, samples);
+  }
+  x = wf_concatenate(parts, count, 1);
+  free(parts);
+  return wf_escape(x);
 }
 
 static wf_array with_positions(const wf_wav2vec2 *model, wf_array x) {
@@ -154,8 +206,8 @@ static wf_array forward(const wf_speech *speech, wf_array audio, wf_array tokens
                           model->reach);
   }
   wf_array x = wf_reshape(audio, WF_SHAPE(1, -1, 1));
-  x = wf_astype(model->standardizes ? standardized(x, 1e-7) : x, speech->info.dtype);
-  for (size_t i = 0; i < model->layer_count; i++) x = apply_layer(model, &model->layers[i], x);
+  x = wf_astype(model->standardizes ? standardized(x) : x, speech->info.dtype);
+  x = extract_features(model, x);
   x = wf_linear_apply(&model->projection, wf_norm_apply(&model->projection_norm, x));
   x = with_positions(model, x);
   bool norms_last = model->encoder.settings.norm_first;

@@ -3,7 +3,8 @@
 #include "models/tiny_speech.h"
 
 static wf_array logits_of(wf_speech *speech, wf_array tokens) {
-  wf_array logits = evaluated(wf_speech_forward(speech, tiny_sound(700), .tokens = tokens));
+  wf_array logits =
+      evaluated(wf_speech_forward(speech, tiny_sound(tokens ? 700 : 3000), .tokens = tokens));
   wf_speech_free(speech);
   return logits;
 }

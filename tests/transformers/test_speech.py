@@ -117,12 +117,13 @@ def test_the_figures_that_decide_a_fallback():
     ids = torch.tensor([50258, 50259, 50359, 50363, *segment["ids"], 50257])
     with torch.no_grad():
         logits = model(features, decoder_input_ids=ids[None, :-1]).logits[0]
-    assert segment["no_speech_probability"] == pytest.approx(logits[0].softmax(0)[50362], rel=0.01)
-    assert got["language_probability"] == pytest.approx(logits[0, 50259:50358].softmax(0)[0], 1e-3)
+    no_speech, english = logits[0].softmax(0)[50362], logits[0, 50259:50358].softmax(0)[0]
+    assert segment["no_speech_probability"] == pytest.approx(no_speech.item(), rel=0.01)
+    assert got["language_probability"] == pytest.approx(english.item(), rel=1e-3)
     logits[:, model.generation_config.suppress_tokens] = -np.inf
     logits[3, model.generation_config.begin_suppress_tokens] = -np.inf
     logprobs = logits[3:].log_softmax(1).gather(1, ids[4:, None])
-    assert segment["mean_logprob"] == pytest.approx(logprobs.mean(), abs=1e-3)
+    assert segment["mean_logprob"] == pytest.approx(logprobs.mean().item(), abs=1e-3)
     text = f" {segment['text']}".encode()
     assert segment["compression_ratio"] == pytest.approx(len(text) / len(zlib.compress(text)), 1e-5)
 
