@@ -21,6 +21,7 @@ MAY_USE: dict[str, list[str]] = {
     "src/transform": ["src/ops", "src/runtime"],
     "src/kernel": ["src/ops", "src/runtime"],
     "src/io": ["src/ops", "src/runtime"],
+    "src/distributed": ["src/ops", "src/runtime"],
     "src/nn": [],
     "models/common": ["src/base"],
     "models/hub": ["models/common"],

@@ -7,6 +7,7 @@
 #   paths      the fast paths, with cuDNN and with cuBLASLt on decoded weights and without, and a
 #              sample of the conformance table
 #   tests      the conformance table, the back end's own tests, and those of linear algebra and models
+#   ranks      collectives and training: two processes through MPI, and one and two through NCCL
 #   sanitizer  a sample of both under compute-sanitizer's memcheck and racecheck
 #   train      LeNet-5 to a test accuracy of 0.85, in float32 and bfloat16
 #   profile    the time of each kernel in LeNet-5's training step, by Nsight Compute
@@ -21,13 +22,13 @@ set -uo pipefail
 root=$(dirname "$0")/..
 bin=$root/build/bin logs=$root/build/gpu-check data=
 jobs=${JOBS:-$(nproc)} limit=${LIMIT:-1800}
-all_stages=(paths tests sanitizer train profile bench)
+all_stages=(paths tests ranks sanitizer train profile bench)
 device=cuda
 
-# cuDNN is often there only as a package of Python's.
-find_cudnn() {
+# cuDNN and NCCL are often there only as packages of Python's.
+find_library() {
   local folder
-  folder=$(python3 -c 'import nvidia.cudnn as package; print(*package.__path__)' 2>/dev/null) || return 0
+  folder=$(python3 -c "import nvidia.$1 as package; print(*package.__path__)" 2>/dev/null) || return 0
   export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$folder/lib
 }
 
@@ -93,6 +94,22 @@ stage_tests() {
   local program
   for program in "$bin"/*_gpu_test; do start "$program" '*cuda*'; done
   WEFT_THREADS=2 start_shards "$jobs" "$bin/conformance"
+  collect
+}
+
+stage_ranks() {
+  local launch=$root/tests/distributed/launch.sh program
+  for program in "$bin/collectives_test" "$bin/parallel_training_test"; do
+    WEFT_TRANSPORT=mpi start "$launch" 2 "$program"
+    [[ $device == cuda ]] || continue
+    WEFT_TRANSPORT=nccl start "$program"
+    if (($(nvidia-smi --list-gpus | wc -l) > 1)); then
+      WEFT_TRANSPORT=nccl start "$launch" 2 "$program"
+    else # NCCL lets two share a GPU only if it takes them for different machines
+      WEFT_TRANSPORT=nccl NCCL_SOCKET_IFNAME=lo NCCL_IB_DISABLE=1 start "$launch" 2 \
+        sh -c "NCCL_HOSTID=rank\$OMPI_COMM_WORLD_RANK exec \"\$0\"" "$program"
+    fi
+  done
   collect
 }
 
@@ -196,7 +213,8 @@ done
 [[ $jobs =~ ^[1-9][0-9]*$ && $device =~ ^(cuda|vulkan)$ ]] || usage
 mkdir -p "$logs" || exit
 export WEFT_DEVICE=$device
-find_cudnn
+find_library cudnn
+find_library nccl
 if [[ $device == vulkan ]] && ! check_vulkan_device; then
   echo "Vulkan has no real GPU here" >&2
   exit 1

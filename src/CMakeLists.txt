@@ -22,7 +22,7 @@ list(FILTER base EXCLUDE REGEX "/pool\\.c$")
 weft_add_objects(weft_base ${base})
 
 file(GLOB sources CONFIGURE_DEPENDS core/*.c ops/*.c plan/*.c runtime/*.c transform/*.c io/*.c
-     nn/*.c)
+     nn/*.c distributed/*.c)
 weft_add_objects(weft_engine base/pool.c ${sources})
 if(WEFT_SANITIZE)
   set_source_files_properties(core/node.c PROPERTIES COMPILE_DEFINITIONS WF_SANITIZED)

@@ -21,6 +21,7 @@ if(cmocka_FOUND)
   add_subdirectory(cuda)
   # Without a GPU, lavapipe takes a minute to compile its kernels.
   set_property(TEST gpu_paths_test APPEND PROPERTY LABELS slow)
+  add_subdirectory(distributed)
   add_subdirectory(faults)
   add_subdirectory(kernels)
   if(TARGET weft_glsl)

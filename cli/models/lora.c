@@ -20,6 +20,8 @@ typedef struct run {
   const invocation *call;
   const char *folder;  // of the adapters
   bool is_json;
+  const wf_process_group *group;
+  bool is_silent;  // as all ranks but the first are
   wf_lm *lm;
   wf_lm_examples *training, *validation, *test;
   wf_optimizer *optimizer;
@@ -101,7 +103,7 @@ static wf_status read_part(const run *r, const char *part, const char *template,
   wf_lm_examples_info info = {.size = sizeof info};
   if (wf_lm_examples_read(*examples, path) || wf_lm_examples_get_info(*examples, &info))
     return wf_last_status();
-  describe_part(part, &info);
+  if (!r->is_silent) describe_part(part, &info);
   if (info.count) return WF_OK;
   wf_lm_examples_free(*examples);
   *examples = NULL;
@@ -140,7 +142,7 @@ static wf_tuner *tuner_of(const run *r) {
       .batch_size = flag_integer(call, "batch-size", 0),
       .seed = (uint64_t)flag_integer(call, "seed", 0),
       .grad_checkpoint = flag_value(call, "grad-checkpoint"),
-      .start_from = flag_value(call, "resume-adapter-file"));
+      .start_from = flag_value(call, "resume-adapter-file"), .group = r->group);
   free(keys);
   free(names);
   return tuner;
@@ -164,10 +166,10 @@ static wf_status measure(const run *r, bool is_test) {
   wf_status status = wf_lm_loss(r->lm, is_test ? r->test : r->validation, &loss,
                                 .batch_size = flag_integer(r->call, "batch-size", 0),
                                 .max_batches = most < 0 ? 0 : most, .progress = show_batches,
-                                .context = is_test ? "testing" : "validating");
+                                .context = is_test ? "testing" : "validating", .group = r->group);
   end_progress();
   if (status || check_finite(loss)) return wf_last_status();
-  if (was_interrupted()) return WF_OK;
+  if (was_interrupted() || r->is_silent) return WF_OK;
   if (is_test) {
     printf(r->is_json ? "{\"test_loss\":%.9g,\"test_perplexity\":%.9g}\n"
                       : "test loss %.3f, perplexity %.3f\n",
@@ -242,7 +244,7 @@ static wf_status iterate(run *r, int64_t iterations, bool *ends) {
   bool validates = r->validation && goes_on && (*ends || is_due(r, "steps-per-eval", 200));
   if ((reports || saves || validates) && read_loss(r, NULL)) return wf_last_status();
   r->seconds += seconds_now() - start;
-  if (reports) report(r);
+  if (reports && !r->is_silent) report(r);
   if ((saves || *ends) && save(r, saves)) return wf_last_status();
   return validates ? measure(r, false) : WF_OK;
 }
@@ -268,15 +270,32 @@ static wf_status train(run *r, int64_t iterations) {
   return WF_OK;
 }
 
+static wf_status join_processes(run *r) {
+  if (!(r->group = wf_distributed_init())) return wf_last_status();
+  r->is_silent = wf_process_group_rank(r->group) > 0;
+  return WF_OK;
+}
+
+// Loading a model sets `is_verbose`, so this comes after that.
+static void introduce(const run *r) {
+  if (r->is_silent) is_verbose = false;
+  if (!is_verbose || wf_process_group_size(r->group) == 1) return;
+  fprintf(stderr, "%d processes share each batch, through %s\n", wf_process_group_size(r->group),
+          wf_process_group_transport(r->group) == WF_TRANSPORT_NCCL ? "NCCL" : "MPI");
+}
+
 static wf_status perform(run *r) {
   const invocation *call = r->call;
   bool trains = flag_value(call, "train");
   int64_t iterations = flag_integer(call, "iters", 1000);
   if (require_part(call, "train") || require_part(call, "test") || choose_device(call) ||
-      (trains && (check_writable(r->folder) || !(r->optimizer = optimizer_of(call, iterations)))) ||
-      !(r->lm = load_adapted_model(call, "model", trains ? NULL : r->folder)) || read_data(r)) {
+      join_processes(r) || (trains && !r->is_silent && check_writable(r->folder)) ||
+      (trains && !(r->optimizer = optimizer_of(call, iterations))) ||
+      !(r->lm = load_adapted_model(call, "model", trains ? NULL : r->folder))) {
     return wf_last_status();
   }
+  introduce(r);
+  if (read_data(r)) return wf_last_status();
   catch_interrupts();
   if (trains && train(r, iterations)) return wf_last_status();
   return r->test && !was_interrupted() ? measure(r, true) : WF_OK;

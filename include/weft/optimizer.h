@@ -152,7 +152,7 @@ WF_API wf_status wf_optimizer_add_group(wf_optimizer *optimizer, wf_optimizer *g
 // Makes only each `count`th step update the parameters, with the mean gradient of those steps.
 WF_API wf_status wf_optimizer_set_accumulation(wf_optimizer *optimizer, int64_t count);
 
-// Replaces or removes gradients, lazily, once for each update: to average them over processes, say.
+// Replaces or removes gradients, lazily, once for each update.
 typedef wf_status (*wf_gradient_transform)(wf_dict *gradients, void *context);
 
 // NULL turns it off.

@@ -14,6 +14,7 @@
 #include <weft/create.h>
 #include <weft/device.h>
 #include <weft/dict.h>
+#include <weft/distributed.h>
 #include <weft/dlpack.h>
 #include <weft/dtype.h>
 #include <weft/error.h>

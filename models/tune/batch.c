@@ -93,6 +93,14 @@ int64_t wf_count_targets(wf_chosen chosen) {
   return count;
 }
 
+// A batch is sorted by length, so neighbours need the least padding.
+wf_chosen wf_own_share(wf_chosen chosen, const wf_process_group *group) {
+  if (!group) return chosen;
+  size_t rank = (size_t)wf_process_group_rank(group), size = (size_t)wf_process_group_size(group);
+  size_t start = chosen.count * rank / size, end = chosen.count * (rank + 1) / size;
+  return (wf_chosen){chosen.examples + start, end - start};
+}
+
 // An example's last token is only predicted.
 static int64_t position_count(const wf_lm *lm, wf_chosen chosen) {
   int64_t longest = 0;

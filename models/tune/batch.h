@@ -34,6 +34,9 @@ uint64_t wf_derive_seed(uint64_t seed, uint64_t use);
 
 int64_t wf_count_targets(wf_chosen chosen);
 
+// This process's share of a batch, which is all of it without a group. It may be empty.
+wf_chosen wf_own_share(wf_chosen chosen, const wf_process_group *group);
+
 // Sizes come in few steps, so that plans are used again. What fills them up has a weight of 0.
 enum {
   WF_BATCH_TOKENS,   // int32 (examples, positions)

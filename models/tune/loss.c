@@ -70,18 +70,27 @@ static wf_status add_loss(const wf_course *course, wf_chosen chosen, double *sum
   return WF_OK;
 }
 
+static wf_status sum_over(const wf_process_group *group, double totals[2]) {
+  WF_SCOPE;
+  wf_array own = wf_from_data(totals, 2, WF_FLOAT64, WF_SHAPE(2));
+  return wf_read(wf_all_sum(own, group), totals, 2, WF_FLOAT64);
+}
+
 static wf_status mean_loss(wf_course *course, const wf_lm_loss_options *given, double *loss) {
   int64_t batches = wf_batches_in_epoch(course), targets = 0;
   if (given->max_batches) batches = wf_min64(batches, given->max_batches);
   double sum = 0;
   for (int64_t done = 0; done < batches;) {
     wf_chosen chosen;
-    if (wf_course_choose(course, done++, &chosen) || add_loss(course, chosen, &sum))
-      return wf_last_status();
+    if (wf_course_choose(course, done++, &chosen)) return wf_last_status();
+    chosen = wf_own_share(chosen, given->group);
+    if (chosen.count && add_loss(course, chosen, &sum)) return wf_last_status();
     targets += wf_count_targets(chosen);
     if (given->progress && !given->progress(done, batches, given->context)) break;
   }
-  *loss = sum / (double)targets;
+  double totals[] = {sum, (double)targets};
+  if (given->group && sum_over(given->group, totals)) return wf_last_status();
+  *loss = totals[0] / totals[1];
   return WF_OK;
 }
 

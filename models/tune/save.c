@@ -117,6 +117,7 @@ wf_status(wf_tuner_save)(wf_tuner *tuner, const char *folder,
   wf_tuner_save_options given;
   wf_copy_options(&given, sizeof given, options);
   if (!tuner) return wf_missing("tuner_save", "tuner");
+  if (tuner->options.group && wf_process_group_rank(tuner->options.group)) return WF_OK;
   WF_SCOPE;
   char numbered[64];
   snprintf(numbered, sizeof numbered, "%07" PRId64 "_" WF_ADAPTER_WEIGHTS, tuner->info.steps);
@@ -175,11 +176,26 @@ static wf_status resume(wf_tuner *tuner, const char *path) {
   return wf_tuner_publish(tuner);
 }
 
+// Machines that do not share the folder would otherwise go on from different weights.
+static wf_status check_same_start(const wf_tuner *tuner, const char *folder) {
+  if (!tuner->options.group) return WF_OK;
+  WF_SCOPE;
+  int64_t steps[] = {tuner->info.steps, -tuner->info.steps};
+  wf_array own = wf_from_data(steps, 2, WF_INT64, WF_SHAPE(2));
+  if (wf_read(wf_all_max(own, tuner->options.group), steps, 2, WF_INT64)) return wf_last_status();
+  if (steps[0] == -steps[1]) return WF_OK;
+  return wf_fail(WF_VALUE_ERROR,
+                 "[tuner_resume] the processes find checkpoints of %" PRId64 " to %" PRId64
+                 " steps in %s; copy rank 0's to every machine",
+                 -steps[1], steps[0], folder);
+}
+
 wf_status wf_tuner_resume(wf_tuner *tuner, const char *folder) {
   if (!tuner) return wf_missing("tuner_resume", "tuner");
   if (!folder) return wf_fail(WF_VALUE_ERROR, "[tuner_resume] the folder is NULL");
-  if (!wf_folder_has(folder, CHECKPOINT)) return WF_OK;
+  if (!wf_folder_has(folder, CHECKPOINT)) return check_same_start(tuner, folder);
   char path[PATH_MAX];
-  if (!wf_folder_path(folder, CHECKPOINT, path) && !resume(tuner, path)) return WF_OK;
+  if (!wf_folder_path(folder, CHECKPOINT, path) && !resume(tuner, path))
+    return check_same_start(tuner, folder);
   return wf_fail(wf_last_status(), "[tuner_resume] %s: %s", path, wf_last_error());
 }

@@ -94,6 +94,7 @@ static wf_status set_up(wf_tuner *tuner, wf_tuner_options *given) {
   tuner->course.seed = given->seed;
   if (given->start_from) reset(lm);
   bool failed = !(tuner->params = wf_params_new()) ||
+                (given->group && wf_optimizer_distribute(tuner->optimizer, given->group)) ||
                 (given->start_from && wf_lm_read_adapters(lm, given->start_from, false)) ||
                 wf_choose_targets(tuner, given) || wf_tuner_publish(tuner);
   wf_status status = failed ? wf_last_status() : WF_OK;
@@ -139,6 +140,7 @@ static wf_array tuned_loss(wf_params *params, const wf_array *batch, void *conte
   const wf_tuner_options *o = &tuner->options;
   double boost = tuner->lm->info.dtype == WF_FLOAT16 ? FLOAT16_BOOST : 1;
   uint64_t seed = wf_derive_seed(~o->seed, (uint64_t)tuner->info.steps);
+  if (o->group) seed += (uint64_t)wf_process_group_rank(o->group);
   for (size_t i = 0; i < tuner->targets.count; i++) {
     wf_array values[WF_LEAF_COUNT];
     values_of(&tuner->targets.items[i], params, values);
@@ -163,6 +165,15 @@ static wf_array learn(wf_tuner *tuner, wf_chosen chosen, double weight) {
   return wf_escape(loss);
 }
 
+// The optimizer takes the mean over the processes. One with no share must still take part, so it
+// learns from an example that has no weight.
+static wf_array learn_own_share(wf_tuner *tuner, wf_chosen chosen, int64_t targets) {
+  const wf_process_group *group = tuner->options.group;
+  wf_chosen own = wf_own_share(chosen, group);
+  if (!own.count) return learn(tuner, (wf_chosen){chosen.examples, 1}, 0);
+  return learn(tuner, own, (group ? wf_process_group_size(group) : 1) / (double)targets);
+}
+
 static wf_array explained(wf_array failure) {
   wf_status status = wf_error_kind(failure);
   return wf_error_array(
@@ -178,7 +189,7 @@ wf_array wf_tuner_step(wf_tuner *tuner) {
   if (!tuner || wf_course_choose(&tuner->course, tuner->info.steps, &chosen))
     return wf_last_error_array();
   int64_t targets = wf_count_targets(chosen);
-  wf_array loss = learn(tuner, chosen, 1 / (double)targets);
+  wf_array loss = learn_own_share(tuner, chosen, targets);
   if (!wf_failed(loss)) {
     tuner->info.steps++;
     tuner->info.tokens += targets;

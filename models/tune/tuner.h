@@ -13,7 +13,7 @@ typedef struct wf_target {
 struct wf_tuner {
   wf_lm *lm;
   wf_optimizer *optimizer;
-  wf_tuner_options options;  // with every default filled in, and no pointers
+  wf_tuner_options options;  // with every default filled in, and no pointer but the group
   bool has_keys;             // not every module of its layers is tuned
   wf_course course;
   WF_VECTOR(wf_target) targets;

@@ -13,7 +13,7 @@ typedef struct failure {
 } failure;
 
 static bool try_file(const wf_library *library, const char *path, void *functions, failure *cause) {
-  void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  void *handle = dlopen(path, RTLD_NOW | (library->has_plugins ? RTLD_GLOBAL : RTLD_LOCAL));
   if (!handle) {
     const char *message = dlerror();
     if (!cause->text[0]) snprintf(cause->text, sizeof cause->text, "%s", message ? message : path);

@@ -20,6 +20,8 @@ typedef struct wf_library {
 
   const wf_symbol *symbols;
   size_t symbol_count;
+
+  bool has_plugins;  // which expect its symbols to be visible to all
 } wf_library;
 
 // Loads the first file that has every symbol, for the life of the process, and fills `functions`.

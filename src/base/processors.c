@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/launcher.h"
 #include "base/util.h"
 
 enum { PATH_BYTES = 4096 };
@@ -74,8 +75,10 @@ static int64_t processors_in_quota(void) {
   return quota;
 }
 
+// The processes that a launcher starts on one machine share it.
 int wf_usable_processors(void) {
-  return (int)wf_max64(1, wf_min64(processors_in_affinity(), processors_in_quota()));
+  int64_t all = wf_min64(sysconf(_SC_NPROCESSORS_ONLN), processors_in_quota());
+  return (int)wf_max64(1, wf_min64(processors_in_affinity(), all / wf_local_process_count()));
 }
 
 // Under a hypervisor, asking takes tens of microseconds.

@@ -75,7 +75,28 @@ bool wf_job_has_spoiled_input(wf_job *job) {
   return false;
 }
 
-static wf_array describe(const wf_fault *fault) {
+static wf_array describe_collective(const wf_fault *fault) {
+  if (fault->kind == WF_FAULT_PEER_FAILED)
+    return wf_new_error(WF_DEVICE_ERROR, "[collective] the eval has failed on another process");
+  if (fault->kind == WF_FAULT_FORKED)
+    return wf_new_error(WF_DEVICE_ERROR, "[collective] a child of fork is no member of a group");
+  char message[192];
+  if (fault->kind == WF_FAULT_DISAGREEMENT) {
+    snprintf(message, sizeof message,
+             "[collective] the processes differ in its op, dtype, shape or device (their results "
+             "have from %" PRId64 " to %" PRId64 " bytes)",
+             fault->index, fault->length);
+    return wf_new_error(WF_VALUE_ERROR, message);
+  }
+  snprintf(message, sizeof message,
+           fault->kind == WF_FAULT_PEER_LEFT ? "[collective] rank %" PRId64 " has ended without it"
+                                             : "[collective] MPI has failed with error %" PRId64,
+           fault->index);
+  return wf_new_error(WF_DEVICE_ERROR, message);
+}
+
+wf_array wf_describe_fault(const wf_fault *fault) {
+  if (fault->kind >= WF_FAULT_PEER_FAILED) return describe_collective(fault);
   static const char *const troubles[] = {
       [WF_FAULT_SINGULAR] = "is singular",
       [WF_FAULT_NOT_POSITIVE_DEFINITE] = "is not positive definite",
@@ -105,7 +126,7 @@ static void record_outcome(wf_job *job, wf_status status, const wf_fault *fault)
     if (!job->error) job->error = wf_retain(source->error);
   }
   job->faults |= fault->mask & ~WF_SPOILED_INPUT;
-  if (job->faults && !job->error) job->error = describe(fault);
+  if (job->faults && !job->error) job->error = wf_describe_fault(fault);
 }
 
 void wf_job_end(wf_job *job, wf_status status, const wf_fault *fault) {
@@ -126,10 +147,11 @@ void wf_job_end(wf_job *job, wf_status status, const wf_fault *fault) {
   if (was_submitted) wf_job_release(job);
 }
 
-// Whether a CPU job's inputs are computed, and it is the oldest of its stream.
+// Whether a CPU job's inputs are computed, and it has no older job to wait for.
 static bool may_start(const wf_timeline *timeline, const wf_job *job) {
   for (const wf_job *older = timeline->first; older != job; older = older->next) {
     if (older->queue.stream == job->queue.stream) return false;
+    if (older->communicates && job->communicates) return false;
   }
   for (size_t i = 0; i < job->source_count; i++) {
     if (!job->sources[i].job->ended) return false;
@@ -257,16 +279,23 @@ void wf_timeline_drain(wf_context *context, int count) {
   }
 }
 
-wf_job *wf_timeline_newest(wf_queue queue) {
+// Of the queue's stream or, if `communicating`, of those that communicate.
+static wf_job *newest_job(wf_queue queue, bool communicating) {
   wf_timeline *timeline = queue.context->timeline;
   wf_job *newest = NULL;
   pthread_mutex_lock(&timeline->mutex);
   for (wf_job *job = timeline->first; job; job = job->next) {
-    if (job->queue.stream == queue.stream) newest = job;
+    if (communicating ? job->communicates : job->queue.stream == queue.stream) newest = job;
   }
   wf_job_retain(newest);
   pthread_mutex_unlock(&timeline->mutex);
   return newest;
+}
+
+wf_job *wf_timeline_newest(wf_queue queue) { return newest_job(queue, false); }
+
+void wf_timeline_wait_for_collectives(wf_context *context) {
+  wait_and_release(newest_job((wf_queue){.context = context}, true));
 }
 
 void wf_timeline_wait_for_stream(wf_queue queue) { wait_and_release(wf_timeline_newest(queue)); }

@@ -27,6 +27,7 @@ typedef struct wf_job_source {
 struct wf_job {
   atomic_size_t references;
   wf_queue queue;
+  bool communicates;  // it has collectives, so it waits for earlier such jobs on any stream
 
   // A CPU job's work, which ends by calling wf_job_end; or a GPU job's ticket.
   void (*run)(wf_job *job, void *work);
@@ -77,6 +78,9 @@ void wf_job_run(wf_job *job);
 // `status` is one.
 void wf_job_end(wf_job *job, wf_status status, const wf_fault *fault);
 
+// A retained error array that says what a fault is.
+wf_array wf_describe_fault(const wf_fault *fault);
+
 bool wf_job_has_ended(wf_job *job);
 void wf_job_wait(wf_job *job);
 
@@ -88,3 +92,6 @@ wf_job *wf_timeline_newest(wf_queue queue);
 
 // Waits for the jobs that a stream has now.
 void wf_timeline_wait_for_stream(wf_queue queue);
+
+// Waits for the jobs that communicate.
+void wf_timeline_wait_for_collectives(wf_context *context);

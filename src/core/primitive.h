@@ -55,6 +55,7 @@ typedef enum wf_kernel_id {
   WF_KERNEL_BANDS,   // core/kernels/bands.h
   WF_KERNEL_CUSTOM,  // core/kernels/custom.h
   WF_KERNEL_CUSTOM_UPDATE,
+  WF_KERNEL_COLLECTIVE,  // core/kernels/collective.h
   WF_KERNEL_COUNT
 } wf_kernel_id;
 
@@ -105,6 +106,9 @@ typedef struct wf_primitive {
 
   // The kernel may raise its step's fault, as a factorisation does for a singular matrix.
   bool can_fail;
+
+  // It or its rules talk to other processes, so walks meet such nodes in the order they were built.
+  bool keeps_turn;
 
   // The same attributes serve when every input gains the same leading axes, so vmap needs no rule.
   bool batches;

@@ -85,7 +85,12 @@ typedef enum wf_fault_kind {
   WF_FAULT_INDEX,
   WF_FAULT_SINGULAR,  // for these three, `index` is the matrix's place in its batch
   WF_FAULT_NOT_POSITIVE_DEFINITE,
-  WF_FAULT_NO_CONVERGENCE
+  WF_FAULT_NO_CONVERGENCE,
+  WF_FAULT_PEER_FAILED,   // the rest are collectives'
+  WF_FAULT_PEER_LEFT,     // `index` is its rank
+  WF_FAULT_DISAGREEMENT,  // `index` and `length` are the fewest and the most bytes
+  WF_FAULT_TRANSPORT,     // `index` is MPI's code
+  WF_FAULT_FORKED
 } wf_fault_kind;
 
 // What went wrong while a plan ran. It starts as zeros, apart from a mask that the run may give.

@@ -36,6 +36,39 @@ wf_status wf_walk(const wf_array *roots, size_t count, wf_walk_filter descend, c
   return ok ? WF_OK : wf_out_of_memory();
 }
 
+static bool is_in_turn(const wf_node_list *order) {
+  uint64_t latest = 0;
+  for (size_t i = 0; i < order->count; i++) {
+    if (!order->items[i]->primitive->keeps_turn) continue;
+    if (order->items[i]->sequence < latest) return false;
+    latest = order->items[i]->sequence;
+  }
+  return true;
+}
+
+static int compare_sequences(const void *left, const void *right) {
+  uint64_t a = (*(const wf_array *)left)->sequence, b = (*(const wf_array *)right)->sequence;
+  return (a > b) - (a < b);
+}
+
+// A node reaches only older ones, so walking from each in turn meets none too early.
+wf_status wf_walk_in_turn(const wf_array *roots, size_t count, wf_walk_filter descend,
+                          const void *context, wf_node_list *order) {
+  wf_status status = wf_walk(roots, count, descend, context, order);
+  if (status || is_in_turn(order)) return status;
+  wf_node_list turns = {0};
+  if (!WF_RESERVE(&turns, order->count)) return wf_out_of_memory();
+  for (size_t i = 0; i < order->count; i++) {
+    if (order->items[i]->primitive->keeps_turn) turns.items[turns.count++] = order->items[i];
+  }
+  qsort(turns.items, turns.count, sizeof(wf_array), compare_sequences);
+  wf_end_walk(order);
+  order->count = 0;
+  status = wf_walk(turns.items, turns.count, descend, context, order);
+  free(turns.items);
+  return status ? status : wf_walk(roots, count, descend, context, order);
+}
+
 void wf_end_walk(const wf_node_list *order) {
   for (size_t i = 0; i < order->count; i++) order->items[i]->visit = -1;
 }

@@ -15,5 +15,10 @@ typedef int (*wf_walk_filter)(wf_array node, const void *context);
 wf_status wf_walk(const wf_array *roots, size_t count, wf_walk_filter descend, const void *context,
                   wf_node_list *order);
 
+// The same, and the nodes that keep their turn come in the order they were built. That order is
+// then the same in all processes, however the rest of their graphs differ.
+wf_status wf_walk_in_turn(const wf_array *roots, size_t count, wf_walk_filter descend,
+                          const void *context, wf_node_list *order);
+
 // Clears the nodes' `visit`. The list stays as it is.
 void wf_end_walk(const wf_node_list *order);

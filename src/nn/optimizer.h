@@ -2,6 +2,7 @@
 // parameters, and step.c evaluates the result.
 #pragma once
 
+#include <weft/distributed.h>
 #include <weft/schedule.h>
 
 #include "nn/rule.h"
@@ -46,6 +47,8 @@ struct wf_optimizer {
   wf_dtype factors_dtype;
 
   int64_t accumulation;
+  const wf_process_group *processes;  // NULL for this one alone
+  wf_averaging_options averaging;
   wf_gradient_transform transform;
   void *transform_context;
   wf_clipping_options clipping;

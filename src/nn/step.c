@@ -59,6 +59,8 @@ static wf_array build_step(wf_loss_function loss, wf_params *params, wf_optimize
   WF_SCOPE;
   wf_dict *gradients = optimizer->gradients;
   wf_array value = wf_params_value_and_grad(loss, params, batch, batch_count, context, gradients);
+  const wf_process_group *processes = optimizer->processes;
+  if (processes) value = wf_all_sum(wf_div(value, wf_process_group_size(processes)), processes);
   // Once the update is made, nothing may fail before the commit; escaping can.
   value = wf_escape(value);
   if (!wf_failed(value) && wf_optimizer_update(optimizer, params, gradients)) {

@@ -238,6 +238,10 @@ static wf_status stage_step(update *u, const wf_dict *gradients, bool is_last) {
   for (size_t i = 0; i < wf_dict_count(gradients) && !status; i++) {
     status = wf_dict_set(u->gradients, wf_dict_name(gradients, i), wf_dict_at(gradients, i));
   }
+  // Averaging ahead of the sums keeps all state the same on every process, so any may save it.
+  const wf_process_group *processes = u->optimizer->processes;
+  if (!status && processes)
+    status = (wf_average_gradients)(u->gradients, processes, &u->optimizer->averaging);
   if (!status && (!is_last || u->optimizer->waiting)) status = stage_sums(u, is_last);
   return status || !is_last ? status : stage_parameters(u);
 }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "core/error.h"
+#include "core/kernels/collective.h"
 #include "core/statistics.h"
 #include "plan/draft.h"
 
@@ -15,8 +16,10 @@ static int compare_items(const void *left, const void *right) {
 
 // Nodes run in the order that the program built them, which keeps lifetimes as short as its author
 // would expect. Commits wait for an odd round of their own: by then every fault has been raised,
-// and the old state has been read for the last time, so it can be overwritten.
+// and the old state has been read for the last time, so it can be overwritten. No collective is in
+// an earlier round than the one before it.
 static void schedule(wf_draft *draft) {
+  int collective_round = 0;
   for (int i = 0; i < draft->count; i++) {
     wf_array node = draft->graph->order.items[i];
     wf_planned *item = draft->schedule[i] = &draft->items[i];
@@ -27,6 +30,10 @@ static void schedule(wf_draft *draft) {
       if (round + round % 2 > item->position) item->position = round + round % 2;
     }
     item->position += wf_is_map_of(node, WF_OP_COMMIT);
+    if (!wf_is_collective(node->primitive)) continue;
+    if (item->position < collective_round) item->position = collective_round;
+    collective_round = item->position;
+    draft->plan->communicates = true;
   }
   qsort(draft->schedule, draft->count, sizeof(wf_planned *), compare_items);
   for (int i = 0; i < draft->count; i++) draft->schedule[i]->position = i;

@@ -94,6 +94,7 @@ typedef struct wf_plan {
 
   uint32_t *fault_bits;  // for each node, the fault that it can raise; NULL if none can
   bool commits;          // whether any node is a commit
+  bool communicates;     // or a collective
 } wf_plan;
 
 // The plan of a described graph, retained: from the cache, or else made and prepared now.

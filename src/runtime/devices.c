@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/launcher.h"
 #include "base/util.h"
 #include "core/allocator.h"
 #include "core/error.h"
@@ -159,6 +160,12 @@ static bool parse_index(const char *text, int *index) {
   return true;
 }
 
+// The processes that a launcher starts on one machine take its GPUs in turn.
+static int own_index(wf_device_kind kind) {
+  int rank = wf_local_process_rank(), count = rank ? wf_device_count(kind) : 0;
+  return count ? rank % count : 0;
+}
+
 wf_status wf_find_device(const char *name, wf_device *device) {
   if (!name || !device) return wf_fail(WF_VALUE_ERROR, "[find_device] an argument is NULL");
   for (wf_device_kind kind = WF_CPU; backend_of(kind); kind++) {
@@ -166,6 +173,7 @@ wf_status wf_find_device(const char *name, wf_device *device) {
     wf_device found = {kind, 0};
     if (strncasecmp(name, backends[kind]->name, length) != 0) continue;
     if (!parse_index(name + length, &found.index)) continue;
+    if (!name[length]) found.index = own_index(kind);
     wf_context *context;
     wf_status status = wf_open_device(found, &context);
     if (!status) *device = found;

@@ -5,6 +5,7 @@
 
 #include "core/buffer.h"
 #include "core/error.h"
+#include "core/kernels/collective.h"
 #include "runtime/devices.h"
 #include "runtime/launch.h"
 
@@ -63,11 +64,13 @@ static int compare_waypoints(const void *left, const void *right) {
 
 // Lists the targets, and the nodes that another device reads, in an order that can be evaluated.
 // Updates of state come after all else, so that a fault on any device can stop them all.
+// Collectives are listed too, none in an earlier stage than the one before it.
 static wf_status find_waypoints(const wf_graph *graph, const wf_node_list *targets,
                                 waypoint_list *waypoints) {
   size_t count = graph->order.count;
   waypoint *all = waypoints->items = calloc(count, sizeof *all);
   if (!all) return wf_out_of_memory();
+  const waypoint *collective = NULL;
   for (size_t i = 0; i < count; i++) {
     wf_array node = graph->order.items[i];
     all[i].context = context_of(node);
@@ -79,6 +82,11 @@ static wf_status find_waypoints(const wf_graph *graph, const wf_node_list *targe
       if (moves) input->node = node->inputs[j];
       if (input->stage + moves > all[i].stage) all[i].stage = input->stage + moves;
     }
+    if (!all[i].context || !wf_is_collective(node->primitive)) continue;
+    size_t least = collective ? collective->stage + (collective->context != all[i].context) : 0;
+    if (all[i].stage < least) all[i].stage = least;
+    all[i].node = node;
+    collective = &all[i];
   }
   for (size_t i = 0; i < targets->count; i++)
     all[targets->items[i]->visit].node = targets->items[i];

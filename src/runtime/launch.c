@@ -109,7 +109,7 @@ static void trace_faults(binding *bound, const wf_graph *graph, wf_job *job) {
 
 static wf_status launch(binding *bound, wf_job *job, wf_fault *fault) {
   wf_context *context = bound->plan->context;
-  if (bound->plan->commits && wf_job_has_spoiled_input(job)) {
+  if ((bound->plan->commits || job->communicates) && wf_job_has_spoiled_input(job)) {
     bound->run.initial_faults = WF_SPOILED_INPUT;
   }
   return context->backend->launch(context, bound->plan->executable, &bound->run, fault,
@@ -174,6 +174,7 @@ static bool submit_to_cpu(binding *bound, wf_job *job, bool in_background) {
 }
 
 static wf_status queue_on_gpu(binding *bound, const wf_graph *graph, wf_job *job) {
+  if (job->communicates) wf_timeline_wait_for_collectives(wf_host_context());
   wf_status status = launch(bound, job, NULL);
   if (status == WF_MEMORY_ERROR) return status;
   hand_over(bound, graph, job);
@@ -192,6 +193,7 @@ static wf_status start(binding *bound, const wf_graph *graph, bool in_background
   if (!status && bound->plan->step_count) {
     *job = wf_job_new(graph->queue, bound->plan->slot_count + 1);
     if (!*job) status = WF_MEMORY_ERROR;
+    if (*job) (*job)->communicates = bound->plan->communicates;
   }
   if (!status && *job) trace_faults(bound, graph, *job);
   if (!status && *job && graph->queue.context->device.kind != WF_CPU) {

@@ -14,6 +14,7 @@
 #include "base/vector.h"
 #include "core/attributes.h"
 #include "core/error.h"
+#include "core/kernels/collective.h"
 #include "core/kernels/rowwise.h"
 #include "core/scalar.h"
 #include "core/trace.h"
@@ -110,7 +111,8 @@ const int64_t *wf_find_regions(wf_tape *tape) {
     wf_array node = tape->entries[place].node;
     bool is_input = place < (int)tape->input_count;
     regions[place] = 0;
-    if (node && !is_input) {
+    // A twin of a collective would be a second one, which the other processes may not expect.
+    if (node && !is_input && !wf_is_collective(node->primitive)) {
       regions[place] = node->region ? node->region : region_of_norm(tape, place, regions);
     }
     roots[place] = is_input ? -1 : root_of(tape, place, roots);

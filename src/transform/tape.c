@@ -84,7 +84,7 @@ static wf_status fill(wf_tape *tape, const wf_node_list *order, const wf_traced_
 static wf_status walk(wf_tape *tape, const wf_traced_call *call, dependents known) {
   wf_node_list order = {0};
   wf_lock_graph();
-  wf_status status = wf_walk(call->outputs, call->output_count, follow, &known, &order);
+  wf_status status = wf_walk_in_turn(call->outputs, call->output_count, follow, &known, &order);
   if (!status) status = fill(tape, &order, call, &known);
   wf_end_walk(&order);
   wf_unlock_graph();

@@ -6,7 +6,7 @@ cmake_minimum_required(VERSION 3.21)
 # Headers whose functions are not ops; unit tests check those.
 set(other_headers array batches compile device dict dlpack error eval event grad graph io
     kernel memory nested nn optimizer params print profile scope system transform
-    activation checkpoint initializer loss schedule sequence)
+    activation checkpoint initializer loss distributed schedule sequence)
 
 execute_process(COMMAND ${PROGRAM} --ops OUTPUT_VARIABLE covered COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX REPLACE "[ \n]+" ";" covered "${covered}")

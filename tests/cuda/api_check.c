@@ -20,6 +20,7 @@ WF_CUDA_CONSTANTS(SAME_VALUE)
 #define SAME_PLACE(ours, member, theirs, their_member) \
   static_assert(offsetof(ours, member) == offsetof(theirs, their_member), #their_member)
 
+SAME_SIZE(wf_cu_uuid, CUuuid);
 SAME_SIZE(wf_cu_kernel_node, CUDA_KERNEL_NODE_PARAMS_v2);
 SAME_PLACE(wf_cu_kernel_node, function, CUDA_KERNEL_NODE_PARAMS_v2, func);
 SAME_PLACE(wf_cu_kernel_node, grid, CUDA_KERNEL_NODE_PARAMS_v2, gridDimX);
@@ -39,6 +40,7 @@ SAME_PLACE(wf_lt_choice, status, cublasLtMatmulHeuristicResult_t, state);
 // With each handle and struct standing for the toolkit's, the prototypes must agree exactly.
 // NOLINTBEGIN(readability-identifier-naming)
 #define wf_cu_context CUcontext
+#define wf_cu_uuid CUuuid
 #define wf_cu_stream CUstream
 #define wf_cu_event CUevent
 #define wf_cu_module CUmodule

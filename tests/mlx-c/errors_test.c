@@ -162,7 +162,7 @@ MLX_TEST(metal_says_that_it_is_absent) {
 
 MLX_TEST(a_group_has_one_member) {
   mlx_distributed_group group = mlx_distributed_group_new(), all = group;
-  assert_false(mlx_distributed_is_available(NULL));
+  assert_false(mlx_distributed_is_available("ring"));
   FAILS(mlx_distributed_init(&group, true, NULL), "[distributed] ");
   FAILS(mlx_distributed_init(&group, false, "pigeon"), "\"pigeon\"");
   OK(mlx_distributed_init(&group, false, "any"));
@@ -175,9 +175,9 @@ MLX_TEST(a_group_has_one_member) {
   HOLDS(RUN(mlx_distributed_all_min, x, group), 1, 2);
   HOLDS(RUN(mlx_distributed_all_gather, x, group), 1, 2);
   HOLDS(RUN(mlx_distributed_sum_scatter, x, group), 1, 2);
-  FAILS(mlx_distributed_send(result, x, 1, group, cpu), "send to rank 1 in a group of one");
-  FAILS(mlx_distributed_recv(result, LIST(2), MLX_INT8, 0, group, cpu), "group of one");
-  FAILS(mlx_distributed_recv_like(result, x, 0, group, cpu), "group of one");
+  FAILS(mlx_distributed_send(result, x, 1, group, cpu), "a group of 1 has no rank 1");
+  FAILS(mlx_distributed_recv(result, LIST(2), MLX_INT8, 0, group, cpu), "this process itself");
+  FAILS(mlx_distributed_recv_like(result, x, 0, group, cpu), "this process itself");
   OK(mlx_distributed_group_free(group));
 }
 

@@ -2,13 +2,15 @@
 
 import json
 import math
+import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 from command import WEFT, weft
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 WIDTH = 32
 
@@ -76,6 +78,31 @@ def test_a_stopped_run_ends_with_the_same_bits(command, stop, tmp_path):
     whole, broken = (tmp_path / name / "adapters.safetensors" for name in ["whole", "adapters"])
     assert whole.read_bytes() == broken.read_bytes()
     assert "differ in their examples" in weft(*run, "--max-seq-length=9", status=1)
+
+
+def launched(ranks, *words):
+    launch = Path(__file__).parents[1] / "distributed" / "launch.sh"
+    done = subprocess.run([launch, str(ranks), WEFT, *words], capture_output=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+# Of 11 examples, the last batch has 3, which leaves one of four ranks without any. The first run
+# stops between two updates.
+@pytest.mark.skipif(not shutil.which("mpirun"), reason="needs openmpi-bin")
+@pytest.mark.parametrize("ranks", [pytest.param(2, marks=pytest.mark.slow), 4])
+def test_several_processes_learn_what_one_does(command, ranks, tmp_path):
+    run = [*command, "--train", "--device=cpu", "--resume", "--grad-accumulation-steps=2"]
+    run += ["--optimizer=sgd", "--steps-per-report=1"]
+    alone = reports(*run, "--iters=5", "--adapter-path=alone")
+    alone += reports(*run, "--iters=12", "--adapter-path=alone")
+    together = launched(ranks, *run, "--iters=5") + launched(ranks, *run, "--iters=12")
+    for key in ["iteration", "train_loss", "val_loss", "trained_tokens"]:
+        wanted = [line.get(key, 0) for line in alone]
+        assert [line.get(key, 0) for line in together] == pytest.approx(wanted, rel=1e-5)
+    one, many = (load_file(tmp_path / x / "adapters.safetensors") for x in ["alone", "adapters"])
+    for name, weight in one.items():
+        np.testing.assert_allclose(many[name], weight, atol=1e-6)
 
 
 def test_a_file_of_settings_means_its_flags(command, tmp_path):

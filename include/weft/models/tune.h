@@ -3,8 +3,8 @@
 #ifndef WEFT_MODELS_TUNE_H
 #define WEFT_MODELS_TUNE_H
 
+#include <weft/distributed.h>
 #include <weft/models/generate.h>
-#include <weft/optimizer.h>
 
 // Token sequences to learn from or to be tested on.
 typedef struct wf_lm_examples wf_lm_examples;
@@ -53,6 +53,7 @@ typedef struct wf_lm_loss_options {
   int64_t max_batches;           // a sample, which is the same at each call; default: all
   wf_prefill_progress progress;  // counts batches; returning false ends early, with the loss so far
   void *context;
+  const wf_process_group *group;  // whose members all call this, and share each batch out
 } wf_lm_loss_options;
 
 // Sets `*loss` to the mean of -log p(token) over the tokens that count.
@@ -91,6 +92,10 @@ typedef struct wf_tuner_options {
   // Adapters to start from, in place of any that the model has: a folder, or a file of weights.
   // All that they hold must be among what is tuned.
   const char *start_from;
+
+  // Processes that make the same calls with the same examples and options. Each takes its share of
+  // every batch, all learn the same, and only rank 0 saves.
+  const wf_process_group *group;
 } wf_tuner_options;
 
 // NULL on failure. `lm`, `examples` and `optimizer` must outlive it, and serve nothing else that

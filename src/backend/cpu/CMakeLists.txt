@@ -1,9 +1,9 @@
-# The CPU back end. backend.c, custom/ and linalg/ are compiled once, dense/bfloat16/ with AVX-512,
-# and every other file once for each instruction set.
+# The CPU back end. backend.c, collective/, custom/ and linalg/ are compiled once, dense/bfloat16/
+# with AVX-512, and every other file once for each instruction set.
 
 set(WEFT_INSTRUCTION_SETS "" CACHE STRING "Build only these, such as avx2;baseline; empty for all")
 
-file(GLOB plain_sources CONFIGURE_DEPENDS custom/*.c linalg/*.c)
+file(GLOB plain_sources CONFIGURE_DEPENDS collective/*.c custom/*.c linalg/*.c)
 weft_add_objects(weft_cpu backend.c ${plain_sources})
 
 file(GLOB integer_sources CONFIGURE_DEPENDS quant/integer/*.c)

@@ -21,7 +21,7 @@
 #include <cpuid.h>
 #endif
 
-extern const wf_cpu_kernel wf_custom_cpu_kernel;
+extern const wf_cpu_kernel wf_custom_cpu_kernel, wf_collective_kernel;
 
 typedef struct instruction_set {
   const char *name;
@@ -164,6 +164,7 @@ static void deallocate(wf_context *context, void *memory, size_t bytes) {
 static const wf_cpu_kernel *find_kernel(const wf_context *context, wf_kernel_id id) {
   if (wf_is_linalg_kernel(id)) return &wf_linalg_kernel;
   if (id == WF_KERNEL_CUSTOM) return &wf_custom_cpu_kernel;
+  if (id == WF_KERNEL_COLLECTIVE) return &wf_collective_kernel;
   return ((const instruction_set *)context->state)->kernels[id];
 }
 

@@ -22,6 +22,10 @@ typedef struct wf_cu_graph *wf_cu_graph;
 typedef struct wf_cu_node *wf_cu_node;
 typedef struct wf_cu_instance *wf_cu_instance;
 
+typedef struct wf_cu_uuid {
+  char bytes[16];
+} wf_cu_uuid;
+
 typedef struct wf_cu_kernel_node {
   wf_cu_function function;
   unsigned grid[3], block[3];
@@ -82,6 +86,7 @@ enum {
   X(device_count, cuDeviceGetCount, (int *))                                                       \
   X(device_get, cuDeviceGet, (int *, int))                                                         \
   X(device_name, cuDeviceGetName, (char *, int, int))                                              \
+  X(device_uuid, cuDeviceGetUuid_v2, (wf_cu_uuid *, int))                                          \
   X(device_memory, cuDeviceTotalMem_v2, (size_t *, int))                                           \
   X(device_attribute, cuDeviceGetAttribute, (int *, unsigned, int))                                \
   X(context_retain, cuDevicePrimaryCtxRetain, (wf_cu_context *, int))                              \

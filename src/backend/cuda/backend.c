@@ -5,6 +5,7 @@
 #include "backend/cuda/custom.h"
 #include "backend/cuda/executable.h"
 #include "backend/cuda/solver.h"
+#include "core/kernels/collective.h"
 
 // The primary context is the one that CUDA's runtime uses, so other libraries can share its memory.
 static wf_status enter(const wf_context *context) {
@@ -111,6 +112,8 @@ static void deallocate(wf_context *context, void *memory, size_t bytes) {
 static bool has_kernel(const wf_context *context, const wf_request *request) {
   const wf_cuda_device *device = context->state;
   if (request->kernel == WF_KERNEL_CUSTOM) return wf_cuda_has_custom(request);
+  if (request->kernel == WF_KERNEL_COLLECTIVE)
+    return ((const wf_collective_attributes *)request->attributes)->group->gpu == context;
   if (wf_is_linalg_kernel(request->kernel)) return wf_solver_has_kernel(request);
   return wf_gpu_has_kernel(&device->target, request);
 }

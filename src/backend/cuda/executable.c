@@ -9,6 +9,7 @@
 #include "backend/cuda/blas.h"
 #include "backend/cuda/custom.h"
 #include "backend/cuda/dnn.h"
+#include "backend/cuda/nccl.h"
 #include "backend/cuda/replay.h"
 #include "backend/cuda/settings.h"
 #include "backend/cuda/solver.h"
@@ -18,9 +19,10 @@
 enum { MAX_REPLAYED_COMMANDS = 4096 };
 
 typedef struct segment {
-  wf_blas_matmul *matmul;  // or one of the next two, or in the first none
+  wf_blas_matmul *matmul;  // or one of the next three, or in the first none
   wf_dnn_call *dnn;
   const wf_solver_call *solver;
+  const wf_step *collective;
   const wf_gpu_inner_matmul *inner;  // if `matmul` is only that part of its step
   size_t step;                       // that makes the call
   int64_t workspace_offset;          // of that step
@@ -93,6 +95,17 @@ static wf_status add_solver_step(wf_cuda_device *device, wf_cuda_executable *exe
                          (segment){.solver = lowering.call, .workspace_offset = workspace.offset});
   if (status != WF_OK || !lowering.end.source) return status;
   return add_command(device, executable, &lowering.end, step, workspace);
+}
+
+static wf_status add_collective_step(wf_cuda_device *device, wf_cuda_executable *executable,
+                                     const wf_step *step, wf_arena *scratch) {
+  wf_workspace_part workspace =
+      wf_workspace_take(&executable->workspace, step, WF_NCCL_WORKSPACE_BYTES);
+  wf_gpu_launch closing = wf_nccl_closing_launch(step, scratch);
+  if (!closing.slots) return out_of_memory();
+  wf_status status =
+      add_segment(executable, (segment){.collective = step, .workspace_offset = workspace.offset});
+  return status != WF_OK ? status : add_command(device, executable, &closing, step, workspace);
 }
 
 // What a step is lowered to, when a library does its main work.
@@ -182,6 +195,8 @@ static wf_status add_custom_step(wf_cuda_device *device, wf_cuda_executable *exe
 static wf_status add_step(wf_cuda_device *device, wf_cuda_executable *executable,
                           const wf_step *step, wf_arena *scratch) {
   if (step->kernel == WF_KERNEL_CUSTOM) return add_custom_step(device, executable, step, scratch);
+  if (step->kernel == WF_KERNEL_COLLECTIVE)
+    return add_collective_step(device, executable, step, scratch);
   if (wf_is_linalg_kernel(step->kernel)) return add_solver_step(device, executable, step);
   segment call = {0};
   wf_status status = wf_blas_prepare(device, step, &call.matmul);
@@ -303,6 +318,11 @@ static wf_status run_segment(wf_cuda_device *device, wf_cuda_executable *executa
     *queued = true;  // even a call that fails may have queued its first kernels
   }
   if (part->solver) status = wf_solver_run(part->solver, &call);
+  if (part->collective) {
+    const wf_command *closing = &executable->commands.items[part->first_command];
+    status = wf_nccl_run(device, part->collective, &call, (wf_gpu_slot *)closing->launch.slots);
+    *queued = true;
+  }
   if (status != WF_OK || part->command_count == 0) return status;
   wf_command *commands = executable->commands.items + part->first_command;
   if (timer) return launch_timed(device, commands, part->command_count, run, timer, queued);

@@ -10,7 +10,7 @@
 extern "C" {
 #endif
 
-// With one member, each gives `x`.
+// As the functions of weft/distributed.h. With one member, each gives `x`.
 int mlx_distributed_all_gather(mlx_array *res, mlx_array x, mlx_distributed_group group,
                                mlx_stream s);
 int mlx_distributed_all_max(mlx_array *res, mlx_array x, mlx_distributed_group group, mlx_stream s);
@@ -19,7 +19,7 @@ int mlx_distributed_all_sum(mlx_array *res, mlx_array x, mlx_distributed_group g
 int mlx_distributed_sum_scatter(mlx_array *res, mlx_array x, mlx_distributed_group group,
                                 mlx_stream s);
 
-// With one member, each fails.
+// The other rank cannot be this process's own.
 int mlx_distributed_send(mlx_array *res, mlx_array x, int dst, mlx_distributed_group group,
                          mlx_stream s);
 int mlx_distributed_recv(mlx_array *res, const int *shape, size_t shape_num, mlx_dtype dtype,
