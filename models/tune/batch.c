@@ -113,8 +113,8 @@ wf_status wf_make_batch(const wf_lm_examples *examples, wf_chosen chosen, double
   int64_t rows = (int64_t)chosen.count, width = position_count(examples->lm, chosen);
   int64_t all = rows * width;
   if (all > INT32_MAX) return wf_fail(WF_VALUE_ERROR, "a batch must have under 2^31 tokens");
-  int64_t targets =
-      wf_min64(wf_round_up(wf_count_targets(chosen), wf_ceil_div(all, TARGET_STEPS)), all);
+  int64_t step = wf_max64(wf_ceil_div(all, TARGET_STEPS), 1);
+  int64_t targets = wf_min64(wf_round_up(wf_count_targets(chosen), step), all);
   int32_t *tokens = calloc((size_t)(all + 3 * targets), sizeof *tokens);
   if (!tokens) return wf_no_memory();
   int32_t *labels = tokens + all, *places = labels + targets, *counts = places + targets;
