@@ -4,6 +4,7 @@
 #include "backend/cpu/dense/real/attention_decode.h"
 
 #include "backend/cpu/dense/real/matvec.h"
+#include "backend/cpu/prefetch.h"
 
 enum {
   MOST_ROWS = 8,
@@ -60,11 +61,18 @@ static void mask_row(const wf_head *head, int64_t row, int64_t first, int64_t co
   }
 }
 
+// A run is too short for the processor to learn to fetch ahead along it, so all of it is asked for.
 static wf_matrix run_of(const wf_head *head, wf_attention_input input, int64_t first,
                         int64_t count) {
   wf_matrix all = wf_matrix_of(head->state->inputs[input]);
   all.elements = head->starts[input];
-  return wf_submatrix(all, first, 0, count, all.columns);
+  wf_matrix run = wf_submatrix(all, first, 0, count, all.columns);
+  int64_t size = (int64_t)wf_dtype_size(run.dtype);
+  for (int64_t i = 0; i < run.rows; i++) {
+    const char *row = (const char *)run.elements + i * run.row_stride * size;
+    for (int64_t at = 0; at < run.columns * size; at += WF_CACHE_LINE) __builtin_prefetch(row + at);
+  }
+  return run;
 }
 
 // target = target * factor + source * weight
@@ -83,12 +91,12 @@ static void attend_run(const wf_decoding *plan, const wf_head *head, const wf_pa
       wf_head_scratch(head, plan->queries), WF_REAL, rows, width, padded(width), 1};
   wf_matrix keys = wf_transposed(run_of(head, WF_ATTENTION_KEYS, first, count));
   wf_matvec(scores, RUN_KEYS, &queries, &keys, scratch);
+  wf_matrix values = run_of(head, WF_ATTENTION_VALUES, first, count);
   for (int64_t i = 0; i < rows; i++) {
     real *row = scores + i * RUN_KEYS;
     if (!wf_sees_all(head, panel, first, count)) mask_row(head, i, first, count, row);
     shrinks[i] = weigh_row(row, count, &so_far->peaks[i], &so_far->totals[i]);
   }
-  wf_matrix values = run_of(head, WF_ATTENTION_VALUES, first, count);
   wf_matvec(mixed, stride, &(wf_matrix){scores, WF_REAL, rows, count, RUN_KEYS, 1}, &values,
             scratch);
   for (int64_t i = 0; i < rows; i++) {

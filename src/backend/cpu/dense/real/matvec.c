@@ -2,6 +2,7 @@
 #include "backend/cpu/dense/real/matvec.h"
 
 #include "backend/cpu/parts.h"
+#include "backend/cpu/prefetch.h"
 
 enum {
   STREAMS = 4,                                // rows or columns of B that are read side by side
@@ -9,7 +10,6 @@ enum {
   SUM_DEPTH = 512,       // less than MATVEC_DEPTH, since each of these sums is one chain
   NARROW_COLUMNS = 256,  // so few that the sums of B's rows are best kept in registers
   FETCHED_ROWS = 12,     // how far ahead those rows are asked for
-  CACHE_LINE = 64,
   PAIR = 2 * REAL_LANES
 };
 
@@ -78,6 +78,7 @@ WF_INLINE void dot_pair(wf_dtype dtype, int rows, realv sums[][STREAMS], band le
                         const void *const *columns, int64_t k) {
   WF_UNROLL for (int s = 0; s < STREAMS; s++) {
     realv pair[2];
+    prefetch_ahead(element_at(dtype, columns[s], k), PAIR * element_bytes(dtype));
     load_pair(dtype, pair, columns[s], k);
     WF_UNROLL for (int i = 0; i < rows; i++) {
       const real *factors = left.a + i * left.a_stride + k;
@@ -110,8 +111,8 @@ WF_INLINE void set_dots(wf_dtype dtype, int rows, band left, const wf_matrix *b,
   }
 }
 
-// Each stream runs on through a quarter of the columns. A processor fetches ahead along such long
-// runs by itself, and not along short columns side by side.
+// Each stream runs on through a quarter of the columns. What lies ahead of a stream is then
+// what it reads next, however short the columns are.
 WF_INLINE void dot_block(wf_dtype dtype, band left, int64_t count, const wf_matrix *given) {
   const wf_matrix b = *given;
   for (int64_t i = 0; dtype == WF_BFLOAT16 && i < count; i++) {
@@ -128,7 +129,8 @@ WF_INLINE void sum_narrow_rows(wf_dtype dtype, int rows, band left, const wf_mat
   for (int64_t k = 0; k < b->rows; k++) {
     const void *row = element_at(dtype, b->elements, k * b->row_stride + first);
     // Only the first pass over the rows waits for memory. The address may lie past the matrix.
-    for (int64_t at = 0; first == 0 && at < b->columns * element_bytes(dtype); at += CACHE_LINE) {
+    for (int64_t at = 0; first == 0 && at < b->columns * element_bytes(dtype);
+         at += WF_CACHE_LINE) {
       int64_t ahead = FETCHED_ROWS * b->row_stride * element_bytes(dtype) + at;
       __builtin_prefetch((const void *)((uintptr_t)row + (uintptr_t)ahead));
     }

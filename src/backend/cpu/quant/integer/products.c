@@ -2,6 +2,7 @@
 //
 // A chunk of weights is decoded into registers, and every row of activations then passes by it. So
 // one row and many rows take the same path, and nothing is packed or kept.
+#include "backend/cpu/prefetch.h"
 #include "backend/cpu/quant/integer/codes.h"
 
 #ifdef WF_HAS_BYTE_DOTS
@@ -12,7 +13,11 @@ enum { ROWS_AT_ONCE = WF_REGISTERS / 8 };  // each product waits for the one bef
 enum { ROWS_AT_ONCE = 1 };
 #endif
 
-enum { CHUNKS_AT_ONCE = WF_REGISTERS / 16, CACHE_LINE = 64 };
+enum { CHUNKS_AT_ONCE = WF_REGISTERS / 16 };
+
+// How far past the rows that come next their data is asked for. With none, the last of those rows
+// would be asked for just as it is needed.
+enum { LEAD_BYTES = 4096 };
 
 // What multiply_chunks is compiled for.
 typedef struct tile {
@@ -40,7 +45,9 @@ WF_INLINE void add_steps(tile shape, i32v dots[][CHUNKS_AT_ONCE], const chunk *w
 // sums[i][j] += a[i] . w[j]
 WF_INLINE void multiply_chunks(tile shape, f32v sums[][CHUNKS_AT_ONCE], const chunk *w,
                                const wf_rounded *a) {
-  const int steps = STEPS / shape.groups, run = (int)wf_min64(steps, tally_capacity(shape.bits));
+  // A lone row has no other work to do while it waits for a long chain of sums.
+  const int steps = STEPS / shape.groups, longest = shape.rows * shape.chunks == 1 ? 4 : steps;
+  const int run = (int)wf_min64(longest, tally_capacity(shape.bits));
   f32v totals[ROWS_AT_ONCE][CHUNKS_AT_ONCE];
   WF_UNROLL for (int group = 0; group < shape.groups; group++) {
     i32v dots[ROWS_AT_ONCE][CHUNKS_AT_ONCE] = {0};
@@ -98,11 +105,17 @@ typedef struct lookahead {
   uintptr_t data_step, scale_step;
 } lookahead;
 
+// Asks at once for all that comes before the first such share.
 static lookahead look_ahead(const wf_rounded_work *work, int64_t width) {
   const wf_quant_rows *weights = work->weights;
   int64_t groups = (work->first + width) * weights->groups_per_row;
   int64_t elements = width * WF_ROUNDED_LENGTH, group_size = weights->format.group_size;
-  return (lookahead){{(uintptr_t)weights->parts[0] + (uintptr_t)(groups * weights->group_bytes),
+  int64_t start = work->first * weights->groups_per_row * weights->group_bytes;
+  int64_t end = groups * weights->group_bytes + LEAD_BYTES;
+  for (int64_t at = start; at < end; at += WF_CACHE_LINE) {
+    __builtin_prefetch((const void *)((uintptr_t)weights->parts[0] + (uintptr_t)at));
+  }
+  return (lookahead){{(uintptr_t)weights->parts[0] + (uintptr_t)end,
                       (uintptr_t)weights->parts[1] + (uintptr_t)(groups * weights->scale_size),
                       (uintptr_t)weights->parts[2] + (uintptr_t)(groups * weights->scale_size)},
                      (uintptr_t)(elements * weights->group_bytes / group_size),
@@ -110,7 +123,7 @@ static lookahead look_ahead(const wf_rounded_work *work, int64_t width) {
 }
 
 WF_INLINE void fetch_ahead(int mode, int bits, int width, lookahead *ahead) {
-  WF_UNROLL for (int at = 0; at < width * 4 * (bits + 1); at += CACHE_LINE) {
+  WF_UNROLL for (int at = 0; at < width * 4 * (bits + 1); at += WF_CACHE_LINE) {
     __builtin_prefetch((const void *)(ahead->next[0] + (uintptr_t)at));
   }
   ahead->next[0] += ahead->data_step;
@@ -132,6 +145,8 @@ WF_INLINE void multiply_one_row(int mode, int bits, const wf_rounded_work *work)
     f32v sums[1][CHUNKS_AT_ONCE] = {0};
     chunk w = {0};
     for (int64_t block = 0; block < blocks; block++) {
+      // Else gcc keeps the offsets in vector registers, and each load waits for the vector units.
+      __asm__("" : "+m"(rows.offsets));
       WF_UNROLL for (int part = 0; part < chunks_per_block(mode); part++) {
         fetch_ahead(mode, bits, WF_LANES, &ahead);
         decode(mode, bits, &w, &rows, block, (unsigned)part);
