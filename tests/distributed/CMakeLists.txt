@@ -6,8 +6,8 @@ endforeach()
 add_executable(deserter deserter.c)
 target_link_libraries(deserter PRIVATE weft)
 
-# Open MPI's own threads race, as ThreadSanitizer sees it.
-if(CMAKE_CROSSCOMPILING OR WEFT_SANITIZE MATCHES thread)
+# Sanitizers would report on Open MPI itself.
+if(CMAKE_CROSSCOMPILING OR WEFT_SANITIZE)
   return()
 endif()
 
@@ -15,22 +15,27 @@ endif()
 function(add_job name label script)
   add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh ${ARGN})
   set_tests_properties(${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77)
+  if(--fails IN_LIST ARGN)
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT JOB_SECONDS=60
+                         PASS_REGULAR_EXPRESSION "rank 1 deserts.*the job has failed")
+  endif()
 endfunction()
 
 set(collectives $<TARGET_FILE:collectives_test>)
 set(training $<TARGET_FILE:parallel_training_test>)
 add_job(collectives_on_3_ranks unit launch 3 ${collectives})
 add_job(large_collectives_on_2_ranks slow launch 2 ${collectives} large)
+add_job(training_on_2_ranks slow launch 2 ${training})
+add_job(training_on_4_ranks unit launch 4 ${training})
 foreach(size 2 4)
-  add_job(training_on_${size}_ranks unit launch ${size} ${training})
   add_job(training_on_${size}_ranks_in_two_namespaces slow namespaces ${size} ${training})
 endforeach()
 
 foreach(how kill fail succeed)
   foreach(when init sum split part send recv)
     set(label slow)
-    if("${how} ${when}" MATCHES "kill sum|succeed (sum|send|recv)")
-      set(label mpi)
+    if("${how} ${when}" MATCHES "(kill|succeed) sum")
+      set(label unit)
     endif()
     add_job(a_job_fails_if_a_rank_ends_by_${how}_before_${when} ${label} launch --fails 2
             $<TARGET_FILE:deserter> ${how} ${when})

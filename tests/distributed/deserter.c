@@ -9,6 +9,7 @@
 #include <weft/weft.h>
 
 static int leave(const char *how) {
+  fputs("rank 1 deserts\n", stderr);
   if (strcmp(how, "kill") == 0) raise(SIGKILL);
   return strcmp(how, "fail") == 0;
 }

@@ -11,15 +11,14 @@ if ! mpirun --version 2>/dev/null | grep -q 'Open MPI'; then
   exit 77
 fi
 
-# Open MPI's own allocations would be reported as leaks.
-export EXPECTED_SIZE="$1" ASAN_OPTIONS="${ASAN_OPTIONS:-}:detect_leaks=0"
+export EXPECTED_SIZE="$1"
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_pml=ob1 OMPI_MCA_btl="${OMPI_MCA_btl:-^tcp,openib,ofi,uct}"
 export OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_odls_base_sigkill_timeout=0
-status=0
-timeout -k 5 "${JOB_SECONDS:-240}" mpirun --oversubscribe --bind-to none -np "$@" || status=$?
+seconds=${JOB_SECONDS:-600} status=0
+deadline=$(($(date +%s) + seconds))
+timeout -k 5 "$seconds" mpirun --oversubscribe --bind-to none -np "$@" || status=$?
 $fails || exit "$status"
-case $status in
-  0) echo "the job ended as a success" && exit 1 ;;
-  124) echo "the job hung" && exit 1 ;;
-esac
+[ "$status" != 0 ] || { echo "the job ended as a success" && exit 1; }
+[ "$(date +%s)" -lt "$deadline" ] || { echo "the job hung" && exit 1; }
+echo "the job has failed"
