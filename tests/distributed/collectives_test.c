@@ -108,7 +108,7 @@ TEST(evals_on_two_streams_keep_their_order) {
   wf_stream usual = wf_default_stream(), other;
   assert_ok(wf_new_stream(usual.device, &other));
   wf_array first = wf_all_sum(rank % 2 ? slow_one() : FLOATS(1), world);
-  assert_ok(wf_async_eval(&first, 1) || wf_set_default_stream(other));
+  assert_ok((rank % 2 ? wf_async_eval : wf_eval)(&first, 1) || wf_set_default_stream(other));
   wf_array second = wf_all_sum(FLOATS(100), world);
   assert_ok(WF_EVAL(second) || wf_set_default_stream(usual));
   check_pair(first, second);
