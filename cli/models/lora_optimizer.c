@@ -104,6 +104,12 @@ static wf_status read_schedule(const invocation *call, int64_t updates, schedule
 wf_optimizer *optimizer_of(const invocation *call, int64_t iterations) {
   int64_t accumulation = flag_integer(call, "grad-accumulation-steps", 1);
   int64_t warmup = flag_integer(call, "warmup", 0);
+  if (iterations < accumulation) {
+    wf_fail(WF_VALUE_ERROR,
+            "--iters counts batches, and is too few for one update; raise it to "
+            "at least --grad-accumulation-steps");
+    return NULL;
+  }
   schedule s = {0};
   wf_optimizer *optimizer =
       read_schedule(call, iterations / accumulation, &s) ? NULL : rule_of(call, s.rate);

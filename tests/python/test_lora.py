@@ -135,6 +135,7 @@ def test_each_optimizer_learns(command, name):
         ("--data=nowhere", "", "a folder with train.jsonl"),
         ("--adapter-path=config.json/inside", "", "cannot save in"),
         ("--learning-rate=1e6 --optimizer=sgd --weight-decay=1e6", "", "lower the learning rate"),
+        ("--iters=3 --grad-accumulation-steps=4", "", "too few for one update"),
         ("--lr-schedule=step_decay --lr-arguments=1,2", "", "takes 3 numbers"),
         ("--resume-adapter-file=model.safetensors", "", "would not be tuned"),
         ("", "seed: 1\nlora_parameters: {alpha: 2}", "line 2: the setting 'lora_parameters.alpha'"),
