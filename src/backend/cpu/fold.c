@@ -9,7 +9,7 @@
 #include "base/util.h"
 
 // How many vectors are summed side by side, to hide the latency of an add.
-enum { STRANDS = 4, SHORT_LINE_BYTES = 8 * WF_SIMD_BYTES, LONG_LINE_BYTES = 8192 };
+enum { STRANDS = 4, SHORT_LINE_BYTES = 8 * WF_SIMD_BYTES };
 
 typedef struct rule {
   wf_reduce_op op;
@@ -95,13 +95,11 @@ WF_INLINE u32v fold_line(rule r, const char *values, int64_t bytes) {
   int64_t at = 0;
   if (bytes >= STEP) {
     u32v strands[STRANDS] = {total, total, total, total};
-    // In a long line each strand has its own part: more streams keep more misses in flight.
-    at = bytes / STEP * STEP;
-    bool is_long = bytes >= LONG_LINE_BYTES;
-    int64_t apart = is_long ? at / STRANDS : WF_SIMD_BYTES, step = is_long ? WF_SIMD_BYTES : STEP;
-    for (const char *next = values; next < values + (is_long ? apart : at); next += step) {
+    for (; at + STEP <= bytes; at += STEP) {
       WF_UNROLL for (int64_t i = 0; i < STRANDS; i++) {
-        strands[i] = combine(r, strands[i], u32v_load(next + i * apart));
+        const char *next = values + at + i * WF_SIMD_BYTES;
+        if (i * WF_SIMD_BYTES % WF_CACHE_LINE == 0) prefetch_far(next, WF_LONG_LEAD);
+        strands[i] = combine(r, strands[i], u32v_load(next));
       }
     }
     total = combine(r, combine(r, strands[0], strands[1]), combine(r, strands[2], strands[3]));

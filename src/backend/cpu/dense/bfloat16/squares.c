@@ -2,11 +2,15 @@
 #include "backend/cpu/dense/bfloat16/squares.h"
 
 #include "backend/cpu/lanes.h"
+#include "backend/cpu/prefetch.h"
 
 // In these, a source's rows run across its panels, and its columns along their depth.
 
-WF_INLINE u32v read_line(const uint16_t *line, int64_t count) {
-  return load_bytes(line, 2 * (size_t)count);
+// Lines are `stride` apart, and too short for the processor to fetch the next square's by itself.
+WF_INLINE u32v read_line(const uint16_t *first, int64_t index, int64_t stride, int64_t count) {
+  const uint16_t *line = first + index * stride;
+  prefetch_far(line, 2 * stride * SIDE);
+  return count == SIDE ? u32v_load(line) : load_bytes(line, 2 * (size_t)count);
 }
 
 // From a source that is contiguous in depth, to A's form.
@@ -14,7 +18,7 @@ WF_INLINE void copy_rows(wf_square *target, wf_matrix source) {
   const uint16_t *elements = source.elements;
   int64_t i = 0;
   for (; i < source.rows; i++) {
-    target->lines[i] = read_line(elements + i * source.row_stride, source.columns);
+    target->lines[i] = read_line(elements, i, source.row_stride, source.columns);
   }
   for (; i < SIDE; i++) target->lines[i] = (u32v){0};
 }
@@ -26,8 +30,8 @@ WF_INLINE void pair_columns(wf_square *target, wf_matrix source) {
   const int64_t stride = source.column_stride;
   for (int64_t k = 0; k < SIDE; k += 2) {
     u32v first = {0}, second = {0};
-    if (k < source.columns) first = read_line(elements + k * stride, source.rows);
-    if (k + 1 < source.columns) second = read_line(elements + (k + 1) * stride, source.rows);
+    if (k < source.columns) first = read_line(elements, k, stride, source.rows);
+    if (k + 1 < source.columns) second = read_line(elements, k + 1, stride, source.rows);
     u32v even = (first & 0xffff) | second << 16, odd = first >> 16 | (second & 0xffff0000);
     target->lines[k / 2] = u32v_shuffle(even, odd, left);
     target->lines[WF_LANES + k / 2] = u32v_shuffle(even, odd, left + WF_LANES / 2);
