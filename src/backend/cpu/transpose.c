@@ -45,6 +45,46 @@ WF_INLINE int64_t square_at(int64_t start, int64_t length) {
   return start + WF_LANES <= length ? start : length - WF_LANES;
 }
 
+// The next two are for words, where one side's lines are shorter than a vector and lie end to end.
+// They move four words at a time, and so run on into the following lines. They leave out at least
+// the last three, and return how many they have done.
+
+static int64_t transpose_few_rows(char *target, int64_t target_stride, const char *source,
+                                  int64_t source_stride, int64_t rows, int64_t columns) {
+  int64_t done = 0;
+  for (; done + WF_LANES + 3 <= columns; done += WF_LANES) {
+    for (int64_t row = 0; row < rows; row += 4) {
+      u32v lines[4];
+      load_four_columns(lines, source + done * source_stride + 4 * row, source_stride);
+      WF_UNROLL for (int i = 0; i < 4; i++) {
+        if (row + i < rows) u32v_store(target + (row + i) * target_stride + 4 * done, lines[i]);
+      }
+    }
+  }
+  return done;
+}
+
+// In this order each excess is overwritten later.
+static int64_t transpose_few_columns(char *target, const char *source, int64_t source_stride,
+                                     int64_t rows, int64_t columns) {
+  int64_t done = 0;
+  for (; done + WF_LANES + 3 <= rows; done += WF_LANES) {
+    for (int64_t column = (columns - 1) & -4; column >= 0; column -= 4) {
+      u32v quads[4] = {0};
+      WF_UNROLL for (int i = 0; i < 4; i++) {
+        if (column + i >= columns) continue;
+        quads[i] = u32v_load(source + (column + i) * source_stride + 4 * done);
+      }
+      transpose_quads(quads);
+      WF_UNROLL for (int64_t row = 0; row < WF_LANES; row++) {
+        memcpy(target + 4 * ((done + row) * columns + column),
+               (const char *)&quads[row % 4] + row / 4 * 16, 16);
+      }
+    }
+  }
+  return done;
+}
+
 WF_INLINE void transpose(char *target, int64_t target_stride, const char *source,
                          int64_t source_stride, int64_t rows, int64_t columns, int size) {
   if (size <= 4 && rows >= WF_LANES && columns >= WF_LANES) {
@@ -59,6 +99,13 @@ WF_INLINE void transpose(char *target, int64_t target_stride, const char *source
       }
     }
     return;
+  }
+  if (size == 4 && rows < WF_LANES && source_stride == 4 * rows) {
+    int64_t done = transpose_few_rows(target, target_stride, source, source_stride, rows, columns);
+    target += 4 * done, source += done * source_stride, columns -= done;
+  } else if (size == 4 && target_stride == 4 * columns) {
+    int64_t done = transpose_few_columns(target, source, source_stride, rows, columns);
+    target += done * target_stride, source += 4 * done, rows -= done;
   }
   // A few source lines at a time, which stay in the cache whatever their stride.
   enum { LINES = 8 };

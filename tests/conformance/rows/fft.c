@@ -125,20 +125,21 @@ static void frequencies_count_up_and_wrap(void) {
   expect_failure(wf_rfftfreq(4, 0), WF_VALUE_ERROR);
 }
 
-// Too long for the defining sum, so the signal is a few spikes, and the inverse must restore it.
-static void check_spikes(int64_t n) {
+// Too long for the defining sum, so each row is a few spikes, and the inverse must restore it.
+static void check_spikes(int64_t rows, int64_t n) {
   size_t mark = memory_mark();
-  tensor signal = zeros(WF_FLOAT32, DIMS(n)), spectrum = zeros(WF_COMPLEX64, DIMS(n));
-  for (int spike = 0; spike < 3; spike++) {
-    int64_t j = random_below(n);
-    signal.at[j].real += 1;
+  tensor signal = zeros(WF_FLOAT32, DIMS(rows, n)), spectrum = zeros(WF_COMPLEX64, DIMS(rows, n));
+  tensor half = zeros(WF_COMPLEX64, DIMS(rows, n / 2 + 1));
+  for (int64_t spike = 0; spike < 3 * rows; spike++) {
+    int64_t i = spike / 3, j = random_below(n);
+    signal.at[i * n + j].real += 1;
     for (int64_t k = 0; k < n; k++) {
       double angle = -2 * M_PI * (double)(j * k % n) / (double)n;
-      spectrum.at[k].real += cos(angle);
-      spectrum.at[k].imag += sin(angle);
+      spectrum.at[i * n + k].real += cos(angle);
+      spectrum.at[i * n + k].imag += sin(angle);
+      if (2 * k <= n) half.at[i * (n / 2 + 1) + k] = spectrum.at[i * n + k];
     }
   }
-  tensor half = {WF_COMPLEX64, DIMS(n / 2 + 1), n / 2 + 1, spectrum.at};
   tolerance usual = {.measure = NORM};
   expect("fft", wf_fft(to_array(signal)), spectrum, usual);
   expect("rfft", wf_rfft(to_array(signal)), half, usual);
@@ -147,9 +148,10 @@ static void check_spikes(int64_t n) {
 }
 
 static void long_rows_stay_accurate(void) {
-  check_spikes(1 << 17);
-  check_spikes((int64_t)2 * 5 * 7 * 7 * 61);
-  check_spikes(70001);
+  check_spikes(1, 1 << 17);
+  check_spikes(1, (int64_t)2 * 5 * 7 * 7 * 61);
+  check_spikes(1, 70001);
+  check_spikes(67, 4160);  // enough rows for each of 16 threads to take whole ones
 }
 
 // Real, complex, and by convolution, with a row in each lane and with two passes.

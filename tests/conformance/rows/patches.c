@@ -207,14 +207,15 @@ static const row patches[] = {
                     "(3,3) window=2 fails=value", "(4,28,28,6) window=(5,5) large")},
     {"col2im", .call = call_col2im, .reference = col2im, .dtypes = ALL_DTYPES, .measure = NORM,
      .gradient = SMOOTH,
-     .forms = FORMS(
-         "(12,12) shape=(2,5,4,2) window=(3,2) padding=(1,0) stride=(2,1) dilation=(1,2)",
-         "(4,4) shape=(1,5,7,1) window=(2,2) stride=(2,3)",
-         "(3,2) shape=(1,11,1) window=2 stride=4 dilation=2", "(6,38) shape=(1,7,19) window=2",
-         "(3,38) shape=(1,6,19) window=2 stride=2",
-         "(1,3) shape=(1,4,1) window=3 stride=2147483647", "(0,8) shape=(0,3,3,2) window=(2,2)",
-         "(4,3) shape=(1,3,3,1) window=(2,2) fails=value",
-         "(2304,150) shape=(4,28,28,6) window=(5,5) large")},
+     .forms =
+         FORMS("(12,12) shape=(2,5,4,2) window=(3,2) padding=(1,0) stride=(2,1) dilation=(1,2)",
+               "(4,4) shape=(1,5,7,1) window=(2,2) stride=(2,3)",
+               "(3,2) shape=(1,11,1) window=2 stride=4 dilation=2",
+               "(6,38) shape=(1,7,19) window=2", "(3,38) shape=(1,6,19) window=2 stride=2",
+               "(1,3) shape=(1,4,1) window=3 stride=2147483647",
+               "(0,8) shape=(0,3,3,2) window=(2,2)", "(40,18) shape=(1,10,21,1) window=(9,2) large",
+               "(4,3) shape=(1,3,3,1) window=(2,2) fails=value",
+               "(2304,150) shape=(4,28,28,6) window=(5,5) large")},
 };
 
 REGISTER(patches)

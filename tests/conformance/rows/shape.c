@@ -171,7 +171,7 @@ static const row shapes[] = {
      .forms = FORMS("(3,4,5) axes=(1,-1,0)", "(17,35)", "(2,3,2,3,2) axes=(3,0,4,2,1)", "()",
                     "(2,0,3)", "(2,3) axes=(0,0) fails=value", "(263,257) large",
                     "(9,65,4,33) axes=(0,2,1,3) large", "(2053,3) large", "(3,2053) large",
-                    "(67,33,3) axes=(0,2,1) large")},
+                    "(67,33,3) axes=(0,2,1) large", "(419,7) large", "(7,419) large")},
     {"swapaxes", .call = call_swapaxes, .reference = swapaxes, MOVES,
      .forms = FORMS("(3,4,5) axes=(0,-1)", "(3,4) axes=(1,1)", "(0,2) axes=(0,1)",
                     "(3,4) axes=(0,2) fails=value")},

@@ -152,7 +152,7 @@ static void worked_examples(void) {
 #define SORT_FORMS                                                                                \
   FORMS("(3,19)", "(7,5) axis=0", "(2,3,4) axis=-2", "(3,0)", "(0,3)", "(4,1)", "() fails=value", \
         "(3) axis=1 fails=value", "(70,100) large", "(9,256) large", "(3,4500) large",            \
-        "(40001) large")
+        "(40001) large", "(331,10) large")
 #define TOPK_FORMS                                                            \
   FORMS("(3,19) k=4", "(7,5) k=7 axis=0", "(2,5) k=0", "(5) k=6 fails=value", \
         "(5) k=-1 fails=value", "(3,3001) k=300 large", "(40001) k=5 large")

@@ -4,12 +4,14 @@
 // its columns, turns them and writes them as rows, and a second transforms the new columns in
 // place. An inverse is the forward transform with real and imaginary parts swapped on the way in
 // and out. A real signal is read as a complex one of half the length, whose spectrum is then
-// unpacked.
+// unpacked. Where long rows are many, a thread takes each through all passes while it is cached.
 #include "backend/cpu/fft/tile.h"
 #include "backend/cpu/lanes.h"
+#include "backend/cpu/prefetch.h"
 #include "backend/cpu/tasks.h"
 
 enum { LONGEST_IN_ONE_PASS = 2048, SHORTEST_IN_TWO_PASSES = 128, PACKING_RUN = 64 * WF_LANES };
+enum { LONGEST_CACHED = 1 << 16, LEAST_ROWS_PER_THREAD = 4 };
 
 // Every root of unity of a long length, as the product of two from short tables.
 typedef struct root_table {
@@ -23,6 +25,7 @@ typedef struct fft {
   int64_t rows, length;                  // of the complex transform
   int64_t source_stride, target_stride;  // between rows, in complex numbers
   int pass_count;
+  bool by_rows;  // two passes are shared out by whole rows
   wf_tile_plan passes[2];
   int64_t tile_length;  // for each thread, at the start of the workspace
   root_table roots;     // of transform.length
@@ -40,6 +43,7 @@ struct fft_run {
   c32 *target;
   int64_t source_stride, target_stride;
   c32v *tiles;
+  bool is_alone;  // the passes stay on this thread
   part_function work;
   int64_t parts_per_row, count, per_task;
 };
@@ -266,7 +270,55 @@ static void run_pass(fft_run run, part_function work, int64_t rows, int64_t colu
   run.parts_per_row = wf_ceil_div(columns, columns_per_part);
   run.count = rows * run.parts_per_row;
   run.per_task = wf_items_per_task(run.count, 32 * columns_per_part * height);
-  wf_parallel_for(wf_ceil_div(run.count, run.per_task), run_task, &run);
+  if (run.is_alone) {
+    run.per_task = run.count;
+    run_task(&run, 0, 0);
+  } else {
+    wf_parallel_for(wf_ceil_div(run.count, run.per_task), run_task, &run);
+  }
+}
+
+// The inverse of a real transform is first packed, into `packed`.
+static void run_two_passes(fft_run run, int64_t rows, c32 *packed) {
+  const fft *self = run.self;
+  if (self->transform.is_real && self->transform.is_inverse) {
+    fft_run packing = run;
+    packing.target = packed;
+    run_pass(packing, packing_pass, rows, self->length / 2, PACKING_RUN, 1);
+    run.source = packing.target;
+    run.source_stride = packing.target_stride;
+  }
+  int64_t height = self->passes[0].length, width = self->passes[1].length;
+  run_pass(run, first_pass, rows, width, WF_LANES, height);
+  run_pass(run, second_pass, rows, height, WF_LANES, width);
+  if (self->transform.is_real && !self->transform.is_inverse) {
+    run.source = run.target;
+    run.source_stride = run.target_stride;
+    run_pass(run, packing_pass, rows, self->length / 2, PACKING_RUN, 1);
+  }
+}
+
+// Packed rows follow the tiles in the workspace.
+static c32 *packed_row(const fft_run *run, int64_t index) {
+  const fft *self = run->self;
+  return (c32 *)(run->tiles + wf_thread_count() * self->tile_length) + index * self->length;
+}
+
+static void run_row(void *context, int64_t row, int thread) {
+  fft_run run = *(const fft_run *)context;
+  const fft *self = run.self;
+  bool packs = self->transform.is_real && self->transform.is_inverse;
+  c32 *packed = packs ? packed_row(&run, thread) : NULL;
+  run.source += row * run.source_stride;
+  run.target += row * run.target_stride;
+  run.tiles += thread * self->tile_length;
+  run.is_alone = true;
+  // Memory is read fastest in order, and the passes go across it.
+  for (int64_t at = 0; at < self->length * (int64_t)sizeof(c32); at += WF_CACHE_LINE) {
+    prefetch_far(run.source, at);
+    prefetch_far(run.target, at);
+  }
+  run_two_passes(run, 1, packed);
 }
 
 static void run_fft(const void *state, const wf_launch *launch) {
@@ -279,22 +331,10 @@ static void run_fft(const void *state, const wf_launch *launch) {
                  .tiles = launch->run->workspace};
   if (self->pass_count == 1) {
     run_pass(run, only_pass, 1, self->rows, WF_LANES, self->length);
-    return;
-  }
-  if (self->transform.is_real && self->transform.is_inverse) {
-    fft_run packing = run;
-    packing.target = (c32 *)(run.tiles + wf_thread_count() * self->tile_length);
-    run_pass(packing, packing_pass, self->rows, self->length / 2, PACKING_RUN, 1);
-    run.source = packing.target;
-    run.source_stride = packing.target_stride;
-  }
-  int64_t height = self->passes[0].length, width = self->passes[1].length;
-  run_pass(run, first_pass, self->rows, width, WF_LANES, height);
-  run_pass(run, second_pass, self->rows, height, WF_LANES, width);
-  if (self->transform.is_real && !self->transform.is_inverse) {
-    run.source = run.target;
-    run.source_stride = run.target_stride;
-    run_pass(run, packing_pass, self->rows, self->length / 2, PACKING_RUN, 1);
+  } else if (self->by_rows) {
+    wf_parallel_for(self->rows, run_row, &run);
+  } else {
+    run_two_passes(run, self->rows, packed_row(&run, 0));
   }
 }
 
@@ -340,6 +380,7 @@ static wf_status prepare_fft(const wf_step *step, wf_arena *arena, wf_prepared *
                 .source_stride = length + packs,
                 .target_stride = length + unpacks,
                 .pass_count = fills_lanes && length <= LONGEST_IN_ONE_PASS ? 1 : 2};
+  self->by_rows = length <= LONGEST_CACHED && rows / LEAST_ROWS_PER_THREAD >= wf_thread_count();
   int64_t factors[2] = {1, 1};
   self->tile_length = wf_fft_split(length, self->pass_count, factors) + WF_LANES / 2;
   bool is_ready = make_root_table(transform.length, arena, &self->roots) &&
@@ -351,7 +392,8 @@ static wf_status prepare_fft(const wf_step *step, wf_arena *arena, wf_prepared *
   prepared->state = self;
   prepared->workspace_bytes = (size_t)(wf_thread_count() * self->tile_length) * sizeof(c32v);
   if (packs && self->pass_count == 2) {
-    prepared->workspace_bytes += (size_t)(rows * length) * sizeof(c32);
+    int64_t packed_rows = self->by_rows ? wf_thread_count() : rows;
+    prepared->workspace_bytes += (size_t)(packed_rows * length) * sizeof(c32);
   }
   return WF_OK;
 }

@@ -5,6 +5,7 @@
 #include "core/kernels/order.h"
 
 enum { ELEMENT_COST = 16, LEAST_SHARED_ROW = 1 << 15, MAX_PIECES = 128 };
+enum { RECODED_ELEMENTS = 1024, ROWS_APART = 8 };
 
 typedef struct sorter {
   const wf_step *step;
@@ -153,15 +154,25 @@ typedef struct sort_run {
   const wf_launch *launch;
 } sort_run;
 
+// Short rows are recoded many at a time, in whole vectors.
 static void sort_rows(void *context, int64_t task, int thread) {
   const sort_run *run = context;
   const sorter *self = run->sorter;
-  int64_t first = task * self->rows_per_task;
-  for (int64_t i = first; i < wf_min64(first + self->rows_per_task, self->rows); i++) {
-    row r = row_at(self, run->launch, i, thread);
-    recode(self, r.keys, r.source, self->length);
-    sort_piece(&r, whole_row(self));
-    recode(self, r.keys, r.keys, self->length);
+  int64_t end = wf_min64((task + 1) * self->rows_per_task, self->rows);
+  int64_t together = wf_ceil_div(RECODED_ELEMENTS, self->length);
+  for (int64_t first = task * self->rows_per_task; first < end; first += together) {
+    int64_t count = wf_min64(together, end - first);
+    row r = row_at(self, run->launch, first, thread);
+    char *keys = r.keys;
+    recode(self, keys, r.source, count * self->length);
+    // Rows that share a vector take their turns far apart, or each load would wait for a store.
+    for (int64_t start = 0; start < ROWS_APART; start++) {
+      for (int64_t i = start; i < count; i += ROWS_APART) {
+        r.keys = keys + i * self->length * key_size(self->wide);
+        sort_piece(&r, whole_row(self));
+      }
+    }
+    recode(self, keys, keys, count * self->length);
   }
 }
 

@@ -1,14 +1,15 @@
 // col2im. A task sums some lines of the image in the cache, from the taps that meet them.
 //
-// One tap of all the windows along a line is evenly spaced in the patches. It is packed, and added
-// to one run of the line or, if the windows have a stride, to a run for each window.
+// One tap of all the windows along a line is evenly spaced in the patches. It is summed over the
+// lines of windows that meet the image's line, packed, and added to one run of that line or, if the
+// windows have a stride, to a run for each window.
 #include "backend/cpu/dense/real/real.h"
 #include "backend/cpu/dense/window.h"
 #include "backend/cpu/epilogue.h"
 #include "backend/cpu/prefetch.h"
 #include "backend/cpu/transpose.h"
 
-enum { BLOCK_ELEMENTS = 2048, ELEMENT_WORK = 16, PACKED_TAPS = 4 };
+enum { BLOCK_ELEMENTS = 2048, ELEMENT_WORK = 16, PACKED_TAPS = 4, MOST_MEETING = 8 };
 
 typedef struct adder {
   const wf_operand *patches;
@@ -19,45 +20,68 @@ typedef struct adder {
   wf_scratch sums, packed;
 } adder;
 
-// Makes a row of each of the first `taps` terms of `count` groups, which are `step` apart. Vectors
-// may run on into the next group, and so leave out the last if the patches `end` with it.
-static void pack_taps(real *rows, const real *terms, const real *end, int64_t taps, int64_t count,
+// Lines of windows that meet one line of the image. Each points to the first tap along the width,
+// in its first window. The first lies furthest on in the patches, which `end`.
+typedef struct meeting {
+  const real *terms[MOST_MEETING], *end;
+  int count;
+} meeting;
+
+// Makes a row of each of `taps` taps from `first` on, summed over the lines. A tap's `count` terms
+// are `step` apart. Vectors may run on into the next term, and so leave out the last of all.
+static void pack_taps(real *rows, const meeting *lines, int64_t first, int64_t taps, int64_t count,
                       int64_t step) {
-  int64_t whole = count - (end - terms < count * step + PACKED_TAPS);
+  int64_t whole = count - (lines->end - lines->terms[0] < first + count * step + PACKED_TAPS);
   if (whole < WF_LANES || step < PACKED_TAPS - 1 || REAL_BYTES != 4) whole = 0;
+  const int64_t stride = step * REAL_BYTES;
   for (int64_t next = 0; next < whole; next += WF_LANES) {
-    int64_t i = wf_min64(next, whole - WF_LANES);
-    const char *groups = (const char *)(terms + i * step);
-    if (step <= WF_CACHE_LINE / REAL_BYTES) prefetch_ahead(groups, WF_LANES * step * REAL_BYTES);
-    u32v columns[PACKED_TAPS];
-    load_four_columns(columns, groups, step * REAL_BYTES);
-    WF_UNROLL for (int tap = 0; tap < PACKED_TAPS; tap++)
-        u32v_store(rows + tap * count + i, columns[tap]);
+    int64_t i = wf_min64(next, whole - WF_LANES), at = first + i * step;
+    for (int64_t byte = 0; stride <= WF_CACHE_LINE && byte < WF_LANES * stride;
+         byte += WF_CACHE_LINE) {
+      prefetch_far(lines->terms[0] + at, WF_LONG_LEAD + byte);
+    }
+    u32v sums[PACKED_TAPS] = {0};
+    for (int line = 0; line < lines->count; line++) {
+      const char *terms = (const char *)(lines->terms[line] + at);
+      WF_UNROLL for (int k = 0; k < PACKED_TAPS; k++) {
+        sums[k] = (u32v)((f32v)sums[k] + (f32v)load_quads(terms + k * stride, stride));
+      }
+    }
+    transpose_quads(sums);
+    WF_UNROLL for (int k = 0; k < PACKED_TAPS; k++) u32v_store(rows + k * count + i, sums[k]);
   }
   for (int64_t i = whole; i < count; i++) {
-    for (int64_t tap = 0; tap < taps; tap++) rows[tap * count + i] = terms[i * step + tap];
+    for (int64_t tap = 0; tap < taps; tap++) {
+      real sum = 0;
+      for (int line = 0; line < lines->count; line++) {
+        sum += lines->terms[line][first + i * step + tap];
+      }
+      rows[tap * count + i] = sum;
+    }
   }
 }
 
+// The last vector adds zeros to the sums that follow.
 WF_INLINE void add_terms(real *sums, const real *terms, int64_t count) {
   int64_t i = 0;
   for (; i + REAL_LANES <= count; i += REAL_LANES) {
     realv_store(sums + i, realv_load(sums + i) + realv_load(terms + i));
   }
+  if (count - i > REAL_LANES / 4) {
+    realv_store(sums + i, realv_load(sums + i) + realv_load_partial(terms + i, count - i));
+    return;
+  }
   for (; i < count; i++) sums[i] += terms[i];
 }
 
-// `terms` is the first tap along the width, in the first window of a line of them.
-static void add_windows(const adder *self, real *sums, real *packed, const real *terms,
-                        const real *end) {
+static void add_windows(const adder *self, real *sums, real *packed, const meeting *lines) {
   const wf_axis *width = &self->axes[WF_WIDTH];
   int64_t count = width->output * self->channels;
   int64_t runs = width->stride == 1 ? 1 : width->output,
           length = width->stride == 1 ? count : self->channels;
   for (int64_t tap = 0; tap < width->size; tap++) {
     if (tap % PACKED_TAPS == 0) {
-      pack_taps(packed, terms + tap, end, wf_min64(PACKED_TAPS, width->size - tap), count,
-                self->taps);
+      pack_taps(packed, lines, tap, wf_min64(PACKED_TAPS, width->size - tap), count, self->taps);
     }
     for (int64_t run = 0; run < runs; run++) {
       add_terms(sums + wf_place(width, run, tap) * self->channels,
@@ -78,6 +102,7 @@ static void sum_line(const adder *self, real *sums, real *packed, const real *pa
   const wf_axis *depth = &self->axes[WF_DEPTH], *height = &self->axes[WF_HEIGHT];
   const wf_axis *width = &self->axes[WF_WIDTH];
   int64_t plane = line / height->input, image = plane / depth->input;
+  meeting lines = {.end = patches + self->term_count};
   for (int64_t deep = 0; deep < depth->size; deep++) {
     int64_t d = output_meeting(depth, plane % depth->input, deep);
     for (int64_t down = 0; d >= 0 && down < height->size; down++) {
@@ -85,10 +110,13 @@ static void sum_line(const adder *self, real *sums, real *packed, const real *pa
       if (h < 0) continue;
       int64_t window = ((image * depth->output + d) * height->output + h) * width->output;
       int64_t tap = (deep * height->size + down) * width->size;
-      add_windows(self, sums, packed, patches + window * self->channels * self->taps + tap,
-                  patches + self->term_count);
+      lines.terms[lines.count++] = patches + window * self->channels * self->taps + tap;
+      if (lines.count < MOST_MEETING) continue;
+      add_windows(self, sums, packed, &lines);
+      lines.count = 0;
     }
   }
+  if (lines.count > 0) add_windows(self, sums, packed, &lines);
 }
 
 static void run_task(void *context, int64_t task, int thread) {
