@@ -9,6 +9,7 @@
 #include "core/kernels/attention.h"
 #include "core/kernels/bands.h"
 #include "core/kernels/fft.h"
+#include "core/kernels/rowwise.h"
 #include "core/profile.h"
 
 // What does not fit is left out.
@@ -37,11 +38,27 @@ static void append_ops(wf_profile_entry *entry, const char *lead, const wf_progr
   if (any) append(entry, "]");
 }
 
+// One kernel serves many ops, and a user knows only the ops.
+static const char *op_name(const wf_step *step) {
+  static const char *const names[WF_ROWWISE_OP_COUNT] = {
+      [WF_ROWWISE_SOFTMAX] = "softmax",
+      [WF_ROWWISE_LOG_SOFTMAX] = "log_softmax",
+      [WF_ROWWISE_LOGSUMEXP] = "logsumexp",
+      [WF_ROWWISE_RMS_NORM] = "rms_norm",
+      [WF_ROWWISE_LAYER_NORM] = "layer_norm",
+      [WF_ROWWISE_CROSS_ENTROPY] = "cross_entropy",
+      [WF_ROWWISE_CROSS_ENTROPY_SLOPE] = "cross_entropy_grad",
+      [WF_ROWWISE_RMS_NORM_GRAD] = "rms_norm_grad",
+      [WF_ROWWISE_LAYER_NORM_GRAD] = "layer_norm_grad"};
+  if (step->kernel != WF_KERNEL_ROWWISE) return step->name;
+  return names[((const wf_rowwise_attributes *)step->attributes)->op];
+}
+
 static void write_name(const wf_step *step, wf_profile_entry *entry) {
   const wf_operand *result = step->kernel == WF_KERNEL_MAP ? step->program->stores
                              : step->output_count > 1      ? step->outputs
                                                            : &step->output;
-  append(entry, "%s ", step->name);
+  append(entry, "%s ", op_name(step));
   for (int i = 0; i < step->input_count && i < 2; i++) {
     append_shape(entry, step->inputs[i].ndim, step->inputs[i].shape);
   }

@@ -116,6 +116,15 @@ static void new_shapes_compile_no_kernels(void **state) {
   assert_int_equal(statistics().compiles, before.compiles);
 }
 
+TEST(names_a_shared_kernel_after_its_op) {
+  use_device("cpu");
+  assert_ok(wf_start_profile());
+  evaluated(wf_layer_norm(wf_softmax(matrix(20, 30), .axes = WF_AXES(1))));
+  wf_stop_profile();
+  assert_int_equal(total(WF_PROFILE_KERNEL, "softmax (20,30)").calls, 1);
+  assert_int_equal(total(WF_PROFILE_KERNEL, "layer_norm (20,30)").calls, 1);
+}
+
 TEST(names_fallbacks_and_misses) {
   use_device("vulkan");
   wf_statistics before = statistics();
@@ -215,6 +224,7 @@ int main(int count, char **arguments) {
       ON("cuda", changes_no_result),
       ON("vulkan", new_shapes_compile_no_kernels),
       ON("cuda", new_shapes_compile_no_kernels),
+      cmocka_unit_test(names_a_shared_kernel_after_its_op),
       cmocka_unit_test(names_fallbacks_and_misses),
       cmocka_unit_test(totals_go_on_when_the_trace_is_full),
       cmocka_unit_test(names_past_the_limit_share_an_entry),
