@@ -9,7 +9,8 @@ answers each line of its standard input with one line:
     time STEPS NAME         the seconds that STEPS steps took, with the wait for the last
     limit KIND AMOUNT       makes "limit" the NAME of a bare copy, read or arithmetic of that size
     trim                    gives back the memory that it caches
-    peak                    the most bytes that it has added on a GPU since then
+    peak                    the most bytes that it has added on its device since then
+    tally STEPS NAME        for PyTorch on the CPU, which keeps no peak: that of STEPS steps
 
 One Python process is also the referee:
 

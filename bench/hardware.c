@@ -12,7 +12,7 @@
 #include <immintrin.h>
 #endif
 
-enum { LINE = 64, HUGE_PAGE = 2 << 20, MAX_THREADS = 1024, CHAINS = 12, STREAMS = 4 };
+enum { LINE = 64, HUGE_PAGE = 2 << 20, MAX_THREADS = 1024, CHAINS = 12, STREAMS = 4, LEAD = 8192 };
 
 typedef void loop(char *to, const char *from, int64_t amount);
 
@@ -33,40 +33,51 @@ static void copy_by_libc(char *to, const char *from, int64_t bytes) {
   memcpy(to, from, (size_t)bytes);
 }
 
-// The loops for vectors of one width. Reading several streams at once keeps more misses in flight.
-#define LOOPS(name, width, target, store_past_cache)                                \
-  typedef float name##_vector __attribute__((vector_size(width)));                  \
-  target static void name##_copy(char *to, const char *from, int64_t bytes) {       \
-    for (int64_t i = 0; i < bytes; i += (width)) {                                  \
-      *(volatile name##_vector *)(to + i) = *(const name##_vector *)(from + i);     \
-    }                                                                               \
-  }                                                                                 \
-  target static void name##_stream(char *to, const char *from, int64_t bytes) {     \
-    for (int64_t i = 0; i < bytes; i += (width)) {                                  \
-      store_past_cache((float *)(to + i), *(const name##_vector *)(from + i));      \
-    }                                                                               \
-  }                                                                                 \
-  target static void name##_read(char *to, const char *from, int64_t bytes) {       \
-    name##_vector sums[STREAMS] = {0};                                              \
-    for (int64_t i = 0; i < bytes / STREAMS; i += (width)) {                        \
-      _Pragma("GCC unroll 4") for (int k = 0; k < STREAMS; k++) {                   \
-        sums[k] += *(const name##_vector *)(from + bytes / STREAMS * k + i);        \
-      }                                                                             \
-    }                                                                               \
-    *(name##_vector *)to = sums[0] + sums[1] + sums[2] + sums[3];                   \
-  }                                                                                 \
-  target static void name##_flops(char *to, const char *from, int64_t flops) {      \
-    const name##_vector *given = (const name##_vector *)from;                       \
-    name##_vector chains[CHAINS], factor = given[CHAINS];                           \
-    _Pragma("GCC unroll 12") for (int k = 0; k < CHAINS; k++) chains[k] = given[k]; \
-    for (int64_t done = 0; done < flops; done += CHAINS * (width) / 2) {            \
-      _Pragma("GCC unroll 12") for (int k = 0; k < CHAINS; k++) {                   \
-        chains[k] = chains[k] * factor + factor;                                    \
-      }                                                                             \
-    }                                                                               \
-    _Pragma("GCC unroll 12") for (int k = 0; k < CHAINS; k++) {                     \
-      ((name##_vector *)to)[k] = chains[k];                                         \
-    }                                                                               \
+// The loops for vectors of one width. To keep many misses in flight, `read` follows several streams
+// and `scan` fetches ahead along one.
+#define LOOPS(name, width, target, store_past_cache)                                       \
+  typedef float name##_vector __attribute__((vector_size(width)));                         \
+  target static void name##_copy(char *to, const char *from, int64_t bytes) {              \
+    for (int64_t i = 0; i < bytes; i += (width)) {                                         \
+      *(volatile name##_vector *)(to + i) = *(const name##_vector *)(from + i);            \
+    }                                                                                      \
+  }                                                                                        \
+  target static void name##_stream(char *to, const char *from, int64_t bytes) {            \
+    for (int64_t i = 0; i < bytes; i += (width)) {                                         \
+      store_past_cache((float *)(to + i), *(const name##_vector *)(from + i));             \
+    }                                                                                      \
+  }                                                                                        \
+  target static void name##_read(char *to, const char *from, int64_t bytes) {              \
+    name##_vector sums[STREAMS] = {0};                                                     \
+    for (int64_t i = 0; i < bytes / STREAMS; i += (width)) {                               \
+      _Pragma("GCC unroll 4") for (int k = 0; k < STREAMS; k++) {                          \
+        sums[k] += *(const name##_vector *)(from + bytes / STREAMS * k + i);               \
+      }                                                                                    \
+    }                                                                                      \
+    *(name##_vector *)to = sums[0] + sums[1] + sums[2] + sums[3];                          \
+  }                                                                                        \
+  target static void name##_scan(char *to, const char *from, int64_t bytes) {              \
+    name##_vector sums[STREAMS] = {0};                                                     \
+    for (const char *end = from + bytes; from < end; from += (int64_t)STREAMS * (width)) { \
+      _Pragma("GCC unroll 4") for (int64_t k = 0; k < STREAMS; k++) {                      \
+        __builtin_prefetch((const void *)((uintptr_t)(from + k * (width)) + LEAD), 0, 2);  \
+        sums[k] += ((const name##_vector *)from)[k];                                       \
+      }                                                                                    \
+    }                                                                                      \
+    *(name##_vector *)to = sums[0] + sums[1] + sums[2] + sums[3];                          \
+  }                                                                                        \
+  target static void name##_flops(char *to, const char *from, int64_t flops) {             \
+    const name##_vector *given = (const name##_vector *)from;                              \
+    name##_vector chains[CHAINS], factor = given[CHAINS];                                  \
+    _Pragma("GCC unroll 12") for (int k = 0; k < CHAINS; k++) chains[k] = given[k];        \
+    for (int64_t done = 0; done < flops; done += CHAINS * (width) / 2) {                   \
+      _Pragma("GCC unroll 12") for (int k = 0; k < CHAINS; k++) {                          \
+        chains[k] = chains[k] * factor + factor;                                           \
+      }                                                                                    \
+    }                                                                                      \
+    _Pragma("GCC unroll 12") for (int k = 0; k < CHAINS; k++) {                            \
+      ((name##_vector *)to)[k] = chains[k];                                                \
+    }                                                                                      \
   }
 
 #ifdef __x86_64__
@@ -78,18 +89,20 @@ LOOPS(avx512, 64, __attribute__((target("avx512f"))), _mm512_stream_ps)
 LOOPS(narrow, 16, , PLAIN_STORE)
 #endif
 
-static const struct {
-  const char *instruction_set;  // NULL for any other
-  loop *copy, *stream, *read, *flops;
-} loops[] = {
+typedef struct loops {
+  loop *copy, *stream, *read, *scan, *flops;
+} loops;
+
+#define LOOPS_OF(name) ((loops){name##_copy, name##_stream, name##_read, name##_scan, name##_flops})
+
+static loops loops_for(const char *instruction_set) {
 #ifdef __x86_64__
-    {"amx", avx512_copy, avx512_stream, avx512_read, avx512_flops},
-    {"avx512bf16", avx512_copy, avx512_stream, avx512_read, avx512_flops},
-    {"avx512", avx512_copy, avx512_stream, avx512_read, avx512_flops},
-    {"avx2", avx2_copy, avx2_stream, avx2_read, avx2_flops},
+  if (strcmp(instruction_set, "avx2") == 0) return LOOPS_OF(avx2);
+  if (strcmp(instruction_set, "baseline") != 0) return LOOPS_OF(avx512);
 #endif
-    {NULL, narrow_copy, narrow_stream, narrow_read, narrow_flops},
-};
+  (void)instruction_set;
+  return LOOPS_OF(narrow);
+}
 
 typedef struct worker {
   pthread_t thread;
@@ -149,10 +162,7 @@ bool bench_set_limit(const char *kind, int64_t amount) {
   memset(&limit, 0, sizeof limit);
   wf_cpu_info cpu = {.size = sizeof cpu};
   if (!kind || amount < 1 || wf_get_cpu_info(&cpu) || cpu.threads > MAX_THREADS) return false;
-  size_t set = 0;
-  while (loops[set].instruction_set && strcmp(loops[set].instruction_set, cpu.instruction_set) != 0)
-    set++;
-
+  loops own = loops_for(cpu.instruction_set);
   bool computes = strcmp(kind, "flops") == 0, reads = strcmp(kind, "read") == 0;
   if (!computes && !reads && strcmp(kind, "copy") != 0) return false;
   const int64_t unit = (int64_t)LINE * STREAMS;
@@ -162,9 +172,12 @@ bool bench_set_limit(const char *kind, int64_t amount) {
   limit.to = touched_memory(stride * cpu.threads);
   limit.from = touched_memory(stride * cpu.threads);
   if (!limit.to || !limit.from) return false;
-  if (computes || reads)
-    limit.best = computes ? loops[set].flops : loops[set].read;
-  else
-    pick_fastest((loop *[]){copy_by_libc, loops[set].copy, loops[set].stream}, 3);
+  if (computes) {
+    limit.best = own.flops;
+  } else if (reads) {
+    pick_fastest((loop *[]){own.read, own.scan}, 2);
+  } else {
+    pick_fastest((loop *[]){copy_by_libc, own.copy, own.stream}, 3);
+  }
   return true;
 }

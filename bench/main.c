@@ -8,10 +8,6 @@
 #include "hardware.h"
 #include "row.h"
 
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
-
 enum { SAMPLE_SIZE = 1 << 20 };  // as in referee.py
 
 static wf_device device;
@@ -147,9 +143,6 @@ static const char *set_limit(void) {
 static const char *trim(void) {
   release_outputs();
   wf_clear_caches();
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
   wf_memory_usage usage = {.size = sizeof usage};
   if (wf_reset_peak_memory(device) || wf_get_memory_usage(device, &usage)) return wf_last_error();
   memory_at_trim = usage.active;

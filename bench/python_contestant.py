@@ -4,6 +4,7 @@ import ctypes
 import dataclasses
 import gc
 import importlib.metadata
+import itertools
 import json
 import os
 import sys
@@ -171,6 +172,13 @@ class PythonContestant:
 
     def peak(self) -> str:
         return str(torch.cuda.max_memory_allocated() - self.memory_at_trim)
+
+    def tally(self, steps: str, name: str) -> str:
+        with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profile:
+            self._workload(name).run(int(steps))
+        changes = [e for e in profile.kineto_results.events() if e.name() == "[memory]"]
+        changes.sort(key=lambda event: event.start_ns())
+        return str(max(itertools.accumulate((event.nbytes() for event in changes), initial=0)))
 
 
 def main() -> None:

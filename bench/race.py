@@ -136,12 +136,16 @@ class Race:
                 entry.milliseconds.append(1000 * float(seconds))
 
     def measure_memory(self, entry: Entry) -> None:
-        """On the CPU this is the growth of the process, less the pages of files that it touched."""
+        """Weft and PyTorch count their own, since a process also grows by the holes in its heap.
+        For other peers it is that growth, less the pages of files that they touched."""
         process = self.processes[entry.process]
         self.ask(process, "trim")
-        if self.settings.device != "cpu":
+        if self.settings.device != "cpu" or entry.process in (WEFT, VULKAN):
             self.time(entry, 2)
             entry.peak_bytes = int(self.ask(process, "peak"))
+            return
+        if entry.process in (PYTORCH, COMPILED):
+            entry.peak_bytes = int(self.ask(process, f"tally 2 {entry.name}"))
             return
         process.reset_resident_peak()
         before = process.resident_bytes("RssAnon")
@@ -157,7 +161,9 @@ class Race:
         if self.case["cold"]:
             self.measure_first_steps()
             return
-        if self.case["limit"]:
+        # The CPU's loop of arithmetic is in float32, which is no limit for narrower dtypes.
+        narrow = self.settings.device == "cpu" and self.case["dtype"] != "float32"
+        if self.case["limit"] and not (narrow and self.case["limit"] == "flops"):
             self.add_limit()
         self.measure()
         for entry in self.running():

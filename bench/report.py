@@ -9,7 +9,7 @@ from race import LIMIT, Entry, Race
 from roster import COMPILED, PYTORCH, VULKAN, WEFT
 
 Record = dict[str, Any]
-MEMORY_SLACK = 2**21  # one huge page, the grain at which a process grows
+MEMORY_SLACK = 2**21  # for libraries' own buffers, which PyTorch does not count
 
 
 def processor() -> str:

@@ -6,6 +6,7 @@ import fnmatch
 import json
 import math
 import os
+import re
 import signal
 import sys
 import tempfile
@@ -51,7 +52,7 @@ def parse_arguments() -> argparse.Namespace:
 
     if (arguments.rounds is not None and arguments.rounds < 2) or arguments.threads < 1:
         parser.error("it takes at least 2 rounds and 1 thread")
-    if arguments.size and not all(part.isdecimal() for part in arguments.size.split("x")):
+    if arguments.size and not re.fullmatch(r"[1-9][0-9]*(x[1-9][0-9]*)*", arguments.size):
         parser.error(f"'{arguments.size}' is not a size such as 512x1024")
     if not (arguments.bin / "weft_bench").is_file():
         parser.error(f"{arguments.bin} has no weft_bench; `make bench` builds it")
@@ -130,6 +131,8 @@ def run_cases(cases: list[Record], arguments: argparse.Namespace, roster: Roster
             try:
                 race = Race(case, roster, peers)
                 race.run()
+                if roster.settings.seconds_left() <= 0:  # it was cut short, which is no failure
+                    break
                 records.append(report.race_record(race, records))
             except Exception:  # the other cases can still run
                 traceback.print_exc()
