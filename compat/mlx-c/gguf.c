@@ -3,74 +3,9 @@
 
 #define GGUF(handle) DICT(mlx_io_gguf, handle)
 
-// `a` with its last `dropped` axes replaced by `lengths`.
-static wf_array regroup(wf_array a, size_t dropped, wf_ints lengths) {
-  if (wf_failed(a)) return a;
-  int64_t shape[WF_MAX_NDIM + 2];
-  size_t kept = wf_shape(a).count - dropped;
-  memcpy(shape, wf_shape(a).items, kept * sizeof *shape);
-  memcpy(shape + kept, lengths.items, lengths.count * sizeof *shape);
-  return wf_reshape(a, (wf_ints){shape, kept + lengths.count});
-}
-
-static wf_array half_at(wf_array blocks, int64_t byte) {
-  return wf_squeeze(wf_view(wf_narrow(blocks, -1, byte, 2), WF_FLOAT16), .axes = WF_AXES(-1));
-}
-
-// A block's byte i holds codes i and i + 16, and the affine mode's holds codes 2i and 2i + 1.
-static wf_array pair_neighbours(wf_array bytes) {
-  wf_array codes =
-      wf_concatenate(WF_ARRAYS(wf_bitwise_and(bytes, 15), wf_right_shift(bytes, 4)), -1);
-  wf_array even = wf_slice(codes, .step = WF_INTS(2), .axes = WF_AXES(-1));
-  wf_array odd = wf_slice(codes, .start = WF_INTS(1), .step = WF_INTS(2), .axes = WF_AXES(-1));
-  return wf_bitwise_or(even, wf_left_shift(odd, 4));
-}
-
-// A block of Q4_0, Q4_1 or Q8_0 is a scale, for Q4_1 a bias, and 32 codes: one affine group.
-static wf_quantized as_affine(wf_quantized stored) {
-  const wf_quant_info *info = wf_quant_mode_info(stored.mode);
-  int64_t block_count = wf_dim(stored.data, -1) / info->block_bytes, code_bytes = 4 * info->bits;
-  wf_array blocks = regroup(stored.data, 1, WF_SHAPE(block_count, info->block_bytes));
-  wf_array scales = half_at(blocks, 0);
-  wf_array biases =
-      stored.mode == WF_QUANT_Q4_1 ? half_at(blocks, 2) : wf_mul(scales, -(1 << (info->bits - 1)));
-  wf_array codes = wf_narrow(blocks, -1, info->block_bytes - code_bytes, code_bytes);
-  codes = info->bits == 8 ? wf_bitwise_xor(codes, 0x80) : pair_neighbours(codes);
-  wf_array words = wf_view(regroup(codes, 2, WF_SHAPE(block_count * code_bytes)), WF_UINT32);
-  return (wf_quantized){
-      .data = words, .scales = wf_contiguous(scales), .biases = wf_contiguous(biases)};
-}
-
-static wf_status convert(wf_dict *contents, const char *name) {
-  wf_quantized stored = wf_dict_get_quantized(contents, name);
-  const char *last = strrchr(name, '.');
-  bool is_affine =
-      stored.mode == WF_QUANT_Q4_0 || stored.mode == WF_QUANT_Q4_1 || stored.mode == WF_QUANT_Q8_0;
-  if (!is_affine || !last || strcmp(last, ".weight") != 0) {
-    return wf_dict_set(contents, name, wf_dequantize(stored, .dtype = WF_FLOAT16));
-  }
-  const mlxc_string *scales = mlxc_format("%.*s.scales", (int)(last - name), name);
-  const mlxc_string *biases = mlxc_format("%.*s.biases", (int)(last - name), name);
-  if (!scales || !biases) return WF_MEMORY_ERROR;
-  if (wf_dict_find(contents, scales->text) >= 0 || wf_dict_find(contents, biases->text) >= 0) {
-    return mlxc_refuse("the parts of the quantised tensor \"%s\" would replace other tensors",
-                       name);
-  }
-  wf_quantized affine = as_affine(stored);
-  if (wf_dict_set(contents, name, affine.data) ||
-      wf_dict_set(contents, scales->text, affine.scales))
-    return wf_last_status();
-  return wf_dict_set(contents, biases->text, affine.biases);
-}
-
 static wf_status load(mlx_io_gguf *res, const char *file) {
-  mlxc_map *contents = mlxc_new_map(wf_load(file, .format = WF_FORMAT_GGUF));
-  for (size_t i = 0; contents && i < wf_dict_count(contents->dict); i++) {
-    const char *name = wf_dict_name(contents->dict, i);
-    if (wf_dict_is_quantized(contents->dict, name) && convert(contents->dict, name))
-      return wf_last_status();
-  }
-  return mlxc_assign(res, contents);
+  return mlxc_assign(res,
+                     mlxc_new_map(wf_load(file, .format = WF_FORMAT_GGUF, .mlx_weights = true)));
 }
 
 static wf_status save(const char *file, const wf_dict *contents) {

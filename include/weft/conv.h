@@ -64,6 +64,16 @@ WF_API wf_array wf_conv_transpose2d(wf_array x, wf_array weight,
 WF_API wf_array wf_conv_transpose3d(wf_array x, wf_array weight,
                                     const wf_conv_transpose_options *options);
 
+// Which results wf_convolve gives, for vectors of lengths M >= N.
+typedef enum wf_convolve_mode {
+  WF_CONVOLVE_FULL = 0,  // M + N - 1: wherever they overlap
+  WF_CONVOLVE_SAME,      // the middle M of those
+  WF_CONVOLVE_VALID      // M - N + 1: where they overlap wholly
+} wf_convolve_mode;
+
+// NumPy's convolution of two vectors that are not empty, which must promote to a real float.
+WF_API wf_array wf_convolve(wf_array a, wf_array b, wf_convolve_mode mode);
+
 typedef struct wf_pool_options {
   size_t size;
   int64_t window;    // required

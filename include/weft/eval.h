@@ -14,6 +14,12 @@ WF_API wf_status wf_eval(const wf_array *arrays, size_t count);
 // that waits for an array that depends on it.
 WF_API wf_status wf_async_eval(const wf_array *arrays, size_t count);
 
+// wf_eval for a caller that must stay responsive. If the work has not ended after about `seconds`,
+// this gives WF_OK with `*is_done` false. The work then goes on as after wf_async_eval, and calling
+// again waits on. Brief work is done on the calling thread, so it costs no more than in wf_eval.
+WF_API wf_status wf_eval_within(const wf_array *arrays, size_t count, double seconds,
+                                bool *is_done);
+
 // Whether `a` has been computed, so that reading it will not wait for any work.
 WF_API bool wf_is_ready(wf_array a);
 

@@ -82,7 +82,31 @@ typedef struct wf_attention_options {
 WF_API wf_array wf_scaled_dot_product_attention(wf_array queries, wf_array keys, wf_array values,
                                                 const wf_attention_options *options);
 
+typedef struct wf_gated_delta_options {
+  size_t size;
+  wf_array initial_state;  // default: zeros
+  wf_array mask;  // (batch, positions); where it is false, the state stays and the result is 0
+  wf_array *final_state;  // where to put it; an error array on failure
+} wf_gated_delta_options;
+
+// The gated delta rule (Yang, Kautz and Hatamizadeh, 2024). At each position, a head's state S
+// (value_width, width) decays and is then corrected towards giving the value for the key:
+//
+//     S = S * decay;   S = S + strength * (value - S key) key^T;   result = S query
+//
+// Queries and keys are (batch, positions, key_heads, width), and values (batch, positions, heads,
+// value_width), as is the result, which has the queries' dtype. Each run of heads / key_heads heads
+// shares a key head. Strengths are (batch, positions, heads), as are decays, unless they have one
+// more axis of `width`. The state is (batch, heads, value_width, width), in float32 or, for float64
+// queries, in that. The graph has a few ops for each position.
+WF_API wf_array wf_gated_delta(wf_array queries, wf_array keys, wf_array values, wf_array decays,
+                               wf_array strengths, const wf_gated_delta_options *options);
+
 #ifdef WF_SUGAR
+#define wf_gated_delta(...) WF_GATED_DELTA(__VA_ARGS__, )
+#define WF_GATED_DELTA(queries, keys, values, decays, strengths, ...) \
+  (wf_gated_delta)(queries, keys, values, decays, strengths,          \
+                   WF_OPTIONS(wf_gated_delta_options, __VA_ARGS__))
 #define wf_rope(...) WF_CALL_1(wf_rope, wf_rope_options, __VA_ARGS__, )
 #define wf_scaled_dot_product_attention(...) \
   WF_CALL_3(wf_scaled_dot_product_attention, wf_attention_options, __VA_ARGS__, )

@@ -7,7 +7,7 @@
 #ifndef WEFT_FFT_H
 #define WEFT_FFT_H
 
-#include <weft/shape.h>
+#include <weft/rearrange.h>
 
 // Which direction is divided by the number of points, n.
 typedef enum wf_fft_norm {
@@ -69,7 +69,30 @@ WF_API wf_array wf_fftfreq(int64_t length, double spacing);
 // The same for wf_rfft: 0, 1, ..., length / 2, over length * spacing.
 WF_API wf_array wf_rfftfreq(int64_t length, double spacing);
 
+typedef struct wf_stft_options {
+  size_t size;
+  int64_t hop;      // samples from one frame to the next; default: length / 4
+  wf_array window;  // of up to `length` points, centred in the frame; default: a periodic Hann
+
+  // Frame t is centred on sample t * hop, and the signal is extended by its reflection. These make
+  // it start at that sample, with no extension, or extend the signal by zeros or by its ends.
+  bool uncentered, pad_with_zeros, pad_with_edges;
+
+  bool two_sided;  // has all `length` frequencies, as a complex signal needs
+  wf_fft_norm norm;
+  int64_t samples;  // for wf_istft: cut the result to this many, or pad it with zeros
+} wf_stft_options;
+
+// The short-time Fourier transform of (..., samples) over frames of `length`, as complex64 (...,
+// frames, length / 2 + 1). That is torch.stft's result with its last two axes swapped.
+WF_API wf_array wf_stft(wf_array signal, int64_t length, const wf_stft_options *options);
+
+// The real signal whose transform is nearest to `spectrum`. A sample that no window covers is 0.
+WF_API wf_array wf_istft(wf_array spectrum, int64_t length, const wf_stft_options *options);
+
 #ifdef WF_SUGAR
+#define wf_stft(...) WF_CALL_2(wf_stft, wf_stft_options, __VA_ARGS__, )
+#define wf_istft(...) WF_CALL_2(wf_istft, wf_stft_options, __VA_ARGS__, )
 #define wf_fft(...) WF_CALL_1(wf_fft, wf_fft_options, __VA_ARGS__, )
 #define wf_ifft(...) WF_CALL_1(wf_ifft, wf_fft_options, __VA_ARGS__, )
 #define wf_rfft(...) WF_CALL_1(wf_rfft, wf_fft_options, __VA_ARGS__, )

@@ -94,7 +94,16 @@ typedef struct wf_unique_options {
 // The distinct elements of `a`, in the order of wf_sort. All NaN count as one.
 WF_API wf_array wf_unique(wf_array a, const wf_unique_options *options);
 
+// The same with exactly `size` results, so that nothing is evaluated and every transform works.
+// Spare places hold `fill`, or with NULL the least element; their count is 0, and their `first` is
+// that of the least element. With too few places the least values stay, and `inverse` is clamped.
+WF_API wf_array wf_unique_sized(wf_array a, int64_t size, wf_array fill,
+                                const wf_unique_options *options);
+
 #ifdef WF_SUGAR
+#define wf_unique_sized(...) WF_UNIQUE_SIZED(__VA_ARGS__, )
+#define WF_UNIQUE_SIZED(a, size, fill, ...) \
+  WF_CALL_3(wf_unique_sized, wf_unique_options, a, size, WF_OPERAND(fill), __VA_ARGS__)
 #define wf_slice_dynamic(a, start, axes, sizes) \
   (wf_slice_dynamic)(a, WF_OPERAND(start), axes, sizes)
 #define wf_slice_update_dynamic(a, update, start, axes) \

@@ -27,6 +27,9 @@ typedef struct wf_load_options {
   // The most bytes that compressed data may unpack to. Default: 1 GiB, or 100 times the size of the
   // file if that is more.
   int64_t unpack_limit;
+  // Gives GGUF's quantised tensors as MLX does. A Q4_0, Q4_1 or Q8_0 tensor "x.weight" becomes
+  // affine, in groups of 32, with "x.scales" and "x.biases" beside it. Any other becomes float16.
+  bool mlx_weights;
 } wf_load_options;
 
 // The tensors and metadata of a file, in its order; NULL on failure. Free them with wf_dict_free.

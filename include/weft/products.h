@@ -14,6 +14,11 @@
 // order. Operands are multiplied in pairs, each time the pair that shrinks the most.
 WF_API wf_array wf_einsum(const char *subscripts, const wf_array *operands, size_t count);
 
+// The order in which wf_einsum would multiply, as count - 1 pairs. The operands are numbered from
+// 0, and each product takes the next number. Nothing is evaluated.
+WF_API wf_status wf_einsum_order(const char *subscripts, const wf_array *operands, size_t count,
+                                 int (*pairs)[2]);
+
 typedef struct wf_tensordot_options {
   size_t size;
   wf_optional_int count;   // pairs the last `count` axes of `a` with the first of `b`; default: 2

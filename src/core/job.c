@@ -3,12 +3,15 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 #include <weft/scope.h>
 
+#include "base/util.h"
 #include "core/error.h"
+#include "core/profile.h"
 
 enum { MAX_WORKERS = 4, WORKER_IDLE_SECONDS = 1 };
 
@@ -261,6 +264,35 @@ void wf_job_wait(wf_job *job) {
     if (!run_one(timeline, job)) pthread_cond_wait(&timeline->changed, &timeline->mutex);
   }
   pthread_mutex_unlock(&timeline->mutex);
+}
+
+// A GPU can only be asked. Sleeping in between would delay the end of a short job.
+static bool poll_until(wf_job *job, int64_t deadline) {
+  enum { SPIN_NANOSECONDS = 20000000, NAP_NANOSECONDS = 200000 };
+  for (int64_t start = wf_profile_clock(); !wf_job_has_ended(job);) {
+    int64_t now = wf_profile_clock();
+    if (now >= deadline) return false;
+    if (now - start < SPIN_NANOSECONDS) {
+      sched_yield();
+    } else {
+      nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+    }
+  }
+  return true;
+}
+
+bool wf_job_wait_until(wf_job *job, int64_t deadline) {
+  if (job->ended || !is_on_cpu(job)) return poll_until(job, deadline);
+  struct timespec until;
+  clock_gettime(CLOCK_REALTIME, &until);
+  int64_t nanoseconds = until.tv_nsec + wf_max64(deadline - wf_profile_clock(), 0);
+  until = (struct timespec){until.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+  wf_timeline *timeline = job->queue.context->timeline;
+  pthread_mutex_lock(&timeline->mutex);
+  while (!job->ended && !pthread_cond_timedwait(&timeline->changed, &timeline->mutex, &until))
+    continue;
+  pthread_mutex_unlock(&timeline->mutex);
+  return job->ended;
 }
 
 static void wait_and_release(wf_job *job) {

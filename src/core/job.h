@@ -84,6 +84,10 @@ wf_array wf_describe_fault(const wf_fault *fault);
 bool wf_job_has_ended(wf_job *job);
 void wf_job_wait(wf_job *job);
 
+// Whether it has ended by `deadline`, a time of wf_profile_clock. This thread runs no job
+// meanwhile.
+bool wf_job_wait_until(wf_job *job, int64_t deadline);
+
 // Waits until at most `count` of the device's jobs have not ended.
 void wf_timeline_drain(wf_context *context, int count);
 

@@ -23,3 +23,6 @@ int wf_gguf_tensor_type(wf_dtype dtype);
 
 // The alignment that some metadata asks for.
 wf_status wf_gguf_alignment(const wf_dict *metadata, int64_t *alignment);
+
+// Applies the option `mlx_weights` of wf_load to what was read.
+wf_status wf_gguf_convert_for_mlx(wf_dict *arrays);

@@ -126,6 +126,7 @@ static wf_dict *load(const char *op, const char *path, const wf_reader *reader,
   wf_loading loading = {
       reader ? NULL : path, options.format, options.unpack_limit, arrays, arrays, NULL};
   wf_status status = reader ? load_reader(&loading, reader) : load_path(&loading);
+  if (!status && options.mlx_weights) status = wf_gguf_convert_for_mlx(arrays);
   if (!status) return arrays;
   wf_dict_free(arrays);
   wf_fail(status, "[%s] %s: %s", op, path, wf_last_error());

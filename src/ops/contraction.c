@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 typedef struct contraction {
   const char *op;
@@ -166,22 +167,25 @@ static wf_factor multiply(const contraction *state, const wf_factor *left, const
   return product;
 }
 
-// The pair whose product is smallest beside the two themselves; false if none fits in an array.
-// Factors that share no label come last, since their product sums nothing.
+// The pair whose product is smallest beside the two themselves, and of such the smallest; false if
+// none fits in an array. Factors that share no label come last, since their product sums nothing.
 static bool choose_pair(const contraction *state, const wf_factor *factors, int count,
                         int chosen[2]) {
-  double least = INFINITY;
+  double least = INFINITY, best_size = INFINITY;
   bool best_shares = false;
   for (int i = 0; i < count; i++) {
     for (int j = i + 1; j < count; j++) {
       pairing pair = pair_up(state, &factors[i].labels, &factors[j].labels);
       wf_labels labels = labels_of_product(&pair);
       bool shares = pair.batch.count + pair.summed.count > 0;
-      double growth = size_of(state, &labels) - size_of(state, &factors[i].labels) -
-                      size_of(state, &factors[j].labels);
-      bool is_better = shares == best_shares ? growth < least : shares;
+      double size = size_of(state, &labels);
+      double growth =
+          size - size_of(state, &factors[i].labels) - size_of(state, &factors[j].labels);
+      bool is_better =
+          shares == best_shares ? growth < least || (growth == least && size < best_size) : shares;
       if (labels.count > WF_MAX_NDIM || !is_better) continue;
       least = growth;
+      best_size = size;
       best_shares = shares;
       chosen[0] = i;
       chosen[1] = j;
@@ -191,8 +195,10 @@ static bool choose_pair(const contraction *state, const wf_factor *factors, int 
 }
 
 static wf_array multiply_all(contraction *state, wf_factor *factors, int count,
-                             const wf_labels *result) {
-  for (; count > 1; count--) {
+                             const wf_labels *result, int (*pairs)[2]) {
+  int numbers[WF_MAX_FACTORS];
+  for (int i = 0; i < count; i++) numbers[i] = i;
+  for (int next = count; count > 1; count--, next++) {
     int chosen[2] = {0};
     if (!choose_pair(state, factors, count, chosen)) {
       return wf_error_array(WF_VALUE_ERROR, "[%s] a partial product would have more than %d axes",
@@ -206,6 +212,9 @@ static wf_array multiply_all(contraction *state, wf_factor *factors, int count,
     count_uses(state, &product.labels, 1);
     *left = product;
     *right = factors[count - 1];
+    if (pairs) memcpy(*pairs++, (int[]){numbers[chosen[0]], numbers[chosen[1]]}, sizeof *pairs);
+    numbers[chosen[0]] = next;
+    numbers[chosen[1]] = numbers[count - 1];
   }
   return arrange(state, factors, result);
 }
@@ -230,7 +239,8 @@ static bool takes_one_step(const contraction *state, int count) {
   return count <= 2;
 }
 
-wf_array wf_contract(const char *op, wf_factor *factors, int count, const wf_labels *result) {
+wf_array wf_contract(const char *op, wf_factor *factors, int count, const wf_labels *result,
+                     int (*pairs)[2]) {
   if (result->count > WF_MAX_NDIM) {
     return wf_error_array(WF_VALUE_ERROR, "[%s] the result would have more than %d axes", op,
                           WF_MAX_NDIM);
@@ -254,5 +264,5 @@ wf_array wf_contract(const char *op, wf_factor *factors, int count, const wf_lab
     factors[i].array = wf_astype(factors[i].array, work);
     sum_lone_labels(&state, &factors[i]);
   }
-  return wf_escape(wf_astype(multiply_all(&state, factors, count, result), dtype));
+  return wf_escape(wf_astype(multiply_all(&state, factors, count, result, pairs), dtype));
 }

@@ -26,4 +26,6 @@ int wf_find_label(const wf_labels *labels, int label);
 
 // The product of the factors, summed over the labels that `result` lacks, with the dtypes of
 // products.h. Each label of `result` occurs once there, and in some factor. Uses `factors` up.
-wf_array wf_contract(const char *op, wf_factor *factors, int count, const wf_labels *result);
+// `pairs`, unless it is NULL, is filled as by wf_einsum_order.
+wf_array wf_contract(const char *op, wf_factor *factors, int count, const wf_labels *result,
+                     int (*pairs)[2]);

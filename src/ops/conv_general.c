@@ -160,3 +160,22 @@ wf_array(wf_conv_transpose3d)(wf_array x, wf_array weight,
                               const wf_conv_transpose_options *options) {
   return transposed("conv_transpose3d", 3, x, weight, options);
 }
+
+wf_array wf_convolve(wf_array a, wf_array b, wf_convolve_mode mode) {
+  WF_PROPAGATE(a, b);
+  if (a->ndim != 1 || b->ndim != 1 || !wf_size(a) || !wf_size(b)) {
+    return wf_error_array(WF_VALUE_ERROR,
+                          "[convolve] needs two vectors that are not empty, not %s and %s",
+                          WF_INTS_TEXT(wf_shape(a)), WF_INTS_TEXT(wf_shape(b)));
+  }
+  if ((unsigned)mode > WF_CONVOLVE_VALID)
+    return wf_error_array(WF_VALUE_ERROR, "[convolve] %d is no mode", (int)mode);
+  if (wf_size(a) < wf_size(b)) return wf_convolve(b, a, mode);
+  WF_SCOPE;
+  int64_t reach = wf_size(b) - 1;
+  int64_t after = mode == WF_CONVOLVE_FULL ? reach : mode == WF_CONVOLVE_SAME ? reach / 2 : 0;
+  return wf_escape(wf_flatten(
+      wf_conv_general(wf_reshape(a, WF_SHAPE(1, -1, 1)), wf_reshape(b, WF_SHAPE(1, -1, 1)),
+                      .padding = mode == WF_CONVOLVE_SAME ? reach - after : after,
+                      .end_paddings = WF_INTS(after), .flip = true)));
+}

@@ -96,7 +96,8 @@ static wf_status read_result(equation *state, wf_labels *result) {
   return WF_OK;
 }
 
-wf_array wf_einsum(const char *subscripts, const wf_array *operands, size_t count) {
+static wf_array einsum(const char *subscripts, const wf_array *operands, size_t count,
+                       int (*pairs)[2]) {
   if (!subscripts) return wf_error_array(WF_VALUE_ERROR, "[einsum] the subscripts are NULL");
   if (!operands || count == 0 || count > WF_MAX_FACTORS) {
     return wf_error_array(WF_VALUE_ERROR, "[einsum] takes 1 to %d operands, not %zu",
@@ -118,5 +119,15 @@ wf_array wf_einsum(const char *subscripts, const wf_array *operands, size_t coun
   }
   wf_labels result = implicit_result(&state);
   if (*state.cursor && read_result(&state, &result)) return wf_last_error_array();
-  return wf_contract("einsum", factors, (int)count, &result);
+  return wf_contract("einsum", factors, (int)count, &result, pairs);
+}
+
+wf_array wf_einsum(const char *subscripts, const wf_array *operands, size_t count) {
+  return einsum(subscripts, operands, count, NULL);
+}
+
+wf_status wf_einsum_order(const char *subscripts, const wf_array *operands, size_t count,
+                          int (*pairs)[2]) {
+  WF_SCOPE;
+  return wf_check(einsum(subscripts, operands, count, pairs));
 }

@@ -136,6 +136,36 @@ static void find_unique(wf_array a, bool needs_order, wf_array results[UNIQUE_RE
   results[INVERSE] = wf_reshape(wf_put_distinct(wf_zeros_like(runs), order, runs, 0), wf_shape(a));
 }
 
+// Run r of the sorted line starts after all the elements of earlier runs.
+static void find_unique_sized(wf_array a, int64_t size, wf_array fill,
+                              wf_array results[UNIQUE_RESULTS]) {
+  int64_t length = wf_size(a);
+  wf_array flat = wf_flatten(a), order = wf_astype(wf_argsort(flat), WF_INT64);
+  wf_array sorted = wf_take(flat, order);
+  wf_array runs = wf_sub(wf_cumsum(starts_of_runs(sorted), .dtype = WF_INT64), 1);
+  wf_array bounds = wf_astype(wf_searchsorted(runs, wf_iota(size + 1, WF_INT64)), WF_INT64);
+  wf_array is_used = wf_less(wf_narrow(bounds, 0, 0, size), length);
+  wf_array starts = wf_where(is_used, wf_narrow(bounds, 0, 0, size), 0);
+  results[COUNTS] = wf_diff(bounds);
+  results[FIRST] = length ? wf_take(order, starts) : starts;
+  results[VALUES] = length ? wf_take(sorted, starts) : wf_zeros(WF_SHAPE(size), a->dtype);
+  if (fill) {
+    fill = wf_reshape(wf_convert("unique", fill, a->dtype), WF_SHAPE());
+    results[VALUES] = wf_where(is_used, results[VALUES], fill);
+  }
+  runs = wf_minimum(runs, size ? size - 1 : 0);
+  results[INVERSE] = wf_reshape(wf_put_distinct(wf_zeros_like(runs), order, runs, 0), wf_shape(a));
+}
+
+static wf_array give_unique(wf_scope *scope, wf_status status, wf_array results[UNIQUE_RESULTS],
+                            const wf_unique_options *given) {
+  wf_close_with(scope, status, results, UNIQUE_RESULTS);
+  if (given->first) *given->first = results[FIRST];
+  if (given->inverse) *given->inverse = results[INVERSE];
+  if (given->counts) *given->counts = results[COUNTS];
+  return results[VALUES];
+}
+
 wf_array(wf_unique)(wf_array a, const wf_unique_options *options) {
   wf_unique_options given;
   wf_copy_options(&given, sizeof given, options);
@@ -143,9 +173,20 @@ wf_array(wf_unique)(wf_array a, const wf_unique_options *options) {
   wf_scope scope = wf_scope_open();
   wf_status status = wf_check(a);
   if (!status) find_unique(a, given.first || given.inverse, results);
-  wf_close_with(&scope, status, results, UNIQUE_RESULTS);
-  if (given.first) *given.first = results[FIRST];
-  if (given.inverse) *given.inverse = results[INVERSE];
-  if (given.counts) *given.counts = results[COUNTS];
-  return results[VALUES];
+  return give_unique(&scope, status, results, &given);
+}
+
+wf_array(wf_unique_sized)(wf_array a, int64_t size, wf_array fill,
+                          const wf_unique_options *options) {
+  wf_unique_options given;
+  wf_copy_options(&given, sizeof given, options);
+  wf_array results[UNIQUE_RESULTS] = {0};
+  wf_scope scope = wf_scope_open();
+  wf_status status = wf_check(a);
+  if (!status && (size < 0 || size > UINT32_MAX))
+    status = wf_fail(WF_VALUE_ERROR, "[unique] the size must be from 0 to %u", UINT32_MAX);
+  if (!status && size && !fill && !wf_size(a))
+    status = wf_fail(WF_VALUE_ERROR, "[unique] an empty array has no element to fill with");
+  if (!status) find_unique_sized(a, size, fill, results);
+  return give_unique(&scope, status, results, &given);
 }

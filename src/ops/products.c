@@ -30,7 +30,7 @@ static wf_array contract_axes(const char *op, wf_array a, wf_array b, wf_ints a_
     }
     factors[1].labels.at[b_axis] = factors[0].labels.at[a_axis];
   }
-  return wf_contract(op, factors, 2, &result);
+  return wf_contract(op, factors, 2, &result, NULL);
 }
 
 wf_array(wf_tensordot)(wf_array a, wf_array b, const wf_tensordot_options *options) {

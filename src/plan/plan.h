@@ -91,6 +91,7 @@ typedef struct wf_plan {
 
   int64_t arena_bytes;  // the workspace begins here
   size_t workspace_bytes;
+  double effort;  // about how many nanoseconds a slow CPU needs; 0 until someone asks
 
   uint32_t *fault_bits;  // for each node, the fault that it can raise; NULL if none can
   bool commits;          // whether any node is a commit

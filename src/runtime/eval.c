@@ -6,6 +6,7 @@
 #include "core/buffer.h"
 #include "core/error.h"
 #include "core/kernels/collective.h"
+#include "core/profile.h"
 #include "runtime/devices.h"
 #include "runtime/launch.h"
 
@@ -97,6 +98,23 @@ static wf_status find_waypoints(const wf_graph *graph, const wf_node_list *targe
   return WF_OK;
 }
 
+// Whether the caller does the CPU's work itself: always, never, or if that cannot take long.
+typedef enum pace { AT_ONCE, IN_BACKGROUND, AT_ONCE_IF_BRIEF } pace;
+
+// Needs the graph lock, which guards the plan's effort.
+static bool goes_to_background(pace how, const wf_graph *graph, wf_plan *plan) {
+  enum { BRIEF_NANOSECONDS = 200000000, BYTES_PER_NANOSECOND = 4, FLOPS_PER_NANOSECOND = 20 };
+  if (how != AT_ONCE_IF_BRIEF || graph->queue.context->device.kind != WF_CPU) return how != AT_ONCE;
+  for (int i = plan->effort ? plan->step_count : 0; i < plan->step_count; i++) {
+    wf_profile_entry cost = {0};
+    wf_describe_step(&plan->steps[i], &cost);
+    plan->effort += 1 + cost.bytes / BYTES_PER_NANOSECOND + cost.flops / FLOPS_PER_NANOSECOND;
+  }
+  wf_job *ahead = wf_timeline_newest(graph->queue);
+  wf_job_release(ahead);
+  return ahead || plan->effort > BRIEF_NANOSECONDS;
+}
+
 // What starting an eval has led to.
 typedef struct started {
   wf_job *job;
@@ -105,8 +123,7 @@ typedef struct started {
   waypoint_list waypoints;  // instead of a job, if the graph spans devices
 } started;
 
-static wf_status start_locked(const wf_array *arrays, size_t count, bool in_background,
-                              started *outcome) {
+static wf_status start_locked(const wf_array *arrays, size_t count, pace how, started *outcome) {
   wf_node_list targets = {0};
   for (size_t i = 0; i < count; i++) {
     if (arrays[i]->buffer) continue;
@@ -122,7 +139,9 @@ static wf_status start_locked(const wf_array *arrays, size_t count, bool in_back
   } else if (!status) {
     status = wf_graph_describe(&graph, targets.items, targets.count);
     if (!status) status = wf_find_plan(&graph, &plan);
-    if (!status) status = wf_launch(&graph, plan, in_background, &outcome->job, &outcome->must_run);
+    if (!status)
+      status = wf_launch(&graph, plan, goes_to_background(how, &graph, plan), &outcome->job,
+                         &outcome->must_run);
   }
   wf_plan_release(plan);
   wf_graph_free(&graph);
@@ -131,20 +150,21 @@ static wf_status start_locked(const wf_array *arrays, size_t count, bool in_back
 }
 
 // Starts `arrays` if one device computes them all, and else fills `outcome->waypoints`.
-static wf_status start(const wf_array *arrays, size_t count, bool in_background, started *outcome) {
+static wf_status start(const wf_array *arrays, size_t count, pace how, started *outcome) {
   wf_job_release(outcome->job);
   *outcome = (started){.spoiler = outcome->spoiler};
   wf_defer_calls();
   wf_lock_graph();
-  wf_status status = start_locked(arrays, count, in_background, outcome);
+  wf_status status = start_locked(arrays, count, how, outcome);
   wf_unlock_graph();
   if (outcome->must_run) wf_job_run(outcome->job);
   wf_resume_calls();
-  if (outcome->job && in_background) wf_timeline_drain(outcome->job->queue.context, MAX_JOBS_AHEAD);
+  if (outcome->job && how == IN_BACKGROUND)
+    wf_timeline_drain(outcome->job->queue.context, MAX_JOBS_AHEAD);
   return status;
 }
 
-static wf_status start_in_stages(waypoint_list waypoints, bool in_background, started *outcome) {
+static wf_status start_in_stages(waypoint_list waypoints, pace how, started *outcome) {
   wf_array *nodes = malloc(waypoints.count * sizeof(wf_array));
   wf_status status = nodes ? WF_OK : wf_out_of_memory();
   bool commits = false;
@@ -155,7 +175,7 @@ static wf_status start_in_stages(waypoint_list waypoints, bool in_background, st
       if (nodes) nodes[end - first] = waypoints.items[end].node;
       end++;
     }
-    if (!status) status = start(nodes, end - first, in_background, outcome);
+    if (!status) status = start(nodes, end - first, how, outcome);
     for (size_t i = first; i < end; i++) wf_release(waypoints.items[i].node);
     if (status || !commits || !outcome->job || outcome->spoiler) continue;
     wf_job_wait(outcome->job);
@@ -168,14 +188,14 @@ static wf_status start_in_stages(waypoint_list waypoints, bool in_background, st
 }
 
 // Starts `arrays`, and gives the last job that this took, retained, or NULL.
-static wf_status start_all(const wf_array *arrays, size_t count, bool in_background, wf_job **job) {
+static wf_status start_all(const wf_array *arrays, size_t count, pace how, wf_job **job) {
   for (size_t i = 0; i < count; i++) {
     wf_status status = wf_check(arrays ? arrays[i] : NULL);
     if (status) return status;
   }
   started outcome = {0};
-  wf_status status = start(arrays, count, in_background, &outcome);
-  if (outcome.waypoints.items) status = start_in_stages(outcome.waypoints, in_background, &outcome);
+  wf_status status = start(arrays, count, how, &outcome);
+  if (outcome.waypoints.items) status = start_in_stages(outcome.waypoints, how, &outcome);
   *job = outcome.job;
   return status;
 }
@@ -205,23 +225,51 @@ static void settle(wf_array a) {
   wf_job_release(writer);
 }
 
+// Waits for started arrays and for the last job that they took, and gives the first failure.
+static wf_status finish(const wf_array *arrays, size_t count, wf_job *job) {
+  wf_status status = WF_OK;
+  for (size_t i = 0; i < count; i++) settle(arrays[i]);
+  for (size_t i = 0; i < count && !status; i++) status = wf_check(arrays[i]);
+  // State that kept its old value has not failed, but the caller must still hear of the fault.
+  if (job) wf_job_wait(job);
+  return job && job->error && !status ? wf_check(job->error) : status;
+}
+
 wf_status wf_eval(const wf_array *arrays, size_t count) {
   wf_job *job = NULL;
-  wf_status status = start_all(arrays, count, false, &job);
-  if (!status) {
-    for (size_t i = 0; i < count; i++) settle(arrays[i]);
-    for (size_t i = 0; i < count && !status; i++) status = wf_check(arrays[i]);
-    // State that kept its old value has not failed, but the caller must still hear of the fault.
-    if (job) wf_job_wait(job);
-    if (job && job->error && !status) status = wf_check(job->error);
-  }
+  wf_status status = start_all(arrays, count, AT_ONCE, &job);
+  if (!status) status = finish(arrays, count, job);
+  wf_job_release(job);
+  return status;
+}
+
+static bool is_written_by(wf_array a, int64_t deadline) {
+  bool evaluated;
+  uint64_t fault_mask;
+  wf_job *writer = writer_of(a, &evaluated, &fault_mask);
+  bool has_ended = !writer || wf_job_wait_until(writer, deadline);
+  wf_job_release(writer);
+  return has_ended;
+}
+
+wf_status wf_eval_within(const wf_array *arrays, size_t count, double seconds, bool *is_done) {
+  if (!is_done || !(seconds >= 0))
+    return wf_fail(WF_VALUE_ERROR,
+                   "[eval_within] needs a time that is not negative, and `is_done`");
+  int64_t deadline = wf_profile_clock() + (int64_t)(seconds < 1e9 ? seconds * 1e9 : 1e18);
+  wf_job *job = NULL;
+  wf_status status = start_all(arrays, count, AT_ONCE_IF_BRIEF, &job);
+  *is_done = status || !job || wf_job_wait_until(job, deadline);
+  for (size_t i = 0; !status && *is_done && i < count; i++)
+    *is_done = is_written_by(arrays[i], deadline);
+  if (!status && *is_done) status = finish(arrays, count, job);
   wf_job_release(job);
   return status;
 }
 
 wf_status wf_async_eval(const wf_array *arrays, size_t count) {
   wf_job *job = NULL;
-  wf_status status = start_all(arrays, count, true, &job);
+  wf_status status = start_all(arrays, count, IN_BACKGROUND, &job);
   wf_job_release(job);
   return status;
 }

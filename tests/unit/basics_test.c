@@ -60,6 +60,10 @@ TEST(arrays_print_as_in_mlx) {
               "       [4, 11, 18, ..., 32, 39, 46],\n"
               "       [5, 12, 19, ..., 33, 40, 47],\n"
               "       [6, 13, 20, ..., 34, 41, 48]], dtype=int32)");
+  char *fixed = wf_format_array(FLOATS(1, -1234.567F, NAN), .decimals = WF_INT(2));
+  assert_string_equal(fixed, "array([1.00, -1234.57, nan], dtype=float32)");
+  free(fixed);
+  assert_null(wf_format_array(FLOATS(1), .decimals = WF_INT(-1)));
   assert_fails(wf_print(wf_take(INTS(1), 5)), WF_INDEX_ERROR, "5");
 }
 
@@ -150,6 +154,25 @@ TEST(a_stream_that_waits_for_an_event_holds_back_its_evals) {
   assert_null(wf_event_record((wf_stream){0}));
 }
 
+TEST(an_eval_with_a_time_limit_returns_and_can_be_waited_for_again) {
+  wf_stream usual = wf_default_stream(), busy;
+  assert_ok(wf_new_stream((wf_device){WF_CPU, 0}, &busy));
+  sem_t gate;
+  sem_init(&gate, 0, 0);
+  block(busy, &gate);
+  assert_ok(wf_set_default_stream(busy));
+  wf_array sum = wf_add(FLOATS(1, 2), 1), stray = wf_take(INTS(1), 5);
+  assert_ok(wf_set_default_stream(usual));
+  bool is_done = true;
+  assert_ok(wf_eval_within(WF_ARRAYS(sum, stray), 0.01, &is_done));
+  assert_false(is_done);
+  sem_post(&gate);
+  assert_fails(wf_eval_within(WF_ARRAYS(sum, stray), INFINITY, &is_done), WF_INDEX_ERROR, "5");
+  assert_true(is_done);
+  assert_values(sum, 2, 3);
+  assert_fails(wf_eval_within(&sum, 1, NAN, &is_done), WF_VALUE_ERROR, "negative");
+}
+
 TEST(a_cpu_stream_can_wait_for_the_default_device) {
   wf_stream cpu;
   assert_ok(wf_new_stream((wf_device){WF_CPU, 0}, &cpu));
@@ -169,6 +192,7 @@ int main(void) {
       cmocka_unit_test(arrays_print_as_in_mlx),
       cmocka_unit_test(a_dlpack_tensor_keeps_its_strides_and_is_deleted_once),
       cmocka_unit_test(a_stream_that_waits_for_an_event_holds_back_its_evals),
+      cmocka_unit_test(an_eval_with_a_time_limit_returns_and_can_be_waited_for_again),
       cmocka_unit_test(a_cpu_stream_can_wait_for_the_default_device),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

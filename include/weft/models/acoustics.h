@@ -3,7 +3,7 @@
 #ifndef WEFT_MODELS_ACOUSTICS_H
 #define WEFT_MODELS_ACOUSTICS_H
 
-#include <weft/array.h>
+#include <weft/fft.h>
 
 typedef enum wf_window_kind {
   WF_WINDOW_HANN = 1,
@@ -22,26 +22,7 @@ typedef struct wf_window_options {
 // A window of `length` points.
 WF_API wf_array wf_window(wf_window_kind kind, int64_t length, const wf_window_options *options);
 
-typedef struct wf_stft_options {
-  size_t size;
-  int64_t hop;      // samples from one frame to the next; default: length / 4
-  wf_array window;  // of up to `length` points, centred in the frame; default: a periodic Hann
-
-  // Frame t is centred on sample t * hop, and the signal is extended by its reflection. These make
-  // it start at that sample, with no extension, or extend the signal by zeros.
-  bool uncentered, pad_with_zeros;
-
-  int64_t samples;  // for wf_istft: cut the result to this many, or pad it with zeros
-} wf_stft_options;
-
-// The short-time Fourier transform over frames of `length` samples, as complex64 (..., frames,
-// length / 2 + 1). That is torch.stft's result with its last two axes swapped.
-WF_API wf_array wf_stft(wf_array signal, int64_t length, const wf_stft_options *options);
-
-// The signal whose transform is nearest to `spectrum`. A sample that no window covers is 0.
-WF_API wf_array wf_istft(wf_array spectrum, int64_t length, const wf_stft_options *options);
-
-// The squared magnitude of wf_stft, as float32.
+// The squared magnitude of wf_stft (fft.h), as float32.
 WF_API wf_array wf_spectrogram(wf_array signal, int64_t length, const wf_stft_options *options);
 
 typedef enum wf_mel_scale {
@@ -99,8 +80,6 @@ WF_API wf_array wf_normalize_loudness(wf_array audio, int64_t sample_rate, doubl
 
 #ifdef WF_SUGAR
 #define wf_window(...) WF_CALL_2(wf_window, wf_window_options, __VA_ARGS__, )
-#define wf_stft(...) WF_CALL_2(wf_stft, wf_stft_options, __VA_ARGS__, )
-#define wf_istft(...) WF_CALL_2(wf_istft, wf_stft_options, __VA_ARGS__, )
 #define wf_spectrogram(...) WF_CALL_2(wf_spectrogram, wf_stft_options, __VA_ARGS__, )
 #define wf_mel_filters(...) WF_CALL_2(wf_mel_filters, wf_mel_options, __VA_ARGS__, )
 #define wf_kaldi_filter_bank(...) WF_CALL_2(wf_kaldi_filter_bank, wf_kaldi_options, __VA_ARGS__, )

@@ -214,6 +214,27 @@ static void unique(const tensor *x, tensor *y, form *f) {
   }
 }
 
+static void call_unique_sized(const wf_array *x, wf_array *y, form *f) {
+  y[0] = wf_unique_sized(x[0], option(f, "size", 0), f->input_count > 1 ? x[1] : NULL,
+                         .first = &y[1], .inverse = &y[2], .counts = &y[3]);
+}
+
+static void unique_sized(const tensor *x, tensor *y, form *f) {
+  tensor all[4];
+  unique(x, all, f);
+  int64_t size = option(f, "size", 0);
+  for (int i = 0; i < 4; i++) y[i] = i == 2 ? all[i] : zeros(all[i].dtype, DIMS(size));
+  for (int64_t i = 0; i < size; i++) {
+    bool is_used = i < all[0].size;
+    y[0].at[i] = is_used ? all[0].at[i] : f->input_count > 1 ? x[1].at[0] : all[0].at[0];
+    if (all[0].size) y[1].at[i] = all[1].at[is_used ? i : 0];
+    if (is_used) y[3].at[i] = all[3].at[i];
+  }
+  for (int64_t i = 0; i < x->size; i++) {
+    if (y[2].at[i].integer >= size) y[2].at[i] = number(size ? (double)size - 1 : 0);
+  }
+}
+
 #define STARTS \
   { .dtype = WF_INT32, .fill = fill_starts }
 #define DISTINCT_STARTS \
@@ -295,6 +316,11 @@ static const row blocks[] = {
     {"nonzero", .call = call_nonzero, .reference = nonzero, .dtypes = ALL_DTYPES,
      .forms = FORMS("(3,4,5)", "(19)", "(2,0)", "() fails=value"), .inputs = {{.has_ties = true}},
      .no_vmap = SHAPE_FROM_DATA},
+    {"unique_sized", .call_many = call_unique_sized, .reference_many = unique_sized,
+     .output_count = 4, .dtypes = REALS, .inputs = {{.has_ties = true}}, .any_zero_sign = true,
+     .forms = FORMS("(3,4) size=14", "(9) size=2", "(5) () size=7", "() size=1", "(4) size=0",
+                    "(0) () size=2", "(0) size=2 fails=value", "(3) size=-1 fails=value",
+                    "(3) (2) size=2 fails=value")},
     {"unique", .call_many = call_unique, .reference_many = unique, .output_count = 4,
      .dtypes = REALS, .forms = FORMS("(5,9)", "()", "(0,2)"), .inputs = {{.has_ties = true}},
      .any_zero_sign = true, .no_vmap = SHAPE_FROM_DATA},
