@@ -153,7 +153,6 @@ static const PyType_Slot own_slots[] = {
     {Py_tp_init, initialise},
     {Py_tp_dealloc, deallocate},
     {Py_tp_hash, hash},
-    {Py_tp_repr, array_repr},
     {Py_tp_getset, attributes},
     {Py_tp_methods, methods},
     {Py_tp_members, members},

@@ -8,10 +8,14 @@ static bool are_ready(const wf_array *list, size_t count) {
   return true;
 }
 
+// Between two waits, Python's signal handlers run. If one raises, the work goes on unawaited.
 bool evaluate(const wf_array *list, size_t count) {
-  wf_status failure =
-      are_ready(list, count) ? wf_eval(list, count) : WITHOUT_GIL(wf_eval(list, count));
-  return failure ? raise_failure() != NULL : PyErr_CheckSignals() == 0;
+  if (are_ready(list, count)) return !wf_eval(list, count) || raise_failure();
+  for (bool is_done = false; !is_done;) {
+    if (WITHOUT_GIL(wf_eval_within(list, count, 0.1, &is_done))) return raise_failure();
+    if (PyErr_CheckSignals()) return false;
+  }
+  return true;
 }
 
 static bool collect(PyObject *tree, PyObject *found) {

@@ -116,7 +116,8 @@ static PyObject *load(PyObject *file, wf_file_format format) {
   const char *path = PyBytes_Check(file) ? text_in(file) : NULL;
   if (PyErr_Occurred()) return NULL;
   wf_reader reader = {sizeof reader, read_piece, file, "the file"};
-  const wf_load_options *options = WF_OPTIONS(wf_load_options, .format = format);
+  const wf_load_options *options =
+      WF_OPTIONS(wf_load_options, .format = format, .mlx_weights = true);
   wf_dict *dict = path ? WITHOUT_GIL((wf_load)(path, options)) : (wf_load_from)(&reader, options);
   PyObject *contents = dict ? new_contents(dict) : raise_failure();
   wf_dict_free(dict);

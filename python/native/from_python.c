@@ -46,6 +46,19 @@ wf_array operand_of(PyObject *object) {
   return item ? weak_number(item) : NULL;
 }
 
+static int category_of(wf_dtype dtype) {
+  return dtype == WF_BOOL ? 0 : wf_dtype_is_integer(dtype) ? 1 : wf_dtype_is_float(dtype) ? 2 : 3;
+}
+
+wf_array beside(PyObject *object, wf_array operand, wf_array other) {
+  if (Py_IS_TYPE(object, array_type) || !wf_ndim(operand) || is_array(object) ||
+      !PyObject_CheckBuffer(object))
+    return operand;
+  wf_dtype dtype = wf_dtype_of(other);
+  return category_of(dtype) < category_of(wf_dtype_of(operand)) ? operand
+                                                                : wf_astype(operand, dtype);
+}
+
 static bool is_nested(PyObject *object) { return PyList_Check(object) || PyTuple_Check(object); }
 
 // Borrowed.

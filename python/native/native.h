@@ -92,6 +92,10 @@ extern const PyType_Slot operator_slots[], subscript_slots[];
 // without raising.
 wf_array operand_of(PyObject *object);
 
+// The operand that `object` gave, as it meets `other`. NumPy's arrays are weak, as in MLX: they
+// take the other's dtype, unless that is of a lower category.
+wf_array beside(PyObject *object, wf_array operand, wf_array other);
+
 // What array(object, dtype) holds.
 wf_array array_of(PyObject *object, wf_dtype dtype);
 
@@ -99,7 +103,6 @@ wf_array array_of(PyObject *object, wf_dtype dtype);
 
 PyObject *array_item(PyObject *self, PyObject *unused);
 PyObject *array_tolist(PyObject *self, PyObject *unused);
-PyObject *array_repr(PyObject *self);
 
 // buffer.c
 

@@ -47,7 +47,7 @@ OP(arange, (start, stop, step, dtype),
 static PyObject *meshgrid(arrays axes, bool sparse, bool as_matrix) {
   arrays grids = new_arrays(axes.count);
   wf_meshgrid(axes.items, grids.count, grids.items, .sparse = sparse, .matrix_indexing = as_matrix);
-  return new_list(grids);
+  return new_tuple(grids);
 }
 
 FUNCTION(meshgrid, (arrays, sparse, indexing),

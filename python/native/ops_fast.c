@@ -47,3 +47,11 @@ OP(scaled_dot_product_attention, (q, k, v, scale, window_size, mask, sinks),
    attend(ARRAY(q), ARRAY(k), ARRAY(v), OBJECT(mask),
           (wf_attention_options){
               .scale = MAYBE_REAL(scale), .window = INT(window_size), .sinks = ARRAY(sinks)}))
+
+FUNCTION(gated_delta_update, (q, k, v, gamma, beta, initial_state, mask), ({
+           wf_array results[2];
+           results[0] = wf_gated_delta(ARRAY(q), ARRAY(k), ARRAY(v), ARRAY(gamma), ARRAY(beta),
+                                       .initial_state = ARRAY(initial_state), .mask = ARRAY(mask),
+                                       .final_state = results + 1);
+           new_list((arrays){results, 2});
+         }))

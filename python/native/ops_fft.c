@@ -24,3 +24,14 @@ OP(fftshift, (a, axes), wf_fftshift(ARRAY(a), .axes = INTS(axes)))
 OP(ifftshift, (a, axes), wf_ifftshift(ARRAY(a), .axes = INTS(axes)))
 OP(fftfreq, (n, d), wf_fftfreq(INT(n), REAL(d)))
 OP(rfftfreq, (n, d), wf_rfftfreq(INT(n), REAL(d)))
+
+#define FRAMING                                                                      \
+  .hop = POSITIVE(hop_length), .window = ARRAY(window), .uncentered = !FLAG(center), \
+  .two_sided = !FLAG(onesided), NORM
+#define PADDING CHOICE(pad_mode, "reflect", "constant", "edge")
+
+OP(stft_by_frame, (x, n_fft, hop_length, window, center, pad_mode, norm, onesided),
+   wf_stft(ARRAY(x), INT(n_fft), FRAMING, .pad_with_zeros = PADDING == 1,
+           .pad_with_edges = PADDING == 2))
+OP(istft_by_frame, (x, n_fft, hop_length, window, center, norm, onesided, length),
+   wf_istft(ARRAY(x), INT(n_fft), FRAMING, .samples = POSITIVE(length)))

@@ -2,7 +2,8 @@
 #include "binding.h"
 
 #define UNARY(name) OP(name, (a), wf_##name(ARRAY(a)))
-#define BINARY(name) OP(name, (a, b), wf_##name(ARRAY(a), ARRAY(b)))
+#define PAIR beside(OBJECT(a), ARRAY(a), ARRAY(b)), beside(OBJECT(b), ARRAY(b), ARRAY(a))
+#define BINARY(name) OP(name, (a, b), (wf_##name)(PAIR))
 
 UNARY(abs)
 UNARY(arccos)
@@ -72,9 +73,9 @@ BINARY(not_equal)
 BINARY(power)
 BINARY(remainder)
 BINARY(right_shift)
-OP(subtract, (a, b), wf_sub(ARRAY(a), ARRAY(b)))
-OP(multiply, (a, b), wf_mul(ARRAY(a), ARRAY(b)))
-OP(divide, (a, b), wf_div(ARRAY(a), ARRAY(b)))
+OP(subtract, (a, b), (wf_sub)(PAIR))
+OP(multiply, (a, b), (wf_mul)(PAIR))
+OP(divide, (a, b), (wf_div)(PAIR))
 
 static PyObject *divmod(wf_array a, wf_array b) {
   wf_array results[2];
@@ -84,6 +85,7 @@ static PyObject *divmod(wf_array a, wf_array b) {
 
 FUNCTION(divmod, (a, b), divmod(ARRAY(a), ARRAY(b)))
 OP(astype, (a, dtype), wf_astype(ARRAY(a), DTYPE(dtype)))
+OP(astype_method, (a, dtype), wf_astype(ARRAY(a), DTYPE(dtype)))
 OP(round, (a, decimals), wf_round(ARRAY(a), .decimals = SMALL(decimals)))
 OP(clip, (a, a_min, a_max), wf_clip(ARRAY(a), ARRAY(a_min), ARRAY(a_max)))
 OP(where, (condition, x, y), wf_where(ARRAY(condition), ARRAY(x), ARRAY(y)))

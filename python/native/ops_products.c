@@ -14,6 +14,16 @@ OP(contract, (a, b, count, a_axes, b_axes),
 OP(einsum, (subscripts, operands), wf_einsum(TEXT(subscripts), SPREAD(operands)))
 OP(hadamard_transform, (a, scale), wf_hadamard_transform(ARRAY(a), .scale = MAYBE_REAL(scale)))
 
+static PyObject *einsum_order(const char *subscripts, arrays operands) {
+  int(*pairs)[2] = scratch(operands.count, sizeof *pairs);
+  if (!pairs || wf_einsum_order(subscripts, operands.items, operands.count, pairs))
+    return raise_failure();
+  return new_array(wf_from_data(pairs, 2 * (operands.count - 1), WF_INT32,
+                                WF_SHAPE((int64_t)operands.count - 1, 2)));
+}
+
+FUNCTION(einsum_order, (subscripts, operands), einsum_order(TEXT(subscripts), ARRAYS(operands)))
+
 #define PICKED .lhs_indices = ARRAY(lhs_indices), .rhs_indices = ARRAY(rhs_indices)
 
 OP(gather_mm, (a, b, lhs_indices, rhs_indices), wf_gather_mm(ARRAY(a), ARRAY(b), PICKED))
@@ -42,6 +52,7 @@ static wf_ints for_each_axis(wf_array input, wf_ints given, int64_t room[3]) {
   OP(name, (input, weight, stride, padding, dilation, output_padding, groups), \
      wf_##name(ARRAY(input), ARRAY(weight), WINDOW, .output_paddings = EACH(output_padding)))
 
+OP(convolve, (a, v, mode), wf_convolve(ARRAY(a), ARRAY(v), CHOICE(mode, "full", "same", "valid")))
 CONVOLUTION(conv1d)
 CONVOLUTION(conv2d)
 CONVOLUTION(conv3d)

@@ -15,17 +15,11 @@ REDUCTION(median)
 REDUCTION(logsumexp)
 REDUCTION(count_nonzero)
 
-// The array API's name for ddof is `correction`.
-static double either(double ddof, wf_optional_float correction) {
-  if (correction.is_set && ddof)
-    PyErr_SetString(PyExc_ValueError, "ddof and correction cannot both be given");
-  return correction.is_set ? correction.value : ddof;
-}
-
+// `correction` is the array API's name for ddof.
 #define SPREAD_OF(name)                                                  \
   OP(name, (a, axis, keepdims, ddof, correction),                        \
      wf_##name(ARRAY(a), .axes = INTS(axis), .keepdims = FLAG(keepdims), \
-               .ddof = either(REAL(ddof), MAYBE_REAL(correction))))
+               .ddof = IS_GIVEN(correction) ? REAL(correction) : REAL(ddof)))
 
 SPREAD_OF(var)
 SPREAD_OF(std)
@@ -55,3 +49,20 @@ OP(argpartition, (a, kth, axis),
 OP(topk, (a, k, axis), wf_topk(FLAT_WITHOUT_AXIS(a), INT(k), .axis = MAYBE_INT(axis)))
 OP(searchsorted, (sorted_sequence, values, side),
    wf_searchsorted(ARRAY(sorted_sequence), ARRAY(values), .right = CHOICE(side, "left", "right")))
+
+// The values, and then whichever of the other three results are wanted, in MLX's dtypes.
+static PyObject *unique(wf_array a, int64_t size, wf_array fill, const bool wanted[3]) {
+  static const wf_dtype dtypes[] = {WF_UINT32, WF_UINT32, WF_INT32};
+  wf_array others[3], results[4];
+  results[0] =
+      wf_unique_sized(a, size, fill, .first = others, .inverse = others + 1, .counts = others + 2);
+  size_t count = 1;
+  for (int i = 0; i < 3; i++) {
+    if (wanted[i]) results[count++] = wf_astype(others[i], dtypes[i]);
+  }
+  return count == 1 ? new_array(results[0]) : new_tuple((arrays){results, count});
+}
+
+FUNCTION(unique, (a, size, return_index, return_inverse, return_counts, fill_value),
+         unique(ARRAY(a), INT(size), ARRAY(fill_value),
+                (bool[]){FLAG(return_index), FLAG(return_inverse), FLAG(return_counts)}))

@@ -86,13 +86,13 @@ static PyObject *unstack(wf_array a, int axis) {
   short_list room;
   arrays parts = room_for_parts(a, axis, wf_dim(a, axis), &room);
   wf_unstack(a, parts.items, parts.count, axis);
-  return new_list(parts);
+  return new_tuple(parts);
 }
 
 static PyObject *broadcast(arrays inputs) {
   arrays results = new_arrays(inputs.count);
   wf_broadcast_arrays(inputs.items, results.count, results.items);
-  return new_list(results);
+  return new_tuple(results);
 }
 
 // One array gives one, and any other number a list.

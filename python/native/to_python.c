@@ -1,5 +1,5 @@
 // Arrays as Python's numbers, lists and text.
-#include "native.h"
+#include "binding.h"
 
 // The dtype that an array is read as, which holds its elements exactly.
 static wf_dtype readable(wf_dtype dtype) {
@@ -63,11 +63,11 @@ PyObject *array_tolist(PyObject *self, PyObject *unused) {
   return read_array(self, wf_shape(handle_of(self)).count);
 }
 
-PyObject *array_repr(PyObject *self) {
-  WF_SCOPE;
-  wf_array a = hold(self);
-  char *text = evaluate(&a, 1) ? wf_to_string(a) : NULL;
+static PyObject *format_array(wf_array a, wf_optional_int decimals) {
+  char *text = evaluate(&a, 1) ? wf_format_array(a, .decimals = decimals) : NULL;
   PyObject *made = text ? PyUnicode_FromString(text) : raise_failure();
   free(text);
   return made;
 }
+
+FUNCTION(format_array, (a, decimals), format_array(ARRAY(a), MAYBE_INT(decimals)))

@@ -4,6 +4,10 @@ Each is caught by the class that MLX raises for the same mistake, and by Python'
 """
 
 
+class DtypeError(TypeError, ValueError, RuntimeError):
+    """A dtype that the op does not take."""
+
+
 class OutOfRangeError(IndexError, ValueError):
     """An index or an axis that the array does not have."""
 
@@ -24,7 +28,7 @@ class UnsupportedError(NotImplementedError, ValueError):
 _CLASSES: tuple[type[Exception], ...] = (
     RuntimeError,
     ValueError,
-    ValueError,
+    DtypeError,
     OutOfRangeError,
     OutOfMemoryError,
     FileError,

@@ -21,8 +21,10 @@ from weft.core._devices import *
 from weft.core._exchange import *
 from weft.core._export import *
 from weft.core._files import *
+from weft.core._inspection import NamespaceInfo as _NamespaceInfo
 from weft.core._math import *
 from weft.core._memory import *
+from weft.core._printing import *
 from weft.core._products import *
 from weft.core._quantize import *
 from weft.core._reduce import *
@@ -33,6 +35,7 @@ from weft.core._types import *
 # Programs compare this with the release of MLX that they need. Weft's own is weft.__version__.
 __version__ = "0.32.5"
 __array_api_version__ = "2025.12"
+__array_namespace_info__ = _NamespaceInfo
 
 e, inf, nan, pi = _stdlib_math.e, _stdlib_math.inf, _stdlib_math.nan, _stdlib_math.pi
 euler_gamma = 0.5772156649015329

@@ -14,12 +14,13 @@ from weft.core import _reduce, _shape  # noqa: F401 (their functions become meth
 from weft.core._declare import Operand, add_method, native
 from weft.core._exchange import DLPACK_VERSION
 from weft.core._math import negative, reciprocal
+from weft.core._printing import text_of
 
 __all__ = ["ArrayAt", "ArrayIterator", "ArrayLike"]
 
 _HOST = (1, 0)  # as a DLPack device
 _OPS = """
-    abs all any argmax argmin astype cos cummax cummin cumprod cumsum diag diagonal exp flatten log
+    abs all any argmax argmin cos cummax cummin cumprod cumsum diag diagonal exp flatten log
     log10 log1p log2 logcumsumexp logsumexp max mean min moveaxis prod reciprocal round rsqrt sin
     split sqrt square squeeze std sum swapaxes var view
 """
@@ -89,6 +90,8 @@ class ArrayLike:
 
 
 class _Methods:
+    __repr__ = text_of
+
     def __iter__(self: Any) -> ArrayIterator:
         return ArrayIterator(self)
 
@@ -156,6 +159,7 @@ def _repr_either_array(self: reprlib.Repr, x: Any, level: int) -> str:
 
 for _name in _OPS.split():
     add_method(_name, _name)
+add_method("astype", "astype_method")
 add_method("conj", "conjugate")
 add_method("reshape", "reshape_spread")
 add_method("transpose", "transpose_spread")

@@ -125,5 +125,5 @@ def meshgrid(
     sparse: bool | None = False,
     indexing: str | None = "xy",
     stream: StreamOrDevice = None,
-) -> list[array]:
+) -> tuple[array, ...]:
     """Coordinate grids. With "ij" grid i runs along axis i, and "xy" exchanges the first two."""

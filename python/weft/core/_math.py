@@ -100,7 +100,7 @@ def sign(a: Operand, /, *, stream: StreamOrDevice = None) -> array:
 
 
 @native
-def positive(a: Operand, /, *, stream: StreamOrDevice = None) -> array:
+def positive(a: array, /, *, stream: StreamOrDevice = None) -> array:
     """+a."""
 
 
@@ -110,7 +110,7 @@ def negative(a: Operand, /, *, stream: StreamOrDevice = None) -> array:
 
 
 @native
-def trunc(a: Operand, /, *, stream: StreamOrDevice = None) -> array:
+def trunc(a: array, /, *, stream: StreamOrDevice = None) -> array:
     """Rounds towards zero."""
 
 
@@ -275,7 +275,7 @@ def imag(a: Operand, /, *, stream: StreamOrDevice = None) -> array:
 
 
 @native
-def stop_gradient(a: Operand, /, *, stream: StreamOrDevice = None) -> array:
+def stop_gradient(a: array, /, *, stream: StreamOrDevice = None) -> array:
     """`a` as a constant, through which no gradient flows."""
 
 
@@ -450,6 +450,11 @@ def astype(a: array, /, dtype: Dtype, *, stream: StreamOrDevice = None) -> array
 
 
 @native
+def _astype_method(a: array, /, dtype: Dtype, stream: StreamOrDevice = None) -> array:
+    """The elements as `dtype`."""
+
+
+@native
 def round(a: Operand, /, decimals: int = 0, *, stream: StreamOrDevice = None) -> array:
     """Rounds to so many places after the point, with ties to even."""
 
@@ -480,8 +485,8 @@ def nan_to_num(
 
 @native
 def isclose(
-    a: Operand,
-    b: Operand,
+    a: array,
+    b: array,
     /,
     rtol: float = 1e-5,
     atol: float = 1e-8,
@@ -494,8 +499,8 @@ def isclose(
 
 @native
 def allclose(
-    a: Operand,
-    b: Operand,
+    a: array,
+    b: array,
     /,
     rtol: float = 1e-5,
     atol: float = 1e-8,

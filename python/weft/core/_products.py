@@ -10,8 +10,8 @@ from weft.core._declare import Ints, StreamOrDevice, native
 
 __all__ = [
     "addmm", "block_masked_mm", "conv1d", "conv2d", "conv3d", "conv_general", "conv_transpose1d",
-    "conv_transpose2d", "conv_transpose3d", "einsum", "gather_mm", "hadamard_transform", "inner",
-    "kron", "matmul", "outer", "segmented_mm", "tensordot", "vecdot",
+    "conv_transpose2d", "conv_transpose3d", "convolve", "einsum", "einsum_path", "gather_mm",
+    "hadamard_transform", "inner", "kron", "matmul", "outer", "segmented_mm", "tensordot", "vecdot",
 ]  # fmt: skip
 
 
@@ -191,6 +191,30 @@ def conv_transpose3d(
     stream: StreamOrDevice = None,
 ) -> array:
     """The adjoint of conv3d, with a weight (O, window..., C / groups)."""
+
+
+@native
+def convolve(a: array, v: array, /, mode: str = "full", *, stream: StreamOrDevice = None) -> array:
+    """NumPy's convolution of two vectors. The mode is "full", "same" or "valid"."""
+
+
+@native
+def _einsum_order(subscripts: str, operands: Sequence[array]) -> array:
+    """Pairs of operands, in which each product takes the next number."""
+
+
+def einsum_path(subscripts: str, *operands: array) -> tuple[list[tuple[int, ...]], str]:
+    """The order in which einsum multiplies, and that as text.
+
+    As in NumPy, each step takes the operands at its places from the list, and adds their product.
+    """
+    waiting = list(range(len(operands)))
+    path = []
+    for product, pair in enumerate(_einsum_order(subscripts, operands).tolist(), len(operands)):
+        path.append(tuple(sorted(map(waiting.index, pair))))
+        waiting = [number for number in waiting if number not in pair] + [product]
+    path = path or [(0,)]
+    return path, f"  Complete contraction:  {subscripts}\n                 Order:  {path}\n"
 
 
 @native

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from weft._dtypes import Dtype
 from weft._native import array
 from weft.core._declare import Ints, Operand, StreamOrDevice, native
@@ -10,7 +12,7 @@ __all__ = [
     "all", "any", "argmax", "argmin", "argpartition", "argsort", "count_nonzero", "cummax",
     "cummin", "cumprod", "cumsum", "diff", "logcumsumexp", "logsumexp", "max", "mean", "median",
     "min", "minmax", "partition", "prod", "searchsorted", "softmax", "sort", "std", "sum", "topk",
-    "var",
+    "unique", "var",
 ]  # fmt: skip
 
 
@@ -239,6 +241,25 @@ def searchsorted(
     sorted_sequence: array, values: Operand, /, side: str = "left", *, stream: StreamOrDevice = None
 ) -> array:
     """Where each value would be inserted, to the "left" or the "right" of equal elements."""
+
+
+@native
+def unique(
+    a: array,
+    /,
+    size: int,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    fill_value: Operand | None = None,
+    *,
+    stream: StreamOrDevice = None,
+) -> Any:
+    """The `size` least distinct elements, filled up with `fill_value` or else the least.
+
+    With any of the flags it gives a tuple, which adds where each first occurs, which of them each
+    element is, and how often each occurs.
+    """
 
 
 def minmax(

@@ -97,7 +97,7 @@ def broadcast_to(a: Operand, /, shape: Sequence[int], *, stream: StreamOrDevice 
 
 
 @native
-def broadcast_arrays(*arrays: array, stream: StreamOrDevice = None) -> list[array]:
+def broadcast_arrays(*arrays: array, stream: StreamOrDevice = None) -> tuple[array, ...]:
     """Each array in the shape that they have together."""
 
 
@@ -148,7 +148,7 @@ def split(
 
 
 @native
-def unstack(x: array, /, *, axis: int = 0, stream: StreamOrDevice = None) -> list[array]:
+def unstack(x: array, /, *, axis: int = 0, stream: StreamOrDevice = None) -> tuple[array, ...]:
     """The slices along an axis, without that axis."""
 
 

@@ -78,6 +78,8 @@ def can_cast(from_: array | Dtype, to: Dtype) -> bool:
 class finfo:
     """The limits of a float dtype, or of the parts of complex64."""
 
+    __slots__ = ("bits", "dtype", "eps", "max", "min", "smallest_normal")
+
     def __init__(self, dtype: Dtype | array, /) -> None:
         self.dtype = float32 if _dtype_of(dtype) is complex64 else _dtype_of(dtype)
         if self.dtype not in _LAYOUTS:
@@ -95,6 +97,8 @@ class finfo:
 
 class iinfo:
     """The limits of an integer dtype."""
+
+    __slots__ = ("bits", "dtype", "max", "min")
 
     def __init__(self, dtype: Dtype | array, /) -> None:
         self.dtype = _dtype_of(dtype)

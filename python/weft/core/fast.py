@@ -55,3 +55,20 @@ def scaled_dot_product_attention(
     stream: StreamOrDevice = None,
 ) -> array:
     """softmax(scale * q @ k.mT + mask) @ v. The mask is an array or "causal"."""
+
+
+@native
+def gated_delta_update(
+    q: array,
+    k: array,
+    v: array,
+    gamma: array,
+    beta: array,
+    initial_state: array | None = None,
+    mask: array | None = None,
+    stream: StreamOrDevice = None,
+) -> list[array]:
+    """The gated delta rule over (batch, positions, heads, width): its results and last state.
+
+    At each position the state S decays by `gamma`, gains beta * (v - S k) k^T, and gives S q.
+    """

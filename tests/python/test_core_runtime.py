@@ -1,0 +1,413 @@
+"""weft.core among the rest of Python: threads, signals, memory, files, and the launcher."""
+
+import gc
+import io
+import pickle
+import reprlib
+import shutil
+import subprocess
+import sys
+import time
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import gguf
+import ml_dtypes
+import numpy as np
+import pytest
+from binding import ROOT
+from twins import assert_same, environment, theirs
+from twins import ours as mx
+
+
+def python(*arguments, **variables):
+    done = subprocess.run(
+        [sys.executable, *arguments],
+        env=environment(**variables),
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_launcher_gives_mlx_nn_our_arrays(tmp_path):
+    (tmp_path / "beside.py").write_text("RATE = 0.1")
+    (tmp_path / "train.py").write_text("""
+import sys, beside, weft.core
+import mlx.core as mx, mlx.nn as nn, mlx.optimizers as optim
+from mlx.core.fast import rms_norm
+from functools import partial
+
+mx.random.seed(0)
+model = nn.Sequential(nn.Linear(2, 8), nn.Dropout(0.1), nn.Linear(8, 1))
+optimizer = optim.Adam(beside.RATE)
+x = mx.random.normal((32, 2))
+state = [model.state, optimizer.state, mx.random.state]
+
+@partial(mx.compile, inputs=state, outputs=state)
+def step(x):
+    loss, gradients = nn.value_and_grad(model, lambda: nn.losses.mse_loss(model(x), x[:, :1]))()
+    optimizer.update(model, gradients)
+    return loss
+
+print(mx is weft.core, sys.argv[1:], __name__)
+for _ in range(5):
+    print(step(x).item())
+""")
+    script = str(tmp_path / "train.py")
+    first, *got = python("-m", "weft.mlx", script, "--flag", MLX_DISABLE_COMPILE="").splitlines()
+    assert first == "True ['--flag'] __main__"
+    want = python(script).splitlines()[1:]
+    np.testing.assert_allclose(list(map(float, got)), list(map(float, want)), 1e-4)
+
+
+def test_programs_can_be_told_that_metal_is_there():
+    code = (
+        "import mlx.core as mx; print(mx.metal.is_available(), mx.default_device(), mx.ones(1) + 1)"
+    )
+    assert (
+        python("-m", "weft.mlx", "--metal", "-c", code)
+        == "True Device(gpu, 0) array([2], dtype=float32)\n"
+    )
+
+
+def test_installing_after_mlx_is_imported_is_refused():
+    import weft.mlx
+
+    with pytest.raises(RuntimeError, match="imported already"):
+        weft.mlx.install()
+
+
+def test_other_threads_run_during_an_eval_and_one_can_interrupt_it():
+    python(
+        "-c",
+        """
+import os, signal, threading, weft.core as mx
+a = mx.ones((2048, 2048))
+for _ in range(3000):  # minutes of work
+    a = a @ a
+threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    mx.eval(a)
+except KeyboardInterrupt:
+    assert mx.sum(mx.ones(3, stream=(s := mx.new_stream(mx.cpu))), stream=s).item() == 3
+else:
+    raise SystemExit("the eval was not interrupted")
+""",
+        WEFT_DEVICE="cpu",
+        WEFT_THREADS="1",
+    )
+
+
+def test_a_child_of_fork_computes():
+    python(
+        "-c",
+        """
+import multiprocessing, weft.core as mx
+a = mx.ones((300, 300))
+mx.async_eval(b := a @ a)
+def total(n):
+    return (b @ a).sum() * n
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    assert all(abs(x.item() / 300**4 - 2) < 1e-5 for x in pool.map(total, [2, 2]))
+""",
+        WEFT_DEVICE="cpu",
+    )
+
+
+@pytest.mark.skipif(not shutil.which("mpirun"), reason="needs openmpi-bin")
+def test_two_processes_exchange_arrays():
+    code = """
+import weft.core as mx, weft.core.distributed as d
+group = d.init(strict=True)
+rank, x = group.rank(), mx.array([1, 2]) + 10 * group.rank()
+found = [op(x).tolist() for op in (d.all_sum, d.all_max, d.all_min, d.all_gather, d.sum_scatter)]
+assert found == [[12, 14], [11, 12], [1, 2], [1, 2, 11, 12], [12 + 2 * rank]]
+assert (d.recv_like(x, 0) if rank else d.send(x, 1)).tolist() == [1, 2]
+assert group.split(0, 1 - rank).rank() == 1 - rank and group.split(rank).size() == 1
+"""
+    launch = ROOT / "tests" / "distributed" / "launch.sh"
+    subprocess.run([launch, "2", sys.executable, "-c", code], env=environment(), check=True)
+
+
+def test_threads_share_arrays_and_compiled_functions():
+    base = mx.arange(1000.0).sqrt()
+    scaled = mx.compile(lambda a, n: mx.grad(lambda b: (b * b).sum() * n)(a))
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda n: scaled(base, n % 3)[4].item(), range(60)))
+    assert found == [4.0 * (n % 3) for n in range(60)]
+
+
+def test_the_default_device_is_for_all_threads_and_a_context_for_one():
+    first = mx.default_device()
+    other = mx.gpu if first == mx.cpu else mx.cpu
+    with ThreadPoolExecutor(1) as pool:
+        with mx.stream(stream := mx.new_thread_unsafe_stream(other)):
+            assert (mx.default_device(), mx.default_stream(other)) == (other, stream)
+            assert pool.submit(mx.default_device).result() == first
+        assert mx.default_device() == first and mx.default_stream(other) != stream
+        mx.set_default_device(other)
+        assert pool.submit(lambda: (mx.default_device(), mx.ones(2).sum().item())).result() == (
+            other,
+            2,
+        )
+    mx.set_default_device(first)
+    mx.set_default_stream(stream)
+    assert mx.default_stream(other) == stream
+    mx.clear_streams()
+    assert mx.default_stream(other) != stream
+    assert mx.device_info().keys() == theirs.device_info().keys()
+    assert mx.cuda.is_available() == (mx.device_info(mx.gpu)["architecture"] == "cuda")
+
+
+class ChosenError(Exception):
+    pass
+
+
+def fail(*_):
+    raise ChosenError
+
+
+def with_failing_rule(rule):
+    function = mx.custom_function(lambda a: a.sum())
+    getattr(function, rule)(fail)
+    return function
+
+
+@pytest.mark.parametrize("transformed", [
+    mx.grad(fail), mx.vmap(fail), mx.compile(fail), mx.checkpoint(fail),
+    mx.grad(mx.vmap(mx.compile(fail))),
+    lambda a: mx.vjp(fail, [a], [a]), lambda a: mx.jvp(fail, [a], [a]),
+    mx.grad(lambda a: with_failing_rule("vjp")(a) + with_failing_rule("vjp")(a)),
+    lambda a: mx.jvp(with_failing_rule("jvp"), [a], [a]), mx.vmap(with_failing_rule("vmap")),
+])  # fmt: skip
+def test_an_exception_passes_through_a_transform_and_leaves_no_trace(transformed):
+    with pytest.raises(ChosenError):
+        transformed(mx.ones(2))
+    assert mx.grad(mx.square)(mx.array(3.0)).item() == 6
+
+
+@pytest.fixture
+def compiling():
+    mx.enable_compile()
+    yield
+    mx.disable_compile()
+
+
+def test_compile_traces_once_for_each_kind_of_call_and_carries_state(compiling):
+    state, traces = {"total": mx.array(0.0)}, []
+
+    @partial(mx.compile, inputs=state, outputs=state)
+    def add(a, factor):
+        traces.append(a.shape)
+        state["total"] += a.sum() * factor
+        return mx.random.uniform()
+
+    draws = [
+        add(mx.ones(n), factor).item() for n, factor in [(2, 1), (2, 1), (3, 1), (2, 10), (3, 1)]
+    ]
+    assert (state["total"].item(), traces, len(set(draws))) == (30, [(2,), (3,), (2,)], 5)
+    with pytest.raises(ValueError, match="not object"):
+        add(mx.ones(2), object())
+    with pytest.raises(ValueError):
+        mx.compile(lambda a: a.item())(mx.ones(1))
+    with pytest.raises(ChosenError):
+        mx.compile(fail, state)()
+    assert state["total"].item() == 30
+
+
+def test_memory_stays_flat_and_a_cache_is_written_in_place():
+    cache = mx.zeros((256, 1024))
+    function = mx.custom_function(mx.sin)
+    function.vjp(lambda primal, cotangent, output: cotangent)
+    mx.eval(cache)
+    gc.collect()
+    before = mx.get_active_memory()
+    mx.reset_peak_memory()
+    for step in range(50):
+        cache[step] = mx.grad(lambda a: function(a).sum())(mx.ones(1024))
+        mx.eval(cache[: step + 1].sum())
+    assert mx.get_peak_memory() - before < cache.nbytes / 4
+    assert mx.get_active_memory() - before < 4096 and cache.sum().item() == 50 * 1024
+
+
+def test_limits_and_settings_are_remembered():
+    for set_limit in mx.set_memory_limit, mx.set_wired_limit, mx.set_cache_limit:
+        earlier = set_limit(1 << 20)
+        assert set_limit(earlier) == 1 << 20
+    mx.clear_cache()
+    assert mx.get_cache_memory() == 0 < mx.get_memory_limit()
+    mx.config.update("SOME_SETTING", 3)
+    mx.set_printoptions(1)
+    text = repr(mx.array(0.26))
+    mx.set_printoptions()
+    assert (mx.config.get("SOME_SETTING", 0), text) == (3, "array(0.3, dtype=float32)")
+    with pytest.raises(MemoryError):
+        mx.eval(mx.ones(1 << 46))
+
+
+def test_metal_has_the_older_names_of_the_memory_functions_and_no_captures():
+    older = [
+        mx.metal.get_active_memory,
+        mx.metal.get_peak_memory,
+        mx.metal.reset_peak_memory,
+        mx.metal.get_cache_memory,
+        mx.metal.set_memory_limit,
+        mx.metal.set_cache_limit,
+        mx.metal.set_wired_limit,
+        mx.metal.clear_cache,
+    ]
+    assert all(function is getattr(mx, function.__name__) for function in older)
+    assert (mx.metal.device_info(), mx.metal.stop_capture()) == ({}, None)
+    with pytest.raises(RuntimeError, match="WEFT_TRACE"):
+        mx.metal.start_capture("capture")
+
+
+def test_numpy_shares_our_memory_which_outlasts_assignments():
+    a = mx.arange(12).reshape(3, 4)[::-1, ::2]
+    first, second = np.asarray(a), np.from_dlpack(a)
+    assert np.shares_memory(first, second) and not (first.flags.writeable or second.flags.writeable)
+    a[:] = 0
+    mx.eval(a)
+    del a
+    assert first.tolist() == second.tolist() == [[8, 10], [4, 6], [0, 2]]
+
+
+def test_we_share_numpys_memory_for_as_long_as_we_need_it():
+    source = np.arange(6, dtype=np.float32)
+    alive = weakref.ref(source)
+    shared, copied = mx.from_dlpack(source), mx.array(source)
+    assert np.shares_memory(np.asarray(shared), source)
+    assert not np.shares_memory(np.asarray(copied), source)
+    total = shared.sum()
+    del source, shared
+    assert alive() is not None
+    mx.async_eval(total)
+    assert total.item() == 15
+    # The worker lets go just after it has ended the work, and the next call frees the source.
+    deadline = time.monotonic() + 10
+    while alive() is not None and time.monotonic() < deadline:
+        mx.synchronize()
+    assert alive() is None
+
+
+def test_arrays_come_from_what_mlx_refuses_too():
+    assert mx.array(np.array([1.5], ml_dtypes.bfloat16)).dtype == mx.bfloat16
+    assert mx.array(np.arange(2, dtype=">i4")).tolist() == [0, 1]
+    assert mx.array([np.ones(1), [np.float32(2)]]).tolist() == [[1], [2]]
+    assert mx.array(2**64 - 1).item() == 2**64 - 1
+    assert mx.array(theirs.ones(2, theirs.bfloat16)).tolist() == [1, 1]
+    cycle = []
+    cycle.append(cycle)
+    for bad in (2**64, [-1, 2**63], cycle, np.array(["a"])):
+        with pytest.raises(ValueError):
+            mx.array(bad)
+    with pytest.raises(RecursionError):
+        mx.eval(cycle)
+
+
+def test_an_index_out_of_range_is_an_error():
+    a = mx.arange(3)
+    for read in (lambda: a[3], lambda: a[-(2**70)], lambda: a[mx.array([3])].tolist()):
+        with pytest.raises(IndexError):
+            read()
+    assert list(reversed(a))[0].item() == 2  # noqa: RUF015
+
+
+def test_arrays_and_functions_behave_as_python_objects():
+    class Tagged(mx.array):
+        tag = "mine"
+
+    a = Tagged([1, 2])
+    assert (a + 1).tolist() == [2, 3] and weakref.ref(a)() is a and {a: 1}[a] == 1
+    assert reprlib.repr(mx.array(1)) == "array(1, dtype=int32)"
+    things = [mx.tanh, mx.fft.fft, mx.bool_, mx.cpu]
+    assert pickle.loads(pickle.dumps(things)) == things
+    assert a.__array_namespace__() is mx
+    assert mx.__array_namespace_info__().dtypes(kind="bool") == {"bool": mx.bool_}
+    with pytest.raises(TypeError):
+        mx.array.__new__(mx.array) + 1
+
+
+@pytest.mark.parametrize("format", ["safetensors", "gguf"])
+def test_mlx_reads_our_files_and_we_read_its(tmp_path, format):
+    for writer in mx, theirs:
+        arrays, metadata = {"a": writer.arange(6.0).reshape(2, 3).T}, {"text": "é"}
+        if format == "gguf":
+            metadata |= {"texts": ["a", "b"], "number": writer.array(3), "list": writer.ones(2)}
+        save = writer.save_gguf if format == "gguf" else writer.save_safetensors
+        save(tmp_path / "file", arrays, metadata)
+        path = tmp_path / f"file.{format}"
+        assert_same(mx.load(path, return_metadata=True), theirs.load(path, return_metadata=True))
+
+
+def test_quantised_gguf_tensors_load_as_in_mlx(tmp_path):
+    writer = gguf.GGUFWriter(tmp_path / "q.gguf", "none")
+    for kind in gguf.GGMLQuantizationType.Q4_0, gguf.GGMLQuantizationType.Q8_0:
+        blocks = gguf.quantize(np.sin(np.arange(128, dtype=np.float32)).reshape(2, 64), kind)
+        writer.add_tensor(f"{kind.name}.weight", blocks, raw_dtype=kind)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    assert_same(mx.load(tmp_path / "q.gguf"), theirs.load(tmp_path / "q.gguf"))
+
+
+def test_a_file_objects_own_exception_is_what_is_raised():
+    class Broken(io.RawIOBase):
+        read = write = fail
+
+    with pytest.raises(ChosenError):
+        mx.save(Broken(), mx.ones(2))
+    with pytest.raises(ChosenError):
+        mx.load(Broken(), format="npy")
+
+
+def test_exported_functions_load_with_their_signatures(tmp_path):
+    path, weight = tmp_path / "f.mlxfn", mx.array([1.0, 2.0])
+    mx.export_function(
+        path,
+        lambda a, b: (a @ weight, -b),
+        mx.ones((3, 2)),
+        b=mx.array(1),
+        shapeless=True,
+        metadata="text",
+    )
+    function, metadata = mx.import_function(path, return_metadata=True)
+    assert [a.tolist() for a in function(mx.ones((4, 2)), b=mx.array(5))] == [[3] * 4, -5]
+    assert metadata == "text"
+    with mx.exporter(path, mx.sum) as exporter:
+        exporter(mx.ones(2))
+        exporter((mx.ones(3, mx.int32),))
+    function = mx.import_function(path)
+    assert [function(a)[0].item() for a in (weight, mx.arange(3))] == [3, 3]
+    with pytest.raises(ValueError, match="no signature"):
+        function(mx.ones(4))
+    mx.export_to_dot(text := io.StringIO(), result=weight.exp())
+    assert text.getvalue().startswith("digraph") and "result" in text.getvalue()
+
+
+def test_a_metal_kernel_runs_and_cuda_needs_source():
+    source = "uint i = thread_position_in_grid.x; out[i] = T(a[i]) * N + shift;"
+    kernel = mx.fast.metal_kernel("scale", ["a", "shift"], ["out"], source)
+    launch = {
+        "output_shapes": [(4,)],
+        "output_dtypes": [mx.float32],
+        "grid": (3, 1, 1),
+        "threadgroup": (3, 1, 1),
+    }
+    (out,) = kernel(
+        inputs=[mx.arange(3), 0.5], template=[("T", mx.float32), ("N", 2)], init_value=9, **launch
+    )
+    assert out.tolist() == [0.5, 2.5, 4.5, 9]
+    with pytest.raises(ValueError, match="CUDA"):
+        mx.eval(
+            mx.fast.cuda_kernel("k", [], ["out"], "out[0] = 1;")(inputs=[], stream=mx.cpu, **launch)
+        )
+    with pytest.raises(NotImplementedError):
+        mx.fast.precompiled_cuda_kernel(
+            name="k", compiled_source=b"", inputs=[], scalars=[], **launch
+        )
