@@ -83,7 +83,7 @@ static wf_array products(void) {
 
 // Each factor runs along the depth and across it, in octets and not.
 static wf_array half_products(void) {
-  wf_array layer = wf_add(wf_matmul(HALVES(1288, 72), HALVES(72, 1320)), HALVES(1320));
+  wf_array layer = wf_add(wf_matmul(HALVES(1288, 72), HALVES(72, 2568)), HALVES(2568));
   wf_array first = whole_numbers(WF_INT32, WF_SHAPE(3), 0, 1);
   return joined(
       WF_ARRAYS(layer, wf_matmul(wf_transpose(HALVES(43, 1288)), wf_transpose(HALVES(1321, 43))),

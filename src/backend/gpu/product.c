@@ -26,6 +26,11 @@ static const tiling matrix_tilings[TILING_COUNT] = {{128, 128, 32, 4, 2},
                                                     {16, 64, 64, 1, 1},
                                                     {32, 32, 64, 1, 1}};
 
+// NVIDIA's GLSL compiler takes so many registers for the first of those that only one group is
+// resident, which may then as well be larger. It needs more shared memory than some devices have.
+static const tiling widest_tiling = {128, 256, 32, 4, 4};
+enum { WIDEST_SHARED_BYTES = 34816 };
+
 // A group with more rounds than this is worth a second launch. Rounding errors would build up over
 // a greater depth than that.
 enum { LONG_WAIT = 4, DEEPEST_PART = 16384 };
@@ -45,18 +50,23 @@ bool wf_gpu_takes_matrices(const wf_gpu_job *job, const wf_gpu_product *product)
          product->rows > 4 && product->columns >= 16 && product->depth >= 16;
 }
 
+// Whether the tiles are mostly used, and there are enough of them for the device.
+static bool suits(const wf_gpu_target *target, const wf_gpu_product *product, tiling tile) {
+  int64_t groups = count_tiles(product, tile) * wf_max64(product->depth / 512, 1);
+  return !is_wasteful(product->rows, tile.rows) && !is_wasteful(product->columns, tile.columns) &&
+         4 * groups >= 3 * (int64_t)target->multiprocessor_count;
+}
+
 static tiling choose_tiling(const wf_gpu_job *job, const wf_gpu_product *product) {
+  const wf_gpu_target *target = job->target;
   bool has_matrices = wf_gpu_takes_matrices(job, product);
+  if (has_matrices && target->dialect == WF_GPU_GLSL &&
+      target->max_shared_bytes >= WIDEST_SHARED_BYTES && suits(target, product, widest_tiling)) {
+    return widest_tiling;
+  }
   const tiling *tilings = has_matrices ? matrix_tilings : plain_tilings;
   size_t choice = 0;
-  for (; choice + 1 < TILING_COUNT; choice++) {
-    tiling tile = tilings[choice];
-    if (is_wasteful(product->rows, tile.rows) || is_wasteful(product->columns, tile.columns)) {
-      continue;
-    }
-    int64_t groups = count_tiles(product, tile) * wf_max64(product->depth / 512, 1);
-    if (4 * groups >= 3 * (int64_t)job->target->multiprocessor_count) break;
-  }
+  while (choice + 1 < TILING_COUNT && !suits(target, product, tilings[choice])) choice++;
   tiling tile = tilings[choice];
   if (has_matrices) return tile;
   // Doubles take twice the shared memory.

@@ -115,7 +115,8 @@ static int count_multiprocessors(const wf_vulkan_adapter *adapter,
   return adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 64 : 8;
 }
 
-// A driver that has several sizes may run a kernel at any of them, unless it is told which.
+// A driver that has several sizes may run a kernel at any of them, unless it is told which. KHR's
+// cooperative matrices need full subgroups to be asked for even where there is one size.
 static void choose_size(wf_vulkan_adapter *adapter) {
   VkPhysicalDeviceSubgroupSizeControlPropertiesEXT sizes = {
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES_EXT};
@@ -126,7 +127,8 @@ static void choose_size(wf_vulkan_adapter *adapter) {
   wf_gpu_target *target = &adapter->target;
   int64_t size =
       wf_min64(wf_max64(WF_GPU_MATRIX_THREADS, sizes.minSubgroupSize), sizes.maxSubgroupSize);
-  if (sizes.minSubgroupSize != sizes.maxSubgroupSize) {
+  bool varies = sizes.minSubgroupSize != sizes.maxSubgroupSize;
+  if (varies || size == WF_GPU_MATRIX_THREADS) {
     VkPhysicalDeviceSubgroupSizeControlFeaturesEXT control = {
         .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES_EXT};
     read_features(adapter, &control);
@@ -134,8 +136,10 @@ static void choose_size(wf_vulkan_adapter *adapter) {
     adapter->pins_subgroups = control.subgroupSizeControl && control.computeFullSubgroups &&
                               (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
                               size <= 64 && largest_group >= 256;
-    if (!adapter->pins_subgroups) return;
-    target->max_group_size = (int)wf_min64(target->max_group_size, largest_group);
+    if (varies && !adapter->pins_subgroups) return;
+    if (largest_group < target->max_group_size && adapter->pins_subgroups) {
+      target->max_group_size = (int)largest_group;
+    }
   }
   target->subgroup_size = (int)size;
 }
@@ -176,8 +180,9 @@ static wf_gpu_matrices choose_matrices(const wf_vulkan_adapter *adapter,
                                        const extension_list *extensions) {
   if (adapter->target.subgroup_size != WF_GPU_MATRIX_THREADS || adapter->target.whole_words)
     return WF_GPU_NO_MATRICES;
-  wf_gpu_matrices form =
-      wf_vulkan_compiles_khr_matrices() ? WF_GPU_KHR_MATRICES : WF_GPU_NV_MATRICES;
+  wf_gpu_matrices form = adapter->pins_subgroups && wf_vulkan_compiles_khr_matrices()
+                             ? WF_GPU_KHR_MATRICES
+                             : WF_GPU_NV_MATRICES;
   for (; form >= WF_GPU_NV_MATRICES; form--) {
     if (has_extension(extensions, forms[form].extension) && has_matrix_features(adapter, form) &&
         has_matrix_shape(adapter, form)) {

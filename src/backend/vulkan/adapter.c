@@ -23,22 +23,30 @@ static void link_features(feature_chain *chain) {
       .v12 = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES}};
 }
 
-// Reads go to a queue that only copies, which has an engine of its own, or else to any other.
+// The first of the families that can do all that is `wanted` and nothing `unwanted`, or else
+// `other`.
+static uint32_t find_family(const VkQueueFamilyProperties *families, uint32_t count,
+                            VkQueueFlags wanted, VkQueueFlags unwanted, uint32_t other) {
+  for (uint32_t i = 0; i < count; i++) {
+    if ((families[i].queueFlags & (wanted | unwanted)) == wanted) return i;
+  }
+  return other;
+}
+
+// Kernels go to a queue that does not draw, which is quicker on NVIDIA's driver. Reads go to one
+// that only copies, which has an engine of its own, or else to the first that computes.
 static bool find_queue_families(wf_vulkan_adapter *adapter) {
   VkQueueFamilyProperties families[16];
-  uint32_t count = WF_COUNT_OF(families), work = 0;
+  uint32_t count = WF_COUNT_OF(families);
   wf_vk.GetPhysicalDeviceQueueFamilyProperties(adapter->handle, &count, families);
-  while (work < count && !(families[work].queueFlags & VK_QUEUE_COMPUTE_BIT)) work++;
-  if (work == count) return false;
-  adapter->queue_family = adapter->read_family = work;
-  adapter->timestamp_bits = families[work].timestampValidBits;
-  for (uint32_t i = 0; i < count; i++) {
-    VkQueueFlags kinds = families[i].queueFlags & ~(VkQueueFlags)VK_QUEUE_SPARSE_BINDING_BIT;
-    if (i != work && (kinds & VK_QUEUE_COMPUTE_BIT)) adapter->read_family = i;
-    if (kinds != VK_QUEUE_TRANSFER_BIT) continue;
-    adapter->read_family = i;
-    break;
-  }
+  uint32_t first = find_family(families, count, VK_QUEUE_COMPUTE_BIT, 0, count);
+  if (first == count) return false;
+  const VkQueueFlags copying =
+      VK_QUEUE_TRANSFER_BIT | VK_QUEUE_SPARSE_BINDING_BIT | VK_QUEUE_PROTECTED_BIT;
+  adapter->queue_family =
+      find_family(families, count, VK_QUEUE_COMPUTE_BIT, VK_QUEUE_GRAPHICS_BIT, first);
+  adapter->read_family = find_family(families, count, VK_QUEUE_TRANSFER_BIT, ~copying, first);
+  adapter->timestamp_bits = families[adapter->queue_family].timestampValidBits;
   return true;
 }
 
