@@ -1,5 +1,6 @@
 // WEFT_VULKAN_MASK, which makes a device offer less than it has: to test on one device what others
-// need, or to keep away from a fault in a driver.
+// need, or to keep away from a fault in a driver. It can also put plain arithmetic in the place of
+// cooperative matrices.
 #pragma once
 
 #include "backend/vulkan/adapter.h"
