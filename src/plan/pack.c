@@ -8,7 +8,7 @@
 #include "base/util.h"
 #include "plan/draft.h"
 
-enum { ARENA_ALIGNMENT = 256, LARGE_BYTES = 1 << 20, MOST_LARGE_SLOTS = 1024 };
+enum { ARENA_ALIGNMENT = 256, LARGE_BYTES = 1 << 18, MOST_LARGE_SLOTS = 1024 };
 
 static int64_t arena_size(const wf_slot *slot) {
   return wf_round_up(wf_max64(slot->bytes, 1), ARENA_ALIGNMENT);

@@ -259,6 +259,26 @@ TEST(temporaries_share_the_arena) {
   assert_true(used[0] >= BYTES && used[1] <= used[0] + BYTES);
 }
 
+// The convolution packs 2.4 MB of weights, when 4 MB are free and another 4 are still in use.
+TEST(a_workspace_borrows_a_gap_in_the_arena) {
+  enum { SIDE = 1024, CHANNELS = 256, BYTES = SIDE * SIDE * 4 };
+  wf_device device = wf_default_stream().device;
+  if (device.kind != WF_CPU) skip();
+  wf_array column = evaluated(wf_ones(WF_SHAPE(SIDE, 1), WF_FLOAT32)), row = wf_transpose(column);
+  wf_array weights = evaluated(wf_ones(WF_SHAPE(CHANNELS, 3, 3, CHANNELS), WF_FLOAT32));
+  wf_scope scope = wf_scope_open();
+  wf_array kept = wf_matmul(column, row), spent = wf_matmul(column, wf_mul(row, 2));
+  wf_array means = wf_mean(wf_reshape(spent, WF_SHAPE(1, 1, 1, CHANNELS, -1)), .axes = WF_AXES(4));
+  wf_array y = wf_conv2d(means, weights, .padding = 1);
+  wf_array least = wf_escape(wf_min(wf_mul(kept, wf_min(y))));
+  wf_scope_close(&scope);
+  assert_ok(wf_reset_peak_memory(device));
+  assert_true(wf_item(least) == 2 * CHANNELS);
+  wf_memory_usage usage = {.size = sizeof usage};
+  assert_ok(wf_get_memory_usage(device, &usage));
+  assert_in_range(usage.peak - usage.active, 2 * BYTES, 2 * BYTES + BYTES / 4);
+}
+
 static wf_array chain(const wf_array *inputs, void *length) {
   wf_array y = inputs[0];
   for (int i = 0; i < *(int *)length; i++) y = i % 2 ? wf_add(y, 1) : wf_neg(y);
@@ -297,6 +317,7 @@ int main(void) {
       cmocka_unit_test(every_link_of_a_long_chain_of_views_can_be_read),
       cmocka_unit_test(a_view_that_changes_nothing_counts_towards_a_programs_loads),
       cmocka_unit_test(temporaries_share_the_arena),
+      cmocka_unit_test(a_workspace_borrows_a_gap_in_the_arena),
       cmocka_unit_test(a_gradient_goes_through_a_million_ops),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -188,7 +188,11 @@ typedef struct command {
   void (*run)(const void *state, const wf_launch *launch);
   const void *state;
   const wf_step *step;
+  bool borrows;  // its workspace is the step's spare memory
 } command;
+
+// A workspace that is smaller is likely to be in the cache, from the steps before.
+enum { LEAST_BORROWED_BYTES = 2 << 20 };
 
 typedef struct command_list {
   wf_arena arena;
@@ -218,8 +222,10 @@ static wf_status prepare(wf_context *context, const wf_step *steps, size_t step_
       discard(context, list);
       return status;
     }
-    list->commands[list->count++] = (command){kernel->run, prepared.state, &steps[i]};
-    if (prepared.workspace_bytes > *workspace_bytes) *workspace_bytes = prepared.workspace_bytes;
+    size_t bytes = prepared.workspace_bytes;
+    bool borrows = bytes >= LEAST_BORROWED_BYTES && bytes <= (size_t)steps[i].spare_bytes;
+    list->commands[list->count++] = (command){kernel->run, prepared.state, &steps[i], borrows};
+    if (!borrows && bytes > *workspace_bytes) *workspace_bytes = bytes;
   }
   *executable = list;
   return WF_OK;
@@ -232,8 +238,10 @@ static wf_status launch(wf_context *context, void *executable, const wf_run *run
   *fault = (wf_fault){.mask = run->initial_faults};
   for (size_t i = 0; i < list->count; i++) {
     const command *next = &list->commands[i];
+    wf_run own = *run;
+    if (next->borrows) own.workspace = (char *)run->workspace + next->step->spare_offset;
     int64_t start = wf_profile_begin();
-    next->run(next->state, &(wf_launch){run, fault, fault->mask != 0, NULL});
+    next->run(next->state, &(wf_launch){&own, fault, fault->mask != 0, NULL});
     if (start) wf_profile_end_step(start, context, next->step);
   }
   return WF_OK;
