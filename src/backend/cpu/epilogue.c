@@ -2,6 +2,7 @@
 #include "backend/cpu/epilogue.h"
 
 #include "backend/cpu/pipeline/pipeline.h"
+#include "backend/cpu/prefetch.h"
 #include "base/util.h"
 
 // The commonest epilogue, on float32 results: an optional bias along the row, an optional relu and
@@ -135,6 +136,11 @@ WF_INLINE void apply_affine(const wf_epilogue *self, const wf_launch *launch, wf
   }
 }
 
+// How far below a row of the block to fetch. What lies beside it may be another task's.
+static int64_t rows_ahead(const wf_block *block) {
+  return wf_ceil_div(WF_PREFETCH_BYTES / sizeof(float), wf_max64(block->columns, 1));
+}
+
 static void apply_pipeline(const wf_epilogue *self, const wf_launch *launch,
                            const wf_block *block) {
   wf_frame *frame = WF_FRAME(&self->pipeline, launch);
@@ -148,6 +154,7 @@ static void apply_pipeline(const wf_epilogue *self, const wf_launch *launch,
     wf_frame_run(frame, start, block->rows * block->columns);
     return;
   }
+  if (block->rows > 1) wf_frame_fetch_ahead(frame, rows_ahead(block) * self->row_length);
   for (int64_t row = 0; row < block->rows; row++) {
     const char *values = (const char *)block->values + row * block->stride * (int64_t)size;
     wf_frame_supply(frame, self->result_port, values, NULL);

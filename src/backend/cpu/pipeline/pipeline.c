@@ -17,6 +17,7 @@ enum {
 typedef struct port_state {
   int64_t ready;      // tiles that are left in the span
   int64_t advance;    // in bytes, from one to the next
+  int64_t lead;       // in bytes, from a tile to the memory that is fetched meanwhile
   int64_t unwritten;  // elements of a store that the buffer holds when the span ends
   char *buffer;
   bool is_supplied, prefetches;
@@ -205,6 +206,7 @@ wf_frame *wf_frame_open(const wf_pipeline *pipeline, const wf_launch *launch, vo
     port_state *state = &frame->ports[i];
     state->buffer = buffer;
     state->is_supplied = false;
+    state->lead = WF_PREFETCH_BYTES;
     state->ready = state->unwritten = state->expanded_tiles = 0;
     state->cursor.layout = port->walked;
     state->cursor.base = port->address < 0 ? NULL : launch->run->addresses[port->address];
@@ -228,6 +230,12 @@ void wf_frame_supply(wf_frame *frame, int port, const void *base, const wf_layou
   wf_frame_move(frame, port, base);
   cursor->layout = layout ? layout : contiguous_layout(cursor->layout->element_size);
   frame->ports[port].is_supplied = true;
+}
+
+void wf_frame_fetch_ahead(wf_frame *frame, int64_t elements) {
+  for (int i = 0; i < frame->pipeline->port_count; i++) {
+    frame->ports[i].lead = elements * frame->pipeline->ports[i].layout.element_size;
+  }
 }
 
 static void expand(port_state *state, int period) {
@@ -337,7 +345,8 @@ static void run_tiles(wf_frame *frame, int64_t count) {
   for (; count > 0; count -= WF_TILE) {
     tile->count = (int)wf_min64(count, WF_TILE);
     for (int i = 0; i < prefetched_count; i++) {
-      prefetch_ahead(tile->places[prefetched[i]], advances[prefetched[i]]);
+      int port = prefetched[i];
+      prefetch_at(tile->places[port], frame->ports[port].lead, advances[port]);
     }
     if (upcoming) fetch_upcoming(upcoming);
     for (const wf_stage *stage = first; stage;) stage = wf_start_stage(stage, tile);

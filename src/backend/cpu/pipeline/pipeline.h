@@ -12,6 +12,7 @@
 #define wf_frame_open WF_ISA_NAME(wf_frame_open)
 #define wf_frame_move WF_ISA_NAME(wf_frame_move)
 #define wf_frame_supply WF_ISA_NAME(wf_frame_supply)
+#define wf_frame_fetch_ahead WF_ISA_NAME(wf_frame_fetch_ahead)
 #define wf_frame_run WF_ISA_NAME(wf_frame_run)
 
 // Which axes of a program are walked, in what order, and how far.
@@ -62,6 +63,9 @@ void wf_frame_move(wf_frame *frame, int port, const void *base);
 // Gives a port memory whose first element is the first of each range that is run. `layout` may be
 // NULL for contiguous elements.
 void wf_frame_supply(wf_frame *frame, int port, const void *base, const wf_layout *layout);
+
+// For a caller whose ranges do not follow on: the elements to fetch meanwhile are this much later.
+void wf_frame_fetch_ahead(wf_frame *frame, int64_t elements);
 
 // Computes `count` elements, from element `start`.
 void wf_frame_run(wf_frame *frame, int64_t start, int64_t count);
