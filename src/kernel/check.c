@@ -98,7 +98,7 @@ wf_status(wf_kernel_check_library)(const char *source, const wf_kernel_check_opt
     status = check_function(wf_token_text(&tokens, at), source, &given);
   }
   if (tokens.failed) status = wf_out_of_memory();
-  wf_tokens_free(&tokens);
+  wf_free_source_tokens(&tokens);
   wf_kernel_free(whole);
   return status;
 }

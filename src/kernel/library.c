@@ -129,7 +129,7 @@ wf_kernel *(wf_kernel_from_library)(const char *name, const char *source,
   } else {
     wf_tokens tokens = wf_tokenize_source(given->source);
     kernel = from_tokens(&tokens, given);
-    wf_tokens_free(&tokens);
+    wf_free_source_tokens(&tokens);
   }
   wf_kernel_free(given);
   return kernel;

@@ -116,7 +116,7 @@ wf_tokens wf_tokenize_source(const char *source) {
   return tokens;
 }
 
-void wf_tokens_free(wf_tokens *tokens) {
+void wf_free_source_tokens(wf_tokens *tokens) {
   free(tokens->list.items);
   wf_arena_free(&tokens->edits);
 }

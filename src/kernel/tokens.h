@@ -34,7 +34,7 @@ typedef struct wf_tokens {
 
 // Any text is accepted: its mistakes are left for the compiler to name.
 wf_tokens wf_tokenize_source(const char *source);
-void wf_tokens_free(wf_tokens *tokens);
+void wf_free_source_tokens(wf_tokens *tokens);
 
 // Past either end there are empty tokens of no kind.
 const wf_token *wf_token_at(const wf_tokens *tokens, int at);

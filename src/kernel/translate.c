@@ -285,6 +285,6 @@ wf_features wf_translate_kernel(const char *source, wf_kernel_language language,
   free(t.members.items);
   free(t.aliases.items);
   free(t.questions.items);
-  wf_tokens_free(&t.tokens);
+  wf_free_source_tokens(&t.tokens);
   return found;
 }
