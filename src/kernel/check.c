@@ -97,7 +97,7 @@ wf_status(wf_kernel_check_library)(const char *source, const wf_kernel_check_opt
   for (; !status && at >= 0; at = wf_next_kernel_function(&tokens, at)) {
     status = check_function(wf_token_text(&tokens, at), source, &given);
   }
-  if (tokens.failed) status = wf_out_of_memory();
+  if (wf_check_tokens(&tokens, "kernel")) status = wf_last_status();
   wf_free_source_tokens(&tokens);
   wf_kernel_free(whole);
   return status;

@@ -52,8 +52,15 @@ static entry *find(entry *first, const wf_text *key) {
   return first;
 }
 
-static const char *keep(wf_arena *arena, const char *text) {
-  return wf_arena_copy(arena, text, strlen(text) + 1);
+// This and what follows give NULL or false after recording the failure.
+static void *copy(entry *made, const void *bytes, size_t size) {
+  void *kept = wf_arena_copy(&made->arena, bytes, size);
+  if (!kept) wf_out_of_memory();
+  return kept;
+}
+
+static const char *keep(entry *made, const char *text) {
+  return copy(made, text, strlen(text) + 1);
 }
 
 // The user's code goes in the prelude's namespace, whose names hide those of CUDA.
@@ -61,11 +68,13 @@ static const char *translate(entry *made, const char *source, wf_device_kind dev
   wf_custom_code *code = &made->code;
   wf_text text = {0};
   wf_text_printf(&text, "namespace user {");
-  wf_features found = wf_translate_kernel(source, code->language, device, &text);
+  wf_features found;
+  wf_status status = wf_translate_kernel(code->name, source, code->language, device, &text, &found);
   wf_text_printf(&text, "}\nWEFT_ENTRY(%d)\n", code->word_count);
   code->synchronizes = found.synchronizes;
   code->uses_vectors = found.uses_vectors;
-  const char *kept = text.failed ? NULL : keep(&made->arena, text.data);
+  if (!status && text.failed) status = wf_out_of_memory();
+  const char *kept = status ? NULL : keep(made, text.data);
   wf_text_free(&text);
   return kept;
 }
@@ -75,19 +84,18 @@ static bool add_sources(entry *made, const char *source) {
   bool is_metal = code->language == WF_LANGUAGE_METAL;
   code->cuda =
       (wf_custom_source){is_metal ? cuda_warps : cuda_dialect, translate(made, source, WF_CUDA)};
-  if (!is_metal) return code->cuda.text != NULL;
+  if (!is_metal || !code->cuda.text) return code->cuda.text != NULL;
   code->cpu = (wf_custom_source){code->synchronizes ? cpu_fibers : cpu_loop,
                                  translate(made, source, WF_CPU)};
-  return code->cuda.text && code->cpu.text;
+  return code->cpu.text != NULL;
 }
 
 static bool add_arguments(entry *made, const wf_instance *instance) {
-  wf_template *arguments =
-      wf_arena_copy(&made->arena, instance->arguments, sizeof instance->arguments);
+  wf_template *arguments = copy(made, instance->arguments, sizeof instance->arguments);
   if (!arguments) return false;
   made->code.arguments = (wf_templates){arguments, instance->argument_count};
   for (size_t i = 0; i < instance->argument_count; i++) {
-    if (!(arguments[i].name = keep(&made->arena, arguments[i].name))) return false;
+    if (!(arguments[i].name = keep(made, arguments[i].name))) return false;
   }
   return true;
 }
@@ -97,15 +105,15 @@ static void free_entry(entry *made) {
   wf_arena_free(&arena);
 }
 
-// The key ends in the source, which starts at `source_start`. NULL if memory ran out.
+// The key ends in the source, which starts at `source_start`.
 static entry *new_entry(const wf_custom_code *code, const wf_instance *instance, const wf_text *key,
                         size_t source_start) {
   wf_arena arena = {0};
   entry *made = WF_ARENA_NEW(&arena, entry, 1);
-  if (!made) return NULL;
+  if (!made) return wf_out_of_memory(), NULL;
   *made = (entry){.arena = arena, .key_length = key->length, .code = *code};
-  made->key = wf_arena_copy(&made->arena, key->data, key->length);
-  made->code.name = keep(&made->arena, code->name);
+  made->key = copy(made, key->data, key->length);
+  made->code.name = keep(made, code->name);
   if (made->key && made->code.name &&
       (code->callback ? add_arguments(made, instance)
                       : add_sources(made, key->data + source_start))) {
@@ -167,8 +175,8 @@ const wf_custom_code *wf_code_of(const wf_kernel *kernel, const wf_instance *ins
   size_t source_start = key.length;
   if (!code.callback) wf_compose_kernel(kernel, instance, &key);
   if (verbose && !key.failed) fputs(key.data + source_start, stdout);
+  if (key.failed) wf_out_of_memory();
   const wf_custom_code *found = key.failed ? NULL : intern(&code, instance, &key, source_start);
   wf_text_free(&key);
-  if (!found) wf_out_of_memory();
   return found;
 }

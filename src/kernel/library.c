@@ -6,7 +6,7 @@
 #include "kernel/signature.h"
 
 // The buffers that are const, or those that are not, in the order of their indices.
-static wf_kernel_buffers declared_buffers(const wf_signature *signature, bool is_const,
+static wf_kernel_buffers declared_buffers(const wf_prototype *signature, bool is_const,
                                           wf_kernel_buffer *buffers) {
   size_t count = 0;
   for (size_t i = 0; i < signature->parameter_count; i++) {
@@ -37,7 +37,7 @@ static int find_bound(wf_kernel_buffers buffers, const wf_parameter *parameter) 
   return -1;
 }
 
-static wf_status check_all_bound(const wf_kernel *kernel, const wf_signature *signature,
+static wf_status check_all_bound(const wf_kernel *kernel, const wf_prototype *signature,
                                  wf_kernel_buffers buffers) {
   for (size_t i = 0; i < buffers.count; i++) {
     bool is_bound = false;
@@ -72,7 +72,7 @@ static wf_status bind_parameter(wf_kernel *kernel, const wf_parameter *parameter
   return WF_OK;
 }
 
-static wf_status bind(wf_kernel *kernel, const wf_signature *signature) {
+static wf_status bind(wf_kernel *kernel, const wf_prototype *signature) {
   wf_status status = check_all_bound(kernel, signature, kernel->options.inputs);
   if (!status) status = check_all_bound(kernel, signature, kernel->options.outputs);
   wf_text call = {0};
@@ -87,7 +87,7 @@ static wf_status bind(wf_kernel *kernel, const wf_signature *signature) {
 }
 
 static wf_kernel *from_function(wf_tokens *tokens, int function, const wf_kernel *given) {
-  wf_signature signature;
+  wf_prototype signature;
   if (wf_read_signature(tokens, function, &signature)) return NULL;
   wf_kernel_buffer inputs[WF_MAX_PARAMETERS], outputs[WF_MAX_PARAMETERS];
   wf_kernel_options options = given->options;
@@ -107,15 +107,13 @@ static wf_kernel *from_tokens(wf_tokens *tokens, const wf_kernel *given) {
     if (strcmp(name, given->name) == 0) break;
     wf_text_printf(&others, "%s%s", others.length ? ", " : "", name);
   }
-  if (tokens->failed || others.failed) {
-    wf_out_of_memory();
-  } else if (at < 0) {
-    wf_fail(WF_VALUE_ERROR, "[%s] the library has no such kernel function; it has %s", given->name,
-            others.length ? others.data : "none");
+  wf_status status = others.failed ? wf_out_of_memory() : wf_check_tokens(tokens, given->name);
+  if (!status && at < 0) {
+    status = wf_fail(WF_VALUE_ERROR, "[%s] the library has no such kernel function; it has %s",
+                     given->name, others.length ? others.data : "none");
   }
-  bool found = at >= 0 && !tokens->failed && !others.failed;
   wf_text_free(&others);
-  return found ? from_function(tokens, at, given) : NULL;
+  return status ? NULL : from_function(tokens, at, given);
 }
 
 wf_kernel *(wf_kernel_from_library)(const char *name, const char *source,

@@ -8,7 +8,7 @@
 
 #include "kernel/translate.h"
 
-bool wf_is_simd_function(const wf_tokens *tokens, int at) {
+bool wf_is_simd_function(wf_tokens *tokens, int at) {
   return wf_token_is_name(tokens, at) &&
          wf_token_is(
              tokens, at,
@@ -25,7 +25,7 @@ bool wf_is_simd_function(const wf_tokens *tokens, int at) {
 }
 
 // The name of the function or lambda whose body opens at `brace`, or -1.
-static int function_name(const wf_tokens *tokens, int brace) {
+static int function_name(wf_tokens *tokens, int brace) {
   int at = brace - 1;
   while (wf_token_is(tokens, at, "const thread noexcept mutable")) at--;
   if (!wf_token_is(tokens, brace, "{") || !wf_token_is(tokens, at, ")")) return -1;
@@ -36,7 +36,7 @@ static int function_name(const wf_tokens *tokens, int brace) {
 }
 
 // The name of the innermost function around a token, or -1.
-static int enclosing_function(const wf_tokens *tokens, int at) {
+static int enclosing_function(wf_tokens *tokens, int at) {
   while ((at = wf_token_at(tokens, at)->parent) >= 0) {
     if (function_name(tokens, at) >= 0) return function_name(tokens, at);
   }
@@ -59,7 +59,7 @@ static void mark_call(wf_tokens *tokens, int name, int open) {
 // Marks the calls of SIMD functions, and of functions that have such calls, and lists them.
 static void mark_calls(wf_tokens *tokens, wf_token_list *calls) {
   wf_token_list helpers = {0};
-  for (int at = 0; at < tokens->count; at++) {
+  for (int at = 0; at < tokens->count && wf_tokens_are_sound(tokens); at++) {
     if (!wf_token_is_name(tokens, at)) continue;
     if (!wf_is_simd_function(tokens, at) && wf_find_name(tokens, &helpers, at) < 0) continue;
     int open = wf_skip_template_arguments(tokens, at + 1), caller = enclosing_function(tokens, at);
@@ -75,7 +75,7 @@ static void mark_calls(wf_tokens *tokens, wf_token_list *calls) {
 }
 
 // The last token of the statement that starts at `at`.
-static int end_of_statement(const wf_tokens *tokens, int at) {
+static int end_of_statement(wf_tokens *tokens, int at) {
   for (; at < tokens->count; at++) {
     if (wf_token_at(tokens, at)->partner > at) at = wf_token_at(tokens, at)->partner;
     if (wf_token_is(tokens, at, "; }") && !wf_token_is(tokens, at + 1, "else")) break;
@@ -83,23 +83,22 @@ static int end_of_statement(const wf_tokens *tokens, int at) {
   return at;
 }
 
-static void mark_loop(wf_tokens *tokens, int at, const wf_token_list *calls) {
+// `call` is the first that comes after the loop's keyword.
+static void mark_loop(wf_tokens *tokens, int at, int call) {
   int head_end = wf_token_is(tokens, at, "do") ? at : wf_token_at(tokens, at + 1)->partner;
   if (head_end < at || wf_token_is(tokens, head_end + 1, ";")) return;
-  int end = end_of_statement(tokens, head_end + 1);
-  for (size_t i = 0; i < calls->count; i++) {
-    if (calls->items[i] < at || calls->items[i] > end) continue;
-    wf_insert_before(tokens, at, wf_edit_text(tokens, "WEFT_LOOP(%d) ", at));
-    wf_insert_after(tokens, head_end, " WEFT_TURN ");
-    return;
-  }
+  if (call > end_of_statement(tokens, head_end + 1)) return;
+  wf_insert_before(tokens, at, wf_edit_text(tokens, "WEFT_LOOP(%d) ", at));
+  wf_insert_after(tokens, head_end, " WEFT_TURN ");
 }
 
 void wf_mark_progress(wf_tokens *tokens) {
   wf_token_list calls = {0};
   mark_calls(tokens, &calls);
-  for (int at = 0; at < tokens->count; at++) {
-    if (wf_token_is(tokens, at, "for while do")) mark_loop(tokens, at, &calls);
+  size_t next = 0;
+  for (int at = 0; next < calls.count && wf_tokens_are_sound(tokens); at++) {
+    if (wf_token_is(tokens, at, "for while do")) mark_loop(tokens, at, calls.items[next]);
+    next += at == calls.items[next];
   }
   free(calls.items);
 }

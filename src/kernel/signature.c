@@ -13,15 +13,15 @@ const char *wf_token_text(wf_tokens *tokens, int at) {
 }
 
 // The first token of the declaration that `at` is in.
-static int start_of_declaration(const wf_tokens *tokens, int at) {
+static int start_of_declaration(wf_tokens *tokens, int at) {
   while (at > 0 && !wf_token_is(tokens, at - 1, "; { }") &&
          wf_token_at(tokens, at - 1)->directive < 0)
     at--;
   return at;
 }
 
-int wf_next_kernel_function(const wf_tokens *tokens, int after) {
-  for (int at = after + 1; at < tokens->count; at++) {
+int wf_next_kernel_function(wf_tokens *tokens, int after) {
+  for (int at = after + 1; at < tokens->count && wf_tokens_are_sound(tokens); at++) {
     int close = wf_token_is(tokens, at + 1, "(") ? wf_token_at(tokens, at + 1)->partner : -1;
     if (close < 0 || !wf_token_is_name(tokens, at) || !wf_token_is(tokens, close + 1, "{"))
       continue;
@@ -34,7 +34,7 @@ int wf_next_kernel_function(const wf_tokens *tokens, int after) {
 }
 
 // The comma or the end after the item of a list that starts at `at`.
-static int end_of_item(const wf_tokens *tokens, int at, int end) {
+static int end_of_item(wf_tokens *tokens, int at, int end) {
   while (at < end && !wf_token_is(tokens, at, ",")) {
     int next = wf_skip_template_arguments(tokens, at);
     at = next > at ? next : (int)wf_max64(at, wf_token_at(tokens, at)->partner) + 1;
@@ -46,7 +46,7 @@ static wf_status too_many(const char *function) {
   return wf_fail(WF_VALUE_ERROR, "[%s] it has too many parameters", function);
 }
 
-static wf_status read_templates(wf_tokens *tokens, int name, wf_signature *signature) {
+static wf_status read_templates(wf_tokens *tokens, int name, wf_prototype *signature) {
   int start = start_of_declaration(tokens, name);
   if (!wf_token_is(tokens, start, "template")) return WF_OK;
   int end = wf_skip_template_arguments(tokens, start + 1) - 1;
@@ -64,7 +64,7 @@ static wf_status read_templates(wf_tokens *tokens, int name, wf_signature *signa
   return WF_OK;
 }
 
-static wf_dtype dtype_named(const wf_tokens *tokens, int at) {
+static wf_dtype dtype_named(wf_tokens *tokens, int at) {
   static const char *const names[] = {[WF_BOOL] = "bool",
                                       [WF_UINT8] = "uchar uint8_t",
                                       [WF_UINT16] = "ushort uint16_t",
@@ -86,7 +86,7 @@ static wf_dtype dtype_named(const wf_tokens *tokens, int at) {
 }
 
 // Reads what a buffer points to, and gives whether it is one. Only a type of one word has a dtype.
-static bool read_type(wf_tokens *tokens, int at, int end, const wf_signature *signature,
+static bool read_type(wf_tokens *tokens, int at, int end, const wf_prototype *signature,
                       wf_parameter *parameter) {
   int words = 0, type = -1;
   for (; at < end && !wf_token_is(tokens, at, "* &"); at++) {
@@ -106,7 +106,7 @@ static bool read_type(wf_tokens *tokens, int at, int end, const wf_signature *si
 }
 
 // `parameter->index` starts as the one that a buffer has if it names none.
-static bool read_parameter(wf_tokens *tokens, int start, int end, const wf_signature *signature,
+static bool read_parameter(wf_tokens *tokens, int start, int end, const wf_prototype *signature,
                            wf_parameter *parameter) {
   int at = start;
   while (at < end && !wf_is_attribute(tokens, at)) at++;
@@ -126,7 +126,7 @@ static bool read_parameter(wf_tokens *tokens, int start, int end, const wf_signa
   return read_type(tokens, start, at, signature, parameter) && wf_token_is_name(tokens, at - 1);
 }
 
-wf_status wf_read_signature(wf_tokens *tokens, int name, wf_signature *signature) {
+wf_status wf_read_signature(wf_tokens *tokens, int name, wf_prototype *signature) {
   const char *function = wf_token_text(tokens, name);
   signature->parameter_count = signature->template_count = 0;
   if (read_templates(tokens, name, signature)) return WF_VALUE_ERROR;
@@ -145,5 +145,5 @@ wf_status wf_read_signature(wf_tokens *tokens, int name, wf_signature *signature
     }
     if (!parameter->attribute) next_index = parameter->index + 1;
   }
-  return tokens->failed ? wf_out_of_memory() : WF_OK;
+  return wf_check_tokens(tokens, function);
 }

@@ -15,16 +15,16 @@ typedef struct wf_parameter {
   const char *same_as;  // or the template parameter that is
 } wf_parameter;
 
-typedef struct wf_signature {
+typedef struct wf_prototype {
   wf_parameter parameters[WF_MAX_PARAMETERS];
   wf_template templates[WF_MAX_TEMPLATE_ARGUMENTS];
   size_t parameter_count, template_count;
-} wf_signature;
+} wf_prototype;
 
 // The name of the first kernel function that is defined after the token `after`, or -1.
-int wf_next_kernel_function(const wf_tokens *tokens, int after);
+int wf_next_kernel_function(wf_tokens *tokens, int after);
 
 // Reads the function with that name. Its texts live as long as the tokens.
-wf_status wf_read_signature(wf_tokens *tokens, int name, wf_signature *signature);
+wf_status wf_read_signature(wf_tokens *tokens, int name, wf_prototype *signature);
 
 const char *wf_token_text(wf_tokens *tokens, int at);

@@ -7,9 +7,13 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "core/error.h"
 
 // Longer lists of template arguments are not looked for, so that a comparison costs little.
 enum { MAX_TEMPLATE_TOKENS = 256 };
+
+// Kernels as people write them take about 25 steps for a token. docs/kernels.md states these.
+enum { MAX_STEPS_PER_TOKEN = 1000, MAX_STEPS = 200000000 };
 
 static bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
@@ -121,12 +125,27 @@ void wf_free_source_tokens(wf_tokens *tokens) {
   wf_arena_free(&tokens->edits);
 }
 
-const wf_token *wf_token_at(const wf_tokens *tokens, int at) {
+bool wf_tokens_are_sound(const wf_tokens *tokens) {
+  int64_t limit = wf_min64(MAX_STEPS_PER_TOKEN * (tokens->count + 1LL), MAX_STEPS);
+  return !tokens->failed && tokens->steps <= limit;
+}
+
+wf_status wf_check_tokens(const wf_tokens *tokens, const char *name) {
+  if (wf_tokens_are_sound(tokens)) return WF_OK;
+  if (tokens->failed) return wf_out_of_memory();
+  return wf_fail(WF_VALUE_ERROR,
+                 "[%s] the source nests too deep, or its declarations are too long, to be read in "
+                 "%d steps for each token and %d in all",
+                 name, MAX_STEPS_PER_TOKEN, MAX_STEPS);
+}
+
+const wf_token *wf_token_at(wf_tokens *tokens, int at) {
   static const wf_token none = {.start = "", .directive = -1, .partner = -1, .parent = -1};
+  tokens->steps++;
   return at >= 0 && at < tokens->count ? &tokens->list.items[at] : &none;
 }
 
-bool wf_token_is(const wf_tokens *tokens, int at, const char *words) {
+bool wf_token_is(wf_tokens *tokens, int at, const char *words) {
   const wf_token *token = wf_token_at(tokens, at);
   while (*words) {
     size_t length = strcspn(words, " ");
@@ -136,11 +155,11 @@ bool wf_token_is(const wf_tokens *tokens, int at, const char *words) {
   return false;
 }
 
-bool wf_token_is_name(const wf_tokens *tokens, int at) {
+bool wf_token_is_name(wf_tokens *tokens, int at) {
   return wf_token_at(tokens, at)->kind == WF_TOKEN_NAME;
 }
 
-int wf_find_name(const wf_tokens *tokens, const wf_token_list *names, int at) {
+int wf_find_name(wf_tokens *tokens, const wf_token_list *names, int at) {
   const wf_token *wanted = wf_token_at(tokens, at);
   for (size_t i = 0; i < names->count; i++) {
     const wf_token *name = wf_token_at(tokens, names->items[i]);
@@ -151,7 +170,7 @@ int wf_find_name(const wf_tokens *tokens, const wf_token_list *names, int at) {
   return -1;
 }
 
-int wf_skip_template_arguments(const wf_tokens *tokens, int at) {
+int wf_skip_template_arguments(wf_tokens *tokens, int at) {
   if (!wf_token_is(tokens, at, "<")) return at;
   int depth = 0;
   for (int i = at; i < tokens->count && i < at + MAX_TEMPLATE_TOKENS; i++) {
@@ -163,7 +182,7 @@ int wf_skip_template_arguments(const wf_tokens *tokens, int at) {
   return at;
 }
 
-bool wf_is_attribute(const wf_tokens *tokens, int at) {
+bool wf_is_attribute(wf_tokens *tokens, int at) {
   return wf_token_is(tokens, at, "[") && wf_token_is(tokens, at + 1, "[") &&
          wf_token_is_name(tokens, at + 2) && wf_token_at(tokens, at)->partner > at;
 }
@@ -201,7 +220,15 @@ static void append(wf_text *text, const char *edit) {
   if (edit) wf_text_append(text, edit, strlen(edit));
 }
 
-void wf_write_tokens(const wf_tokens *tokens, wf_text *text) {
+// A quoted text may go on over several lines.
+static void put_blanks(wf_text *text, const wf_token *token) {
+  for (int i = 0; i < token->length; i++) {
+    bool continues = token->start[i] == '\n';
+    wf_text_append(text, continues ? "\\\n" : " ", continues ? 2 : 1);
+  }
+}
+
+void wf_write_tokens(wf_tokens *tokens, wf_text *text) {
   const char *written = tokens->source;
   for (int at = 0; at < tokens->count; at++) {
     const wf_token *token = &tokens->list.items[at];
@@ -209,11 +236,10 @@ void wf_write_tokens(const wf_tokens *tokens, wf_text *text) {
     append(text, token->before);
     if (!token->replacement) wf_text_append(text, token->start, (size_t)token->length);
     append(text, token->replacement);
-    // What is taken out leaves blanks, so that columns in messages stay right.
-    if (token->replacement && !*token->replacement) wf_text_printf(text, "%*s", token->length, "");
+    // What is taken out leaves blanks, so that lines and columns in messages stay right.
+    if (token->replacement && !*token->replacement) put_blanks(text, token);
     append(text, token->after);
     written = token->start + token->length;
   }
   append(text, written);
-  text->failed |= tokens->failed;
 }

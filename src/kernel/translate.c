@@ -22,14 +22,19 @@ static bool starts_with(const wf_token *token, const char *prefix) {
   return (size_t)token->length >= strlen(prefix) && !memcmp(token->start, prefix, strlen(prefix));
 }
 
-static int end_of_directive(const wf_tokens *tokens, int at) {
+static bool has_any_of(const wf_token *token, const char *letters) {
+  while (*letters && !memchr(token->start, *letters, token->length)) letters++;
+  return *letters;
+}
+
+static int end_of_directive(wf_tokens *tokens, int at) {
   int directive = wf_token_at(tokens, at)->directive;
   while (wf_token_at(tokens, at + 1)->directive == directive) at++;
   return at;
 }
 
 // The prelude stands in for these. Any other file could change behind the disk cache's back.
-static const char *rewrite_include(const translator *t, int at) {
+static const char *rewrite_include(translator *t, int at) {
   const wf_token *file = wf_token_at(&t->tokens, at + 1);
   bool is_known =
       t->language == WF_LANGUAGE_METAL
@@ -59,7 +64,7 @@ static int rewrite_directive(translator *t, int at) {
 }
 
 // The token after the attributes and the alignment that start at `at`, if any do.
-static int skip_attributes(const wf_tokens *tokens, int at) {
+static int skip_attributes(wf_tokens *tokens, int at) {
   for (;;) {
     int open = wf_token_is(tokens, at, "alignas __attribute__") ? at + 1 : at;
     if (open == at && !wf_is_attribute(tokens, at)) return at;
@@ -69,7 +74,7 @@ static int skip_attributes(const wf_tokens *tokens, int at) {
 }
 
 // Whether the brackets at `at` are part of a declaration: of a struct, decltype or a macro.
-static bool continues_declaration(const wf_tokens *tokens, int at) {
+static bool continues_declaration(wf_tokens *tokens, int at) {
   int close = wf_token_at(tokens, at)->partner;
   return close > at && wf_token_is(tokens, at, "( {") && !wf_token_is(tokens, at + 1, "* &") &&
          (wf_token_is_name(tokens, close + 1) || wf_token_is(tokens, close + 1, "[ ;"));
@@ -77,7 +82,7 @@ static bool continues_declaration(const wf_tokens *tokens, int at) {
 
 // The token after the type that starts at `at` and the name of what it declares, or after the
 // preprocessor's line if that ends first.
-static int skip_declaration(const wf_tokens *tokens, int at) {
+static int skip_declaration(wf_tokens *tokens, int at) {
   int directive = wf_token_at(tokens, at)->directive;
   while (wf_token_at(tokens, at)->directive == directive) {
     int next = skip_attributes(tokens, at);
@@ -93,7 +98,7 @@ static int skip_declaration(const wf_tokens *tokens, int at) {
 }
 
 // Whether one of `words` is among the names on either side of `at`.
-static bool is_beside(const wf_tokens *tokens, int at, const char *words) {
+static bool is_beside(wf_tokens *tokens, int at, const char *words) {
   for (int step = -1; step <= 1; step += 2) {
     for (int i = at + step; wf_token_is_name(tokens, i); i += step) {
       if (wf_token_at(tokens, i)->directive != wf_token_at(tokens, at)->directive) break;
@@ -104,7 +109,7 @@ static bool is_beside(const wf_tokens *tokens, int at, const char *words) {
 }
 
 // The macro or type that the `threadgroup` at `at` becomes part of, with no pointer; else -1.
-static int alias_defined(const wf_tokens *tokens, int at, int end) {
+static int alias_defined(wf_tokens *tokens, int at, int end) {
   int directive = wf_token_at(tokens, at)->directive;
   if (directive >= 0 && end > end_of_directive(tokens, at)) return directive + 2;
   if (!wf_token_is(tokens, end, "[ ;")) return -1;
@@ -114,7 +119,7 @@ static int alias_defined(const wf_tokens *tokens, int at, int end) {
 }
 
 // Whether the declaration that ends before `end` asks for an alignment of its own.
-static bool has_alignment(const wf_tokens *tokens, int end) {
+static bool has_alignment(wf_tokens *tokens, int end) {
   for (int at = end - 1; at >= 0 && !wf_token_is(tokens, at, "; { }"); at--) {
     if (wf_token_is(tokens, at, "alignas aligned")) return true;
   }
@@ -141,7 +146,7 @@ static void share_storage(translator *t, int at) {
 static void rewrite_number(wf_tokens *tokens, int at) {
   const wf_token *token = wf_token_at(tokens, at);
   bool is_hex = strncasecmp(token->start, "0x", 2) == 0;
-  if (strcspn(token->start, is_hex ? "pP" : ".eE") >= (size_t)token->length) return;
+  if (!has_any_of(token, is_hex ? "pP" : ".eE")) return;
   const char *end = token->start + token->length;
   if ((end[-1] | 32) == 'h' || (token->length > 2 && strncasecmp(end - 2, "bf", 2) == 0)) {
     bool is_half = (end[-1] | 32) == 'h';
@@ -160,7 +165,7 @@ static const char *swizzle_letters(const wf_token *token) {
   return strspn(token->start, "rgba") == (size_t)token->length ? "rgba" : NULL;
 }
 
-static bool is_in_struct(const wf_tokens *tokens, int at) {
+static bool is_in_struct(wf_tokens *tokens, int at) {
   int brace = wf_token_at(tokens, at)->parent;
   if (!wf_token_is(tokens, brace, "{")) return false;
   for (int i = brace - 1; i >= 0 && !wf_token_is(tokens, i, "; { } ) ="); i--) {
@@ -189,10 +194,9 @@ static void rewrite_swizzle(translator *t, int at) {
 // `c ? h : f` is ambiguous when half is a class that converts both ways. An assignment binds as
 // loosely as an arm does, so one can widen the arm with no need to find its end.
 static void widen_arm(wf_tokens *tokens, int at) {
-  bool is_literal =
-      wf_token_at(tokens, at + 1)->kind == WF_TOKEN_NUMBER &&
-      wf_token_is(tokens, at + 2, ": ; , ) ] } >") &&
-      !memchr(wf_token_at(tokens, at + 1)->start, '.', wf_token_at(tokens, at + 1)->length);
+  bool is_literal = wf_token_at(tokens, at + 1)->kind == WF_TOKEN_NUMBER &&
+                    wf_token_is(tokens, at + 2, ": ; , ) ] } >") &&
+                    !has_any_of(wf_token_at(tokens, at + 1), ".");
   if (!is_literal) wf_insert_after(tokens, at, " weft::arm() =");
 }
 
@@ -237,7 +241,7 @@ static int rewrite_metal(translator *t, int at) {
   return last;
 }
 
-static bool names_a_vector(const wf_tokens *tokens, int at) {
+static bool names_a_vector(wf_tokens *tokens, int at) {
   static const char *const elements[] = {"char", "short", "int", "long", "float", "half", "double"};
   const wf_token *token = wf_token_at(tokens, at);
   if (token->kind != WF_TOKEN_NAME) return false;
@@ -253,7 +257,7 @@ static bool names_a_vector(const wf_tokens *tokens, int at) {
 static wf_features survey(translator *t) {
   wf_features found = {0};
   wf_tokens *tokens = &t->tokens;
-  for (int at = 0; at < tokens->count; at++) {
+  for (int at = 0; at < tokens->count && wf_tokens_are_sound(tokens); at++) {
     const wf_token *token = wf_token_at(tokens, at);
     found.synchronizes |=
         wf_is_simd_function(tokens, at) || wf_token_is(tokens, at, "threadgroup_barrier") ||
@@ -269,22 +273,23 @@ static wf_features survey(translator *t) {
   return found;
 }
 
-wf_features wf_translate_kernel(const char *source, wf_kernel_language language,
-                                wf_device_kind device, wf_text *text) {
+wf_status wf_translate_kernel(const char *name, const char *source, wf_kernel_language language,
+                              wf_device_kind device, wf_text *text, wf_features *found) {
   translator t = {.tokens = wf_tokenize_source(source), .language = language, .device = device};
-  wf_features found = survey(&t);
-  for (int at = 0; at < t.tokens.count; at++) {
+  *found = survey(&t);
+  for (int at = 0; at < t.tokens.count && wf_tokens_are_sound(&t.tokens); at++) {
     if (wf_token_at(&t.tokens, at)->directive == at) {
       at = rewrite_directive(&t, at);
     } else if (language == WF_LANGUAGE_METAL) {
       at = rewrite_metal(&t, at);
     }
   }
-  if (found.synchronizes && device == WF_CPU) wf_mark_progress(&t.tokens);
-  wf_write_tokens(&t.tokens, text);
+  if (found->synchronizes && device == WF_CPU) wf_mark_progress(&t.tokens);
+  wf_status status = wf_check_tokens(&t.tokens, name);
+  if (!status) wf_write_tokens(&t.tokens, text);
   free(t.members.items);
   free(t.aliases.items);
   free(t.questions.items);
   wf_free_source_tokens(&t.tokens);
-  return found;
+  return status;
 }

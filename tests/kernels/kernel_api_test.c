@@ -206,7 +206,7 @@ TEST(another_process_finds_a_kernel_on_disk) {
 
 static void assert_translation(const char *metal, const char *expected) {
   wf_text text = {0};
-  wf_translate_kernel(metal, WF_LANGUAGE_METAL, WF_CUDA, &text);
+  assert_ok(wf_translate_kernel("k", metal, WF_LANGUAGE_METAL, WF_CUDA, &text, &(wf_features){0}));
   char *end = text.data;
   for (const char *c = text.data; *c; c++) {
     if (*c != ' ' || (end > text.data && end[-1] != ' ')) *end++ = *c;
@@ -237,6 +237,40 @@ TEST(the_token_pass_rewrites_only_what_is_not_cpp) {
   assert_translation("#include <metal_stdlib>\n#define A \\\n 1.0\n#if 1",
                      "\n#define A \\\n 1.0f\n#if 1");
   assert_translation("( ] [[a \"", "( ] [[a \"");
+  assert_translation("_Pragma(\"a\\\nb\") x", "\\\n x");
+}
+
+// `start`, and then `count` of `piece`, and then as many of `end`.
+static wf_text repeated(const char *start, const char *piece, const char *end, int count) {
+  wf_text text = {0};
+  wf_text_printf(&text, "%s", start);
+  for (int i = 0; i < 2 * count; i++) wf_text_printf(&text, "%s", i < count ? piece : end);
+  return text;
+}
+
+// For each of these, the time to read it would grow as the square of its length.
+TEST(a_tangled_source_is_refused_at_once) {
+  static const char *const cases[][3] = {{"", "constant ", ""},
+                                         {"", "threadgroup ", ""},
+                                         {"struct s {", "xy ", ".zw"},
+                                         {"void f() {", "simd_sum(", ")"},
+                                         {"void f() {", "do ", "simd_sum()"}};
+  for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+    wf_text source = repeated(cases[i][0], cases[i][1], cases[i][2], 5000);
+    wf_kernel *kernel = kept(wf_kernel_new("knot", source.data, X_TO_Y));
+    REFUSED(WF_VALUE_ERROR, "[knot] the source nests too deep", kernel, WF_ARRAYS(FLOATS(1)));
+    wf_text_free(&source);
+  }
+  wf_text source = repeated("", "f(", "){}", 5000);
+  UNDEFINED(wf_kernel_from_library("f", source.data), "[f] the source nests too deep");
+  assert_fails(wf_kernel_check_library(source.data), WF_VALUE_ERROR, "nests too deep");
+  wf_text_free(&source);
+}
+
+TEST(a_long_table_is_no_tangle) {
+  wf_text source = repeated("", "1, ", "", 100000);
+  assert_translation(source.data, source.data);
+  wf_text_free(&source);
 }
 
 int main(void) {
@@ -252,6 +286,8 @@ int main(void) {
       cmocka_unit_test(a_missing_compiler_is_named_and_a_later_try_succeeds),
       cmocka_unit_test(another_process_finds_a_kernel_on_disk),
       cmocka_unit_test(a_write_to_part_of_a_swizzle_is_refused_and_not_lost),
+      cmocka_unit_test(a_tangled_source_is_refused_at_once),
+      cmocka_unit_test(a_long_table_is_no_tangle),
       cmocka_unit_test(the_token_pass_rewrites_only_what_is_not_cpp)};
   return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }
