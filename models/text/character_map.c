@@ -11,6 +11,7 @@ typedef struct character_map {
   const char *units;
   size_t unit_count;
   wf_chars replacements;
+  wf_matcher *matcher;  // while it is applied
 } character_map;
 
 static uint32_t read_number(const char *bytes) {
@@ -20,7 +21,8 @@ static uint32_t read_number(const char *bytes) {
 
 static character_map open_map(wf_chars map) {
   size_t trie_size = read_number(map.data);
-  return (character_map){map.data + 4, trie_size / 4, wf_chars_cut(map, 4 + trie_size, map.length)};
+  return (character_map){map.data + 4, trie_size / 4, wf_chars_cut(map, 4 + trie_size, map.length),
+                         NULL};
 }
 
 wf_status wf_check_character_map(wf_chars map) {
@@ -52,7 +54,8 @@ static bool put_replacement(wf_text *out, wf_chars text, const character_map *ma
     size_t start = unit_at(map, place) & 0x7fffffff;
     wf_chars all = map->replacements;
     if (start >= all.length || wf_continues_character(all.data[start])) break;
-    wf_text_append(out, all.data + start, strnlen(all.data + start, all.length - start));
+    wf_put_counted(out, (wf_chars){all.data + start, strnlen(all.data + start, all.length - start)},
+                   map->matcher);
     return true;
   }
   return false;
@@ -68,11 +71,12 @@ static void put_grapheme(wf_text *out, wf_chars grapheme, const character_map *m
   }
 }
 
-void wf_put_mapped(wf_text *out, wf_chars text, wf_chars bytes) {
+void wf_put_mapped(wf_text *out, wf_chars text, wf_chars bytes, wf_matcher *matcher) {
   character_map map = open_map(bytes);
+  map.matcher = matcher;
   size_t start = 0, next = 0;
   int32_t previous = wf_next_character(text, &next), state = 0;
-  for (size_t at = next; at < text.length; at = next) {
+  for (size_t at = next; at < text.length && !matcher->status; at = next) {
     int32_t code = wf_next_character(text, &next);
     if (utf8proc_grapheme_break_stateful(previous, code, &state)) {
       put_grapheme(out, wf_chars_cut(text, start, at), &map);

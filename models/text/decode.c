@@ -106,7 +106,7 @@ static void strip_piece(stage *s, wf_chars piece) {
 }
 
 // Holds back an end that may be the start of a match.
-static void replace_in_piece(stage *s, wf_chars piece) {
+static void replace_in_piece(stage *s, wf_chars piece, wf_matcher *matcher) {
   wf_chars from = s->step->pattern.source;
   wf_put_chars(&s->held, piece);
   wf_chars text = wf_chars_in(&s->held);
@@ -114,7 +114,7 @@ static void replace_in_piece(stage *s, wf_chars piece) {
   while (at < text.length) {
     if (wf_chars_start_with(rest_of(text, at), from)) {
       wf_put_chars(&s->out, wf_chars_cut(text, done, at));
-      wf_put_chars(&s->out, s->step->text);
+      wf_put_counted(&s->out, s->step->text, matcher);
       done = at += from.length;
     } else if (wf_chars_start_with(from, rest_of(text, at))) {
       break;
@@ -177,20 +177,21 @@ static bool streams(const wf_text_step *step) {
          (step->kind == WF_STEP_REPLACE && is_string);
 }
 
-static void take_piece(stage *s, wf_chars piece) {
+static void take_piece(stage *s, wf_chars piece, wf_matcher *matcher) {
   if (!streams(s->step)) {
     wf_put_chars(&s->held, piece);
   } else if (s->step->kind == WF_STEP_STRIP) {
     strip_piece(s, piece);
   } else if (s->step->kind == WF_STEP_REPLACE) {
-    replace_in_piece(s, piece);
+    replace_in_piece(s, piece, matcher);
   } else {
     wf_put_chars(&s->out, piece);
   }
 }
 
 static bool is_sound(wf_detokenizer *detokenizer, const stage *s) {
-  return wf_matcher_check(&detokenizer->matcher, !s->held.failed && !s->out.failed);
+  return wf_matcher_check(&detokenizer->matcher, !s->held.failed && !s->out.failed) &&
+         wf_matcher_spend(&detokenizer->matcher, s->out.length);
 }
 
 // Runs the steps from `index` on.
@@ -198,7 +199,7 @@ static void feed(wf_detokenizer *detokenizer, size_t index, wf_chars text) {
   for (; index < detokenizer->stage_count; index++) {
     stage *s = &detokenizer->stages[index];
     s->out.length = 0;
-    if (s->takes_pieces) take_piece(s, text);
+    if (s->takes_pieces) take_piece(s, text, &detokenizer->matcher);
     bool has_output = s->takes_pieces || take_token(s, text, &detokenizer->matcher);
     if (!is_sound(detokenizer, s) || !has_output) return;
     text = wf_chars_in(&s->out);
@@ -240,6 +241,7 @@ static void feed_id(wf_detokenizer *detokenizer, int32_t id) {
   if (!spelling.data) return;
   unsigned flags = tokenizer->flags.items[id];
   if (detokenizer->skip_special && flags & WF_TOKEN_SPECIAL) return;
+  detokenizer->matcher.given += spelling.length + 1;
   if (flags & WF_TOKEN_NORMALIZED) {
     spelling = wf_normalize_text(&tokenizer->normalizer, spelling, detokenizer->normal,
                                  &detokenizer->matcher);
@@ -255,7 +257,9 @@ static char *take_text(wf_detokenizer *detokenizer, size_t *length) {
     if (detokenizer->matcher.status == WF_MEMORY_ERROR) {
       wf_out_of_memory("detokenize");
     } else {
-      wf_fail(detokenizer->matcher.status, "[detokenize] a regular expression takes too long");
+      wf_fail(
+          detokenizer->matcher.status,
+          "[detokenize] the tokenizer's steps take too long, or write too much, on these tokens");
     }
     return NULL;
   }

@@ -86,6 +86,7 @@ static void split_into_words(wf_encoder *encoder, size_t index, part input) {
     } else {
       mark_spaces(encoder, &steps->items[index], input, out);
     }
+    wf_matcher_spend(&encoder->matcher, out->length);
     wf_matcher_check(&encoder->matcher, !out->failed);
     split_into_words(encoder, index + 1, (part){wf_chars_in(out), input.is_first});
   }
@@ -234,6 +235,7 @@ wf_status(wf_tokenize)(const wf_tokenizer *tokenizer, const char *text, wf_token
 
   wf_encoder encoder = {.tokenizer = tokenizer,
                         .options = &options,
+                        .matcher.given = whole.length,
                         .hides_special = !options.parse_special || options.plain_span_count};
   if (!options.no_special_tokens) emit_all(&encoder, &tokenizer->frame.before);
   size_t before = encoder.ids.count;

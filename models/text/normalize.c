@@ -88,7 +88,7 @@ static void run_step(const wf_text_step *step, wf_chars text, wf_text *out, wf_m
   case WF_STEP_NMT_CLEAN: put_changed(out, text, clean_as_nmt); break;
   case WF_STEP_SPACE_IDEOGRAPHS: put_spaced_ideographs(out, text); break;
   case WF_STEP_TRIM: wf_put_chars(out, trimmed(text, step->left, step->right)); break;
-  case WF_STEP_CHARACTER_MAP: wf_put_mapped(out, text, step->text); break;
+  case WF_STEP_CHARACTER_MAP: wf_put_mapped(out, text, step->text, matcher); break;
   case WF_STEP_REPLACE: wf_put_replaced(out, text, &step->pattern, step->text, matcher); break;
   case WF_STEP_SPELL_BYTES: wf_spell_bytes(out, text); break;
   default:  // WF_STEP_PREPEND
@@ -103,6 +103,7 @@ wf_chars wf_normalize_text(const wf_text_steps *steps, wf_chars text, wf_text bu
     wf_text *out = &buffers[i % 2];
     out->length = 0;
     run_step(&steps->items[i], text, out, matcher);
+    wf_matcher_spend(matcher, out->length);
     text = wf_matcher_check(matcher, !out->failed) ? wf_chars_in(out) : WF_CHARS("");
   }
   return text;

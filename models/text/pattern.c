@@ -172,6 +172,21 @@ bool wf_matcher_check(wf_matcher *matcher, bool succeeded) {
   return !matcher->status;
 }
 
+bool wf_matcher_spend(wf_matcher *matcher, size_t bytes) {
+  enum { GROWTH = 256, SLACK = 1 << 16 };
+  matcher->written += bytes;
+  if (!matcher->status && matcher->written > GROWTH * matcher->given + SLACK) {
+    matcher->status =
+        wf_fail(WF_UNSUPPORTED_ERROR,
+                "the tokenizer's steps write more than %d bytes for each byte of the text", GROWTH);
+  }
+  return !matcher->status;
+}
+
+void wf_put_counted(wf_text *out, wf_chars text, wf_matcher *matcher) {
+  if (wf_matcher_spend(matcher, text.length)) wf_put_chars(out, text);
+}
+
 static bool find_regex(wf_search *search, size_t from) {
   wf_matcher *matcher = search->matcher;
   if (!matcher->data) matcher->data = pcre2_match_data_create(1, NULL);
@@ -180,6 +195,8 @@ static bool find_regex(wf_search *search, size_t from) {
   // Enough steps to go over the text many times, but too few for a runaway expression.
   int64_t steps = 10000000 + 64 * (int64_t)search->text.length;
   pcre2_set_match_limit(matcher->context, (uint32_t)wf_min64(steps, UINT32_MAX));
+  int64_t kibibytes = (64 << 10) + (int64_t)search->text.length;
+  pcre2_set_heap_limit(matcher->context, (uint32_t)wf_min64(kibibytes, UINT32_MAX));
   // Compiled code has a small stack. The interpreter, whose stack is on the heap, takes over.
   int result = PCRE2_ERROR_JIT_STACKLIMIT;
   for (int attempt = 0; attempt < 2 && result == PCRE2_ERROR_JIT_STACKLIMIT; attempt++) {
@@ -235,7 +252,7 @@ void wf_put_replaced(wf_text *out, wf_chars text, const wf_pattern *pattern, wf_
   size_t done = 0;
   for (; wf_search_next(&search); done = search.match.end) {
     wf_put_chars(out, wf_chars_cut(text, done, search.match.start));
-    wf_put_chars(out, replacement);
+    wf_put_counted(out, replacement, matcher);
   }
   wf_put_chars(out, wf_chars_cut(text, done, text.length));
 }

@@ -22,12 +22,20 @@ void wf_pattern_free(wf_pattern *pattern);
 typedef struct wf_matcher {
   void *data, *context;
   wf_status status;
+  size_t given, written;  // bytes of text: that came from outside, and that steps made of it
 } wf_matcher;
 
 void wf_matcher_free(wf_matcher *matcher);
 
 // Sets the status to a memory error, unless `succeeded` or it has one. Says whether it is WF_OK.
 bool wf_matcher_check(wf_matcher *matcher, bool succeeded);
+
+// Counts bytes that a step writes, and fails once they are out of all proportion to those given:
+// steps that each double a text would soon fill any memory. Says whether the status is WF_OK.
+bool wf_matcher_spend(wf_matcher *matcher, size_t bytes);
+
+// Appends `text`, if that many bytes can be spent.
+void wf_put_counted(wf_text *out, wf_chars text, wf_matcher *matcher);
 
 // A walk over the matches in a text. Starts with the first three members set.
 typedef struct wf_search {

@@ -138,9 +138,19 @@ int32_t wf_read_added_token(wf_tokenizer_reader *reader, const wf_json *token, i
   return reader->status ? -1 : (int32_t)id;
 }
 
+// The most ids on either side of the text, and the most items in a template.
+enum { FRAME_LIMIT = 1024 };
+
+static void limit_frame(wf_tokenizer_reader *reader, size_t count) {
+  if (count <= FRAME_LIMIT) return;
+  wf_reader_refuse(reader, WF_UNSUPPORTED_ERROR, "the post-processor adds more than %d tokens",
+                   FRAME_LIMIT);
+}
+
 // Puts an id in at `place`.
 static void add_to_frame(wf_tokenizer_reader *reader, wf_id_list *side, size_t place,
                          const wf_json *id) {
+  limit_frame(reader, side->count + 1);
   if (!id || id->kind != WF_JSON_INTEGER || id->integer < 0 || id->integer >= WF_TOKEN_LIMIT) {
     wf_reader_refuse(reader, WF_IO_ERROR, "a token of the post-processor has no id");
   } else if (wf_reader_allocated(reader, WF_RESERVE(side, side->count + 1))) {
@@ -161,7 +171,8 @@ static void read_template(wf_tokenizer_reader *reader, const wf_json *object) {
   const wf_json *items = wf_needed_member(reader, object, "single", WF_JSON_ARRAY);
   const wf_json *tokens = wf_optional_member(reader, object, "special_tokens", WF_JSON_OBJECT);
   size_t texts = 0, before = 0;
-  for (size_t i = 0; i < items->count; i++) {
+  limit_frame(reader, items->count);
+  for (size_t i = 0; i < items->count && !reader->status; i++) {
     if (wf_json_get(&items->items[i], "Sequence")) {
       texts++;
       continue;

@@ -103,4 +103,4 @@ wf_chars wf_normalize_text(const wf_text_steps *steps, wf_chars text, wf_text bu
 
 // A character map is checked once, and may then be applied.
 wf_status wf_check_character_map(wf_chars map);
-void wf_put_mapped(wf_text *out, wf_chars text, wf_chars bytes);
+void wf_put_mapped(wf_text *out, wf_chars text, wf_chars bytes, wf_matcher *matcher);

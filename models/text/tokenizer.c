@@ -172,6 +172,7 @@ static wf_status index_added_tokens(wf_tokenizer *tokenizer) {
       wf_matcher_check(&matcher, teach(&tokenizer->raw_tokens, spelling, id));
     }
     if (flags & WF_TOKEN_NORMALIZED) {
+      matcher.given += spelling.length;
       spelling = wf_normalize_text(&tokenizer->normalizer, spelling, buffers, &matcher);
       wf_matcher_check(&matcher, teach(&tokenizer->normal_tokens, spelling, id));
     }

@@ -377,6 +377,59 @@ TEST(damaged_files_name_the_cause) {
   expect_refusal(from_gguf(file), WF_IO_ERROR, "one float32 for each token");
 }
 
+// A tokenizer whose section, which `start` opens, is a list of `count` of `item`.
+static wf_tokenizer *with_many(const char *start, const char *item, int count) {
+  wf_text json = {0};
+  wf_text_printf(&json, "{`model`: {`vocab`: {`a`:0}, `unk_token`:`a`}, %s [%s", start, item);
+  for (int i = 1; i < count; i++) wf_text_printf(&json, ", %s", item);
+  wf_text_printf(&json, "]}}");
+  wf_tokenizer *tokenizer = from_json(json.data);
+  wf_text_free(&json);
+  return tokenizer;
+}
+
+#define SEQUENCE(section, list) "`" section "`: {`type`:`Sequence`, `" list "`:"
+#define FOURFOLD "{`type`:`Replace`, `pattern`: {`String`:`a`}, `content`:`aaaa`}"
+
+// Each of these would make at least a terabyte of one or two letters.
+TEST(steps_cannot_multiply_a_text_without_bound) {
+  static const char *const encoders[][2] = {
+      {SEQUENCE("normalizer", "normalizers"), FOURFOLD},
+      {SEQUENCE("normalizer", "normalizers"), "{`type`:`ByteLevel`}"},
+      {SEQUENCE("normalizer", "normalizers"),  // a becomes aa
+       "{`type`:`Precompiled`, `precompiled_charsmap`:`DAAAAACAAQBhDQAAAAAAgGFhAA==`}"},
+      {SEQUENCE("pre_tokenizer", "pretokenizers"),
+       "{`type`:`ByteLevel`, `add_prefix_space`:false, `use_regex`:false}"}};
+  for (size_t i = 0; i < WF_COUNT_OF(encoders); i++) {
+    wf_tokenizer *t = loaded(with_many(encoders[i][0], encoders[i][1], 48));
+    assert_fails(wf_tokenize(t, "a é", &(wf_tokens){0}), WF_UNSUPPORTED_ERROR,
+                 "more than 256 bytes");
+    wf_tokenizer_free(t);
+  }
+  static const char *const decoders[] = {FOURFOLD, "{`type`:`Fuse`}, " FOURFOLD};
+  for (size_t i = 0; i < WF_COUNT_OF(decoders); i++) {
+    wf_tokenizer *t = loaded(with_many(SEQUENCE("decoder", "decoders"), decoders[i], 24));
+    assert_null(wf_detokenize(t, IDS(0)));
+    assert_fails(wf_last_status(), WF_UNSUPPORTED_ERROR, "write too much");
+    wf_tokenizer_free(t);
+  }
+  expect_refusal(
+      with_many("`added_tokens`: [{`content`:`aa`}], " SEQUENCE("normalizer", "normalizers"),
+                FOURFOLD, 24),
+      WF_UNSUPPORTED_ERROR, "more than 256 bytes");
+}
+
+TEST(lists_of_steps_and_of_framing_tokens_are_limited) {
+  expect_refusal(with_many(SEQUENCE("decoder", "decoders"), "{`type`:`Fuse`}", 49),
+                 WF_UNSUPPORTED_ERROR, "more than 48 steps");
+  expect_refusal(with_many(SEQUENCE("post_processor", "processors"),
+                           "{`type`:`BertProcessing`, `cls`:[`a`,0], `sep`:[`a`,0]}", 1025),
+                 WF_UNSUPPORTED_ERROR, "more than 1024 tokens");
+  expect_refusal(with_many("`post_processor`: {`type`:`TemplateProcessing`, `single`:",
+                           "{`SpecialToken`: {`id`:`a`}}", 1025),
+                 WF_UNSUPPORTED_ERROR, "more than 1024 tokens");
+}
+
 // Whatever one byte of a file becomes, it is refused with its name or gives a tokenizer that works.
 TEST(any_damage_is_survived) {
   static const char *const files[] = {BYTE_LEVEL, UNIGRAM, MAP("CAAAAGEFAAAAAACAw6kA")};
@@ -415,6 +468,8 @@ int main(void) {
       cmocka_unit_test(bad_text_is_refused_and_keeps_the_tokens),
       cmocka_unit_test(what_is_unknown_is_refused_by_name),
       cmocka_unit_test(damaged_files_name_the_cause),
+      cmocka_unit_test(steps_cannot_multiply_a_text_without_bound),
+      cmocka_unit_test(lists_of_steps_and_of_framing_tokens_are_limited),
       cmocka_unit_test(any_damage_is_survived),
   };
   return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
