@@ -7,6 +7,7 @@ option(WEFT_BUILD_EXAMPLES "Build the examples and benchmarks" ${PROJECT_IS_TOP_
 option(WEFT_BUILD_MLXC "Build libmlxc, the interface of mlx-c" ON)
 option(WEFT_BUILD_PYTHON "Build the Python package, if Python has its headers" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_WERROR "Treat warnings as errors" OFF)
+option(WEFT_FUZZ "Build tests/fuzz with libFuzzer, which needs clang" OFF)
 set(WEFT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -38,6 +39,9 @@ if(WEFT_SANITIZE)
   add_compile_options(-fsanitize=${WEFT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer
                       -g1 -O1 -foptimize-sibling-calls)
   add_link_options(-fsanitize=${WEFT_SANITIZE})
+endif()
+if(WEFT_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 # What a user needs, without the tests: the libraries, the command and the examples.

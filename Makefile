@@ -14,7 +14,7 @@ compile = scripts/build.sh "$$BUILD"
 ctest = ctest --test-dir "$$BUILD" --output-on-failure --no-tests=error --timeout 1800 --parallel "$$JOBS"
 oracles = "$$(scripts/venv.sh oracles)/bin/python" -m pytest --quiet tests/python
 
-.PHONY: all run test test-oracles test-models test-full bench lint install package clean help tests
+.PHONY: all run test test-oracles test-models test-full fuzz bench lint install package clean help tests
 
 all: ## Build the libraries and the examples
 	@scripts/setup.sh build
@@ -46,6 +46,9 @@ test-full: tests test-oracles test-models ## Run those and the slow tests: train
 	@$(oracles) -m slow
 	@scripts/check-install.sh fetch
 	@scripts/neon.sh
+
+fuzz: ## Fuzz the parsers with libFuzzer; ARGS="600 gguf jinja" gives seconds for each, and targets
+	@scripts/fuzz.sh $(ARGS)
 
 bench: ## Time Weft beside its peers; ARGS=language, lora, embedding or speech for models, or --help
 	@scripts/setup.sh build

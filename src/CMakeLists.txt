@@ -30,6 +30,10 @@ endif()
 
 add_subdirectory(kernel)
 
+# The back ends parse nothing, and would take most of the fuzzers' time to build.
+if(WEFT_FUZZ)
+  add_compile_options(-O0 -fno-sanitize=all)
+endif()
 file(GLOB backends CONFIGURE_DEPENDS backend/*/CMakeLists.txt)
 foreach(backend IN LISTS backends)
   get_filename_component(folder ${backend} DIRECTORY)

@@ -4,9 +4,7 @@
 #include "base/checksum.h"
 #include "base/file.h"
 #include "base/util.h"
-#include "core/lock.h"
 #include "core/scalar.h"
-#include "core/walk.h"
 #include "transform/compiled.h"
 #include "unit/saved_functions.h"
 #include "unit/scratch.h"
@@ -212,23 +210,6 @@ TEST(indices_are_checked_even_if_a_file_leaves_that_out) {
   wf_compiled_free(compiled);
 }
 
-static int operands(wf_array node, const void *context) {
-  (void)context;
-  return wf_operand_count(node);
-}
-
-// An edit may ask for a great deal of honest work.
-static bool is_small(wf_array y) {
-  wf_node_list order = {0};
-  wf_lock_graph();
-  bool small = wf_walk(&y, 1, operands, NULL, &order) == WF_OK;
-  for (size_t i = 0; i < order.count; i++) small &= order.items[i]->size < 1 << 16;
-  wf_end_walk(&order);
-  wf_unlock_graph();
-  free(order.items);
-  return small;
-}
-
 // Whether the file got as far as running.
 static bool survives(file_copy *file, wf_array x) {
   WF_SCOPE;
@@ -236,7 +217,8 @@ static bool survives(file_copy *file, wf_array x) {
   if (!compiled)
     assert_true(wf_last_status() == WF_IO_ERROR || wf_last_status() == WF_UNSUPPORTED_ERROR);
   wf_array y;
-  bool runs = compiled && !wf_compiled_call(compiled, &x, 1, &y, 1) && is_small(y) && !WF_EVAL(y);
+  bool runs =
+      compiled && !wf_compiled_call(compiled, &x, 1, &y, 1) && is_little_work(y) && !WF_EVAL(y);
   wf_compiled_free(compiled);
   return runs;
 }

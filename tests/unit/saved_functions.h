@@ -4,6 +4,8 @@
 // that users have. For a new primitive, add a function and leave the others as they are.
 #pragma once
 
+#include "core/lock.h"
+#include "core/walk.h"
 #include "unit/expect.h"
 
 // Every function takes one float32 array of this shape, and gives its results joined in a row.
@@ -145,3 +147,20 @@ static const struct saved_function {
     {"linalg", saved_linalg, false},         {"fourier", saved_fourier, false},
     {"shapeless", saved_shapeless, true},
 };
+
+static inline int operands(wf_array node, const void *context) {
+  (void)context;
+  return wf_operand_count(node);
+}
+
+// An edited file may ask for a great deal of honest work.
+static inline bool is_little_work(wf_array y) {
+  wf_node_list order = {0};
+  wf_lock_graph();
+  bool small = wf_walk(&y, 1, operands, NULL, &order) == WF_OK;
+  for (size_t i = 0; i < order.count; i++) small &= order.items[i]->size < 1 << 16;
+  wf_end_walk(&order);
+  wf_unlock_graph();
+  free(order.items);
+  return small;
+}
