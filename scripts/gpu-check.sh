@@ -90,6 +90,7 @@ stage_paths() {
 
 stage_tests() {
   start "$bin/cuda_test"
+  start "$bin/cuda_libraries_test"
   start "$bin/linalg_test"
   local program
   for program in "$bin"/*_gpu_test; do start "$program" '*cuda*'; done

@@ -71,24 +71,9 @@ TEST(attention_is_planned) {
   assert_planned(attention(WF_KERNEL_ATTENTION, 32, 4096, 4096, false));
 }
 
-static const void *kernels_for(int64_t query_count, int64_t key_count) {
-  const wf_dnn_plan *plan =
-      plan_of(attention(WF_KERNEL_ATTENTION, 32, query_count, key_count, false));
-  assert_true(plan && plan->kernels);
-  return plan->kernels;
-}
-
-TEST(attention_of_other_lengths_shares_its_kernels) {
-  assert_ptr_equal(kernels_for(4096, 4096), kernels_for(1024, 1024));
-  assert_ptr_equal(kernels_for(777, 777), kernels_for(1389, 1389));
-}
-
-// Given the kernel for 4096, 777 makes an illegal access.
-TEST(ragged_lengths_never_get_a_kernel_for_whole_tiles) {
-  assert_ptr_not_equal(kernels_for(4096, 4096), kernels_for(777, 777));
-  const void *whole = kernels_for(512, 1024);
-  assert_ptr_not_equal(whole, kernels_for(300, 1024));
-  assert_ptr_not_equal(whole, kernels_for(512, 1088));
+TEST(ragged_attention_is_planned_only_if_it_is_very_large) {
+  assert_null(plan_of(attention(WF_KERNEL_ATTENTION, 32, 777, 777, false)));
+  assert_planned(attention(WF_KERNEL_ATTENTION, 32, 4001, 4001, false));
 }
 
 TEST(the_gradient_of_attention_is_planned) {
@@ -118,8 +103,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(convolutions_and_their_gradients_are_planned),
       cmocka_unit_test(attention_is_planned),
-      cmocka_unit_test(attention_of_other_lengths_shares_its_kernels),
-      cmocka_unit_test(ragged_lengths_never_get_a_kernel_for_whole_tiles),
+      cmocka_unit_test(ragged_attention_is_planned_only_if_it_is_very_large),
       cmocka_unit_test(the_gradient_of_attention_is_planned),
       cmocka_unit_test(equal_steps_share_a_plan),
       cmocka_unit_test(other_steps_are_left_to_the_portable_kernels),

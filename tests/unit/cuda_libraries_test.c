@@ -109,7 +109,7 @@ static void agrees_with_the_portable_kernels(void **state) {
   WF_SCOPE;
   wf_array expected[MAX_RESULTS] = {0}, actual[MAX_RESULTS] = {0};
   size_t count = run_with(given, "0", expected);
-  run_with(given, "1", actual);
+  run_with(given, given->run == run_attention ? "all" : "1", actual);
   double bound = given->dtype == WF_FLOAT32 ? 1e-5 : given->dtype == WF_FLOAT16 ? 2e-3 : 1e-2;
   bool are_close = true, differ = false;
   for (size_t i = 0; i < count; i++) {

@@ -6,10 +6,6 @@
 typedef struct wf_dnn_handle *wf_dnn_handle;
 
 #define WF_DNN_CONSTANTS(X)                                             \
-  X(CUDNN_ATTR_EXECUTION_PLAN_KERNEL_CACHE, 406)                        \
-  X(CUDNN_ATTR_OPERATIONGRAPH_IS_DYNAMIC_SHAPE_ENABLED, 803)            \
-  X(CUDNN_ATTR_KERNEL_CACHE_OPERATION_GRAPH, 2400)                      \
-  X(CUDNN_BACKEND_KERNEL_CACHE_DESCRIPTOR, 34)                          \
   X(CUDNN_STATUS_NOT_SUPPORTED, 3000)                                   \
   X(CUDNN_CROSS_CORRELATION, 1)                                         \
   X(CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED, 4003)           \

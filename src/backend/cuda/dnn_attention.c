@@ -10,8 +10,11 @@
 #include "base/half.h"
 #include "core/kernels/attention.h"
 
-// cuDNN compiles a kernel for a new problem, which the portable one would outrun on less work.
-enum { FEWEST_QUERIES = 128, LEAST_MULTIPLY_ADDS = 1 << 28 };
+// cuDNN takes a tenth of a second or more to plan each shape. Round lengths are likely to come
+// again, as in training. Others, such as a prompt's, must be large enough to repay it in one pass
+// of a model.
+enum { FEWEST_QUERIES = 128, ROUND_LENGTH = 64 };
+static const double least_multiply_adds = 0x1p28, least_if_ragged = 0x1p36;
 
 enum { BATCH, HEADS, ROWS, COLUMNS, RANK };
 enum { FLOAT = WF_CUDNN_DATA_FLOAT, INT32 = WF_CUDNN_DATA_INT32, BOOLEAN = WF_CUDNN_DATA_BOOLEAN };
@@ -234,13 +237,6 @@ static const char *find_misfit(const wf_step *step, int64_t query_count, int64_t
   return NULL;
 }
 
-// A bit for each side that one of cuDNN's tiles may have, set if it divides the length.
-static unsigned dividing_tiles(int64_t length) {
-  unsigned bits = 0;
-  for (int side = 64; side <= 256; side += 64) bits = bits << 1 | (length % side == 0);
-  return bits;
-}
-
 const char *wf_dnn_draft_attention(const wf_step *step, bool at_any_size, wf_dnn_draft *draft) {
   const wf_operand *queries = &step->inputs[WF_ATTENTION_QUERIES],
                    *keys = &step->inputs[WF_ATTENTION_KEYS];
@@ -251,14 +247,12 @@ const char *wf_dnn_draft_attention(const wf_step *step, bool at_any_size, wf_dnn
               .query_count = length_of(queries, ROWS),
               .key_count = length_of(keys, ROWS)};
   double work = (double)wf_gpu_element_count(queries->ndim, queries->shape) * (double)s.key_count;
-  if (s.query_count < FEWEST_QUERIES || (!at_any_size && work < LEAST_MULTIPLY_ADDS))
-    return "it is small";
+  bool is_ragged = s.query_count % ROUND_LENGTH || s.key_count % ROUND_LENGTH;
+  double least = is_ragged ? least_if_ragged : least_multiply_adds;
+  if (s.query_count < FEWEST_QUERIES || (!at_any_size && work < least)) return "it is small";
   const char *misfit = find_misfit(step, s.query_count, s.key_count);
   if (misfit) return misfit;
   draft->graph.rank = RANK;
-  draft->graph.shares_kernels = step->kernel == WF_KERNEL_ATTENTION;  // the gradient's cannot
-  draft->graph.whole_tiles =
-      (uint16_t)(dividing_tiles(s.query_count) << 8 | dividing_tiles(s.key_count));
   s.queries = add_array(&s, queries);
   s.keys = transpose_in_place(&s, add_array(&s, keys));
   s.scale = add_float(&s, (float)s.how->scale);

@@ -159,7 +159,5 @@ void *wf_dnn_describe_graph(wf_dnn_pool *pool, const wf_dnn_graph *graph, wf_dnn
       pool, OPERATIONGRAPH,
       WF_DNN_MANY(OPERATIONGRAPH_OPS, BACKEND_DESCRIPTOR, graph->operation_count,
                   (const void *)operations),
-      WF_DNN_MANY(OPERATIONGRAPH_IS_DYNAMIC_SHAPE_ENABLED, BOOLEAN, graph->shares_kernels,
-                  &graph->shares_kernels),
       WF_DNN_MANY(OPERATIONGRAPH_HANDLE, HANDLE, handle != NULL, (const void *)&handle));
 }

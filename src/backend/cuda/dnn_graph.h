@@ -33,8 +33,6 @@ typedef struct wf_dnn_operation {
 typedef struct wf_dnn_graph {
   int32_t rank, tensor_count, operation_count;
   bool forbids_tensor_cores;
-  bool shares_kernels;   // with the graphs that differ from it only in their sizes
-  uint16_t whole_tiles;  // and that agree in these bits, which say what tiles divide the sizes
   struct {
     int64_t stride[WF_MAX_SPATIAL], dilation[WF_MAX_SPATIAL];
     int64_t pad_low[WF_MAX_SPATIAL], pad_high[WF_MAX_SPATIAL];

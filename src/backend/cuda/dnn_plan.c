@@ -56,7 +56,6 @@ static void try_candidate(const wf_dnn *dnn, wf_dnn_plan *plan, void *candidate)
   void *descriptor = WF_DNN_DESCRIBE(
       pool, EXECUTION_PLAN, WF_DNN_PART(EXECUTION_PLAN_ENGINE_CONFIG, candidate),
       WF_DNN_MANY(EXECUTION_PLAN_HANDLE, HANDLE, dnn->handle != NULL, (const void *)&dnn->handle),
-      WF_DNN_PART(EXECUTION_PLAN_KERNEL_CACHE, plan->kernels),
       WF_DNN_PART(EXECUTION_PLAN_DEVICEPROP, dnn->absent_gpu));
   if (wf_dnn_get(pool, descriptor, WF_CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, WF_CUDNN_TYPE_INT64,
                  1, &plan->scratch_bytes) &&
@@ -91,33 +90,8 @@ static void try_heuristic(const wf_dnn *dnn, wf_dnn_plan *plan, void *graph, uin
   }
 }
 
-// The types and the width of the heads are compiled into a kernel. So is whether its tiles divide
-// the sizes, which cuDNN's cache overlooks: it would give ragged sizes a kernel for whole tiles.
-static bool are_related(const wf_dnn_graph *a, const wf_dnn_graph *b) {
-  if (a->whole_tiles != b->whole_tiles) return false;
-  if (memcmp(a->operations, b->operations, sizeof a->operations) != 0) return false;
-  for (int id = 1; id <= a->tensor_count; id++) {
-    if (a->tensors[id].type != b->tensors[id].type) return false;
-  }
-  return a->tensors[1].shape[a->rank - 1] == b->tensors[1].shape[a->rank - 1];
-}
-
-// NULL if there is no cache of kernels to be had, which costs only time.
-static void *find_kernels(wf_dnn *dnn, const wf_dnn_graph *graph) {
-  wf_dnn_family *family = dnn->families;
-  while (family && !are_related(&family->first, graph)) family = family->next;
-  if (family) return family->kernels;
-  family = calloc(1, sizeof *family);
-  if (!family) return NULL;
-  family->first = *graph;
-  void *described = wf_dnn_describe_graph(&family->pool, graph, dnn->handle);
-  family->kernels = WF_DNN_DESCRIBE(&family->pool, KERNEL_CACHE,
-                                    WF_DNN_PART(KERNEL_CACHE_OPERATION_GRAPH, described));
-  family->next = dnn->families;
-  dnn->families = family;
-  return family->kernels;
-}
-
+// cuDNN's cache of kernels for dynamic shapes is not used: attention that took its kernel from a
+// graph of other sizes made illegal accesses.
 static void make_plan(wf_dnn *dnn, wf_dnn_plan *plan) {
   wf_dnn_pool *pool = &plan->pool;
   if (!dnn->absent_gpu) {
@@ -129,7 +103,6 @@ static void make_plan(wf_dnn *dnn, wf_dnn_plan *plan) {
   void *graph = wf_dnn_describe_graph(pool, &plan->graph, dnn->handle);
   char refusal[sizeof pool->failure] = "";
   set_failure_aside(pool, refusal);
-  if (graph && plan->graph.shares_kernels) plan->kernels = find_kernels(dnn, &plan->graph);
   if (graph) try_heuristic(dnn, plan, graph, WF_CUDNN_HEUR_MODE_A, refusal);
   if (graph && !plan->descriptor)
     try_heuristic(dnn, plan, graph, WF_CUDNN_HEUR_MODE_FALLBACK, refusal);

@@ -10,20 +10,10 @@ typedef struct wf_dnn_plan {
   wf_dnn_graph graph;
   void *descriptor;  // NULL if cuDNN refused the graph, and then the pool says why
   int64_t engine, scratch_bytes;
-  void *kernels;  // its family's, if it shares them
   wf_dnn_pool pool;
   atomic_int users;  // any thread may count one off
   struct wf_dnn_plan *next;
 } wf_dnn_plan;
-
-// Graphs that differ only in their sizes, and the kernels that cuDNN has compiled for them. There
-// are few families, and they stay.
-typedef struct wf_dnn_family {
-  wf_dnn_graph first;
-  void *kernels;
-  wf_dnn_pool pool;
-  struct wf_dnn_family *next;
-} wf_dnn_family;
 
 // One GPU's state, which starts as {0} and is guarded by the graph lock.
 typedef struct wf_dnn {
@@ -31,7 +21,6 @@ typedef struct wf_dnn {
   void *absent_gpu;      // in place of that, the properties of a GPU to plan for but not run on
   wf_cu_stream queue;
   wf_dnn_plan *plans;  // the newest first
-  wf_dnn_family *families;
 } wf_dnn;
 
 // The plan for a graph, with one more user; NULL if memory ran out.
