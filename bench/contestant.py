@@ -11,6 +11,7 @@ answers each line of its standard input with one line:
     trim                    gives back the memory that it caches
     peak                    the most bytes that it has added on its device since then
     tally STEPS NAME        for PyTorch on the CPU, which keeps no peak: that of STEPS steps
+    captured NAME           for a CUDA graph: the most bytes that its step took at capture
 
 One Python process is also the referee:
 

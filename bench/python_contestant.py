@@ -30,7 +30,10 @@ def captured(workload: Workload) -> Workload:
     torch.cuda.synchronize()
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph, stream=side), workload.mode():
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
         output = workload.step(*fixed)
+    peak = torch.cuda.max_memory_allocated() - before
     workload.reset()
 
     def replay(*batch: torch.Tensor) -> object:
@@ -40,7 +43,7 @@ def captured(workload: Workload) -> Workload:
         graph.replay()
         return output
 
-    return dataclasses.replace(workload, step=replay)
+    return dataclasses.replace(workload, step=replay, captured_bytes=peak)
 
 
 def gpu_limit(kind: str, amount: int, dtype: torch.dtype) -> tuple[Workload, float]:
@@ -169,6 +172,9 @@ class PythonContestant:
                 sys.modules["mlx.core"].clear_cache()
             libc.malloc_trim(0)
         return "ok"
+
+    def captured(self, name: str) -> str:
+        return str(self._workload(name).captured_bytes)
 
     def peak(self) -> str:
         return str(torch.cuda.max_memory_allocated() - self.memory_at_trim)

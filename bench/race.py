@@ -139,6 +139,9 @@ class Race:
         """Weft and PyTorch count their own, since a process also grows by the holes in its heap.
         For other peers it is that growth, less the pages of files that they touched."""
         process = self.processes[entry.process]
+        if "graph" in entry.name:
+            entry.peak_bytes = int(self.ask(process, f"captured {entry.name}"))
+            return
         self.ask(process, "trim")
         if self.settings.device != "cpu" or entry.process in (WEFT, VULKAN):
             self.time(entry, 2)
@@ -167,6 +170,6 @@ class Race:
             self.add_limit()
         self.measure()
         for entry in self.running():
-            if entry.name != LIMIT and "graph" not in entry.name:  # a graph took its own at capture
+            if entry.name != LIMIT:
                 with contextlib.suppress(ContestantError, OSError):
                     self.measure_memory(entry)

@@ -36,6 +36,9 @@ class Workload:
     mode: Callable[[], contextlib.AbstractContextManager[Any]] = torch.inference_mode
     reset: Callable[[], None] = lambda: None  # undoes all steps, in place
     state: Callable[[], Tensors] = dict  # the inputs that steps have changed, in Weft's layout
+    captured_bytes: int = (
+        0  # the peak of a graph's step, which takes its memory when it is captured
+    )
 
     def run(self, steps: int) -> tuple[Any, ...]:
         """Takes at least one step, and returns the last one's outputs."""

@@ -80,7 +80,7 @@ wf_array(wf_image_convert)(wf_array image, int channels, const wf_image_convert_
   WF_SCOPE;
   wf_image_convert_options given;
   wf_copy_options(&given, sizeof given, options);
-  wf_bitmap view, converted = {0};
+  wf_bitmap view = {0}, converted = {0};
   wf_status status = wf_bitmap_view(image, &view);
   bool stays = !status && view.channels == channels && (channels < 4 || !given.over_white);
   if (stays) return wf_escape(wf_contiguous(image));

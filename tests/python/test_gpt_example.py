@@ -1,4 +1,4 @@
-"""examples/gpt.c learns a text, and a run that is killed again and again ends with the same bits."""
+"""examples/gpt.c learns a text, and a run that is killed many times ends with the same bits."""
 
 import os
 import random

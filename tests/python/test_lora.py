@@ -1,4 +1,4 @@
-"""`weft lora` as a command, on a tiny model: its reports, its settings, and going on after a kill."""
+"""`weft lora` on a tiny model: its reports, its settings, and going on after a kill."""
 
 import json
 import math
@@ -109,7 +109,8 @@ def test_a_file_of_settings_means_its_flags(command, tmp_path):
     (tmp_path / "settings.yaml").write_text(
         "train: true  # a comment\niters: 99\nresume_adapter_file: null\noptimizer: adamw\n"
         "optimizer_config:\n  adamw: {betas: [0.5, 0.9]}\n  sgd: {nesterov: true}\n"
-        "lora_parameters:\n  keys:\n  - self_attn.q_proj\n  - 'mlp.up_proj'\n  rank: 2\n  scale: 3.0\n"
+        "lora_parameters:\n  keys:\n  - self_attn.q_proj\n  - 'mlp.up_proj'\n"
+        "  rank: 2\n  scale: 3.0\n"
         "lr_schedule: {name: linear_schedule, warmup: 2, arguments: [1e-2, 2e-3, 4]}\n"
     )
     got = reports(
