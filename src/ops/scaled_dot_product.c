@@ -4,8 +4,12 @@
 #include <math.h>
 
 #include "ops/attention.h"
+#include "ops/slice.h"
 
 #define OP "scaled_dot_product_attention"
+
+// More queries are a prompt, whose plan is made once and which a vendor's library may take.
+enum { MAX_DECODING_QUERIES = 8 };
 
 static wf_status check_shapes(wf_array queries, wf_array keys, wf_array values) {
   int rank = queries->ndim;
@@ -90,6 +94,18 @@ static wf_array drain(wf_array result, wf_array totals, wf_array sinks) {
   return wf_astype(wf_mul(result, wf_expand_dims(share, WF_AXES(-1))), result->dtype);
 }
 
+// Decoding attends to a slice of a cache that is longer at each step. Given the whole cache and the
+// length as a value, all those steps have one plan.
+static void see_whole_cache(wf_array *keys, wf_array *values, wf_attention_options *given) {
+  if (given->mask || given->key_lengths) return;
+  int axis = (*keys)->ndim - 2;
+  wf_array all_keys = wf_prefix_source(*keys, axis), all_values = wf_prefix_source(*values, axis);
+  if (!all_keys || !all_values || all_keys->shape[axis] != all_values->shape[axis]) return;
+  given->key_lengths = wf_integer_constant((*keys)->shape[axis], WF_INT64);
+  *keys = all_keys;
+  *values = all_values;
+}
+
 wf_array(wf_scaled_dot_product_attention)(wf_array queries, wf_array keys, wf_array values,
                                           const wf_attention_options *options) {
   wf_attention_options given;
@@ -106,9 +122,11 @@ wf_array(wf_scaled_dot_product_attention)(wf_array queries, wf_array keys, wf_ar
   if (queries->size == 0 || values->size == 0) return wf_zeros(wf_type_shape(&result_type), dtype);
 
   WF_SCOPE;
-  wf_attention_attributes how = attributes_of(&given, wf_dim(keys, -1));
   wf_array inputs[5] = {wf_astype(queries, dtype), wf_astype(keys, dtype),
                         wf_astype(values, dtype)};
+  WF_PROPAGATE(inputs[1], inputs[2]);
+  if (wf_dim(queries, -2) <= MAX_DECODING_QUERIES) see_whole_cache(&inputs[1], &inputs[2], &given);
+  wf_attention_attributes how = attributes_of(&given, wf_dim(keys, -1));
   wf_call call = {&how, inputs, 3, 2, sizeof how};
   if (given.mask) inputs[call.input_count++] = mask_for(given.mask, dtype, scores);
   if (given.key_lengths) inputs[call.input_count++] = lengths_for(given.key_lengths, scores);

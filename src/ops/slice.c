@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "core/lock.h"
+#include "core/trace.h"
 #include "ops/index.h"
 #include "ops/slice.h"
 
@@ -156,6 +158,20 @@ wf_array wf_read_region(wf_array a, const wf_region *part) {
   WF_PROPAGATE(a);
   if (is_whole(a, part)) return wf_unchanged(a);
   return wf_apply(&wf_slice_primitive, part, sizeof *part, &a, 1);
+}
+
+wf_array wf_prefix_source(wf_array a, int axis) {
+  if (a->primitive != &wf_slice_primitive || wf_is_tracing()) return NULL;
+  wf_lock_graph();
+  wf_array source = a->buffer ? NULL : a->inputs[0];
+  bool is_stored = source && (source->buffer || source->primitive->role == WF_ROLE_ASSEMBLE);
+  source = is_stored ? wf_retain(source) : NULL;
+  wf_unlock_graph();
+  if (!source) return NULL;
+  wf_region prefix = wf_whole_region(source);
+  prefix.length[axis] = a->shape[axis];
+  source = wf_autorelease(source);
+  return !wf_failed(source) && memcmp(a->attributes, &prefix, sizeof prefix) == 0 ? source : NULL;
 }
 
 static wf_array write_region(const char *op, wf_array a, wf_array update, const wf_region *part) {

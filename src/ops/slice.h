@@ -19,6 +19,10 @@ wf_status wf_cut_axis(const char *op, wf_region *part, int axis, int64_t start, 
 
 wf_array wf_read_region(wf_array a, const wf_region *part);
 
+// If `a` is a lazy slice that only cuts the end off `axis`, of an array that is stored in any case:
+// that array, in the current scope. Else, and inside a transform, NULL.
+wf_array wf_prefix_source(wf_array a, int axis);
+
 // The sum of what a slice's vjp gave and of earlier such gradients, if their regions do not meet;
 // else NULL. It takes one pass over the new region, where adding takes several over the whole
 // array.

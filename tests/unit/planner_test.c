@@ -197,6 +197,24 @@ TEST(one_plan_writes_a_row_at_any_position) {
   wf_release(cache);
 }
 
+TEST(one_plan_attends_to_any_filled_part_of_a_cache) {
+  wf_array cache = wf_retain(evaluated(wf_zeros(WF_SHAPE(1, 32, 4), WF_FLOAT32)));
+  wf_array query = evaluated(wf_zeros(WF_SHAPE(1, 1, 4), WF_FLOAT32));
+  int64_t plans = statistics().plans;
+  for (int position = 1; position < 31; position++) {
+    WF_SCOPE;
+    wf_scope step = wf_scope_open();
+    wf_array row = wf_full(WF_SHAPE(1, 1, 4), (double)position, WF_FLOAT32);
+    replace(&cache, wf_narrow_update(cache, row, 1, position));
+    wf_array filled = wf_narrow(cache, 1, 0, position + 1);
+    wf_array mean = wf_escape(wf_mean(wf_scaled_dot_product_attention(query, filled, filled)));
+    wf_scope_close(&step);
+    assert_float_equal(wf_item(mean), position / 2.0, 1e-4);
+  }
+  assert_in_range(statistics().plans - plans, 1, 2);
+  wf_release(cache);
+}
+
 TEST(a_held_chain_that_is_never_asked_for_does_not_grow) {
   wf_array state = wf_retain(FLOATS(0));
   int64_t plans = statistics().plans;
@@ -312,6 +330,7 @@ int main(void) {
       cmocka_unit_test(an_input_that_a_view_or_a_lazy_node_can_see_is_not_overwritten),
       cmocka_unit_test(a_cache_that_grows_by_slice_updates_is_never_copied),
       cmocka_unit_test(one_plan_writes_a_row_at_any_position),
+      cmocka_unit_test(one_plan_attends_to_any_filled_part_of_a_cache),
       cmocka_unit_test(a_held_chain_that_is_never_asked_for_does_not_grow),
       cmocka_unit_test(a_held_chain_of_views_does_not_grow),
       cmocka_unit_test(every_link_of_a_long_chain_of_views_can_be_read),

@@ -9,9 +9,11 @@ typedef struct extras {
 } extras;
 
 static wf_array attend(const wf_array *x, form *f, extras has) {
-  int64_t percent = option(f, "percent", 0);
+  int64_t percent = option(f, "percent", 0), filled = option(f, "filled", 0);
+  wf_array keys = filled ? wf_narrow(x[1], -2, 0, filled) : x[1];
+  wf_array values = filled ? wf_narrow(x[2], -2, 0, filled) : x[2];
   return wf_scaled_dot_product_attention(
-      x[0], x[1], x[2], .scale = {(double)percent / 100, percent != 0},
+      x[0], keys, values, .scale = {(double)percent / 100, percent != 0},
       .causal = option(f, "causal", 0), .window = option(f, "window", 0),
       .mask = has.mask ? x[has.mask] : NULL, .sinks = has.sinks ? x[has.sinks] : NULL,
       .key_lengths = has.lengths ? x[has.lengths] : NULL);
@@ -31,7 +33,8 @@ static void attend_once(const tensor *x, form *f, extras has, dims index, int64_
   int64_t width = from_end(&x[0], -1), value_width = from_end(&x[2], -1),
           keys = from_end(&x[1], -2);
   int64_t key_head = query / from_end(&x[0], -2) / (from_end(&x[0], -3) / from_end(&x[1], -3));
-  int64_t length = keys, window = option(f, "window", 0), percent = option(f, "percent", 0);
+  int64_t length = option(f, "filled", keys), window = option(f, "window", 0),
+          percent = option(f, "percent", 0);
   if (has.lengths) length = (int64_t)fmin(extra_at(&x[has.lengths], index, 3), (double)keys);
   int64_t position = index.at[last - 1] + length - from_end(&x[0], -2);
   bool causal = option(f, "causal", 0);
@@ -178,6 +181,10 @@ static const row attentions[] = {
          "(2,2,7) (2,901,7) (2,901,19) causal=1 window=300 large",
          "(7,1,128) (1,300,128) (1,300,128) large", "(4,2,40) (1,129,40) (1,129,64) causal=1 large",
          "(67,2,1,7) (67,2,400,7) (67,2,400,3) large")},
+    {NAME "/the filled part of a cache", ATTENTION(plain), .inputs = {TAME, TAME, TAME},
+     .forms = FORMS("(2,4,1,7) (2,2,13,7) (2,2,13,19) filled=6",
+                    "(2,3,7) (1,13,7) (1,13,19) filled=9 causal=1 window=4",
+                    "(6,1,64) (2,768,64) (2,768,64) filled=515 large")},
     {NAME "/decoding in vectors", .call = call_limited, .reference = expect_limited,
      .dtypes = FLOATS, .inputs = {TAME, TAME, TAME, {.dtype = WF_INT32, .fill = fill_lengths}},
      .measure = NORM,
