@@ -84,7 +84,7 @@ typedef struct wf_quantized_matmul_options {
 
 // x (..., M, K) times the transpose of the matrices (..., N, K) that `w` stands for, giving (...,
 // M, N). Leading axes broadcast, and a 1-D x is a row. The result has x's float dtype, promoted
-// with that of affine scales. Sums are kept in float32, and by default x is not rounded. `w` is
+// with that of affine scales. Sums, and by default x's groups, keep float32's precision. `w` is
 // dequantised as a whole only for a float64 product, and for a large one on CUDA, which rounds each
 // weight to the result's dtype. x and affine scales and biases have gradients.
 WF_API wf_array wf_quantized_matmul(wf_array x, wf_quantized w,

@@ -251,10 +251,11 @@ static const row products[] = {
                     "(3,21,144) (45) (45) (3,11,256) Q4_K=1 rounds=1 large"),
      .inputs = {BYTES, PICKS, PICKS, ROUNDED}},
     {"quantized_matmul/decoding affine", QMM,
-     .forms =
-         FORMS("(1,256) (5,32) (5,4) (5,4)", "(1,4224) (37,528) (37,33) (37,33) group=128 large",
-               "(2,2080) (37,260) (37,65) (37,65) group=32 large",
-               "(7,288) (19,72) (19,9) (19,9) bits=8 group=32 large"),
+     .forms = FORMS(
+         "(1,256) (5,32) (5,4) (5,4)", "(1,4224) (37,528) (37,33) (37,33) group=128 large",
+         "(1,608) (37,76) (37,19) (37,19) group=32 large", "(1,576) (301,72) (301,9) (301,9) large",
+         "(2,2080) (37,260) (37,65) (37,65) group=32 large",
+         "(7,288) (19,72) (19,9) (19,9) bits=8 group=32 large"),
      .inputs = {{0}, WORDS, {-0.1, 0.1}, {-0.5, 0.5}}},
     {"quantized_matmul/decoding gguf", QMM,
      .forms = FORMS("(1,256) (5,144) Q4_K=1", "(1,4160) (37,2340) Q4_0=1 large",

@@ -78,8 +78,13 @@ wf_rounded_product wf_find_rounded_product(wf_quant_format format) {
   (void)format;
   return NULL;
 }
+
+int64_t wf_dot_nibbles(const wf_quant_tile *tile, const float *a, float *c) {
+  (void)tile, (void)a, (void)c;
+  return 0;
+}
 #else
-static bool has_byte_dots(void) {
+static bool ask_for_byte_dots(void) {
 #if defined(WF_ISA_AVX512)
   return __builtin_cpu_supports("avx512vnni");
 #elif defined(WF_ISA_AVX2)
@@ -94,14 +99,22 @@ static bool has_byte_dots(void) {
 #endif
 }
 
+// Under a hypervisor, asking the processor takes many microseconds.
+static bool has_byte_dots(void) {
+  static atomic_int answer = -1;
+  if (answer < 0) answer = ask_for_byte_dots();
+  return answer;
+}
+
 wf_rounded_product wf_find_rounded_product(wf_quant_format format) {
   // The first has no integer codes, and the second has rows that end inside a chunk.
   if (format.mode == WF_QUANT_MXFP8 || format.mode == WF_QUANT_NVFP4) return NULL;
-  // Under a hypervisor, asking the processor takes many microseconds.
-  static _Atomic wf_rounded_product best;
-  if (!best) {
-    best = has_byte_dots() ? WF_ISA_NAME(wf_multiply_by_dots) : WF_ISA_NAME(wf_multiply_by_pairs);
-  }
-  return best;
+  return has_byte_dots() ? WF_ISA_NAME(wf_multiply_by_dots) : WF_ISA_NAME(wf_multiply_by_pairs);
+}
+
+int64_t wf_dot_nibbles(const wf_quant_tile *tile, const float *a, float *c) {
+  if (tile->weights->format.mode != WF_QUANT_AFFINE || tile->weights->format.bits != 4) return 0;
+  return has_byte_dots() ? WF_ISA_NAME(wf_dot_nibbles_by_dots)(tile, a, c)
+                         : WF_ISA_NAME(wf_dot_nibbles_by_pairs)(tile, a, c);
 }
 #endif

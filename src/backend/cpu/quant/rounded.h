@@ -1,9 +1,10 @@
-// Products of quantised weights with activations that are rounded to 8 bits, summed as integers.
+// Products of quantised weights with activations that are rounded, and summed as integers.
 #pragma once
 
 #include "backend/cpu/quant/weights.h"
 
 #define wf_round_row WF_ISA_NAME(wf_round_row)
+#define wf_dot_nibbles WF_ISA_NAME(wf_dot_nibbles)
 #define wf_find_rounded_product WF_ISA_NAME(wf_find_rounded_product)
 
 enum { WF_ROUNDED_LENGTH = 32, WF_MOST_ROUNDED_ROWS = 128 };
@@ -41,6 +42,12 @@ typedef void (*wf_rounded_product)(const wf_rounded_work *work);
 // The best that this processor has; NULL if it would be no faster than the exact product.
 wf_rounded_product wf_find_rounded_product(wf_quant_format format);
 
+// wf_dot_tile for one row of `a`, as precise but faster. It takes affine 4-bit weights, and stops
+// at a result that is not finite. Returns how many of the tile's rows it did, which may be none.
+int64_t wf_dot_nibbles(const wf_quant_tile *tile, const float *a, float *c);
+
 // integer/ is compiled with and without the instruction that sums four products of bytes.
 void WF_ISA_NAME(wf_multiply_by_pairs)(const wf_rounded_work *work);
 void WF_ISA_NAME(wf_multiply_by_dots)(const wf_rounded_work *work);
+int64_t WF_ISA_NAME(wf_dot_nibbles_by_pairs)(const wf_quant_tile *tile, const float *a, float *c);
+int64_t WF_ISA_NAME(wf_dot_nibbles_by_dots)(const wf_quant_tile *tile, const float *a, float *c);

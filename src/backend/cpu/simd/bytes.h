@@ -5,8 +5,8 @@
 //   load_parts          part p from parts[p * 4]
 //   shuffle_bytes       byte i takes byte index[i] of its own part; an index is below 16
 //   add_byte_products   adds to a tally, in each lane, the products of four codes with four signed
-//                       bytes from -127 to 127. Codes of fewer than 8 `bits` are unsigned, and
-//                       those of 8 are signed unless WF_BYTE_CODES_ARE_UNSIGNED.
+//                       bytes, which may be -128 only if `bits` is 4. Codes of fewer than 8 `bits`
+//                       are unsigned, and those of 8 are signed unless WF_BYTE_CODES_ARE_UNSIGNED.
 //   tally_total         the sum that each lane of a tally stands for
 #pragma once
 

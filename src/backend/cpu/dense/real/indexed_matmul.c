@@ -116,8 +116,12 @@ static void multiply_by_dots(const block *work) {
     int64_t depth = wf_min64(WF_LONGEST_STRETCH, work->stop - k), stride = depth | REAL_LANES;
     pack_left(work, stride, 0, work->band.rows, k, depth);
     wf_quant_tile tile = tile_of(work, k, depth, work->column, work->columns);
-    wf_dot_tile(&tile, (const float *)work->packed_a, stride, work->band.rows,
-                (float *)work->results, work->run->plan->block_columns);
+    const float *a = (const float *)work->packed_a;
+    float *c = (float *)work->results;
+    int64_t done = work->band.rows == 1 ? wf_dot_nibbles(&tile, a, c) : 0;
+    tile.row += done;
+    tile.rows -= done;
+    wf_dot_tile(&tile, a, stride, work->band.rows, c + done, work->run->plan->block_columns);
   }
 }
 
