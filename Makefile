@@ -44,7 +44,7 @@ test-models: all ## Compare the models with transformers' and mlx-lm's; it insta
 test-full: tests test-oracles test-models ## Run those and the slow tests: training, FetchContent, NEON under QEMU
 	@$(ctest) $(ARGS)
 	@$(oracles) -m slow
-	@scripts/check-install.sh fetch
+	@scripts/check-install.sh fetch wheel pip
 	@scripts/neon.sh
 
 fuzz: ## Fuzz the parsers with libFuzzer; ARGS="600 gguf jinja" gives seconds for each, and targets

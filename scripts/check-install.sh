@@ -7,6 +7,8 @@
 #   deb      CPack's, unpacked; with pkg-config
 #   system   the same, but installed with dpkg and removed again, which needs root
 #   fetch    with FetchContent, from this repository's last commit; it compiles Weft again
+#   wheel    the Python package as a wheel, in a new virtual environment; it compiles Weft again
+#   pip      the same, straight from this repository's last commit by a git URL
 set -euo pipefail
 cd "$(dirname "$0")/.."
 root=$PWD build=${BUILD:-build}
@@ -97,6 +99,23 @@ way_system() (
 way_fetch() {
   with_cmake -DWEFT_REPOSITORY="file://$root" -DWEFT_COMMIT="$(git rev-parse HEAD)" \
     -DWEFT_INSTRUCTION_SETS="$("$build/bin/weft" info | sed -n 's/^Instruction set: //p')"
+}
+
+# Usage: with_pip NAME REQUIREMENT
+with_pip() {
+  python3 -m venv "$scratch/$1"
+  "$scratch/$1/bin/pip" install --quiet --disable-pip-version-check --no-cache-dir "$2"
+  (cd "$user" && env -u PYTHONPATH "$scratch/$1/bin/python" -m weft.mlx program.py "$scratch/$1")
+}
+
+way_wheel() {
+  python3 -m venv "$scratch/builder"
+  "$scratch/builder/bin/pip" wheel --quiet --disable-pip-version-check --wheel-dir "$scratch" .
+  with_pip wheel "$(echo "$scratch"/weft-*-abi3-*.whl)"
+}
+
+way_pip() {
+  CMAKE_ARGS=-DWEFT_INSTRUCTION_SETS=baseline with_pip pip "git+file://$root@$(git rev-parse HEAD)"
 }
 
 scripts/setup.sh package

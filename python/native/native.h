@@ -111,6 +111,11 @@ extern const PyType_Slot buffer_slots[];
 // A copy of an object's buffer, as `dtype` if that is set.
 wf_array copy_buffer(PyObject *object, wf_dtype dtype);
 
+// trees.c
+
+// A list of the arrays in a tree, in order.
+PyObject *arrays_in(PyObject *tree);
+
 // eval.c
 
 // Evaluates while other threads run.

@@ -24,15 +24,33 @@ static wf_stream stream_of(wf_ints place) {
   return (wf_stream){device_of(place), place.count < 3 ? 0 : (uint64_t)place.items[2]};
 }
 
+// The latest answer of stream_in. It holds for the thread that asked, until that sets a default.
+static struct {
+  PyObject *object;
+  wf_stream stream;
+  uint64_t number;
+} latest;
+static _Thread_local uint64_t own_latest;
+
 bool stream_in(PyObject *object, wf_stream *stream) {
+  *stream = latest.stream;
+  if (object == latest.object && own_latest == latest.number) return true;
   OWNED *place = PyObject_CallMethod(object, "_place", NULL);
   if (!place && PyErr_ExceptionMatches(PyExc_AttributeError))
     PyErr_Format(PyExc_TypeError, "%R is neither a stream nor a device", object);
   argument read;
   short_list room;
   if (!place || !convert_argument(KIND_INTS, place, &read, &room)) return false;
-  *stream = stream_of(read.ints);
+  OWNED *earlier = latest.object;
+  latest.object = Py_NewRef(object);
+  latest.stream = *stream = stream_of(read.ints);
+  own_latest = ++latest.number;
   return true;
+}
+
+static wf_status use_stream(wf_stream stream) {
+  own_latest = 0;
+  return wf_set_default_stream(stream);
 }
 
 static PyObject *new_place(wf_stream stream) {
@@ -64,7 +82,7 @@ static PyObject *describe(wf_device device) {
 FUNCTION(current_stream, (_), new_place(wf_default_stream()))
 FUNCTION(own_stream, (device), new_place(own_stream(DEVICE)))
 FUNCTION(make_stream, (device), new_place(new_stream(DEVICE)))
-ACTION(use_stream, (place), wf_set_default_stream(stream_of(INTS(place))))
+ACTION(use_stream, (place), use_stream(stream_of(INTS(place))))
 ACTION(wait_for_stream, (place), WITHOUT_GIL(wf_synchronize(stream_of(INTS(place)))))
 FUNCTION(count_devices, (kind), PyLong_FromLong(wf_device_count((wf_device_kind)INT(kind))))
 FUNCTION(describe_device, (device), describe(DEVICE))

@@ -43,7 +43,7 @@ static PyObject *read_array(PyObject *self, size_t rank) {
   wf_dtype dtype = readable(wf_dtype_of(a));
   // The array itself is evaluated too, or else a second reading would compute it again.
   wf_array wide = dtype == wf_dtype_of(a) ? a : wf_astype(a, dtype);
-  if (!evaluate(WF_ARRAYS(a, wide))) return NULL;
+  if (!wf_is_ready(wide) && !evaluate(WF_ARRAYS(a, wide))) return NULL;
   wf_ints strides;
   const char *first = wf_strided_data(wide, &strides);
   return first ? new_nested(first, dtype, (wf_ints){wf_shape(a).items, rank}, strides.items)

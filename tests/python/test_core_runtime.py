@@ -210,7 +210,7 @@ def test_compile_traces_once_for_each_kind_of_call_and_carries_state(compiling):
         add(mx.ones(n), factor).item() for n, factor in [(2, 1), (2, 1), (3, 1), (2, 10), (3, 1)]
     ]
     assert (state["total"].item(), traces, len(set(draws))) == (30, [(2,), (3,), (2,)], 5)
-    with pytest.raises(ValueError, match="not object"):
+    with pytest.raises(ValueError, match="class 'object'"):
         add(mx.ones(2), object())
     with pytest.raises(ValueError):
         mx.compile(lambda a: a.item())(mx.ones(1))

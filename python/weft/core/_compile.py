@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, TypeVar
 
-from weft._dtypes import Dtype
 from weft._native import array
 from weft.core._declare import native
 from weft.core._transforms import named_after
@@ -28,25 +27,8 @@ def _call_compiled(
     traces: object, function: Callable[[list[array]], list[array]], inputs: Sequence[array]
 ) -> list[array]: ...
 @native
-def _describe(arrays: Sequence[array]) -> bytes:
-    """The dtypes and shapes of some arrays."""
-
-
-def _structure_of(tree: Any) -> object:
-    """All that a trace depends on in some arguments, except for their arrays."""
-    if isinstance(tree, array):
-        return array
-    if isinstance(tree, tuple | list):
-        return type(tree), *map(_structure_of, tree)
-    if isinstance(tree, dict):
-        return tuple(tree), *map(_structure_of, dict.values(tree))
-    if tree is None or isinstance(tree, int | str | Dtype):
-        return type(tree), tree
-    if isinstance(tree, float):
-        return float, tree.hex()  # which tells 0.0 from -0.0, and lets NaN equal NaN
-    raise ValueError(
-        f"[compile] an argument holds arrays, numbers, strings or None, not {type(tree).__name__}"
-    )
+def _survey_call(args: object, kwargs: object, state: object) -> tuple[list[array], object]:
+    """The arrays of a call, and a key that has all else that its trace depends on."""
 
 
 class _Trace:
@@ -69,19 +51,19 @@ class _Compiled:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if not _is_enabled:
             return self._fun(*args, **kwargs)
-        call = (args, kwargs) if kwargs else args
-        inputs = arrays_in((call, self._inputs))
-        key = _structure_of(call), _describe(inputs)
-        trace = self._traces.pop(key, None) or _Trace()
-        self._traces[key] = trace
-        if len(self._traces) > _CAPACITY:
-            self._traces.pop(list(self._traces)[0], None)  # noqa: RUF015 (other threads may add)
+        inputs, key = _survey_call(args, kwargs, self._inputs)
+        trace = self._traces.get(key) or self._add_trace(key)
         outputs = _call_compiled(
             trace.graph, lambda stand_ins: self._run(trace, args, kwargs, stand_ins), inputs
         )
         if self._outputs is not None:
             fill(self._outputs, outputs[trace.result_count :])
         return outputs[0] if trace.result is HOLE else filled(trace.result, outputs)
+
+    def _add_trace(self, key: object) -> _Trace:
+        for oldest in list(self._traces)[: 1 - _CAPACITY]:
+            self._traces.pop(oldest, None)  # another thread may have been quicker
+        return self._traces.setdefault(key, _Trace())
 
     def _run(
         self, trace: _Trace, args: object, kwargs: object, stand_ins: list[array]

@@ -74,9 +74,8 @@ class FunctionExporter:
 
         def flat(stand_ins: list[array]) -> list[array]:
             named = dict(zip(names[positional:], stand_ins[positional:], strict=True))
-            return only_arrays(
-                self._fun(*stand_ins[:positional], **named), "[export] the results hold only arrays"
-            )
+            result = self._fun(*stand_ins[:positional], **named)
+            return only_arrays(result, "[export] the results hold only arrays")[0]
 
         def probe(stand_ins: list[array]) -> list[array] | None:
             # It is tried at other lengths, and failing at some is no fault of its own.

@@ -104,8 +104,7 @@ def value_and_grad(
         if max(numbers, default=-1) >= len(args) or not kwargs.keys() >= set(names):
             raise ValueError(f"[grad] the call lacks one of the arguments {[*numbers, *names]}")
         chosen = [args[number] for number in numbers], {name: kwargs[name] for name in names}
-        inputs = only_arrays(chosen, "[grad] an argument with a gradient holds only arrays")
-        layout = filled(chosen, inputs)
+        inputs, layout = only_arrays(chosen, "[grad] an argument with a gradient holds only arrays")
         results = []
 
         def flat(stand_ins: list[array]) -> list[array]:
@@ -168,15 +167,15 @@ def vmap(fun: Callable[_P, _R], in_axes: object = 0, out_axes: object = 0) -> Ca
     def mapped(*args: Any, **kwargs: Any) -> Any:
         if kwargs:
             raise TypeError("a function from vmap takes no keyword arguments")
-        inputs = only_arrays(args, "[vmap] the arguments hold only arrays")
+        inputs, layout = only_arrays(args, "[vmap] the arguments hold only arrays")
         axes = _axes_for(args[0] if len(args) == 1 else args, in_axes, len(args) == 1)
         places = [at for at, axis in enumerate(axes) if axis is not None]
         results = []
 
         def flat(stand_ins: list[array]) -> list[array]:
             given = dict(enumerate(inputs)) | dict(zip(places, stand_ins, strict=True))
-            results.append(fun(*filled(args, given.values())))  # type: ignore[call-arg]
-            return only_arrays(results[0], "[vmap] the results hold only arrays")
+            results.append(fun(*filled(layout, given.values())))  # type: ignore[call-arg]
+            return only_arrays(results[0], "[vmap] the results hold only arrays")[0]
 
         def get_out_axes() -> list[int]:
             found = _axes_for(results[0], out_axes, isinstance(results[0], array))

@@ -28,7 +28,7 @@ def map_leaves(tree: Any, function: Callable[[Any], Any]) -> Any:
     """A copy of a tree, with each leaf replaced by what the function gives for it."""
     if isinstance(tree, dict):
         return {key: map_leaves(item, function) for key, item in dict.items(tree)}
-    if not isinstance(tree, list | tuple):
+    if not isinstance(tree, (list, tuple)):
         return function(tree)
     items = [map_leaves(item, function) for item in tree]
     return items if isinstance(tree, list) else _tuple_like(tree, items)
@@ -72,15 +72,15 @@ def restore(tree: Any, stand_ins: Sequence[array], originals: Sequence[array]) -
     _update(tree, lambda a: original_of.get(id(a), a))
 
 
-def only_arrays(tree: Any, complaint: str) -> list[array]:
-    """The arrays of a tree that may have no other leaves."""
+def only_arrays(tree: Any, complaint: str) -> tuple[list[array], Any]:
+    """The arrays of a tree that may have no other leaves, and a copy of it with holes."""
 
-    def check(leaf: object) -> None:
+    def check(leaf: object) -> object:
         if not isinstance(leaf, array):
             raise ValueError(f"{complaint}, not {type(leaf).__name__}")
+        return HOLE
 
-    map_leaves(tree, check)
-    return arrays_in(tree)
+    return arrays_in(tree), map_leaves(tree, check)
 
 
 def spread_over(tree: Any, prefix: Any) -> list[Any]:
