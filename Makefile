@@ -33,10 +33,12 @@ test: tests ## Run the tests; ARGS="-R conv" passes flags to CTest
 
 test-oracles: all ## Compare with NumPy, SciPy, MLX and others, which it installs under .cache/
 	@scripts/setup.sh oracles
+	@$(compile) weft_python $(CMAKE_ARGS)
 	@$(oracles) -m "not slow"
 
 test-models: all ## Compare the models with transformers' and mlx-lm's; it installs PyTorch
 	@scripts/setup.sh oracles speech
+	@$(compile) weft_python $(CMAKE_ARGS)
 	@"$$(scripts/venv.sh models)/bin/python" -m pytest --quiet tests/transformers
 	@PYTHONPATH=tests/python "$$(scripts/venv.sh models)/bin/python" -m pytest --quiet \
 	  tests/kernels/published.py

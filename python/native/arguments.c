@@ -36,7 +36,8 @@ static bool read_sequence(argument_kind kind, PyObject *object, argument *into, 
 // One integer counts as a list of one.
 static bool read_integers(PyObject *object, argument *into, short_list *room) {
   if (!PyTuple_CheckExact(object) && PyIndex_Check(object)) {
-    if (read_integer(object, make_room(KIND_INTS, 1, into, room))) return true;
+    into->integer = read_integer(object, make_room(KIND_INTS, 1, into, room));
+    if (into->integer) return true;
     // An array of any rank has an __index__.
     if (!PyErr_ExceptionMatches(PyExc_TypeError)) return false;
     PyErr_Clear();

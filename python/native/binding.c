@@ -43,9 +43,8 @@ static bool place_keywords(const declaration *declared, PyObject *keywords, PyOb
     PyObject *name = PyTuple_GetItem(keywords, i);
     int at = find_keyword(declared, name);
     if (at < 0 || (declared->is_variadic && at == declared->positional))
-      return PyErr_Format(PyExc_TypeError, "%s() has no parameter %R", declared->name, name);
-    if (placed[at])
-      return PyErr_Format(PyExc_TypeError, "%s() was given %R twice", declared->name, name);
+      return REFUSE(PyExc_TypeError, "%s() has no parameter %R", declared->name, name);
+    if (placed[at]) return REFUSE(PyExc_TypeError, "%s() was given %R twice", declared->name, name);
     placed[at] = values[i];
   }
   return true;
@@ -130,7 +129,7 @@ static bool assign_slots(declaration *declared, const binding *row) {
     int at = find_keyword(declared, text);
     if (at >= 0) declared->parameters[at].slot = slot;
     if (at < 0 && *name != '_')
-      return PyErr_Format(PyExc_LookupError, "%s does not declare %R", row->name, text);
+      return REFUSE(PyExc_LookupError, "%s does not declare %R", row->name, text);
     name += length;
   }
   return true;
@@ -139,7 +138,7 @@ static bool assign_slots(declaration *declared, const binding *row) {
 static bool read_parameters(declaration *declared, PyObject *parameters) {
   declared->count = (int)PyTuple_Size(parameters);
   if (declared->count > MAX_PARAMETERS)
-    return PyErr_Format(PyExc_ValueError, "%s has too many parameters", declared->name);
+    return REFUSE(PyExc_ValueError, "%s has too many parameters", declared->name);
   for (int i = 0; i < declared->count; i++) {
     parameter *read = &declared->parameters[i];
     int kind, takes_none;

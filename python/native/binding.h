@@ -19,7 +19,7 @@ typedef struct argument {
   wf_array array;
   arrays list;
   wf_ints ints;
-  int64_t integer;  // or a flag, or a dtype
+  int64_t integer;  // or a flag, or a dtype; beside `ints`, whether they were one integer
   double real;
   const char *text;
 } argument;

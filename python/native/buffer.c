@@ -26,8 +26,7 @@ typedef struct loan {
 static bool has_flags(int flags, int wanted) { return (flags & wanted) == wanted; }
 
 static bool lend(PyObject *self, Py_buffer *view, int flags) {
-  if (flags & PyBUF_WRITABLE)
-    return PyErr_Format(PyExc_BufferError, "an array's memory is read-only");
+  if (flags & PyBUF_WRITABLE) return REFUSE(PyExc_BufferError, "an array's memory is read-only");
   WF_SCOPE;
   wf_array a = hold(self);
   bool needs_rows = !has_flags(flags, PyBUF_STRIDES) || has_flags(flags, PyBUF_C_CONTIGUOUS) ||

@@ -15,7 +15,7 @@ static bool set_texts(wf_dict *dict, const char *key, PyObject *list) {
 
 static bool set_numbers(wf_dict *dict, const char *key, wf_array a) {
   if (wf_ndim(a) > 1)
-    return PyErr_Format(PyExc_ValueError, "the metadata '%s' has more than one axis", key);
+    return REFUSE(PyExc_ValueError, "the metadata '%s' has more than one axis", key);
   wf_metadata value = {wf_ndim(a) ? WF_METADATA_NUMBERS : WF_METADATA_NUMBER, wf_dtype_of(a),
                        (size_t)wf_size(a), .numbers = wf_data(wf_contiguous(a), wf_dtype_of(a))};
   return value.numbers && !wf_dict_set_metadata_value(dict, key, &value);
@@ -29,14 +29,14 @@ static bool set_metadata(wf_dict *dict, const char *key, PyObject *value) {
 }
 
 static bool set_array(wf_dict *dict, const char *name, PyObject *value) {
-  if (!is_array(value)) return PyErr_Format(PyExc_TypeError, "'%s' is not an array", name);
+  if (!is_array(value)) return REFUSE(PyExc_TypeError, "'%s' is not an array", name);
   return !wf_dict_set(dict, name, handle_of(value));
 }
 
 static bool set_each(wf_dict *dict, PyObject *entries,
                      bool (*set)(wf_dict *, const char *, PyObject *)) {
   if (!PyDict_Check(entries))
-    return PyErr_Format(PyExc_TypeError, "%R is not a dictionary", Py_TYPE(entries));
+    return REFUSE(PyExc_TypeError, "%R is not a dictionary", Py_TYPE(entries));
   PyObject *key, *value;
   for (Py_ssize_t at = 0; PyDict_Next(entries, &at, &key, &value);) {
     const char *name = text_in(key);

@@ -49,8 +49,8 @@ static bool read_template(PyObject *pair, wf_template *into) {
                : PyBool_Check(value) ? WF_TEMPLATE_BOOL
                                      : WF_TEMPLATE_INT;
   if (!dtype_in(value) && !PyIndex_Check(value))
-    return PyErr_Format(PyExc_ValueError,
-                        "the template argument %s must be a bool, an int or a Dtype", into->name);
+    return REFUSE(PyExc_ValueError, "the template argument %s must be a bool, an int or a Dtype",
+                  into->name);
   into->value = dtype_in(value) ? dtype_in(value) : PyLong_AsLongLong(value);
   return !PyErr_Occurred();
 }

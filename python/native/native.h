@@ -29,6 +29,9 @@ static inline void drop_reference(PyObject **object) { Py_XDECREF(*object); }
     unlocked_value;                                    \
   })
 
+// Raises an exception with a message as for PyErr_Format, and gives false.
+#define REFUSE(...) (PyErr_Format(__VA_ARGS__), false)
+
 // module.c
 
 // Raises the thread's latest failure, unless an exception is already on its way. Gives NULL.

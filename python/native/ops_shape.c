@@ -70,7 +70,7 @@ static arrays room_for_parts(wf_array a, int axis, int64_t count, short_list *ro
 }
 
 static PyObject *split(wf_array a, const argument *cuts, int axis) {
-  bool is_count = !PySequence_Check(cuts->object);
+  bool is_count = cuts->integer;
   int64_t count = is_count ? cuts->ints.items[0] : (int64_t)cuts->ints.count + 1,
           length = wf_dim(a, axis);
   if (is_count && (count < 1 || (length && count > length)))

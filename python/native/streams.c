@@ -41,10 +41,11 @@ bool stream_in(PyObject *object, wf_stream *stream) {
   argument read;
   short_list room;
   if (!place || !convert_argument(KIND_INTS, place, &read, &room)) return false;
-  OWNED *earlier = latest.object;
+  PyObject *earlier = latest.object;
   latest.object = Py_NewRef(object);
   latest.stream = *stream = stream_of(read.ints);
   own_latest = ++latest.number;
+  Py_XDECREF(earlier);
   return true;
 }
 

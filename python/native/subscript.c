@@ -8,7 +8,7 @@ static bool read_range(PyObject *slice, wf_subscript *into) {
   Py_ssize_t start, stop, step;
   if (PySlice_Unpack(slice, &start, &stop, &step)) {
     if (!PyErr_ExceptionMatches(PyExc_TypeError)) return false;
-    return PyErr_Format(PyExc_ValueError, "the bounds of a slice must be integers or None");
+    return REFUSE(PyExc_ValueError, "the bounds of a slice must be integers or None");
   }
   // The least integer lies before the start of any axis, but Weft reads it as no bound.
   *into = WF_RANGE(start + (start == WF_OPEN), stop + (stop == WF_OPEN), step);
@@ -20,7 +20,7 @@ static bool read_indices(PyObject *object, wf_subscript *into) {
   wf_array indices = is_list ? array_of(object, WF_NO_DTYPE) : operand_of(object);
   if (PyErr_Occurred()) return false;
   if (!indices || PyBool_Check(object))
-    return PyErr_Format(PyExc_ValueError, "an array cannot be indexed by %R", Py_TYPE(object));
+    return REFUSE(PyExc_ValueError, "an array cannot be indexed by %R", Py_TYPE(object));
   if (is_list && !wf_size(indices)) indices = wf_astype(indices, WF_INT32);
   *into = wf_array_subscript(indices);
   return true;
@@ -43,12 +43,12 @@ static bool read_subscript(PyObject *object, wf_subscript *into) {
 // With no items after raising.
 static wf_subscripts read_index(PyObject *index, wf_subscript room[MAX_SUBSCRIPTS]) {
   if (!PyTuple_Check(index)) return (wf_subscripts){read_subscript(index, room) ? room : NULL, 1};
-  Py_ssize_t count = PyTuple_Size(index);
+  size_t count = (size_t)PyTuple_Size(index);
   bool is_read = count <= MAX_SUBSCRIPTS ||
-                 PyErr_Format(PyExc_ValueError, "an index has %zd parts, which is too many", count);
-  for (Py_ssize_t i = 0; is_read && i < count; i++)
-    is_read = read_subscript(PyTuple_GetItem(index, i), &room[i]);
-  return (wf_subscripts){is_read ? room : NULL, (size_t)count};
+                 REFUSE(PyExc_ValueError, "an index has %zu parts, which is too many", count);
+  for (size_t i = 0; is_read && i < count; i++)
+    is_read = read_subscript(PyTuple_GetItem(index, (Py_ssize_t)i), &room[i]);
+  return (wf_subscripts){is_read ? room : NULL, count};
 }
 
 static bool is_mask(const wf_subscript *subscript) {

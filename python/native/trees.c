@@ -27,9 +27,9 @@ static bool note_constant(walk *found, PyObject *leaf) {
                                                  sizeof(double)));
   if (leaf == Py_None || PyLong_Check(leaf) || PyUnicode_Check(leaf) || dtype_in(leaf))
     return note(found, Py_NewRef(leaf));
-  return PyErr_Format(PyExc_ValueError,
-                      "[compile] an argument holds arrays, numbers, strings or None, not %R",
-                      Py_TYPE(leaf));
+  return REFUSE(PyExc_ValueError,
+                "[compile] an argument holds arrays, numbers, strings or None, not %R",
+                Py_TYPE(leaf));
 }
 
 static bool visit(walk *found, PyObject *tree);

@@ -125,7 +125,7 @@ mx.concatenate([x, i]), mx.concat((x, x), axis=None), mx.concatenate([x] * 20, 1
 mx.concatenate([])
 mx.stack([1, 2])
 mx.concatenate([x, x], 2)
-mx.split(t, 2, 2), t.split([1, 2], axis=1), mx.split(mx.arange(40), 20), mx.unstack(t, axis=1)
+mx.split(t, 2, 2), t.split([1, 2], axis=1), mx.split(mx.arange(40), mx.array(20)), mx.unstack(t, axis=1)
 mx.split(x, 2, 1)
 mx.split(x, 0)
 mx.split(x, 1, 2)

@@ -33,35 +33,23 @@ def python(*arguments, **variables):
     return done.stdout
 
 
-def test_the_launcher_gives_mlx_nn_our_arrays(tmp_path):
-    (tmp_path / "beside.py").write_text("RATE = 0.1")
-    (tmp_path / "train.py").write_text("""
-import sys, beside, weft.core
-import mlx.core as mx, mlx.nn as nn, mlx.optimizers as optim
-from mlx.core.fast import rms_norm
-from functools import partial
+def test_the_launcher_runs_a_script_as_python_does(tmp_path):
+    (tmp_path / "beside.py").write_text("from mlx.core.fast import rope")
+    (tmp_path / "script.py").write_text(
+        "import sys, beside, weft.core\n"
+        "print(beside.rope is weft.core.fast.rope, sys.argv[1:], __name__)"
+    )
+    assert python("-m", "weft.mlx", tmp_path / "script.py", "-m") == "True ['-m'] __main__\n"
 
-mx.random.seed(0)
-model = nn.Sequential(nn.Linear(2, 8), nn.Dropout(0.1), nn.Linear(8, 1))
-optimizer = optim.Adam(beside.RATE)
-x = mx.random.normal((32, 2))
-state = [model.state, optimizer.state, mx.random.state]
 
-@partial(mx.compile, inputs=state, outputs=state)
-def step(x):
-    loss, gradients = nn.value_and_grad(model, lambda: nn.losses.mse_loss(model(x), x[:, :1]))()
-    optimizer.update(model, gradients)
-    return loss
-
-print(mx is weft.core, sys.argv[1:], __name__)
-for _ in range(5):
-    print(step(x).item())
-""")
-    script = str(tmp_path / "train.py")
-    first, *got = python("-m", "weft.mlx", script, "--flag", MLX_DISABLE_COMPILE="").splitlines()
-    assert first == "True ['--flag'] __main__"
-    want = python(script).splitlines()[1:]
-    np.testing.assert_allclose(list(map(float, got)), list(map(float, want)), 1e-4)
+def test_mlxs_own_layers_and_optimizers_give_what_they_give_on_mlx(tmp_path):
+    program = ROOT / "tests" / "python" / "nn_program.py"
+    python("-m", "weft.mlx", program, tmp_path / "ours", MLX_DISABLE_COMPILE="")
+    python(program, tmp_path / "theirs")
+    with np.load(tmp_path / "ours.npz") as got, np.load(tmp_path / "theirs.npz") as want:
+        assert sorted(got) == sorted(want)
+        for name in want:
+            np.testing.assert_allclose(got[name], want[name], 1e-4, 1e-4, err_msg=name, strict=True)
 
 
 def test_programs_can_be_told_that_metal_is_there():
@@ -246,7 +234,7 @@ def test_limits_and_settings_are_remembered():
     mx.set_printoptions()
     assert (mx.config.get("SOME_SETTING", 0), text) == (3, "array(0.3, dtype=float32)")
     with pytest.raises(MemoryError):
-        mx.eval(mx.ones(1 << 46))
+        mx.eval(mx.ones(1 << 46, stream=mx.cpu))
 
 
 def test_metal_has_the_older_names_of_the_memory_functions_and_no_captures():
