@@ -1,4 +1,5 @@
-// Walking trees of lists, tuples and dictionaries, for the uses that are too frequent for Python.
+// Finding and replacing the arrays in trees of lists, tuples and dictionaries. A model has
+// hundreds, and each step of training walks them several times.
 #include "binding.h"
 
 typedef struct walk {
@@ -78,3 +79,68 @@ static PyObject *survey_call(PyObject *args, PyObject *kwargs, PyObject *state) 
 FUNCTION(arrays_in, (tree), arrays_in(OBJECT(tree)))
 FUNCTION(survey_call, (args, kwargs, state),
          survey_call(OBJECT(args), OBJECT(kwargs), OBJECT(state)))
+
+typedef struct refill {
+  PyObject *source;       // an iterator over what takes the places of arrays, and of holes
+  bool in_place;          // lists and dictionaries are changed, and not copied
+  const char *complaint;  // raised for any other leaf; NULL lets it stay
+} refill;
+
+static PyObject *refilled(const refill *how, PyObject *tree);
+
+// The container may let go of the item meanwhile.
+static PyObject *refilled_item(const refill *how, PyObject *item) {
+  OWNED *held = Py_NewRef(item);
+  return refilled(how, held);
+}
+
+static PyObject *refilled_dict(const refill *how, PyObject *tree) {
+  OWNED *made = how->in_place ? Py_NewRef(tree) : PyDict_New();
+  PyObject *key, *value;
+  for (Py_ssize_t at = 0; made && PyDict_Next(tree, &at, &key, &value);) {
+    OWNED *held_key = Py_NewRef(key);
+    OWNED *item = refilled_item(how, value);
+    if (!item || PyDict_SetItem(made, held_key, item)) return NULL;
+  }
+  return Py_XNewRef(made);
+}
+
+static PyObject *refilled_sequence(const refill *how, PyObject *tree) {
+  bool is_list = PyList_Check(tree), is_changed = false;
+  OWNED *made = is_list && how->in_place ? Py_NewRef(tree) : PySequence_List(tree);
+  for (Py_ssize_t i = 0; made && i < Py_SIZE(made); i++) {
+    PyObject *old = PyList_GetItem(made, i), *item = refilled_item(how, old);
+    is_changed |= item != old;
+    if (!item || PyList_SetItem(made, i, item)) return NULL;
+  }
+  if (!made || is_list) return Py_XNewRef(made);
+  if (!is_changed) return Py_NewRef(tree);
+  bool is_named = !PyTuple_CheckExact(tree) && PyObject_HasAttrString(tree, "_make");
+  return is_named ? PyObject_CallMethod(tree, "_make", "(O)", made) : PyList_AsTuple(made);
+}
+
+static PyObject *refilled(const refill *how, PyObject *tree) {
+  if (is_array(tree) || (!how->in_place && tree == (PyObject *)array_type)) {
+    PyObject *next = PyIter_Next(how->source);
+    return next || PyErr_Occurred()
+               ? next
+               : PyErr_Format(PyExc_ValueError, "a tree has more arrays than it had");
+  }
+  if (!PyTuple_Check(tree) && !PyList_Check(tree) && !PyDict_Check(tree))
+    return how->complaint
+               ? PyErr_Format(PyExc_ValueError, "%s, not %R", how->complaint, Py_TYPE(tree))
+               : Py_NewRef(tree);
+  if (Py_EnterRecursiveCall(" while replacing arrays")) return NULL;
+  PyObject *made = PyDict_Check(tree) ? refilled_dict(how, tree) : refilled_sequence(how, tree);
+  Py_LeaveRecursiveCall();
+  return made;
+}
+
+static PyObject *refill_tree(PyObject *tree, PyObject *leaves, bool in_place,
+                             const char *complaint) {
+  OWNED *source = PyObject_GetIter(leaves);
+  return source ? refilled(&(refill){source, in_place, complaint}, tree) : NULL;
+}
+
+FUNCTION(filled, (tree, leaves, in_place, complaint),
+         refill_tree(OBJECT(tree), OBJECT(leaves), FLAG(in_place), TEXT(complaint)))

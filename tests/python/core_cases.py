@@ -5,8 +5,11 @@
 import copy
 import io
 import pickle
+from collections import namedtuple
 
 import numpy as np
+
+Pair = namedtuple("Pair", "a b")
 
 UNARY = """abs sign positive negative trunc floor ceil square sqrt rsqrt reciprocal logical_not exp
 expm1 log log2 log10 log1p erf erfinv sigmoid sin cos tan arcsin arccos arctan sinh cosh tanh
@@ -198,6 +201,7 @@ mx.iinfo(mx.float32)
 mx.grad(lambda a: a.sin().sum())(x), mx.grad(mx.grad(mx.tanh))(x[0, 0]), mx.grad(lambda a, b: (a * b).sum(), (0, 1))(x, p)
 mx.value_and_grad(lambda d, k: ((d["a"] * d["b"][0]).sum() * k, "aux", d["a"]))({"a": x, "b": (p,)}, 2)
 mx.grad(lambda a, b: (a * b).sum(), argnames="b")(x, b=p), mx.grad(lambda a, b: (a * b).sum(), 0, ["b"])(x, b=p)
+mx.compile(lambda pair: Pair(pair.b * 2, [pair.a]))(Pair(x, p)), mx.vmap(lambda pair: pair.a + pair.b)(Pair(x, p))
 mx.grad(mx.sin)(x)
 mx.grad(mx.sum, 1)(x)
 mx.grad(mx.sum)(1.0)
@@ -279,4 +283,5 @@ def names_for(mx):
         "round_trip": lambda a: pickle.loads(pickle.dumps(a)),
         "copy": copy,
         "np": np,
+        "Pair": Pair,
     }

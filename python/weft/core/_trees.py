@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import repeat
 from typing import Any
 
 from weft._native import array
@@ -16,71 +17,43 @@ def _arrays_in(tree: object) -> list[array]:
 
 arrays_in = _arrays_in
 
-# Stands in a tree for an array that should not be kept alive.
-HOLE = object()
+# Stands in a tree for an array that should not be kept alive. The extension knows it too.
+HOLE = array
 
 
-def _tuple_like(model: tuple[Any, ...], items: list[Any]) -> tuple[Any, ...]:
-    return type(model)(*items) if hasattr(model, "_fields") else tuple(items)
+@native
+def _filled(
+    tree: object, leaves: Iterable[Any], in_place: bool = False, complaint: str | None = None
+) -> Any:
+    """A copy of a tree with other leaves in place of its arrays, or of its holes.
+
+    With a complaint, the tree may have no other leaves.
+    """
 
 
-def map_leaves(tree: Any, function: Callable[[Any], Any]) -> Any:
-    """A copy of a tree, with each leaf replaced by what the function gives for it."""
-    if isinstance(tree, dict):
-        return {key: map_leaves(item, function) for key, item in dict.items(tree)}
-    if not isinstance(tree, (list, tuple)):
-        return function(tree)
-    items = [map_leaves(item, function) for item in tree]
-    return items if isinstance(tree, list) else _tuple_like(tree, items)
+filled = _filled
 
 
 def with_holes(tree: Any) -> Any:
     """A copy of a tree without its arrays."""
-    return map_leaves(tree, lambda leaf: HOLE if isinstance(leaf, array) else leaf)
-
-
-def filled(tree: Any, arrays: Iterable[Any]) -> Any:
-    """A copy of a tree with other things in place of its arrays, or of its holes."""
-    source = iter(arrays)
-    return map_leaves(
-        tree, lambda leaf: next(source) if leaf is HOLE or isinstance(leaf, array) else leaf
-    )
-
-
-def _update(tree: Any, function: Callable[[array], array]) -> Any:
-    if isinstance(tree, array):
-        return function(tree)
-    if isinstance(tree, dict):
-        for key, item in dict.items(tree):
-            dict.__setitem__(tree, key, _update(item, function))
-    elif isinstance(tree, list):
-        tree[:] = [_update(item, function) for item in tree]
-    elif isinstance(tree, tuple) and arrays_in(tree):
-        return _tuple_like(tree, [_update(item, function) for item in tree])
-    return tree
+    return filled(tree, repeat(HOLE))
 
 
 def fill(tree: Any, arrays: Iterable[array]) -> Any:
     """Puts other arrays into a tree's own lists and dictionaries, and gives it with new tuples."""
-    source = iter(arrays)
-    return _update(tree, lambda _: next(source))
+    return filled(tree, arrays, True)
 
 
 def restore(tree: Any, stand_ins: Sequence[array], originals: Sequence[array]) -> None:
     """Undoes fill, except where something else has been put since."""
     original_of = dict(zip(map(id, stand_ins), originals, strict=True))
-    _update(tree, lambda a: original_of.get(id(a), a))
+    found = arrays_in(tree)
+    fill(tree, map(original_of.get, map(id, found), found))
 
 
 def only_arrays(tree: Any, complaint: str) -> tuple[list[array], Any]:
     """The arrays of a tree that may have no other leaves, and a copy of it with holes."""
-
-    def check(leaf: object) -> object:
-        if not isinstance(leaf, array):
-            raise ValueError(f"{complaint}, not {type(leaf).__name__}")
-        return HOLE
-
-    return arrays_in(tree), map_leaves(tree, check)
+    return arrays_in(tree), filled(tree, repeat(HOLE), False, complaint)
 
 
 def spread_over(tree: Any, prefix: Any) -> list[Any]:
