@@ -21,7 +21,7 @@ for file in "${files[@]}"; do
     *.c) formatted+=("$file") compiled+=("$file") ;;
     *.h | *.cu) formatted+=("$file") ;;
     tests/*.py) python+=("$file") ;;
-    *.py) python+=("$file") typed+=("$file") ;;
+    *.py | *.pyi) python+=("$file") typed+=("$file") ;;
     *.sh | .ci/run) shell+=("$file") ;;
   esac
 done
