@@ -204,7 +204,7 @@ int mlx_get_cache_memory(size_t *res) { return CALL(PUT(res, (size_t)usage().cac
 
 int mlx_set_cache_limit(size_t *res, size_t limit) { return CALL(set_cache_limit(res, limit)); }
 
-int mlx_clear_cache(void) { return CALL((wf_clear_caches(), WF_OK)); }
+int mlx_clear_cache(void) { return CALL((wf_free_cached_memory(), WF_OK)); }
 
 int mlx_get_memory_limit(size_t *res) { return CALL(PUT(res, *advised_limit())); }
 

@@ -21,7 +21,10 @@ WF_API wf_status wf_set_memory_limit(wf_device device, int64_t bytes);
 WF_API wf_status wf_set_cache_limit(wf_device device, int64_t bytes);
 WF_API wf_status wf_reset_peak_memory(wf_device device);
 
-// Gives cached memory back to the system, and forgets cached plans, on every device.
+// Gives cached memory back to the system, on every device. Plans stay, so a loop may call it.
+WF_API void wf_free_cached_memory(void);
+
+// The same, and forgets cached plans.
 WF_API void wf_clear_caches(void);
 
 #endif

@@ -97,4 +97,4 @@ static PyObject *memory_usage(wf_device device) {
 FUNCTION(memory_usage, (device), memory_usage(DEVICE))
 ACTION(limit_cache, (device, limit), wf_set_cache_limit(DEVICE, INT(limit)))
 ACTION(reset_peak, (device), wf_reset_peak_memory(DEVICE))
-ACTION(clear_cache, (_), WITHOUT_GIL((wf_clear_caches(), WF_OK)))
+ACTION(clear_cache, (_), WITHOUT_GIL((wf_free_cached_memory(), WF_OK)))

@@ -48,10 +48,12 @@ wf_status wf_reset_peak_memory(wf_device device) {
 
 static void empty_cache(wf_context *context) { wf_trim_cache(context, 0); }
 
+void wf_free_cached_memory(void) { wf_each_context(empty_cache); }
+
 void wf_clear_caches(void) {
   wf_lock_graph();
   wf_forget_plans();
   wf_unlock_graph();
-  wf_each_context(empty_cache);
+  wf_free_cached_memory();
   wf_free_spare_nodes();
 }

@@ -215,6 +215,21 @@ TEST(one_plan_attends_to_any_filled_part_of_a_cache) {
   wf_release(cache);
 }
 
+TEST(plans_outlast_cached_memory) {
+  wf_array x = evaluated(wf_ones(WF_SHAPE(1021, 67), WF_FLOAT32));
+  int64_t plans = statistics().plans;
+  for (int i = 0; i < 3; i++) {
+    wf_scope scope = wf_scope_open();
+    assert_ok(WF_EVAL(wf_neg(x)));
+    wf_scope_close(&scope);
+    wf_free_cached_memory();
+    wf_memory_usage usage = {.size = sizeof usage};
+    assert_ok(wf_get_memory_usage(wf_default_stream().device, &usage));
+    assert_int_equal(usage.cached, 0);
+  }
+  assert_int_equal(statistics().plans - plans, 1);
+}
+
 TEST(a_held_chain_that_is_never_asked_for_does_not_grow) {
   wf_array state = wf_retain(FLOATS(0));
   int64_t plans = statistics().plans;
@@ -331,6 +346,7 @@ int main(void) {
       cmocka_unit_test(a_cache_that_grows_by_slice_updates_is_never_copied),
       cmocka_unit_test(one_plan_writes_a_row_at_any_position),
       cmocka_unit_test(one_plan_attends_to_any_filled_part_of_a_cache),
+      cmocka_unit_test(plans_outlast_cached_memory),
       cmocka_unit_test(a_held_chain_that_is_never_asked_for_does_not_grow),
       cmocka_unit_test(a_held_chain_of_views_does_not_grow),
       cmocka_unit_test(every_link_of_a_long_chain_of_views_can_be_read),
