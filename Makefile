@@ -52,7 +52,7 @@ test-full: tests test-oracles test-models ## Run those and the slow tests: train
 fuzz: ## Fuzz the parsers with libFuzzer; ARGS="600 gguf jinja" gives seconds for each, and targets
 	@scripts/fuzz.sh $(ARGS)
 
-bench: ## Time Weft beside its peers; ARGS=language, lora, embedding or speech for models, or --help
+bench: ## Time Weft beside its peers; ARGS=language, lora, embedding, speech or python for models, or --help
 	@scripts/setup.sh build
 	@$(compile) weft_bench $(CMAKE_ARGS)
 	@bench/run.sh --bin "$$BUILD/bin" $(ARGS)
