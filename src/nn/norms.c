@@ -26,7 +26,7 @@ wf_array(wf_nn_layer_norm)(wf_params *params, const char *name, wf_array x,
   wf_nn_norm_options o;
   wf_copy_options(&o, sizeof o, options);
   WF_SCOPE;
-  wf_normalize_options how;
+  wf_normalize_options how = {0};
   bool failed = prepare((wf_layer){"layer_norm", params, name, x}, 1, "(..., C)", o, &how);
   return wf_escape(failed ? wf_last_error_array() : (wf_layer_norm)(x, &how));
 }
@@ -37,7 +37,7 @@ wf_array(wf_nn_rms_norm)(wf_params *params, const char *name, wf_array x,
   wf_copy_options(&o, sizeof o, options);
   o.no_bias = true;
   WF_SCOPE;
-  wf_normalize_options how;
+  wf_normalize_options how = {0};
   bool failed = prepare((wf_layer){"rms_norm", params, name, x}, 1, "(..., C)", o, &how);
   return wf_escape(failed ? wf_last_error_array() : (wf_rms_norm)(x, &how));
 }
@@ -73,7 +73,7 @@ wf_array(wf_nn_instance_norm)(wf_params *params, const char *name, wf_array x,
   wf_copy_options(&o, sizeof o, options);
   WF_SCOPE;
   wf_layer layer = wide_layer("instance_norm", params, name, x);
-  wf_normalize_options how;
+  wf_normalize_options how = {0};
   if (prepare(layer, 3, "(N, spatial..., C)", o, &how)) return wf_escape(wf_last_error_array());
   return wf_escape(
       wf_rounded_like(normalize_groups(layer.x, WF_SHAPE(wf_dim(x, -1), 1), 3, &how), x));
@@ -85,7 +85,7 @@ wf_array(wf_nn_group_norm)(wf_params *params, const char *name, wf_array x,
   wf_copy_options(&o, sizeof o, options);
   WF_SCOPE;
   wf_layer layer = wide_layer("group_norm", params, name, x);
-  wf_normalize_options how;
+  wf_normalize_options how = {0};
   if (prepare(layer, 2, "(N, ..., C)", (wf_nn_norm_options){.eps = o.eps, o.no_weight, o.no_bias},
               &how) ||
       wf_check_count(&layer, "groups", o.groups)) {
@@ -145,7 +145,7 @@ wf_array(wf_nn_batch_norm)(wf_params *params, const char *name, wf_array x,
   wf_copy_options(&o, sizeof o, options);
   WF_SCOPE;
   wf_layer layer = wide_layer("batch_norm", params, name, x);
-  wf_normalize_options how;
+  wf_normalize_options how = {0};
   if (prepare(layer, 2, "(N, ..., C)", (wf_nn_norm_options){.eps = o.eps, o.no_weight, o.no_bias},
               &how)) {
     return wf_escape(wf_last_error_array());

@@ -120,7 +120,9 @@ static void agrees_with_the_portable_kernels(void **state) {
   }
   assert_true(are_close);
   if (given->is_refused) assert_false(differ);
-  if (!given->is_refused && !differ) fail_msg("no bit differs, so %s was not used", given->library);
+  // Both ways of a 16-bit quantised product add the same terms in order, on the same tensor cores.
+  if (given->is_refused || (given->run == run_quantized && given->dtype != WF_FLOAT32)) return;
+  if (!differ) fail_msg("no bit differs, so %s was not used", given->library);
 }
 
 #define CASE(name, ...)                                                                \

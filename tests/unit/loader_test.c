@@ -22,7 +22,8 @@ TEST(a_loader_gets_the_order_that_arrays_have) {
                                                 .prefetch = 1 + 3 * shuffle);
     for (int i = 0; i < 10; i++) {
       wf_array expected, batch[2];
-      assert_ok(wf_batches_next(held, &expected) || wf_batches_next(loaded, batch));
+      assert_ok(wf_batches_next(held, &expected));
+      assert_ok(wf_batches_next(loaded, batch));
       expect_same(batch[0], expected);
     }
     wf_batches_free(held);
