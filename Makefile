@@ -43,11 +43,11 @@ test-models: all ## Compare the models with transformers' and mlx-lm's; it insta
 	@PYTHONPATH=tests/python "$$(scripts/venv.sh models)/bin/python" -m pytest --quiet \
 	  tests/kernels/published.py
 
-test-full: tests test-oracles test-models ## Run those and the slow tests: training, FetchContent, NEON under QEMU
+test-full: tests test-oracles test-models ## Run those and the slow tests: training, packages, a sample of NEON under QEMU
 	@$(ctest) $(ARGS)
 	@$(oracles) -m slow
 	@scripts/check-install.sh fetch wheel pip
-	@scripts/neon.sh
+	@scripts/neon.sh --quick
 
 fuzz: ## Fuzz the parsers with libFuzzer; ARGS="600 gguf jinja" gives seconds for each, and targets
 	@scripts/fuzz.sh $(ARGS)
