@@ -77,6 +77,7 @@ import os, signal, threading, weft.core as mx
 a = mx.ones((2048, 2048))
 for _ in range(3000):  # minutes of work
     a = a @ a
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
 try:
     mx.eval(a)
