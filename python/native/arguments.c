@@ -70,7 +70,9 @@ bool convert_argument(argument_kind kind, PyObject *object, argument *into, shor
   case KIND_FLAG:
     if (object == Py_False) return true;
     return PyNumber_Check(object) && (into->integer = PyObject_IsTrue(object)) >= 0;
-  case KIND_REAL: return (into->real = PyFloat_AsDouble(object)) != -1 || !PyErr_Occurred();
+  case KIND_REAL:
+    into->real = PyLong_CheckExact(object) ? PyLong_AsDouble(object) : PyFloat_AsDouble(object);
+    return into->real != -1 || !PyErr_Occurred();
   case KIND_DTYPE: return (into->integer = dtype_in(object)) != WF_NO_DTYPE;
   case KIND_TEXT: return (into->text = text_in(object)) != NULL;
   default: return true;

@@ -4,6 +4,7 @@
 #include <structmember.h>
 
 PyTypeObject *array_type;
+static wf_array blank;
 
 PyObject *new_array(wf_array a) {
   if (wf_check(a)) return raise_failure();
@@ -45,6 +46,12 @@ bool assign_handle(PyObject *array, wf_array a) {
   return true;
 }
 
+static PyObject *allocate(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
+  array_object *made = (array_object *)PyType_GenericNew(type, arguments, keywords);
+  if (made) made->handle = wf_retain(blank);
+  return (PyObject *)made;
+}
+
 static int initialise(PyObject *self, PyObject *arguments, PyObject *keywords) {
   static char *names[] = {"val", "dtype", NULL};
   PyObject *value, *dtype = Py_None;
@@ -76,7 +83,7 @@ static Py_hash_t hash(PyObject *self) { return (Py_hash_t)((uintptr_t)self >> 4)
 #define GETTER(name, value)                                                            \
   static PyObject *get_##name(PyObject *self, __attribute__((unused)) void *closure) { \
     wf_array a = handle_of(self);                                                      \
-    return value;                                                                      \
+    return is_sound(self) ? value : NULL;                                              \
   }
 
 static PyObject *apply(wf_array (*op)(wf_array), wf_array a) {
@@ -149,7 +156,7 @@ static const PyType_Slot own_slots[] = {
     {Py_tp_doc,
      "array(val, dtype=None)\n--\n\n"
      "A lazy n-dimensional array, copied from a number, nested lists or another array."},
-    {Py_tp_new, PyType_GenericNew},
+    {Py_tp_new, allocate},
     {Py_tp_init, initialise},
     {Py_tp_dealloc, deallocate},
     {Py_tp_hash, hash},
@@ -168,6 +175,8 @@ bool create_array_type(void) {
   for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
     for (const PyType_Slot *slot = parts[i]; slot->slot; slot++) *next++ = *slot;
   }
+  WF_SCOPE;
+  blank = wf_retain(wf_error_array(WF_TYPE_ERROR, "[array] its __init__ has not run"));
   PyType_Spec spec = {"weft.core.array", sizeof(array_object), 0,
                       Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
   array_type = (PyTypeObject *)PyType_FromSpec(&spec);

@@ -85,6 +85,10 @@ PyObject *call_binding(const binding *row, PyObject *self, PyObject *const *give
 #define MAYBE_INT(name) ((wf_optional_int){INT(name), IS_GIVEN(name)})
 #define MAYBE_REAL(name) ((wf_optional_float){REAL(name), IS_GIVEN(name)})
 
+// An operand as it meets another, and one on its way to a dtype.
+#define BESIDE(other, name) beside(OBJECT(other), ARRAY(other), OBJECT(name), ARRAY(name))
+#define BOUND_FOR(dtype, name) bound_for(dtype, OBJECT(name), ARRAY(name))
+
 // An array, flattened if the argument `axis` is None.
 #define FLAT_WITHOUT_AXIS(name) (IS_GIVEN(axis) ? ARRAY(name) : wf_flatten(ARRAY(name)))
 

@@ -50,13 +50,23 @@ static int category_of(wf_dtype dtype) {
   return dtype == WF_BOOL ? 0 : wf_dtype_is_integer(dtype) ? 1 : wf_dtype_is_float(dtype) ? 2 : 3;
 }
 
-wf_array beside(PyObject *object, wf_array operand, wf_array other) {
-  if (Py_IS_TYPE(object, array_type) || !wf_ndim(operand) || is_array(object) ||
-      !PyObject_CheckBuffer(object))
-    return operand;
-  wf_dtype dtype = wf_dtype_of(other);
-  return category_of(dtype) < category_of(wf_dtype_of(operand)) ? operand
-                                                                : wf_astype(operand, dtype);
+// NumPy's arrays are sequences even with no axes, and its scalars are not.
+static bool is_numpy_array(PyObject *object) {
+  return object && !Py_IS_TYPE(object, array_type) && PyObject_CheckBuffer(object) &&
+         PySequence_Check(object) && !is_array(object);
+}
+
+wf_array bound_for(wf_dtype dtype, PyObject *object, wf_array operand) {
+  if (!is_numpy_array(object) || !dtype || PyErr_Occurred()) return operand;
+  bool may_be_narrowed = wf_dtype_of(operand) == WF_FLOAT32 && dtype != WF_FLOAT32;
+  return may_be_narrowed ? array_of(object, dtype) : wf_astype(operand, dtype);
+}
+
+wf_array beside(PyObject *other_object, wf_array other, PyObject *object, wf_array operand) {
+  if (!is_numpy_array(object)) return operand;
+  wf_dtype own = wf_dtype_of(operand), dtype = wf_dtype_of(other);
+  if (!is_array(other_object)) return wf_astype(operand, wf_promote_types(own, dtype));
+  return category_of(dtype) < category_of(own) ? operand : bound_for(dtype, object, operand);
 }
 
 static bool is_nested(PyObject *object) { return PyList_Check(object) || PyTuple_Check(object); }
@@ -74,14 +84,18 @@ static int64_t length_of(PyObject *nested) {
 typedef struct nest {
   int64_t shape[WF_MAX_NDIM];
   size_t rank, count;
-  wf_dtype dtype;  // the widest that a number needs
+  wf_dtype dtype;           // the widest that a number needs
+  int64_t least, greatest;  // among 0 and the integers, which saturate
   bool has_others, is_ragged;
   char *next;  // where the next element goes
 } nest;
 
-static wf_dtype dtype_of_integer(PyObject *object) {
+static wf_dtype survey_integer(nest *found, PyObject *object) {
   int overflow;
   int64_t value = PyLong_AsLongLongAndOverflow(object, &overflow);
+  if (overflow) value = overflow > 0 ? INT64_MAX : INT64_MIN;
+  if (value < found->least) found->least = value;
+  if (value > found->greatest) found->greatest = value;
   return overflow > 0 ? WF_UINT64 : overflow || value != (int32_t)value ? WF_INT64 : WF_INT32;
 }
 
@@ -100,7 +114,7 @@ static void survey(nest *found, PyObject *object, size_t depth) {
     return;
   }
   wf_dtype dtype = PyBool_Check(object)      ? WF_BOOL
-                   : PyLong_Check(object)    ? dtype_of_integer(object)
+                   : PyLong_Check(object)    ? survey_integer(found, object)
                    : PyFloat_Check(object)   ? WF_FLOAT32
                    : PyComplex_Check(object) ? WF_COMPLEX64
                                              : WF_NO_DTYPE;
@@ -111,7 +125,9 @@ static void survey(nest *found, PyObject *object, size_t depth) {
 }
 
 static double real_part(PyObject *number) {
-  return PyLong_Check(number) ? PyLong_AsDouble(number) : PyComplex_RealAsDouble(number);
+  return PyFloat_Check(number)  ? PyFloat_AsDouble(number)
+         : PyLong_Check(number) ? PyLong_AsDouble(number)
+                                : PyComplex_RealAsDouble(number);
 }
 
 static void store(nest *found, PyObject *object) {
@@ -143,13 +159,23 @@ static wf_dtype carrier(wf_dtype found, wf_dtype wanted) {
   return found == WF_FLOAT32 ? WF_FLOAT64 : found;
 }
 
-static wf_array from_numbers(nest *found, PyObject *object, wf_dtype dtype) {
+// As in MLX, integers of 32 bits wrap into a narrower dtype, and longer ones are refused.
+static bool would_lose_bits(const nest *found, wf_dtype wanted) {
+  if (!wf_dtype_is_integer(wanted) || wf_dtype_size(wanted) == sizeof(int64_t)) return false;
+  return found->least < INT32_MIN ||
+         found->greatest > (wanted == WF_UINT32 ? (int64_t)UINT32_MAX : INT32_MAX);
+}
+
+static wf_array from_numbers(nest *found, PyObject *object, wf_dtype dtype, char *room) {
+  if (found->is_ragged)
+    return wf_error_array(WF_VALUE_ERROR, "[array] the lists differ in length or in depth");
+  if (would_lose_bits(found, dtype))
+    return wf_error_array(WF_TYPE_ERROR, "[array] an integer of this list does not fit in %s",
+                          wf_dtype_name(dtype));
   found->dtype = carrier(found->dtype ? found->dtype : WF_FLOAT32, dtype);
-  char *data = found->next = PyMem_Calloc(found->count + 1, wf_dtype_size(found->dtype));
-  if (!data) return (wf_array)PyErr_NoMemory();
+  found->next = room;
   store(found, object);
-  wf_array a = wf_from_data(data, found->count, found->dtype, (wf_ints){found->shape, found->rank});
-  PyMem_Free(data);
+  wf_array a = wf_from_data(room, found->count, found->dtype, (wf_ints){found->shape, found->rank});
   if (!PyErr_Occurred()) return dtype ? wf_astype(a, dtype) : a;
   PyErr_SetString(PyExc_ValueError, "no dtype holds all the integers of this list");
   return NULL;
@@ -165,6 +191,16 @@ static wf_array from_arrays(PyObject *object, wf_dtype dtype) {
   return PyErr_Occurred() ? NULL : wf_stack(parts.items, parts.count, 0);
 }
 
+// Room for elements of any dtype. Lists that hold one list many times may have more items than any
+// walk could visit, so this comes first.
+static char *room_for(const nest *found) {
+  size_t bytes = sizeof(int64_t);
+  for (size_t axis = 0; axis < found->rank && found->shape[axis]; axis++) {
+    if (__builtin_mul_overflow(bytes, found->shape[axis], &bytes)) return NULL;
+  }
+  return PyMem_Malloc(bytes);
+}
+
 static wf_array from_nested(PyObject *object, wf_dtype dtype) {
   nest found = {0};
   for (PyObject *first = object; first && is_nested(first);) {
@@ -173,11 +209,15 @@ static wf_array from_nested(PyObject *object, wf_dtype dtype) {
     found.shape[found.rank++] = length_of(first);
     first = length_of(first) ? item_at(first, 0) : NULL;
   }
+  char *room = room_for(&found);
+  if (!room)
+    return wf_error_array(WF_MEMORY_ERROR, "[array] there is no room for lists of shape %s",
+                          WF_INTS_TEXT(((wf_ints){found.shape, found.rank})));
   survey(&found, object, 0);
-  if (found.has_others) return from_arrays(object, dtype);
-  if (found.is_ragged)
-    return wf_error_array(WF_VALUE_ERROR, "[array] the lists differ in length or in depth");
-  return from_numbers(&found, object, dtype);
+  wf_array a =
+      found.has_others ? from_arrays(object, dtype) : from_numbers(&found, object, dtype, room);
+  PyMem_Free(room);
+  return a;
 }
 
 wf_array array_of(PyObject *object, wf_dtype dtype) {

@@ -2,6 +2,7 @@
 #include "native.h"
 
 static PyObject *dtypes[WF_COMPLEX64 + 1];
+static PyObject *exception_for;  // kept, since nothing can be imported while Python ends
 
 PyObject *dtype_object(wf_dtype dtype) { return dtypes[dtype]; }
 
@@ -12,16 +13,20 @@ wf_dtype dtype_in(PyObject *object) {
   return WF_NO_DTYPE;
 }
 
-PyObject *call_python(const char *module, const char *function, PyObject *argument) {
+static PyObject *import_from(const char *module, const char *name) {
   OWNED *found = PyImport_ImportModule(module);
-  OWNED *callable = found ? PyObject_GetAttrString(found, function) : NULL;
+  return found ? PyObject_GetAttrString(found, name) : NULL;
+}
+
+PyObject *call_python(const char *module, const char *function, PyObject *argument) {
+  OWNED *callable = import_from(module, function);
   return callable ? PyObject_CallFunctionObjArgs(callable, argument, NULL) : NULL;
 }
 
 PyObject *raise_failure(void) {
   if (PyErr_Occurred()) return NULL;
   OWNED *failure = Py_BuildValue("(iy)", (int)wf_last_status(), wf_last_error());
-  OWNED *error = failure ? call_python("weft._errors", "exception_for", failure) : NULL;
+  OWNED *error = failure ? PyObject_CallFunctionObjArgs(exception_for, failure, NULL) : NULL;
   if (error) PyErr_SetObject((PyObject *)Py_TYPE(error), error);
   return NULL;
 }
@@ -42,8 +47,7 @@ arrays new_arrays(size_t count) {
 }
 
 static bool find_dtypes(void) {
-  OWNED *module = PyImport_ImportModule("weft._dtypes");
-  OWNED *by_name = module ? PyObject_GetAttrString(module, "BY_NAME") : NULL;
+  OWNED *by_name = import_from("weft._dtypes", "BY_NAME");
   if (!by_name) return false;
   dtypes[WF_NO_DTYPE] = Py_None;
   for (wf_dtype dtype = WF_BOOL; dtype <= WF_COMPLEX64; dtype++) {
@@ -63,8 +67,12 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "weft._native"
 PyMODINIT_FUNC PyInit__native(void);
 
 PyMODINIT_FUNC PyInit__native(void) {
-  OWNED *module = find_dtypes() && create_array_type() ? PyModule_Create(&definition) : NULL;
-  if (!module || PyModule_AddObjectRef(module, "array", (PyObject *)array_type) ||
+  exception_for = import_from("weft._errors", "exception_for");
+  OWNED *module =
+      exception_for && find_dtypes() && create_array_type() ? PyModule_Create(&definition) : NULL;
+  hole = module ? PyObject_CallNoArgs((PyObject *)&PyBaseObject_Type) : NULL;
+  if (!hole || PyModule_AddObjectRef(module, "hole", hole) ||
+      PyModule_AddObjectRef(module, "array", (PyObject *)array_type) ||
       PyModule_AddStringConstant(module, "version", wf_version())) {
     return NULL;
   }

@@ -62,7 +62,7 @@ PyObject *bind_method(PyObject *module, PyObject *arguments);
 
 // Assigning to an array, or to a part of it, gives the object another handle.
 typedef struct array_object {
-  PyObject_HEAD wf_array handle;  // retained
+  PyObject_HEAD wf_array handle;  // retained; an error array until __init__ has run
   PyObject *weak_references;
 } array_object;
 
@@ -73,6 +73,11 @@ static inline bool is_array(PyObject *object) { return PyObject_TypeCheck(object
 
 // Borrowed, and so only until Python code or another thread runs.
 static inline wf_array handle_of(PyObject *array) { return ((array_object *)array)->handle; }
+
+// Raises for an array whose __init__ has not run.
+static inline bool is_sound(PyObject *array) {
+  return !wf_check(handle_of(array)) || raise_failure();
+}
 
 // The handle, in the current scope.
 static inline wf_array hold(PyObject *array) { return wf_autorelease(wf_retain(handle_of(array))); }
@@ -95,9 +100,13 @@ extern const PyType_Slot operator_slots[], subscript_slots[];
 // without raising.
 wf_array operand_of(PyObject *object);
 
-// The operand that `object` gave, as it meets `other`. NumPy's arrays are weak, as in MLX: they
-// take the other's dtype, unless that is of a lower category.
-wf_array beside(PyObject *object, wf_array operand, wf_array other);
+// The operand that `object` gave, on its way to `dtype`. NumPy's float64 does not pass through
+// float32.
+wf_array bound_for(wf_dtype dtype, PyObject *object, wf_array operand);
+
+// The same, as it meets the operand `other`. As in MLX, NumPy's arrays are weak beside ours: they
+// take its dtype, unless that is of a lower category.
+wf_array beside(PyObject *other_object, wf_array other, PyObject *object, wf_array operand);
 
 // What array(object, dtype) holds.
 wf_array array_of(PyObject *object, wf_dtype dtype);
@@ -115,6 +124,9 @@ extern const PyType_Slot buffer_slots[];
 wf_array copy_buffer(PyObject *object, wf_dtype dtype);
 
 // trees.c
+
+// Stands in a tree for an array that should not be kept alive.
+extern PyObject *hole;
 
 // A list of the arrays in a tree, in order.
 PyObject *arrays_in(PyObject *tree);

@@ -14,8 +14,8 @@ static PyObject *binary(binary_op op, PyObject *left, PyObject *right, bool in_p
   wf_array a = follow_default_device() ? operand_of(left) : NULL;
   wf_array b = a ? operand_of(right) : NULL;
   if (!b) return PyErr_Occurred() ? NULL : Py_NewRef(Py_NotImplemented);
-  a = beside(left, a, b);
-  b = beside(right, b, a);
+  a = beside(right, b, left, a);
+  b = beside(left, a, right, b);
   if (!in_place) return new_array(op(a, b));
   return assign_handle(left, op(a, b)) ? Py_NewRef(left) : NULL;
 }

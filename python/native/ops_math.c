@@ -2,7 +2,7 @@
 #include "binding.h"
 
 #define UNARY(name) OP(name, (a), wf_##name(ARRAY(a)))
-#define PAIR beside(OBJECT(a), ARRAY(a), ARRAY(b)), beside(OBJECT(b), ARRAY(b), ARRAY(a))
+#define PAIR BESIDE(b, a), BESIDE(a, b)
 #define BINARY(name) OP(name, (a, b), (wf_##name)(PAIR))
 
 UNARY(abs)
@@ -83,12 +83,12 @@ static PyObject *divmod(wf_array a, wf_array b) {
   return new_list((arrays){results, 2});
 }
 
-FUNCTION(divmod, (a, b), divmod(ARRAY(a), ARRAY(b)))
+FUNCTION(divmod, (a, b), divmod(PAIR))
 OP(astype, (a, dtype), wf_astype(ARRAY(a), DTYPE(dtype)))
 OP(astype_method, (a, dtype), wf_astype(ARRAY(a), DTYPE(dtype)))
 OP(round, (a, decimals), wf_round(ARRAY(a), .decimals = SMALL(decimals)))
-OP(clip, (a, a_min, a_max), wf_clip(ARRAY(a), ARRAY(a_min), ARRAY(a_max)))
-OP(where, (condition, x, y), wf_where(ARRAY(condition), ARRAY(x), ARRAY(y)))
+OP(clip, (a, a_min, a_max), wf_clip(ARRAY(a), BESIDE(a, a_min), BESIDE(a, a_max)))
+OP(where, (condition, x, y), wf_where(ARRAY(condition), BESIDE(y, x), BESIDE(x, y)))
 OP(nan_to_num, (a, nan, posinf, neginf),
    wf_nan_to_num(ARRAY(a), .nan = REAL(nan), .posinf = MAYBE_REAL(posinf),
                  .neginf = MAYBE_REAL(neginf)))
@@ -100,5 +100,6 @@ OP(nan_to_num, (a, nan, posinf, neginf),
 
 CLOSENESS(isclose)
 CLOSENESS(allclose)
-OP(array_equal, (a, b, equal_nan), wf_array_equal(ARRAY(a), ARRAY(b), .equal_nan = FLAG(equal_nan)))
+OP(array_equal, (a, b, equal_nan),
+   wf_array_equal(BESIDE(b, a), BESIDE(a, b), .equal_nan = FLAG(equal_nan)))
 FUNCTION(promote, (a, b), Py_NewRef(dtype_object(wf_promote_types(DTYPE(a), DTYPE(b)))))

@@ -89,19 +89,20 @@ static int set(PyObject *self, PyObject *index, PyObject *value) {
   }
   WF_SCOPE;
   wf_array values = follow_default_device() ? operand_of(value) : NULL;
-  if (!values && !PyErr_Occurred()) values = array_of(value, wf_dtype_of(handle_of(self)));
+  wf_dtype dtype = wf_dtype_of(handle_of(self));
+  if (!PyErr_Occurred()) values = values ? bound_for(dtype, value, values) : array_of(value, dtype);
   return values && assign_handle(self, updated(hold(self), index, values, WF_UPDATE_ASSIGN)) ? 0
                                                                                              : -1;
 }
 
 OP(index_update, (a, index, values, op),
-   updated(ARRAY(a), OBJECT(index), ARRAY(values),
+   updated(ARRAY(a), OBJECT(index), BOUND_FOR(wf_dtype_of(ARRAY(a)), values),
            CHOICE(op, "assign", "add", "multiply", "maximum", "minimum")))
 
 static Py_ssize_t length(PyObject *self) {
   wf_ints shape = wf_shape(handle_of(self));
   if (shape.count) return (Py_ssize_t)shape.items[0];
-  PyErr_SetString(PyExc_TypeError, "an array with no axes has no length");
+  if (is_sound(self)) PyErr_SetString(PyExc_TypeError, "an array with no axes has no length");
   return -1;
 }
 

@@ -27,10 +27,11 @@ static PyObject *new_nested(const char *first, wf_dtype dtype, wf_ints shape,
                             const int64_t *strides) {
   if (!shape.count) return new_number(first, dtype);
   PyObject *list = PyList_New(shape.items[0]);
+  wf_ints inner = {shape.items + 1, shape.count - 1};
   int64_t step = strides[0] * (int64_t)wf_dtype_size(dtype);
   for (int64_t i = 0; list && i < shape.items[0]; i++) {
-    PyObject *item = new_nested(first + i * step, dtype,
-                                (wf_ints){shape.items + 1, shape.count - 1}, strides + 1);
+    PyObject *item = inner.count ? new_nested(first + i * step, dtype, inner, strides + 1)
+                                 : new_number(first + i * step, dtype);
     if (!item || PyList_SetItem(list, i, item)) Py_CLEAR(list);
   }
   return list;
@@ -53,6 +54,7 @@ static PyObject *read_array(PyObject *self, size_t rank) {
 PyObject *array_item(PyObject *self, PyObject *unused) {
   (void)unused;
   if (wf_size(handle_of(self)) == 1) return read_array(self, 0);
+  if (!is_sound(self)) return NULL;
   return PyErr_Format(PyExc_ValueError,
                       "only an array of one element is a number, and this has shape %s",
                       WF_INTS_TEXT(wf_shape(handle_of(self))));

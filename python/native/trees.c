@@ -2,6 +2,8 @@
 // hundreds, and each step of training walks them several times.
 #include "binding.h"
 
+PyObject *hole;
+
 typedef struct walk {
   PyObject *arrays;
   PyObject *outline;  // all else that there is to the tree, as a flat list; NULL if not wanted
@@ -120,7 +122,7 @@ static PyObject *refilled_sequence(const refill *how, PyObject *tree) {
 }
 
 static PyObject *refilled(const refill *how, PyObject *tree) {
-  if (is_array(tree) || (!how->in_place && tree == (PyObject *)array_type)) {
+  if (is_array(tree) || tree == hole) {
     PyObject *next = PyIter_Next(how->source);
     return next || PyErr_Occurred()
                ? next

@@ -8,6 +8,7 @@ from weft.core._array import ArrayAt, ArrayIterator
 from weft.core._declare import Ints, Operand, StreamOrDevice
 
 version: str
+hole: object
 
 def bind_function(
     body: str,

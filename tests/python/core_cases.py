@@ -61,6 +61,15 @@ mx.array(["a"])
 mx.array(None)
 mx.array(1, np.float32)
 h * np.float32(2), h + np.float64(1), i + np.int64(1), h + np.ones(3), x + np.ones(3, np.int64)
+h + np.array(2.0), mx.where(x > 0, h, np.ones(3)), mx.clip(h, np.zeros(3), None), mx.divmod(h, np.ones(3)), mx.array_equal(h, np.array(h, float) + 1e-6)
+mx.add(np.array([2**40]), 1), mx.add(np.ones(1, np.int8), np.array([1000])), mx.add(1000, np.ones(1, np.int8)), mx.add(np.ones(1), np.ones(1))
+(d := mx.zeros(1, mx.float64)) + (n := np.array([0.1])), mx.maximum(n, d), mx.where(False, d, n), d.at[:].add(n), mx.full(1, n, mx.float64), mx.full_like(d, n)
+(d := mx.zeros(1, mx.float64)).__setitem__(0, np.array(0.1)), d, (k := mx.zeros(1, mx.int64)).__setitem__(..., np.array([2.0**24 + 1])), k
+mx.array([2**31, 1], mx.uint32), mx.array([-(2**31)], mx.int32), mx.array([300, -1], mx.uint8), mx.array([2**40], mx.int64)
+mx.array([2**31], mx.int32)
+mx.array([[1], [-(2**40)]], mx.uint32)
+mx.pad(x, np.array([1, 2])), mx.pad(x, np.array([[1, 0], [0, 2]])), mx.pad(x, np.int64(1))
+mx.checkpoint(lambda a, kind: kind(a))(x, mx.array)
 mx.add(1, 2.0), mx.where(i > 2, h, 0.5), mx.where(True, 1, 2), x == "a", x != [1], x + Wrapped()
 u + 300
 x + x.T

@@ -306,10 +306,11 @@ def test_an_index_out_of_range_is_an_error():
     assert list(reversed(a))[0].item() == 2  # noqa: RUF015
 
 
-def test_arrays_and_functions_behave_as_python_objects():
-    class Tagged(mx.array):
-        tag = "mine"
+class Tagged(mx.array):
+    tag = "mine"
 
+
+def test_arrays_and_functions_behave_as_python_objects():
     a = Tagged([1, 2])
     assert (a + 1).tolist() == [2, 3] and weakref.ref(a)() is a and {a: 1}[a] == 1
     assert reprlib.repr(mx.array(1)) == "array(1, dtype=int32)"
@@ -317,8 +318,57 @@ def test_arrays_and_functions_behave_as_python_objects():
     assert pickle.loads(pickle.dumps(things)) == things
     assert a.__array_namespace__() is mx
     assert mx.__array_namespace_info__().dtypes(kind="bool") == {"bool": mx.bool_}
-    with pytest.raises(TypeError):
-        mx.array.__new__(mx.array) + 1
+    copy = pickle.loads(pickle.dumps(a))
+    assert (type(copy), copy.tolist()) == (Tagged, [1, 2])
+
+
+@pytest.mark.parametrize("use", [
+    mx.eval, mx.async_eval, mx.exp, mx.sum, mx.array, mx.grad(mx.sum), len, repr, float, memoryview,
+    lambda a: a + 1, lambda a: -a, lambda a: a[0], lambda a: a.shape, lambda a: a.tolist(),
+    lambda a: mx.stack([a]), lambda a: mx.ones(1)[a], lambda a: mx.save(io.BytesIO(), a),
+])  # fmt: skip
+def test_an_array_from_new_alone_is_refused(use):
+    with pytest.raises(TypeError, match="__init__ has not run"):
+        use(mx.array.__new__(mx.array))
+
+
+def test_a_failure_keeps_its_class_while_python_ends():
+    code = """
+import weft.core as mx
+class Last:
+    def __del__(self):
+        try:
+            self.a.reshape(7)
+        except ValueError:
+            print("caught")
+last = Last()
+last.a, last.cycle = mx.ones(2), last
+"""
+    assert python("-c", code) == "caught\n"
+
+
+def test_what_mlx_rounds_away_is_refused():
+    with pytest.raises(TypeError, match="needs floats"):
+        mx.array([9]).at[0].divide(3)
+    with pytest.raises(ValueError, match="53 bits"):
+        mx.arange(2**53 + 1, 2**53 + 4)
+    assert mx.arange(0, 2**60, 2**58).tolist() == list(range(0, 2**60, 2**58))
+
+
+@pytest.mark.parametrize("leaf", [0, []])
+def test_lists_that_repeat_beyond_any_memory_are_refused_at_once(leaf):
+    for _ in range(6):
+        leaf = [leaf] * 1000
+    with pytest.raises(MemoryError, match="no room"):
+        mx.array(leaf)
+
+
+def test_numpy_may_write_over_a_file_that_was_loaded(tmp_path):
+    path = tmp_path / "large.npy"
+    np.save(path, np.ones(1 << 21, np.int32))
+    a = mx.load(path)
+    np.save(path, np.zeros(1 << 21, np.int32))
+    assert a.sum().item() == 1 << 21
 
 
 @pytest.mark.parametrize("format", ["safetensors", "gguf"])

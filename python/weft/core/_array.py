@@ -8,13 +8,15 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from weft._dtypes import BY_NAME, uint8
+from weft._dtypes import BY_NAME, inexact, uint8
+from weft._errors import DtypeError
 from weft._native import array
 from weft.core import _reduce, _shape  # noqa: F401 (their functions become methods)
 from weft.core._declare import Operand, add_method, native
 from weft.core._exchange import DLPACK_VERSION
 from weft.core._math import negative, reciprocal
 from weft.core._printing import text_of
+from weft.core._types import issubdtype
 
 __all__ = ["ArrayAt", "ArrayIterator", "ArrayLike"]
 
@@ -54,7 +56,9 @@ class ArrayAt:
         return _index_update(self._array, self._index, value, "multiply")
 
     def divide(self, value: Operand) -> array:
-        """Multiplies by the reciprocal of the value."""
+        """Multiplies by the reciprocal of the value, so the array must hold floats."""
+        if not issubdtype(self._array.dtype, inexact):
+            raise DtypeError(f"[at.divide] needs floats, not {self._array.dtype._name}")
         return self.multiply(reciprocal(array(value, self._array.dtype)))
 
     def maximum(self, value: Operand) -> array:
@@ -120,7 +124,8 @@ class _Methods:
         array.__init__(self, array(data, uint8).view(BY_NAME[name]).reshape(shape))
 
     def __reduce__(self: Any) -> tuple[Any, ...]:
-        return _blank_array, (), self.__getstate__()
+        # Under weft.mlx the name of array itself would lead to MLX's class.
+        return _blank_array, () if type(self) is array else (type(self),), self.__getstate__()
 
     def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> Any:
         return sys.modules["numpy"].array(memoryview(self), dtype, copy=copy)
@@ -147,8 +152,8 @@ class _Methods:
         return _HOST
 
 
-def _blank_array() -> array:
-    return array(0)
+def _blank_array(kind: type[array] = array) -> array:
+    return array.__new__(kind)
 
 
 def _repr_either_array(self: reprlib.Repr, x: Any, level: int) -> str:

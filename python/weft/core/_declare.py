@@ -22,7 +22,13 @@ class DLPackCompatible(Protocol):
     def __dlpack__(self, *args: Any, **kwargs: Any) -> Any: ...
 
 
-Operand: TypeAlias = array | complex | DLPackCompatible
+class ArrayConvertible(Protocol):
+    """What NumPy makes an array of, such as its own scalars."""
+
+    def __array__(self, /) -> Any: ...
+
+
+Operand: TypeAlias = array | complex | DLPackCompatible | ArrayConvertible
 Ints: TypeAlias = int | Sequence[int]
 StreamOrDevice: TypeAlias = "Stream | ThreadLocalStream | Device | DeviceType | None"
 

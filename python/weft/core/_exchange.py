@@ -6,7 +6,7 @@ from typing import Any
 
 from weft._dtypes import Dtype, bfloat16, complex64, float32, float64
 from weft._native import array
-from weft.core._declare import DLPackCompatible, native
+from weft.core._declare import DLPackCompatible, StreamOrDevice, native
 from weft.core._transforms import eval
 
 __all__ = ["asarray", "from_dlpack"]
@@ -17,7 +17,7 @@ DLPACK_VERSION = (1, 0)
 @native
 def _from_capsule(capsule: object) -> array: ...
 @native
-def _own_copy(a: array) -> array: ...
+def _own_copy(a: array, stream: StreamOrDevice = None) -> array: ...
 
 
 def _shared(x: DLPackCompatible) -> array:

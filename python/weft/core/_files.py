@@ -8,6 +8,9 @@ from typing import IO, Any
 
 from weft._native import array
 from weft.core._declare import StreamOrDevice, native
+from weft.core._devices import cpu
+from weft.core._exchange import _own_copy
+from weft.core._transforms import eval
 
 __all__ = ["load", "save", "save_gguf", "save_safetensors", "savez", "savez_compressed"]
 
@@ -52,6 +55,10 @@ def load(
     if return_metadata and format in ("npy", "npz"):
         raise ValueError(f"[load] an {format} file has no metadata")
     named, metadata = _read_file(source, format)
+    if format in ("npy", "npz") and isinstance(source, bytes):
+        # A large file is mapped, and NumPy saves by writing over the old one.
+        named = {name: _own_copy(a, cpu) for name, a in named.items()}
+        eval(named)
     return named["arr_0"] if format == "npy" else (named, metadata) if return_metadata else named
 
 

@@ -288,7 +288,8 @@ def pad(
 
     The mode is "constant", "edge", "reflect" or "symmetric".
     """
-    widths: Any = pad_width if isinstance(pad_width, Sequence) else [pad_width]
+    widths: Any = pad_width.tolist() if hasattr(pad_width, "tolist") else pad_width
+    widths = widths if isinstance(widths, Sequence) else [widths]
     pairs = [widths] if widths and not isinstance(widths[0], Sequence) else widths
     if any(len(pair) not in (1, 2) for pair in pairs):
         raise TypeError(f"pad() needs widths as (before, after), not {pad_width!r}")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import repeat
 from typing import Any
 
-from weft._native import array
+from weft._native import array, hole
 from weft.core._declare import native
 
 
@@ -18,7 +18,7 @@ def _arrays_in(tree: object) -> list[array]:
 arrays_in = _arrays_in
 
 # Stands in a tree for an array that should not be kept alive. The extension knows it too.
-HOLE = array
+HOLE = hole
 
 
 @native
