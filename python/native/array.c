@@ -4,7 +4,11 @@
 #include <structmember.h>
 
 PyTypeObject *array_type;
-static wf_array blank;
+static wf_array blank;  // the error array that __new__ leaves in an object
+
+bool is_sound(PyObject *array) {
+  return handle_of(array) != blank || !wf_check(blank) || raise_failure();
+}
 
 PyObject *new_array(wf_array a) {
   if (wf_check(a)) return raise_failure();

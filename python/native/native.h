@@ -75,9 +75,7 @@ static inline bool is_array(PyObject *object) { return PyObject_TypeCheck(object
 static inline wf_array handle_of(PyObject *array) { return ((array_object *)array)->handle; }
 
 // Raises for an array whose __init__ has not run.
-static inline bool is_sound(PyObject *array) {
-  return !wf_check(handle_of(array)) || raise_failure();
-}
+bool is_sound(PyObject *array);
 
 // The handle, in the current scope.
 static inline wf_array hold(PyObject *array) { return wf_autorelease(wf_retain(handle_of(array))); }
