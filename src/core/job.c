@@ -83,6 +83,8 @@ static wf_array describe_collective(const wf_fault *fault) {
     return wf_new_error(WF_DEVICE_ERROR, "[collective] the eval has failed on another process");
   if (fault->kind == WF_FAULT_FORKED)
     return wf_new_error(WF_DEVICE_ERROR, "[collective] a child of fork is no member of a group");
+  if (fault->kind == WF_FAULT_TRANSPORT && !fault->index)  // it has given no code
+    return wf_new_error(WF_DEVICE_ERROR, "[collective] the program has ended MPI");
   char message[192];
   if (fault->kind == WF_FAULT_DISAGREEMENT) {
     snprintf(message, sizeof message,

@@ -74,6 +74,7 @@ static int merge_with_sender(notice *own, const wf_process_group *group, int sen
 
 static bool can_talk(wf_fault *trouble) {
   if (!wf_is_member()) return give_up((wf_fault){.kind = WF_FAULT_FORKED}, trouble);
+  if (wf_mpi_has_finished()) return give_up((wf_fault){.kind = WF_FAULT_TRANSPORT}, trouble);
   return !is_broken || give_up(breakage, trouble);
 }
 

@@ -125,7 +125,7 @@ bool wf_exchange(const wf_step *step, const wf_run *run, wf_fault *trouble) {
                 .workspace = run->workspace,
                 .element_bytes = 1};
   if (what->group->size == 1) {
-    if (t.in && t.in != t.out) memcpy(t.out, t.in, (size_t)bytes);
+    if (bytes && t.in && t.in != t.out) memcpy(t.out, t.in, (size_t)bytes);
     return true;
   }
   bool gathers = what->collective == WF_ALL_GATHER,

@@ -32,8 +32,7 @@ static void wait_for_collectives(void) {
 // If a process ends without MPI_Finalize, mpirun stops the others and fails.
 static void end(int exit_status, void *unused) {
   (void)unused;
-  int has_finished = 0;
-  if (exit_status || !wf_is_member() || wf_mpi.has_finished(&has_finished) || has_finished) return;
+  if (exit_status || !wf_is_member() || wf_mpi_has_finished()) return;
   wait_for_collectives();
   if (wf_take_leave(groups)) wf_mpi_finish();
 }
@@ -119,7 +118,8 @@ static wf_status check_own_gpu(const wf_process_group *group, const wf_context *
   return all_succeed(group, is_shared ? wf_fail(WF_DEVICE_ERROR, "the GPU is shared") : WF_OK);
 }
 
-// Every member comes to the same choice. Only one that has asked for NCCL fails without it.
+// Every member comes to the same choice. Only one that has asked for NCCL fails without it, but all
+// fail if they have it and it cannot connect them.
 static wf_status choose_transport(wf_process_group *group, wf_transport wanted) {
   wf_saved_failure saved;
   wf_save_failure(&saved);

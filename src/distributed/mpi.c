@@ -60,6 +60,7 @@ static void *keep_mpi(void *unused) {
 static wf_status start_within(long seconds) {
   int has_started = 0;
   if (keeper.phase == IDLE) {
+    if (wf_mpi_has_finished()) return wf_fail(WF_DEVICE_ERROR, "the program has ended MPI");
     if (!wf_mpi.has_started(&has_started) && has_started) return WF_OK;
     if (pthread_create(&keeper.thread, NULL, keep_mpi, NULL))
       return wf_fail(WF_MEMORY_ERROR, "cannot start a thread for MPI");
@@ -100,6 +101,11 @@ void wf_mpi_finish(void) {
   pthread_cond_broadcast(&keeper.changed);
   pthread_mutex_unlock(&keeper.mutex);
   if (is_ours) pthread_join(keeper.thread, NULL);
+}
+
+bool wf_mpi_has_finished(void) {
+  int has_finished = 0;
+  return wf_mpi.has_finished(&has_finished) || has_finished;
 }
 
 wf_status wf_mpi_check(int code, const char *action) {

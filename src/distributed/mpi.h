@@ -2,6 +2,7 @@
 // are the addresses of objects in the library, and are the same from version 3 to 5.
 #pragma once
 
+#include <stdbool.h>
 #include <weft/error.h>
 
 // Rows X(member, symbol, parameters). Each function returns 0 for success.
@@ -67,6 +68,9 @@ wf_status wf_mpi_start(void);
 
 // Ends MPI, if it was started here.
 void wf_mpi_finish(void);
+
+// Whether MPI has been ended, after which nearly every call to it aborts the job.
+bool wf_mpi_has_finished(void);
 
 // WF_OK for a zero `code`; else a device error: "cannot <action>: <cause>".
 wf_status wf_mpi_check(int code, const char *action);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "core/job.h"
+#include "core/kernels/collective.h"
 #include "core/outputs.h"
 #include "core/shape.h"
 #include "plan/draft.h"
@@ -308,6 +309,13 @@ static void reserve(wf_draft *draft) {
   draft->step_items = WF_SCRATCH(draft, wf_planned *, steps);
 }
 
+// An empty result takes no work. But other processes may have something to send, and would meet
+// this one's next collective instead.
+static bool needs_step(const wf_planned *item) {
+  const wf_planned *kernel = item->group->kernel;
+  return item->node->size || (kernel && wf_is_collective(kernel->node->primitive));
+}
+
 void wf_emit(wf_draft *draft) {
   wf_plan *plan = draft->plan;
   reserve(draft);
@@ -320,7 +328,7 @@ void wf_emit(wf_draft *draft) {
   for (int i = 0; i < draft->count && !draft->failed; i++) {
     const wf_planned *item = draft->schedule[i];
     bool ends_group = item->stored && item->group->position == i;
-    if (ends_group && item->node->size) emit_group(draft, item->group);
+    if (ends_group && needs_step(item)) emit_group(draft, item->group);
   }
   plan->address_count = (int)draft->addresses.count;
   plan->addresses = keep(draft, draft->addresses.items, plan->address_count * sizeof(wf_address));

@@ -1,4 +1,4 @@
-# Tests of several processes. Each program also runs as one, with no launcher.
+# Tests of several processes. The first two programs also run as one, with no launcher.
 
 foreach(name collectives_test parallel_training_test)
   weft_add_unit_test(${name}.c weft)
@@ -20,6 +20,11 @@ function(add_job name label script)
                          PASS_REGULAR_EXPRESSION "rank 1 deserts.*the job has failed")
   endif()
 endfunction()
+
+add_executable(own_mpi_test own_mpi_test.c)
+target_include_directories(own_mpi_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(own_mpi_test PRIVATE weft ${CMOCKA_LIBRARIES} ${CMAKE_DL_LIBS} m)
+add_job(a_program_starts_and_ends_mpi_itself unit launch 2 $<TARGET_FILE:own_mpi_test>)
 
 set(collectives $<TARGET_FILE:collectives_test>)
 set(training $<TARGET_FILE:parallel_training_test>)

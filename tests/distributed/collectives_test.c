@@ -49,6 +49,9 @@ TEST(scalars_and_empty_arrays_take_part) {
   wf_array empty = wf_zeros(WF_SHAPE(2, 0), WF_FLOAT32);
   assert_same(wf_all_gather(empty, world), wf_zeros(WF_SHAPE(2 * size, 0), WF_FLOAT32));
   assert_same(wf_all_max(empty, world), empty);
+  assert_same(wf_neg(wf_all_sum(empty, world)), empty);
+  if (size > 1 && rank < 2)
+    assert_same(rank ? wf_recv_like(empty, 0, world) : wf_send(empty, 1, world), empty);
 }
 
 TEST(a_nan_on_any_rank_is_the_extreme) {
@@ -234,6 +237,22 @@ TEST(a_disagreement_fails_on_all_and_the_group_goes_on) {
   assert_values(wf_all_sum(x, world), size, 2 * size);
 }
 
+TEST(an_array_that_only_one_has_empty_is_a_disagreement) {
+  if (size == 1) skip();
+  wf_array (*const ops[])(wf_array, const wf_process_group *) = {wf_all_sum, wf_all_max,
+                                                                 wf_all_gather, wf_sum_scatter};
+  for (size_t i = 0; i < sizeof ops / sizeof *ops; i++) {
+    wf_array x = wf_ones(WF_SHAPE(rank ? size : 0), WF_INT32);
+    assert_fails(WF_EVAL(ops[i](x, world)), WF_VALUE_ERROR, "from 0 to");
+    assert_values(wf_all_sum(FLOATS(100), world), 100 * size);
+  }
+  // Maps follow this one. Empty ones on another device have no step, and so no failure to give.
+  wf_status status = WF_EVAL(wf_all_max(wf_ones(WF_SHAPE(rank ? 1 : 0), WF_FLOAT32), world));
+  if (rank || wf_default_stream().device.kind == WF_CPU)
+    assert_fails(status, WF_VALUE_ERROR, "from 0 to");
+  assert_values(wf_all_sum(FLOATS(100), world), 100 * size);
+}
+
 TEST(a_bad_call_is_refused) {
   wf_array x = wf_zeros(WF_SHAPE(size + 1), WF_FLOAT32);
   assert_fails(wf_check(wf_all_sum(x, NULL)), WF_VALUE_ERROR, "[all_sum] the group is NULL");
@@ -293,6 +312,7 @@ int main(int count, char **words) {
       cmocka_unit_test(a_mapped_send_meets_a_mapped_receive),
       cmocka_unit_test(a_compiled_function_communicates_at_each_call),
       cmocka_unit_test(a_disagreement_fails_on_all_and_the_group_goes_on),
+      cmocka_unit_test(an_array_that_only_one_has_empty_is_a_disagreement),
       cmocka_unit_test(a_bad_call_is_refused),
       cmocka_unit_test(every_dtype_gives_what_one_process_would),
   };

@@ -99,6 +99,7 @@ static unsigned queue_array(const wf_step *step, const wf_run *run, wf_cu_stream
   void *out = run->addresses[step->output.address], *members = what->group->nccl;
   wf_dtype dtype = step->output.dtype;
   size_t count = (size_t)wf_element_count(&step->output), bytes = count * wf_dtype_size(dtype);
+  if (!count) return 0;
   if (dtype == WF_COMPLEX64) count *= 2;
   int combination = combinations[what->combination], byte = types[WF_UINT8];
   switch (what->collective) {
