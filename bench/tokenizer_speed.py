@@ -35,7 +35,7 @@ def compare(library: ctypes.CDLL, model: str, text: str) -> str:
     theirs.encode_special_tokens = True
 
     def load() -> ctypes.c_void_p:
-        return ctypes.c_void_p(library.wf_tokenizer_load(model.encode()))
+        return ctypes.c_void_p(library.wf_tokenizer_load(model.encode(), None))
 
     ours, data, tokens = load(), text.encode(), Tokens()
     if library.wf_tokenize(ours, data, ctypes.byref(tokens), None):

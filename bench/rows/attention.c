@@ -15,7 +15,7 @@ BENCH_ROW("attention", forward)
 static wf_array backward(bench_state *state) {
   wf_array inputs[] = {bench_input(state, "q"), bench_input(state, "k"), bench_input(state, "v")};
   wf_array cotangent = bench_input(state, "cotangent"), output, gradients[3];
-  if (wf_vjp(attend, NULL, inputs, 3, &cotangent, 1, &output, gradients)) {
+  if (wf_vjp(attend, NULL, inputs, 3, &cotangent, &output, 1, gradients)) {
     return wf_last_error_array();
   }
   return bench_outputs(state, gradients, 3);

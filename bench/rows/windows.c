@@ -24,7 +24,7 @@ static void pool_of(const wf_array *inputs, wf_array *outputs, void *context) {
 
 static wf_array max_pool_and_gradient(bench_state *state) {
   wf_array x = bench_input(state, "x"), cotangent = bench_input(state, "cotangent"), y, gradient;
-  if (wf_vjp(pool_of, state, &x, 1, &cotangent, 1, &y, &gradient)) return wf_last_error_array();
+  if (wf_vjp(pool_of, state, &x, 1, &cotangent, &y, 1, &gradient)) return wf_last_error_array();
   return bench_outputs(state, WF_ARRAYS(y, gradient));
 }
 BENCH_ROW("max-pool-grad", max_pool_and_gradient)

@@ -32,7 +32,7 @@ static wf_status tokenize_message(const invocation *call, session *s, const char
   const char *start = flag_value(call, "prefill-response");
   wf_chat_message messages[] = {{"system", s->system_prompt}, {"user", text}, {"assistant", start}};
   size_t first = !s->system_prompt, end = start ? 3 : 2;
-  s->chat.continue_final_message = s->chat.no_generation_prompt = s->options.continues_text = start;
+  s->chat.continue_final_message = s->chat.no_generation_prompt = s->options.continue_text = start;
 
   // A prompt that may spell special tokens can place the images itself.
   wf_chat_options chat = s->chat;
@@ -49,7 +49,7 @@ static wf_status tokenize_plainly(const invocation *call, session *s, const char
                    "--system-prompt, --prefill-response and --chat-template-config "
                    "need a chat template, and none is in use");
   }
-  s->options.continues_text = true;
+  s->options.continue_text = true;
   bool parses = s->chat.parse_special || flag_value(call, "ignore-chat-template");
   if (wf_tokenize(s->tokenizer, text, tokens, .parse_special = parses)) return wf_last_status();
 

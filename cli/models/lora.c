@@ -92,7 +92,7 @@ static wf_status read_part(const run *r, const char *part, const char *template,
   const invocation *call = r->call;
   char path[PATH_MAX];
   if (!find_part(call, part, path)) return WF_OK;
-  *examples = wf_lm_examples_new(r->lm, .max_length = flag_integer(call, "max-seq-length", 0),
+  *examples = wf_lm_examples_new(r->lm, .max_tokens = flag_integer(call, "max-seq-length", 0),
                                  .mask_prompt = flag_value(call, "mask-prompt"),
                                  .parse_special = flag_value(call, "parse-special"),
                                  .text_key = flag_value(call, "text-feature"),
@@ -141,7 +141,7 @@ static wf_tuner *tuner_of(const run *r) {
       .scale = flag_real(call, "scale", 0), .dropout = flag_real(call, "dropout", 0),
       .batch_size = flag_integer(call, "batch-size", 0),
       .seed = (uint64_t)flag_integer(call, "seed", 0),
-      .grad_checkpoint = flag_value(call, "grad-checkpoint"),
+      .recompute = flag_value(call, "grad-checkpoint"),
       .start_from = flag_value(call, "resume-adapter-file"), .group = r->group);
   free(keys);
   free(names);

@@ -43,7 +43,7 @@ static wf_optimizer *muon_of(const invocation *call, double rate) {
 
 static wf_optimizer *rule_of(const invocation *call, double rate) {
   double betas[] = {0.9, 0.999}, decay = flag_real(call, "weight-decay", 0);
-  double epsilon = flag_real(call, "eps", 0);
+  double eps = flag_real(call, "eps", 0);
   bool is_plain = flag_is(call, "bias-correction", "false");
   if (read_numbers(call, "betas", betas, 2, 2)) return NULL;
   if (flag_is(call, "optimizer", "muon")) return muon_of(call, rate);
@@ -52,11 +52,10 @@ static wf_optimizer *rule_of(const invocation *call, double rate) {
   }
   if (flag_is(call, "optimizer", "adafactor")) return wf_adafactor(rate, .weight_decay = decay);
   if (flag_is(call, "optimizer", "adamw")) {
-    return wf_adamw(rate, .beta1 = WF_FLOAT(betas[0]), .beta2 = WF_FLOAT(betas[1]),
-                    .epsilon = epsilon, .weight_decay = optional(call, "weight-decay"),
-                    .no_bias_correction = is_plain);
+    return wf_adamw(rate, .beta1 = WF_FLOAT(betas[0]), .beta2 = WF_FLOAT(betas[1]), .eps = eps,
+                    .weight_decay = optional(call, "weight-decay"), .no_bias_correction = is_plain);
   }
-  return wf_adam(rate, .beta1 = WF_FLOAT(betas[0]), .beta2 = WF_FLOAT(betas[1]), .epsilon = epsilon,
+  return wf_adam(rate, .beta1 = WF_FLOAT(betas[0]), .beta2 = WF_FLOAT(betas[1]), .eps = eps,
                  .weight_decay = decay, .no_bias_correction = is_plain);
 }
 

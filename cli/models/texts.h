@@ -41,7 +41,7 @@ wf_status next_window(texts *all);
 wf_status load_options_of(const invocation *call, wf_hub_options *hub,
                           wf_embedder_load_options *options);
 
-// A wf_embed_progress whose context is the texts.
+// A wf_progress whose context is the texts.
 bool show_texts(int64_t done, int64_t total, void *all);
 
 // Takes note of the window's `lost_tokens`.

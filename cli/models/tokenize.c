@@ -30,11 +30,8 @@ static void print_json(const wf_tokenizer *tokenizer, const wf_tokens *tokens) {
 
 static wf_tokenizer *load_tokenizer(const invocation *call) {
   wf_hub_options hub = hub_options_of(call);
-  hub.without_weights = true;
-  char *path = (wf_hub_resolve)(flag_value(call, "model"), &hub);
+  wf_tokenizer *tokenizer = wf_tokenizer_load(flag_value(call, "model"), .hub = &hub);
   end_progress();
-  wf_tokenizer *tokenizer = path ? wf_tokenizer_load(path) : NULL;
-  free(path);
   return tokenizer;
 }
 

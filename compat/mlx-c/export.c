@@ -99,7 +99,7 @@ static wf_status add_signature(saved_function *exporter, arguments given) {
                                      exporter->output_count, .names = given.names,
                                      .shapeless = exporter->shapeless);
   mlxc_set_quiet(was_quiet);
-  return status ? status : wf_save_compiled(exporter->path->text, exporter->compiled, NULL);
+  return status ? status : wf_compiled_save(exporter->compiled, exporter->path->text, NULL);
 }
 
 int mlx_export_function(const char *file, mlx_closure fun, mlx_vector_array args, bool shapeless) {
@@ -130,7 +130,7 @@ int mlx_function_exporter_free(mlx_function_exporter xfunc) { return mlxc_free(x
 
 static saved_function *import(const char *file) {
   saved_function *function = mlxc_new(sizeof *function, destroy_function);
-  if (function && !(function->compiled = wf_load_compiled(file))) mlxc_refuse_latest();
+  if (function && !(function->compiled = wf_compiled_load(file))) mlxc_refuse_latest();
   return function;
 }
 
@@ -141,7 +141,7 @@ static wf_status call_imported(mlx_vector_array *res, const saved_function *func
   wf_signature signature = {.size = sizeof signature};
   if (wf_compiled_find_signature(function->compiled, given.all.items, given.all.count, &index,
                                  .names = given.names) ||
-      wf_compiled_signature(function->compiled, index, &signature)) {
+      wf_compiled_get_signature(function->compiled, index, &signature)) {
     return wf_last_status();
   }
   mlxc_arrays outputs = mlxc_new_arrays(signature.output_count);

@@ -15,8 +15,7 @@ int mlx_linspace(mlx_array *res, double start, double stop, int num, mlx_dtype d
 
 int mlx_linspace_endpoint(mlx_array *res, double start, double stop, int num, bool endpoint,
                           mlx_dtype dtype, mlx_stream s) {
-  return OP(res, s,
-            wf_linspace(start, stop, num, .excludes_stop = !endpoint, .dtype = DTYPE(dtype)));
+  return OP(res, s, wf_linspace(start, stop, num, .no_endpoint = !endpoint, .dtype = DTYPE(dtype)));
 }
 
 int mlx_zeros(mlx_array *res, const int *shape, size_t shape_num, mlx_dtype dtype, mlx_stream s) {

@@ -25,7 +25,7 @@ static wf_status vjp(mlx_vector_array *res_0, mlx_vector_array *res_1, mlxc_clos
   if (mlxc_use_default_stream()) return mlxc_refused();
   counted_task task = {{closure, inputs.count}, outputs.count};
   wf_status status = wf_vjp(run_counted, &task, inputs.items, inputs.count, cotangents.items,
-                            outputs.count, outputs.items, gradients.items);
+                            outputs.items, outputs.count, gradients.items);
   return status ? status : mlxc_give_two_lists(res_0, res_1, outputs, gradients);
 }
 
@@ -42,7 +42,7 @@ static wf_status jvp(mlx_vector_array *res_0, mlx_vector_array *res_1, mlxc_clos
   if (mlxc_use_default_stream()) return mlxc_refused();
   wf_array outputs, pushed;
   wf_jvp(mlxc_run_task, &(mlxc_task){closure, inputs.count}, inputs.items, inputs.count,
-         tangents.items, 1, &outputs, &pushed);
+         tangents.items, &outputs, 1, &pushed);
   return mlxc_give_two_lists(res_0, res_1, mlxc_unpack(outputs), mlxc_unpack(pushed));
 }
 

@@ -9,6 +9,9 @@
 // - Any other function that can fail returns a wf_status or NULL; wf_last_error() has the message.
 // - Options travel in a struct whose first member is its size, so that it can grow. A member left
 //   at zero takes its default, and a NULL struct takes every default.
+// - A function of an object is wf_OBJECT_VERB, and takes the object first. A list is a pointer and
+//   then its count. Options come last. A flag that turns a default off begins with `no_`.
+// - A function named wf_get_... or wf_..._get_... that fills a struct needs its `size` set.
 // - An axis or index below zero counts from the end.
 #ifndef WEFT_COMMON_H
 #define WEFT_COMMON_H
@@ -61,6 +64,9 @@ typedef struct wf_optional_float {
   double value;
   bool is_set;
 } wf_optional_float;
+
+// Hears how much of a long task is done. Returning false stops the task.
+typedef bool (*wf_progress)(int64_t done, int64_t total, void *context);
 
 // The library's version, as "major.minor.patch".
 WF_API const char *wf_version(void);

@@ -74,8 +74,8 @@ typedef struct wf_signature {
 WF_API size_t wf_compiled_signature_count(wf_compiled *compiled);
 
 // Fills `signature`, whose `size` the caller has set.
-WF_API wf_status wf_compiled_signature(wf_compiled *compiled, size_t index,
-                                       wf_signature *signature);
+WF_API wf_status wf_compiled_get_signature(wf_compiled *compiled, size_t index,
+                                           wf_signature *signature);
 
 // Sets `index` to that of the signature which takes `inputs`, or fails and lists those there are.
 WF_API wf_status wf_compiled_find_signature(wf_compiled *compiled, const wf_array *inputs,
@@ -85,12 +85,12 @@ WF_API wf_status wf_compiled_find_signature(wf_compiled *compiled, const wf_arra
 // Writes the signatures that were added or loaded, the arrays that they capture, and the text
 // metadata of `metadata`, which may be NULL. The file is written aside and renamed. Custom rules
 // are C code and are left out: in the loaded function, a derivative through a custom call fails.
-WF_API wf_status wf_save_compiled(const char *path, wf_compiled *compiled, const wf_dict *metadata);
+WF_API wf_status wf_compiled_save(wf_compiled *compiled, const char *path, const wf_dict *metadata);
 
 // A function from a file of this release or an earlier one; NULL on failure. It takes only the
 // signatures that were saved, runs on any device, and works inside every transform. The file is
 // checked in full, and is mapped as io.h says.
-WF_API wf_compiled *wf_load_compiled(const char *path);
+WF_API wf_compiled *wf_compiled_load(const char *path);
 
 // The metadata of a loaded function, which lives as long as it does; NULL for any other.
 WF_API const wf_dict *wf_compiled_metadata(const wf_compiled *compiled);

@@ -29,8 +29,8 @@ WF_API wf_array wf_arange(double start, double stop, double step, wf_dtype dtype
 
 typedef struct wf_linspace_options {
   size_t size;
-  bool excludes_stop;  // ends one step before `stop`
-  wf_dtype dtype;      // an integer, for which values are floored, or real float; default: float32
+  bool no_endpoint;  // ends one step before `stop`
+  wf_dtype dtype;    // an integer, for which values are floored, or real float; default: float32
 } wf_linspace_options;
 
 // `count` evenly spaced numbers from `start` to `stop`, which must be finite.

@@ -17,8 +17,8 @@ typedef wf_array (*wf_scalar_function)(const wf_array *inputs, void *context);
 // float nor complex or that no output depends on gets zeros. On failure, all results are the error
 // array.
 WF_API wf_status wf_vjp(wf_function function, void *context, const wf_array *inputs,
-                        size_t input_count, const wf_array *cotangents, size_t output_count,
-                        wf_array *outputs, wf_array *gradients);
+                        size_t input_count, const wf_array *cotangents, wf_array *outputs,
+                        size_t output_count, wf_array *gradients);
 
 // Returns the value of `function`, which must be a single float, and sets `gradients` to its
 // gradient for each input. On failure, the value and all gradients are the error array.

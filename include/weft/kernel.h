@@ -4,7 +4,7 @@
 // back to the CPU. Source is compiled when it is first evaluated, for each set of dtypes and
 // template arguments, and is then cached on disk. The CPU needs a C++ compiler for that.
 //
-// A kernel has no gradient until wf_custom_call gives it one, and wf_save_compiled refuses a
+// A kernel has no gradient until wf_custom_call gives it one, and wf_compiled_save refuses a
 // function that has a kernel in it. docs/kernels.md says which part of Metal is covered.
 #ifndef WEFT_KERNEL_H
 #define WEFT_KERNEL_H

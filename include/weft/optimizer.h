@@ -26,7 +26,7 @@ typedef struct wf_adam_options {
   size_t size;
   wf_optional_float beta1;  // default 0.9
   wf_optional_float beta2;  // default 0.999
-  double epsilon;           // default 1e-8
+  double eps;               // default 1e-8
   double weight_decay;      // adds this multiple of the parameter to its gradient
   bool no_bias_correction;  // as in MLX by default
 } wf_adam_options;
@@ -41,7 +41,7 @@ typedef struct wf_adamw_options {
   size_t size;
   wf_optional_float beta1;         // default 0.9
   wf_optional_float beta2;         // default 0.999
-  double epsilon;                  // default 1e-8
+  double eps;                      // default 1e-8
   wf_optional_float weight_decay;  // default 0.01
   bool no_bias_correction;
 } wf_adamw_options;
@@ -53,19 +53,19 @@ WF_API wf_optimizer *wf_adamw(double learning_rate, const wf_adamw_options *opti
 typedef struct wf_rmsprop_options {
   size_t size;
   wf_optional_float alpha;  // default 0.99
-  double epsilon;           // default 1e-8
+  double eps;               // default 1e-8
   double weight_decay;      // adds this multiple of the parameter to its gradient
   double momentum;
   bool centered;  // divides by the gradient's running deviation, not its root mean square
 } wf_rmsprop_options;
 
-// v = alpha * v + (1 - alpha) * g^2, then p -= learning_rate * g / (sqrt(v) + epsilon). NULL on
+// v = alpha * v + (1 - alpha) * g^2, then p -= learning_rate * g / (sqrt(v) + eps). NULL on
 // failure.
 WF_API wf_optimizer *wf_rmsprop(double learning_rate, const wf_rmsprop_options *options);
 
 typedef struct wf_adagrad_options {
   size_t size;
-  double epsilon;       // default 1e-8
+  double eps;           // default 1e-8
   double weight_decay;  // adds this multiple of the parameter to its gradient
 } wf_adagrad_options;
 
@@ -75,7 +75,7 @@ WF_API wf_optimizer *wf_adagrad(double learning_rate, const wf_adagrad_options *
 typedef struct wf_adadelta_options {
   size_t size;
   wf_optional_float rho;  // default 0.9
-  double epsilon;         // default 1e-6
+  double eps;             // default 1e-6
   double weight_decay;    // adds this multiple of the parameter to its gradient
 } wf_adadelta_options;
 
@@ -98,7 +98,7 @@ typedef struct wf_adafactor_options {
   size_t size;
   double beta1;           // of a mean of the updates; by default none is kept
   double decay_rate;      // negative: beta2 is 1 - step^decay_rate; default -0.8
-  double epsilon;         // added to the squared gradient; default 1e-30
+  double eps;             // added to the squared gradient; default 1e-30
   double clip_threshold;  // for an update's root mean square; default 1
   double weight_decay;    // as in wf_adamw
   bool scale_parameter;   // multiplies the rate by the parameter's root mean square,
@@ -134,18 +134,18 @@ WF_API wf_status wf_optimizer_set_learning_rate(wf_optimizer *optimizer, double 
 WF_API wf_array wf_optimizer_steps(const wf_optimizer *optimizer);
 
 // A parameter is in a group if it meets all that is set here.
-typedef struct wf_group_options {
+typedef struct wf_optimizer_group_options {
   size_t size;
   const char *pattern;       // for its name, as in wf_params_freeze
   wf_optional_int max_ndim;  // 1 picks biases and the weights of norms
-} wf_group_options;
+} wf_optimizer_group_options;
 
 // Before the first update: has the rule and settings of `group`, a new optimizer, apply to some
 // parameters. The first group that fits takes each. `optimizer` frees `group`, at once if this
 // fails; until then its learning rate may be set. It follows the schedule of `optimizer` unless it
 // has its own. The settings below count only on `optimizer`, and apply to all groups.
 WF_API wf_status wf_optimizer_add_group(wf_optimizer *optimizer, wf_optimizer *group,
-                                        const wf_group_options *options);
+                                        const wf_optimizer_group_options *options);
 
 // Gradients pass through the next three in this order.
 
@@ -217,7 +217,7 @@ WF_API wf_status wf_optimizer_commit(wf_optimizer *optimizer, wf_params *params,
 #define wf_adafactor(...) WF_CALL_1(wf_adafactor, wf_adafactor_options, __VA_ARGS__, )
 #define wf_muon(...) WF_CALL_1(wf_muon, wf_muon_options, __VA_ARGS__, )
 #define wf_optimizer_add_group(...) \
-  WF_CALL_2(wf_optimizer_add_group, wf_group_options, __VA_ARGS__, )
+  WF_CALL_2(wf_optimizer_add_group, wf_optimizer_group_options, __VA_ARGS__, )
 #define wf_optimizer_set_clipping(...) \
   WF_CALL_1(wf_optimizer_set_clipping, wf_clipping_options, __VA_ARGS__, )
 #endif

@@ -47,14 +47,14 @@ WF_API wf_status wf_params_unfreeze(wf_params *params, const char *pattern);
 WF_API bool wf_params_is_trainable(const wf_params *params, const char *name);
 
 // Whether layers such as dropout and batch norm behave as in training.
-typedef enum wf_mode {
+typedef enum wf_params_mode {
   WF_MODE_AUTO = 0,  // only inside wf_train_step and wf_params_value_and_grad
   WF_MODE_TRAIN,
   WF_MODE_EVAL
-} wf_mode;
+} wf_params_mode;
 
 // Sets the mode of the layers that run from now on, which may be a part of a loss.
-WF_API wf_status wf_params_set_mode(wf_params *params, wf_mode mode);
+WF_API wf_status wf_params_set_mode(wf_params *params, wf_params_mode mode);
 WF_API bool wf_params_is_training(const wf_params *params);
 
 // Gives a parameter's first value, of `shape`, drawing any random numbers from `key`.

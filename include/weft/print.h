@@ -7,23 +7,20 @@
 
 #include <weft/array.h>
 
-// Evaluates `a` and gives its text, which the caller passes to free(); NULL on failure. An array
-// with so many axes that over 2^24 elements would show is a value error.
-WF_API char *wf_to_string(wf_array a);
-
-typedef struct wf_format_options {
+typedef struct wf_string_options {
   size_t size;
   wf_optional_int decimals;  // floats have exactly so many places after the point, up to 100
-} wf_format_options;
+} wf_string_options;
 
-// The same, with options.
-WF_API char *wf_format_array(wf_array a, const wf_format_options *options);
+// Evaluates `a` and gives its text, which the caller passes to free(); NULL on failure. An array
+// with so many axes that over 2^24 elements would show is a value error.
+WF_API char *wf_to_string(wf_array a, const wf_string_options *options);
 
 // Writes that text and a newline to the standard output. On failure it writes nothing.
 WF_API wf_status wf_print(wf_array a);
 
 #ifdef WF_SUGAR
-#define wf_format_array(...) WF_CALL_1(wf_format_array, wf_format_options, __VA_ARGS__, )
+#define wf_to_string(...) WF_CALL_1(wf_to_string, wf_string_options, __VA_ARGS__, )
 #endif
 
 #endif

@@ -11,8 +11,8 @@
 // shape) forward to `output_tangents` (one per output, of its shape and dtype). The tangent of an
 // input that is not a float is ignored, and an output that is not a float gets zeros.
 WF_API wf_status wf_jvp(wf_function function, void *context, const wf_array *inputs,
-                        size_t input_count, const wf_array *tangents, size_t output_count,
-                        wf_array *outputs, wf_array *output_tangents);
+                        size_t input_count, const wf_array *tangents, wf_array *outputs,
+                        size_t output_count, wf_array *output_tangents);
 
 // As an axis of wf_vmap: the array is the same for every example.
 #define WF_UNMAPPED INT64_MIN

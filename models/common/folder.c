@@ -10,6 +10,14 @@
 #include "common/failure.h"
 #include "common/json_edit.h"
 
+char *wf_find_model(const char *model, const wf_hub_options *given, bool no_weights) {
+  wf_hub_options hub;
+  wf_copy_options(&hub, sizeof hub, given);
+  hub.size = sizeof hub;
+  hub.no_weights = no_weights;
+  return (wf_hub_resolve)(model, &hub);
+}
+
 bool wf_is_folder(const char *path) {
   struct stat info;
   return stat(path, &info) == 0 && S_ISDIR(info.st_mode);

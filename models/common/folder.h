@@ -2,9 +2,14 @@
 #pragma once
 
 #include <limits.h>
+#include <weft/models/hub.h>
 
 #include "base/file.h"
 #include "base/json.h"
+
+// wf_hub_resolve with a caller's options, which may be NULL, for a loader that knows whether it
+// needs the weights.
+char *wf_find_model(const char *model, const wf_hub_options *given, bool no_weights);
 
 bool wf_is_folder(const char *path);
 

@@ -93,7 +93,7 @@ static wf_status load_decoder(wf_backbone *backbone, const char *path) {
   if (is_causal && is_causal->kind == WF_JSON_BOOL && !is_causal->boolean) {
     return wf_fail(WF_UNSUPPORTED_ERROR, "a decoder with 'is_causal' false is not supported");
   }
-  backbone->decoder = wf_lm_load(path, .dtype = backbone->options.dtype, .without_head = true,
+  backbone->decoder = wf_lm_load(path, .dtype = backbone->options.dtype, .no_head = true,
                                  .random_weights = backbone->options.random_weights);
   wf_lm_info info = {.size = sizeof info};
   if (wf_lm_get_info(backbone->decoder, &info)) {
@@ -163,16 +163,13 @@ static wf_status read_text_settings(wf_backbone *backbone, const char *path) {
 wf_status wf_backbone_load(wf_backbone *backbone, const char *model,
                            const wf_embedder_load_options *options, bool with_classifier) {
   wf_embedder_load_options *given = &backbone->options;
-  wf_hub_options hub;
   wf_copy_options(given, sizeof *given, options);
-  wf_copy_options(&hub, sizeof hub, given->hub);
-  hub.size = sizeof hub;
-  hub.without_weights = given->random_weights;
   if (given->dtype && !wf_dtype_is_float(given->dtype)) {
     return wf_fail(WF_TYPE_ERROR, "the dtype must be a float, not %s", wf_dtype_name(given->dtype));
   }
   char path[PATH_MAX];
-  if (!(backbone->path = (wf_hub_resolve)(model, &hub)) || read_modules(backbone, path) ||
+  if (!(backbone->path = wf_find_model(model, given->hub, given->random_weights)) ||
+      read_modules(backbone, path) ||
       wf_folder_read_json(backbone->path, "config_sentence_transformers.json", &backbone->arena,
                           &backbone->settings) ||
       load_transformer(backbone, path, with_classifier)) {

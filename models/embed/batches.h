@@ -55,7 +55,7 @@ typedef struct wf_batch_work {
   const void *model;
   int64_t width;
   int64_t batch_tokens;  // 0 for the device's default
-  wf_embed_progress progress;
+  wf_progress progress;
   void *context;
 } wf_batch_work;
 

@@ -146,7 +146,7 @@ static wf_status add_answer(wf_generation *g, const wf_tokens *prompt,
   answer->transcript =
       (wf_transcript){.stops = g->options.stops, .stop_count = g->options.stop_count};
   if (!tokenizer) return WF_OK;
-  return wf_transcript_start(&answer->transcript, tokenizer, g->options.continues_text);
+  return wf_transcript_start(&answer->transcript, tokenizer, g->options.continue_text);
 }
 
 static bool allocate(wf_generation *g, size_t count) {

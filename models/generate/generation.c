@@ -41,7 +41,7 @@ wf_generation *(wf_generate)(const wf_lm *lm, const char *text,
     status = wf_chat_tokenize(tokenizer, (&(wf_chat_message){"user", text}), 1, &prompt);
   } else {
     status = wf_tokenize(tokenizer, text, &prompt);
-    own.continues_text = true;
+    own.continue_text = true;
   }
   wf_generation *g = status ? NULL : (wf_generate_tokens)(lm, &prompt, 1, &own);
   wf_tokens_free(&prompt);

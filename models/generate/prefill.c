@@ -22,7 +22,7 @@ static wf_status add_chunk(wf_generation *g, const wf_lm *lm, wf_lm_cache *cache
 }
 
 void wf_report_progress(wf_generation *g, int64_t done) {
-  wf_prefill_progress progress = g->options.progress;
+  wf_progress progress = g->options.progress;
   if (!progress || !g->unfinished) return;
   if (!progress(done, g->statistics.prompt_tokens, g->options.context)) g->unfinished = 0;
 }

@@ -23,11 +23,11 @@ static wf_status follow_a_word(wf_detokenizer *detokenizer, const wf_tokenizer *
 }
 
 wf_status wf_transcript_start(wf_transcript *transcript, const wf_tokenizer *tokenizer,
-                              bool continues_text) {
+                              bool continue_text) {
   transcript->tokenizer = tokenizer;
   transcript->detokenizer = wf_detokenizer_new(tokenizer, .skip_special = true);
   if (!transcript->detokenizer) return wf_last_status();
-  return continues_text ? follow_a_word(transcript->detokenizer, tokenizer) : WF_OK;
+  return continue_text ? follow_a_word(transcript->detokenizer, tokenizer) : WF_OK;
 }
 
 void wf_transcript_free(wf_transcript *transcript) {

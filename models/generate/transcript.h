@@ -17,7 +17,7 @@ typedef struct wf_transcript {
 
 // Gives a transcript, whose stop texts may be set, its detokenizer.
 wf_status wf_transcript_start(wf_transcript *transcript, const wf_tokenizer *tokenizer,
-                              bool continues_text);
+                              bool continue_text);
 void wf_transcript_free(wf_transcript *transcript);
 
 // Takes a token in, unless `id` is negative. After the last, nothing is held back.

@@ -132,7 +132,7 @@ static wf_status resolve(const char *model, const wf_hub_options *options, char 
   if (!client->options.revision) client->options.revision = "main";
   memcpy(client->repository.name, model, length);
   wf_hub_wish wish = {.gguf = model[length] ? model + length + 1 : NULL,
-                      .without_weights = client->options.without_weights,
+                      .no_weights = client->options.no_weights,
                       .context = client};
   wf_status status = resolve_name(client, wish, path);
   wf_http_close(&client->http);

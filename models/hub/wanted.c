@@ -89,7 +89,7 @@ bool wf_hub_looks_whole(const wf_hub_listing *present, const wf_hub_wish *wish) 
   if (wish->gguf) return true;
   return has_vocabulary(present) && wf_hub_listing_find(present, "tokenizer_config.json") &&
          wf_hub_listing_find(present, "config.json") &&
-         (wish->without_weights || wf_hub_listing_find(present, "generation_config.json"));
+         (wish->no_weights || wf_hub_listing_find(present, "generation_config.json"));
 }
 
 // Looks for every shard before it obtains any, so that a broken repository costs no download.
@@ -189,13 +189,13 @@ static wf_status fail_without_weights(const wf_hub_listing *listing) {
 
 static wf_status obtain_folder(const wf_hub_listing *listing, const char *snapshot,
                                const char *weights, const wf_hub_wish *wish) {
-  int unwanted = (wish->without_weights ? TO_RUN : 0) | (wish->only_essentials ? EXTRA : 0);
+  int unwanted = (wish->no_weights ? TO_RUN : 0) | (wish->only_essentials ? EXTRA : 0);
   for (const struct wanted *row = WANTED; row != WANTED + WF_COUNT_OF(WANTED); row++) {
     if (row->traits & unwanted || (row->unless && wf_hub_listing_find(listing, row->unless)))
       continue;
     if (obtain_matches(listing, row->pattern, wish)) return wf_last_status();
   }
-  if (wish->without_weights) return WF_OK;
+  if (wish->no_weights) return WF_OK;
   if (obtain_matches(listing, weights, wish)) return wf_last_status();
   return weights == INDEX ? obtain_shards(listing, snapshot, wish) : WF_OK;
 }
@@ -215,7 +215,7 @@ wf_status wf_hub_obtain_wanted(const wf_hub_listing *listing, const char *snapsh
   }
   bool has_settings =
       has_vocabulary(listing) || (!gguf_count && wf_hub_listing_find(listing, "config.json"));
-  if (weights || (wish->without_weights && has_settings)) {
+  if (weights || (wish->no_weights && has_settings)) {
     return obtain_folder(listing, snapshot, weights, wish) ? wf_last_status()
                                                            : wf_format_path(path, "%s", snapshot);
   }

@@ -7,7 +7,7 @@
 
 typedef struct wf_hub_wish {
   const char *gguf;  // the file that was named, or NULL
-  bool without_weights;
+  bool no_weights;
   bool only_essentials;  // leave out what only some uses of a model need
 
   // Makes the snapshot have a file, or fails.

@@ -44,7 +44,7 @@ wf_lm *wf_lm_open(const char *path, const wf_lm_load_options *options) {
     return NULL;
   }
   lm->info.end_tokens = lm->end_tokens;
-  lm->lacks_head = options->without_head;
+  lm->lacks_head = options->no_head;
   lm->loader.dtype = options->dtype;
   lm->loader.is_exact = options->dtype != WF_NO_DTYPE;
   lm->is_gguf = !wf_is_folder(path);
@@ -80,12 +80,8 @@ static void load_tokenizer(wf_lm *lm, const char *path) {
 
 wf_lm *(wf_lm_load)(const char *model, const wf_lm_load_options *options) {
   wf_lm_load_options given;
-  wf_hub_options hub;
   wf_copy_options(&given, sizeof given, options);
-  wf_copy_options(&hub, sizeof hub, given.hub);
-  hub.size = sizeof hub;
-  hub.without_weights = given.random_weights;
-  char *path = (wf_hub_resolve)(model, &hub);
+  char *path = wf_find_model(model, given.hub, given.random_weights);
   if (!path) return NULL;
   wf_lm *lm = wf_lm_open(path, &given);
   if (lm && !wf_loader_make_ready(&lm->loader) && !wf_lm_apply_adapters(lm)) {

@@ -225,14 +225,10 @@ wf_image_processor *wf_image_processor_read(const char *path, bool no_splitting)
 }
 
 wf_image_processor *(wf_image_processor_load)(const char *model,
-                                              const wf_image_processor_options *options) {
-  wf_image_processor_options given;
-  wf_hub_options hub;
+                                              const wf_image_processor_load_options *options) {
+  wf_image_processor_load_options given;
   wf_copy_options(&given, sizeof given, options);
-  wf_copy_options(&hub, sizeof hub, given.hub);
-  hub.size = sizeof hub;
-  hub.without_weights = true;
-  char *path = (wf_hub_resolve)(model, &hub);
+  char *path = wf_find_model(model, given.hub, true);
   if (!path) return NULL;
   wf_image_processor *processor = wf_image_processor_read(path, given.no_splitting);
   free(path);

@@ -90,12 +90,8 @@ static wf_status load(wf_speech *speech, const char *folder, const wf_speech_loa
 
 wf_speech *(wf_speech_load)(const char *model, const wf_speech_load_options *options) {
   wf_speech_load_options given;
-  wf_hub_options hub;
   wf_copy_options(&given, sizeof given, options);
-  wf_copy_options(&hub, sizeof hub, given.hub);
-  hub.size = sizeof hub;
-  hub.without_weights = given.random_weights;
-  char *folder = (wf_hub_resolve)(model, &hub);
+  char *folder = wf_find_model(model, given.hub, given.random_weights);
   if (!folder) return NULL;
   wf_speech *speech = calloc(1, sizeof *speech);
   if (speech ? load(speech, folder, &given) || wf_loader_make_ready(&speech->loader)

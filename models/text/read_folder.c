@@ -2,7 +2,6 @@
 #include <dirent.h>
 #include <stdlib.h>
 #include <weft/io.h>
-#include <weft/models/hub.h>
 
 #include "base/file.h"
 #include "base/util.h"
@@ -363,9 +362,11 @@ static wf_tokenizer *load_path(const char *path) {
   return wf_tokenizer_conclude(f.reader.tokenizer, f.reader.status, "tokenizer_load", path);
 }
 
-wf_tokenizer *wf_tokenizer_load(const char *model) {
+wf_tokenizer *(wf_tokenizer_load)(const char *model, const wf_tokenizer_load_options *options) {
+  wf_tokenizer_load_options given;
+  wf_copy_options(&given, sizeof given, options);
   if (!model) return wf_missing("tokenizer_load", "model"), NULL;
-  char *path = wf_hub_resolve(model, .without_weights = true);
+  char *path = wf_find_model(model, given.hub, true);
   wf_tokenizer *tokenizer = path ? load_path(path) : NULL;
   free(path);
   return tokenizer;

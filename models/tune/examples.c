@@ -11,7 +11,7 @@
 #include "common/failure.h"
 #include "lm/model.h"
 
-enum { DEFAULT_MAX_LENGTH = 2048 };
+enum { DEFAULT_MAX_TOKENS = 2048 };
 
 // Makes `*text` a copy of itself, or else `otherwise`.
 static bool own(wf_arena *arena, const char **text, const char *otherwise) {
@@ -25,11 +25,11 @@ static wf_status settle_options(wf_lm_examples *examples) {
   if (examples->lm->lacks_head) {
     return wf_fail(WF_VALUE_ERROR, "[lm_examples_new] the model was loaded without its head");
   }
-  if (o->max_length < 0 || o->max_length == 1) {
-    return wf_fail(WF_VALUE_ERROR, "[lm_examples_new] max_length must be at least 2");
+  if (o->max_tokens < 0 || o->max_tokens == 1) {
+    return wf_fail(WF_VALUE_ERROR, "[lm_examples_new] max_tokens must be at least 2");
   }
-  if (!o->max_length) o->max_length = DEFAULT_MAX_LENGTH;
-  o->max_length = wf_min64(o->max_length, examples->lm->info.context_length);
+  if (!o->max_tokens) o->max_tokens = DEFAULT_MAX_TOKENS;
+  o->max_tokens = wf_min64(o->max_tokens, examples->lm->info.context_length);
   wf_arena *arena = &examples->arena;
   bool owns = own(arena, &o->text_key, "text") && own(arena, &o->messages_key, "messages") &&
               own(arena, &o->prompt_key, "prompt") &&
@@ -66,7 +66,7 @@ wf_status wf_add_example(wf_lm_examples *examples, const int32_t *ids, size_t co
     return wf_fail(WF_INDEX_ERROR, "the id %" PRId32 " is not among the model's %" PRId64, ids[i],
                    limit);
   }
-  size_t length = (size_t)wf_min64((int64_t)count, examples->options.max_length);
+  size_t length = (size_t)wf_min64((int64_t)count, examples->options.max_tokens);
   size_t first_target = prompt_length ? prompt_length : 1, start = examples->ids.count;
   if (first_target >= length) {
     examples->left_out++;
@@ -108,7 +108,7 @@ wf_status wf_check_examples(const char *name, const wf_lm *lm, const wf_lm_examp
   if (examples->list.count) return WF_OK;
   if (!examples->left_out) return wf_fail(WF_VALUE_ERROR, "[%s] there are no examples", name);
   return wf_fail(WF_VALUE_ERROR, "[%s] no example has a token to predict within its first %" PRId64,
-                 name, examples->options.max_length);
+                 name, examples->options.max_tokens);
 }
 
 uint32_t wf_examples_checksum(const wf_lm_examples *examples) {

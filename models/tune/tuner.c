@@ -150,7 +150,7 @@ static wf_array tuned_loss(wf_params *params, const wf_array *batch, void *conte
     wf_array key = o->dropout > 0 ? wf_random_key(wf_derive_seed(seed, i)) : NULL;
     wf_module_lend(tuner->lm, tuner->targets.items[i].module, values, o->dropout, key);
   }
-  return wf_batch_loss(tuner->lm, batch, (wf_loss_mode){true, o->grad_checkpoint, boost});
+  return wf_batch_loss(tuner->lm, batch, (wf_loss_mode){true, o->recompute, boost});
 }
 
 // One update from some examples, of whose targets each has the share `weight` in the loss.

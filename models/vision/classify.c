@@ -108,7 +108,7 @@ static void load_classifier(wf_image_model *model, const char *module) {
 }
 
 static wf_status load(wf_image_model *model, const char *name,
-                      const wf_image_model_options *given) {
+                      const wf_image_model_load_options *given) {
   WF_SCOPE;
   wf_image_folder *from = &model->folder;
   if (wf_image_folder_open(from, name, given->hub)) return wf_last_status();
@@ -125,8 +125,9 @@ static wf_status load(wf_image_model *model, const char *name,
   return wf_image_folder_finish(from);
 }
 
-wf_image_model *(wf_image_model_load)(const char *name, const wf_image_model_options *options) {
-  wf_image_model_options given;
+wf_image_model *(wf_image_model_load)(const char *name,
+                                      const wf_image_model_load_options *options) {
+  wf_image_model_load_options given;
   wf_copy_options(&given, sizeof given, options);
   wf_image_model *model = calloc(1, sizeof *model);
   wf_status status = model ? load(model, name, &given) : wf_no_memory();

@@ -8,13 +8,9 @@
 #include "media/image_processor.h"
 
 static wf_status resolve(wf_image_folder *folder, const char *model, const wf_hub_options *given,
-                         bool without_weights) {
-  wf_hub_options hub;
-  wf_copy_options(&hub, sizeof hub, given);
-  hub.size = sizeof hub;
-  hub.without_weights = without_weights;
+                         bool no_weights) {
   free(folder->path);
-  folder->path = (wf_hub_resolve)(model, &hub);
+  folder->path = wf_find_model(model, given, no_weights);
   return folder->path ? WF_OK : wf_last_status();
 }
 

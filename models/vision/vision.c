@@ -125,7 +125,7 @@ static wf_status load_tokenizer(wf_vision *vision) {
                  vision->placeholder);
 }
 
-static wf_status load(wf_vision *vision, const char *model, const wf_vision_options *given) {
+static wf_status load(wf_vision *vision, const char *model, const wf_vision_load_options *given) {
   static const char *const unused[] = {"text_model.", "language_model.", "lm_head.", ".head."};
   WF_SCOPE;
   wf_image_folder *from = &vision->folder;
@@ -144,8 +144,8 @@ static wf_status load(wf_vision *vision, const char *model, const wf_vision_opti
   return load_tokenizer(vision);
 }
 
-wf_vision *(wf_vision_load)(const char *model, const wf_vision_options *options) {
-  wf_vision_options given;
+wf_vision *(wf_vision_load)(const char *model, const wf_vision_load_options *options) {
+  wf_vision_load_options given;
   wf_copy_options(&given, sizeof given, options);
   wf_vision *vision = calloc(1, sizeof *vision);
   wf_status status = vision ? load(vision, model, &given) : wf_no_memory();

@@ -68,7 +68,7 @@ static wf_status add_signature(wf_compiled *compiled, PyObject *function, arrays
 static wf_status save_compiled(const char *path, wf_compiled *compiled, const char *metadata) {
   wf_dict *facts = wf_dict_new();
   wf_status failure = metadata ? wf_dict_set_metadata(facts, "metadata", metadata) : WF_OK;
-  if (!failure) failure = wf_save_compiled(path, compiled, facts);
+  if (!failure) failure = wf_compiled_save(compiled, path, facts);
   wf_dict_free(facts);
   return failure;
 }
@@ -84,7 +84,7 @@ static PyObject *call_loaded(wf_compiled *compiled, arrays inputs, PyObject *nam
   const char **texts = names_in(names, inputs.count);
   if (!texts ||
       wf_compiled_find_signature(compiled, inputs.items, inputs.count, &index, .names = texts) ||
-      wf_compiled_signature(compiled, index, &signature)) {
+      wf_compiled_get_signature(compiled, index, &signature)) {
     return raise_failure();
   }
   arrays outputs = new_arrays(signature.output_count);
@@ -97,7 +97,7 @@ ACTION(add_signature, (traces, function, inputs, names, output_count, shapeless)
        add_signature(TRACES, OBJECT(function), ARRAYS(inputs), OBJECT(names),
                      (size_t)POSITIVE(output_count), FLAG(shapeless)))
 ACTION(save_traces, (path, traces, metadata), save_compiled(TEXT(path), TRACES, TEXT(metadata)))
-FUNCTION(load_traces, (path), new_capsule(WITHOUT_GIL(wf_load_compiled(TEXT(path)))))
+FUNCTION(load_traces, (path), new_capsule(WITHOUT_GIL(wf_compiled_load(TEXT(path)))))
 FUNCTION(metadata_of, (traces), metadata_of(TRACES))
 FUNCTION(call_loaded, (traces, inputs, names), call_loaded(TRACES, ARRAYS(inputs), OBJECT(names)))
 

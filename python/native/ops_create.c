@@ -20,7 +20,7 @@ OP(hamming, (M), wf_hamming(INT(M)))
 OP(hanning, (M), wf_hanning(INT(M)))
 OP(linspace, (start, stop, num, endpoint, dtype),
    wf_linspace(REAL(start), REAL(stop), IS_GIVEN(num) ? INT(num) : 50,
-               .excludes_stop = !FLAG(endpoint), .dtype = DTYPE(dtype)))
+               .no_endpoint = !FLAG(endpoint), .dtype = DTYPE(dtype)))
 
 // The dtype that a bound of a range needs.
 static wf_dtype dtype_for(const argument *bound) {

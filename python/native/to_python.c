@@ -66,7 +66,7 @@ PyObject *array_tolist(PyObject *self, PyObject *unused) {
 }
 
 static PyObject *format_array(wf_array a, wf_optional_int decimals) {
-  char *text = evaluate(&a, 1) ? wf_format_array(a, .decimals = decimals) : NULL;
+  char *text = evaluate(&a, 1) ? wf_to_string(a, .decimals = decimals) : NULL;
   PyObject *made = text ? PyUnicode_FromString(text) : raise_failure();
   free(text);
   return made;

@@ -41,7 +41,7 @@ static PyObject *pull_back(PyObject *function, arrays inputs, arrays cotangents)
   arrays outputs = new_arrays(cotangents.count), gradients = new_arrays(inputs.count);
   if (PyErr_Occurred()) return NULL;
   wf_status failure = wf_vjp(run_to_outputs, &call, inputs.items, inputs.count, cotangents.items,
-                             outputs.count, outputs.items, gradients.items);
+                             outputs.items, outputs.count, gradients.items);
   restore_inputs(&call, inputs);
   return failure ? raise_failure() : new_pair(new_list(outputs), new_list(gradients));
 }
@@ -53,7 +53,7 @@ static PyObject *push_forward(PyObject *function, arrays inputs, arrays tangents
   TASK call = {function, .input_count = inputs.count};
   wf_array outputs, pushed;
   wf_status failure =
-      wf_jvp(run_to_tuple, &call, inputs.items, inputs.count, tangents.items, 1, &outputs, &pushed);
+      wf_jvp(run_to_tuple, &call, inputs.items, inputs.count, tangents.items, &outputs, 1, &pushed);
   restore_inputs(&call, inputs);
   return failure ? raise_failure() : new_pair(unpack(outputs), unpack(pushed));
 }

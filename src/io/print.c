@@ -69,8 +69,8 @@ static void print_axis(wf_text *text, wf_array a, wf_ints strides, int axis, con
   wf_text_append(text, "]", 1);
 }
 
-char *(wf_format_array)(wf_array a, const wf_format_options *options) {
-  wf_format_options given;
+char *(wf_to_string)(wf_array a, const wf_string_options *options) {
+  wf_string_options given;
   wf_copy_options(&given, sizeof given, options);
   if (given.decimals.is_set && (given.decimals.value < 0 || given.decimals.value > MOST_DECIMALS)) {
     wf_fail(WF_VALUE_ERROR, "[to_string] there can be 0 to %d decimals, not %" PRId64,
@@ -96,8 +96,6 @@ char *(wf_format_array)(wf_array a, const wf_format_options *options) {
   wf_fail(WF_MEMORY_ERROR, "[to_string] out of memory");
   return NULL;
 }
-
-char *wf_to_string(wf_array a) { return wf_format_array(a); }
 
 wf_status wf_print(wf_array a) {
   char *text = wf_to_string(a);

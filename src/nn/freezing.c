@@ -79,7 +79,7 @@ bool wf_params_is_trainable(const wf_params *params, const char *name) {
          wf_dict_find(params->states, name) < 0 && !wf_params_is_frozen(params, name);
 }
 
-wf_status wf_params_set_mode(wf_params *params, wf_mode mode) {
+wf_status wf_params_set_mode(wf_params *params, wf_params_mode mode) {
   if (!params) return wf_fail(WF_VALUE_ERROR, "[params] the parameters are NULL");
   if ((unsigned)mode > WF_MODE_EVAL) return wf_fail(WF_VALUE_ERROR, "[params] no mode %d", mode);
   params->mode = mode;

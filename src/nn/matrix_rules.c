@@ -22,7 +22,7 @@ static void adafactor_adjust(const wf_rule_settings *s, wf_array step, wf_step_f
 
 // One over the root of the second moment, which for a matrix has rank one.
 static wf_array inverse_spread(wf_move *m) {
-  wf_array squares = wf_add(wf_square(m->gradient), m->factors->epsilon);
+  wf_array squares = wf_add(wf_square(m->gradient), m->factors->eps);
   if (wf_ndim(m->gradient) < 2) return wf_rsqrt(m->next[0] = wf_blend(m, 0, 1, squares));
   wf_array rows = m->next[0] = wf_blend(m, 0, 1, mean_along(squares, -1));
   wf_array columns = m->next[1] = wf_blend(m, 1, 1, mean_along(squares, -2));
@@ -65,7 +65,7 @@ wf_optimizer *(wf_adafactor)(double learning_rate, const wf_adafactor_options *o
                                o.weight_decay,
                                .keep = {o.beta1},
                                .take = {1 - o.beta1},
-                               .epsilon = wf_nonzero_or(o.epsilon, 1e-30),
+                               .eps = wf_nonzero_or(o.eps, 1e-30),
                                .adafactor = o};
   return wf_optimizer_new(&adafactor, settings);
 }

@@ -29,7 +29,7 @@ wf_status wf_check_optimizer(const wf_optimizer *optimizer) {
 wf_optimizer *wf_optimizer_new(const wf_optimizer_rule *rule, wf_rule_settings settings) {
   if (wf_check_setting(rule->name, "the learning rate", settings.learning_rate, INFINITY) ||
       wf_check_setting(rule->name, "weight_decay", settings.weight_decay, INFINITY) ||
-      wf_check_setting(rule->name, "epsilon", settings.epsilon, INFINITY)) {
+      wf_check_setting(rule->name, "eps", settings.eps, INFINITY)) {
     return NULL;
   }
   wf_optimizer *optimizer = malloc(sizeof *optimizer);
@@ -93,7 +93,8 @@ wf_array wf_optimizer_gradient_norm(const wf_optimizer *optimizer) {
   return is_known ? wf_dict_get(counters, "norm") : wf_scalar(0, WF_FLOAT32);
 }
 
-static wf_status adopt(wf_optimizer *optimizer, wf_optimizer *group, wf_group_options given) {
+static wf_status adopt(wf_optimizer *optimizer, wf_optimizer *group,
+                       wf_optimizer_group_options given) {
   if (wf_check_optimizer(optimizer) || wf_check_optimizer(group)) return wf_last_status();
   if (group == optimizer || group->next_group) {
     return wf_fail(WF_VALUE_ERROR, "[optimizer] groups do not nest");
@@ -113,8 +114,8 @@ static wf_status adopt(wf_optimizer *optimizer, wf_optimizer *group, wf_group_op
 }
 
 wf_status(wf_optimizer_add_group)(wf_optimizer *optimizer, wf_optimizer *group,
-                                  const wf_group_options *options) {
-  wf_group_options given;
+                                  const wf_optimizer_group_options *options) {
+  wf_optimizer_group_options given;
   wf_copy_options(&given, sizeof given, options);
   if (!group && wf_last_status()) {
     return wf_fail(wf_last_status(), "[optimizer] the group is NULL, after: %s", wf_last_error());

@@ -20,7 +20,7 @@ struct wf_params {
   wf_dict *advanced;  // the next values that the latest loss gave to state
   wf_freezing *freezing;
   wf_params_options options;
-  wf_mode mode;
+  wf_params_mode mode;
   bool complete;  // a file gave the whole model, so layers may create nothing
 
   // While a gradient is being taken: what layers get in place of the first `traced_count` values.

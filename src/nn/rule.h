@@ -9,7 +9,7 @@ enum { WF_MAX_MOMENTS = 3 };
 typedef struct wf_rule_settings {
   double learning_rate, weight_decay;
   double keep[2], take[2];  // a moment's next value is keep * itself + take * what is new
-  double epsilon;
+  double eps;
   bool nesterov, centered, corrects_bias;
   int iterations;
   wf_adafactor_options adafactor;
@@ -18,7 +18,7 @@ typedef struct wf_rule_settings {
 // The scalars in a rule's formula. They are made once and shared by all parameters, which keeps
 // an update's graph small.
 typedef struct wf_step_factors {
-  wf_array rate, epsilon, grain_offset, keep[2], take[2];
+  wf_array rate, eps, grain_offset, keep[2], take[2];
   wf_array scale;   // of the second moment's root; may be NULL
   wf_array shrink;  // of the parameter, for WF_DECAY_SHRINKS
 } wf_step_factors;

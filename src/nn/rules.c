@@ -50,7 +50,7 @@ static wf_array rmsprop_descent(wf_move *m) {
     m->next[2] = wf_without_subnormals(m, wf_blend(m, 2, 0, m->gradient));
     variance = wf_relu(wf_sub(variance, wf_square(m->next[2])));  // rounding can make it negative
   }
-  wf_array direction = wf_div(m->gradient, wf_add(wf_sqrt(variance), m->factors->epsilon));
+  wf_array direction = wf_div(m->gradient, wf_add(wf_sqrt(variance), m->factors->eps));
   if (m->settings->keep[1] > 0) {
     direction = m->next[1] = wf_without_subnormals(m, wf_blend(m, 1, 1, direction));
   }
@@ -70,7 +70,7 @@ wf_optimizer *(wf_rmsprop)(double learning_rate, const wf_rmsprop_options *optio
                                o.weight_decay,
                                .keep = {alpha, o.momentum},
                                .take = {1 - alpha, 1},
-                               .epsilon = wf_nonzero_or(o.epsilon, 1e-8),
+                               .eps = wf_nonzero_or(o.eps, 1e-8),
                                .centered = o.centered};
   return wf_optimizer_new(&rmsprop, settings);
 }
@@ -80,15 +80,15 @@ wf_optimizer *(wf_adagrad)(double learning_rate, const wf_adagrad_options *optio
   wf_adagrad_options o;
   wf_copy_options(&o, sizeof o, options);
   wf_rule_settings settings = {learning_rate, o.weight_decay, .keep = {1}, .take = {1},
-                               .epsilon = wf_nonzero_or(o.epsilon, 1e-8)};
+                               .eps = wf_nonzero_or(o.eps, 1e-8)};
   return wf_optimizer_new(&adagrad, settings);
 }
 
 static wf_array adadelta_descent(wf_move *m) {
-  wf_array epsilon = m->factors->epsilon;
+  wf_array eps = m->factors->eps;
   m->next[0] = wf_blend(m, 0, 0, wf_square(m->gradient));
-  wf_array usual_step = wf_sqrt(wf_add(wf_moment(m, 1, wf_shape(m->gradient)), epsilon));
-  wf_array delta = wf_mul(wf_div(usual_step, wf_sqrt(wf_add(m->next[0], epsilon))), m->gradient);
+  wf_array usual_step = wf_sqrt(wf_add(wf_moment(m, 1, wf_shape(m->gradient)), eps));
+  wf_array delta = wf_mul(wf_div(usual_step, wf_sqrt(wf_add(m->next[0], eps))), m->gradient);
   m->next[1] = wf_blend(m, 1, 0, wf_square(delta));
   return wf_mul(delta, m->factors->rate);
 }
@@ -100,7 +100,7 @@ wf_optimizer *(wf_adadelta)(double learning_rate, const wf_adadelta_options *opt
   double rho = wf_float_or(o.rho, 0.9);
   if (wf_check_setting("adadelta", "rho", rho, 1)) return NULL;
   wf_rule_settings settings = {learning_rate, o.weight_decay, .keep = {rho}, .take = {1 - rho},
-                               .epsilon = wf_nonzero_or(o.epsilon, 1e-6)};
+                               .eps = wf_nonzero_or(o.eps, 1e-6)};
   return wf_optimizer_new(&adadelta, settings);
 }
 
@@ -116,7 +116,7 @@ static wf_optimizer *new_adam(const wf_optimizer_rule *rule, double learning_rat
                                o.weight_decay,
                                .keep = {beta1, beta2},
                                .take = {1 - beta1, 1 - beta2},
-                               .epsilon = wf_nonzero_or(o.epsilon, 1e-8),
+                               .eps = wf_nonzero_or(o.eps, 1e-8),
                                .corrects_bias = !o.no_bias_correction};
   return wf_optimizer_new(rule, settings);
 }
@@ -138,7 +138,7 @@ static wf_array adam_descent(wf_move *m) {
   m->next[1] = wf_blend(m, 1, 1, wf_square(m->gradient));
   wf_array spread = wf_sqrt(m->next[1]);
   if (f->scale) spread = wf_mul(spread, f->scale);
-  return wf_mul(wf_div(m->next[0], wf_add(spread, f->epsilon)), f->rate);
+  return wf_mul(wf_div(m->next[0], wf_add(spread, f->eps)), f->rate);
 }
 
 wf_optimizer *(wf_adam)(double learning_rate, const wf_adam_options *options) {
@@ -153,7 +153,7 @@ wf_optimizer *(wf_adamw)(double learning_rate, const wf_adamw_options *options) 
   wf_adamw_options o;
   wf_copy_options(&o, sizeof o, options);
   double decay = wf_float_or(o.weight_decay, 0.01);
-  wf_adam_options same = {.beta1 = o.beta1, o.beta2, o.epsilon, decay, o.no_bias_correction};
+  wf_adam_options same = {.beta1 = o.beta1, o.beta2, o.eps, decay, o.no_bias_correction};
   return new_adam(&adamw, learning_rate, same);
 }
 
@@ -162,7 +162,7 @@ static wf_array adamax_descent(wf_move *m) {
   wf_array peak = wf_moment(m, 1, wf_shape(m->gradient));
   m->next[0] = wf_without_subnormals(m, wf_blend(m, 0, 0, m->gradient));
   m->next[1] = wf_maximum(wf_mul(peak, f->keep[1]), wf_abs(m->gradient));
-  return wf_mul(wf_div(m->next[0], wf_add(m->next[1], f->epsilon)), f->rate);
+  return wf_mul(wf_div(m->next[0], wf_add(m->next[1], f->eps)), f->rate);
 }
 
 wf_optimizer *(wf_adamax)(double learning_rate, const wf_adam_options *options) {

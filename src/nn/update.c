@@ -74,7 +74,7 @@ static wf_step_factors make_factors(const wf_optimizer *group, wf_array steps, w
   const wf_rule_settings *s = &group->settings;
   wf_array scheduled = wf_scheduled_rate(group, steps, dtype);
   wf_step_factors factors = {.rate = scheduled ? scheduled : wf_scalar(s->learning_rate, dtype),
-                             .epsilon = wf_scalar(s->epsilon, dtype),
+                             .eps = wf_scalar(s->eps, dtype),
                              .grain_offset = wf_scalar(WF_GRAIN_OFFSET, dtype),
                              .keep = {wf_scalar(s->keep[0], dtype), wf_scalar(s->keep[1], dtype)},
                              .take = {wf_scalar(s->take[0], dtype), wf_scalar(s->take[1], dtype)}};

@@ -22,7 +22,7 @@ wf_array(wf_linspace)(double start, double stop, int64_t count,
     return wf_error_array(WF_VALUE_ERROR, "[linspace] cannot put %" PRId64 " points from %g to %g",
                           count, start, stop);
   }
-  int64_t steps = given.excludes_stop || count <= 1 ? count : count - 1;
+  int64_t steps = given.no_endpoint || count <= 1 ? count : count - 1;
   double step = count > 1 ? (stop - start) / (double)steps : 0;
   // Floats count from the nearer end, so both are exact. Integers follow NumPy's arithmetic, since
   // its last bit decides a floor.

@@ -284,7 +284,7 @@ size_t wf_compiled_signature_count(wf_compiled *compiled) {
   return count;
 }
 
-wf_status wf_compiled_signature(wf_compiled *compiled, size_t index, wf_signature *signature) {
+wf_status wf_compiled_get_signature(wf_compiled *compiled, size_t index, wf_signature *signature) {
   if (!compiled || !signature) return wf_fail(WF_VALUE_ERROR, "[compile] an argument is NULL");
   const wf_recipe *recipe = wf_signature_at(compiled, index);
   if (!recipe) return wf_fail(WF_INDEX_ERROR, "[compile] there is no signature %zu", index);

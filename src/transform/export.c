@@ -158,8 +158,8 @@ static wf_status gather_arrays(contents *all, const wf_recipe *recipe) {
   return WF_OK;
 }
 
-wf_status wf_save_compiled(const char *path, wf_compiled *compiled, const wf_dict *metadata) {
-  if (!path || !compiled) return wf_fail(WF_VALUE_ERROR, "[save_compiled] an argument is NULL");
+wf_status wf_compiled_save(wf_compiled *compiled, const char *path, const wf_dict *metadata) {
+  if (!path || !compiled) return wf_fail(WF_VALUE_ERROR, "[compiled_save] an argument is NULL");
   contents all = {compiled, metadata, wf_compiled_signature_count(compiled), {0}};
   wf_status status = WF_OK;
   if (!all.recipe_count)
@@ -169,5 +169,5 @@ wf_status wf_save_compiled(const char *path, wf_compiled *compiled, const wf_dic
   if (!status) status = wf_eval(all.arrays.items, all.arrays.count);
   if (!status) status = wf_replace_file(path, produce, &all);
   free(all.arrays.items);
-  return status ? wf_fail(status, "[save_compiled] %s: %s", path, wf_last_error()) : WF_OK;
+  return status ? wf_fail(status, "[compiled_save] %s: %s", path, wf_last_error()) : WF_OK;
 }

@@ -257,9 +257,9 @@ static wf_status read_function(wf_source *source, wf_compiled *compiled) {
   return in.status;
 }
 
-wf_compiled *wf_load_compiled(const char *path) {
+wf_compiled *wf_compiled_load(const char *path) {
   if (!path) {
-    wf_fail(WF_VALUE_ERROR, "[load_compiled] the path is NULL");
+    wf_fail(WF_VALUE_ERROR, "[compiled_load] the path is NULL");
     return NULL;
   }
   wf_compiled *compiled = wf_compiled_new();
@@ -269,6 +269,6 @@ wf_compiled *wf_load_compiled(const char *path) {
   wf_source_release(source);
   if (!status) return compiled;
   wf_compiled_free(compiled);
-  wf_fail(status, "[load_compiled] %s: %s", path, wf_last_error());
+  wf_fail(status, "[compiled_load] %s: %s", path, wf_last_error());
   return NULL;
 }

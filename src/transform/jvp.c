@@ -112,7 +112,7 @@ static wf_status check_tangents(const wf_traced_call *call, const wf_array *tang
 }
 
 wf_status wf_jvp(wf_function function, void *context, const wf_array *inputs, size_t input_count,
-                 const wf_array *tangents, size_t output_count, wf_array *outputs,
+                 const wf_array *tangents, wf_array *outputs, size_t output_count,
                  wf_array *output_tangents) {
   wf_traced_call call = {function, context, inputs, input_count, outputs, output_count};
   wf_tape tape = {0};

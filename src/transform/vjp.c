@@ -160,7 +160,7 @@ static wf_status vjp(const wf_traced_call *call, const wf_array *cotangents, wf_
 }
 
 wf_status wf_vjp(wf_function function, void *context, const wf_array *inputs, size_t input_count,
-                 const wf_array *cotangents, size_t output_count, wf_array *outputs,
+                 const wf_array *cotangents, wf_array *outputs, size_t output_count,
                  wf_array *gradients) {
   wf_traced_call call = {function, context, inputs, input_count, outputs, output_count};
   return vjp(&call, cotangents, gradients,

@@ -82,7 +82,7 @@ static void pull_back(problem *p, const wf_array *x, const wf_array *scales, wf_
     cotangents[i] = to_array(p->weights[i]);
     if (scales) cotangents[i] = times_by_parts(cotangents[i], scales[i]);
   }
-  wf_vjp(forward, p, x, p->x.count, cotangents, p->output_count, y, gradients);
+  wf_vjp(forward, p, x, p->x.count, cotangents, y, p->output_count, gradients);
 }
 
 static wf_array slope_along_direction(const wf_array *x, void *context) {
@@ -217,7 +217,7 @@ static bool compute_tangents(problem *p, tensor *got) {
   wf_array tangents[MAX_INPUTS], y[MAX_OUTPUTS], pushed[MAX_OUTPUTS];
   make_arrays(&p->x, &p->form, p->test->is_lazy, p->arrays);
   for (int i = 0; i < p->x.count; i++) tangents[i] = to_array(p->direction[i]);
-  wf_jvp(forward, p, p->arrays, p->x.count, tangents, p->output_count, y, pushed);
+  wf_jvp(forward, p, p->arrays, p->x.count, tangents, y, p->output_count, pushed);
   wf_eval(pushed, p->output_count);  // reading a tangent reports its failure
   for (int i = 0; i < p->output_count; i++)
     if (!read_result("a tangent", pushed[i], p->weights[i].dtype, p->weights[i].shape, &got[i]))

@@ -174,7 +174,7 @@ static wf_array result(wf_function way, wf_scalar_function function, wf_array x)
 
 static wf_array tangent(wf_function way, wf_scalar_function function, wf_array x, wf_array along) {
   wf_array out, change;
-  assert_ok(wf_jvp(way, (void *)&function, &x, 1, &along, 1, &out, &change));
+  assert_ok(wf_jvp(way, (void *)&function, &x, 1, &along, &out, 1, &change));
   return change;
 }
 

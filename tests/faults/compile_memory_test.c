@@ -25,8 +25,8 @@ static wf_status round_trip(void) {
   bool ok = compiled && gives_the_mean(compiled) &&
             !wf_compiled_add_signature(compiled, WF_ARRAYS(FLOATS(1, 2)), 1,
                                        .names = (const char *[]){"x"}, .shapeless = true) &&
-            !wf_save_compiled("function", compiled, NULL);
-  if (ok) loaded = wf_load_compiled("function");
+            !wf_compiled_save(compiled, "function", NULL);
+  if (ok) loaded = wf_compiled_load("function");
   ok = loaded && gives_the_mean(loaded);
   wf_compiled_free(compiled);
   wf_compiled_free(loaded);

@@ -165,9 +165,9 @@ TEST(kernels_work_with_transforms_but_are_never_saved) {
   int count = 0;
   wf_kernel *kernel = kept(wf_kernel_from_callback("cube", cube_work, X_TO_Y, .context = &count));
   wf_array x = FLOATS(1, 2), ones = FLOATS(1, 1), y, gradient;
-  assert_fails(wf_vjp(cube, kernel, &x, 1, &ones, 1, &y, &gradient), WF_UNSUPPORTED_ERROR,
+  assert_fails(wf_vjp(cube, kernel, &x, 1, &ones, &y, 1, &gradient), WF_UNSUPPORTED_ERROR,
                "cube has no gradient");
-  assert_ok(wf_vjp(cube_with_rule, kernel, &x, 1, &ones, 1, &y, &gradient));
+  assert_ok(wf_vjp(cube_with_rule, kernel, &x, 1, &ones, &y, 1, &gradient));
   assert_values(y, 3, 24);
   assert_values(gradient, 9, 36);
   assert_ok(wf_vmap(cube, kernel, WF_ARRAYS(wf_reshape(FLOATS(1, 2, 3, 4), WF_SHAPE(2, 2))), &y, 1,
@@ -178,7 +178,7 @@ TEST(kernels_work_with_transforms_but_are_never_saved) {
   assert_ok(wf_compiled_add_signature(compiled, &x, 1, 1));
   assert_ok(wf_compiled_call(compiled, &ones, 1, &y, 1));
   assert_values(y, 3, 3);
-  assert_fails(wf_save_compiled("cube.weft", compiled, NULL), WF_UNSUPPORTED_ERROR,
+  assert_fails(wf_compiled_save(compiled, "cube.weft", NULL), WF_UNSUPPORTED_ERROR,
                "custom_kernel cannot be saved");
   wf_compiled_free(compiled);
 }

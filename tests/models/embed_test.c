@@ -125,7 +125,7 @@ TEST(what_is_not_supported_is_refused_by_name) {
 
 TEST(a_decoder_without_its_head_gives_only_states) {
   put_config(LLAMA);
-  wf_lm *lm = wf_lm_load("model", .random_weights = true, .without_head = true);
+  wf_lm *lm = wf_lm_load("model", .random_weights = true, .no_head = true);
   expect_type(wf_lm_final_states(lm, tiny_text(0, 3)), WF_FLOAT32, "(1,3,32)");
   expect_failure(wf_lm_forward(lm, tiny_text(0, 3)), WF_VALUE_ERROR, "without its head");
   wf_lm_free(lm);

@@ -56,7 +56,7 @@ static const char *read_as(const char *file, const wf_lm_examples_options *optio
 TEST(each_kind_of_record_gives_its_ids) {
   assert_string_equal(READ("{`text`: `b<a>ab`, `prompt`: null}", ), "1|12 5 12");
   assert_string_equal(READ("{`body`: `b<a>`}", .text_key = "body"), "1|12");
-  assert_string_equal(READ("{`input_ids`: [7, 8, 9, 3]}", .max_length = 3), "7|8 9");
+  assert_string_equal(READ("{`input_ids`: [7, 8, 9, 3]}", .max_tokens = 3), "7|8 9");
   assert_string_equal(READ(CHAT, .chat_template = TEMPLATE), "9|1 10 9 0 10 12");
   assert_string_equal(
       READ(CHAT, .chat_template = TEMPLATE, .parse_special = true, .mask_prompt = true),

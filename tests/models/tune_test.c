@@ -40,7 +40,7 @@ static wf_lm *exact_lm(const char *settings) {
 
 TEST(the_loss_is_the_mean_over_what_follows_the_prompts) {
   wf_lm *lm = tiny_lm(LLAMA);
-  wf_lm_examples *examples = wf_lm_examples_new(lm, .max_length = 41);
+  wf_lm_examples *examples = wf_lm_examples_new(lm, .max_tokens = 41);
   const int64_t lengths[] = {2, 50, 33, 7, 41}, prompts[] = {0, 30, 1, 7, 0};
   double sum = 0, loss = 0;
   int count = 0;
@@ -120,7 +120,7 @@ TEST(recomputing_blocks_changes_nothing_but_the_memory) {
   int64_t peaks[2];
   for (int i = 0; i < 2; i++) {
     tiny_run run = START(tiny_lm(LLAMA ", \"num_hidden_layers\": 6"), wf_sgd(0.01), .batch_size = 5,
-                         .dropout = 0.2, .grad_checkpoint = i);
+                         .dropout = 0.2, .recompute = i);
     wf_memory_usage usage = {.size = sizeof usage};
     wf_device device = wf_default_stream().device;
     assert_ok(wf_reset_peak_memory(device) || wf_get_memory_usage(device, &usage));

@@ -133,7 +133,7 @@ def test_hashes_agree_with_hashlib_at_every_padding(hub):
 
 
 def test_weights_are_added_later_to_the_same_commit(hub):
-    folder = resolve(without_weights=True)
+    folder = resolve(no_weights=True)
     assert files_in(folder) == TO_TOKENIZE
     hub.publish({**MODEL, "config.json": b"newer"})
     assert resolve() == folder
@@ -141,7 +141,7 @@ def test_weights_are_added_later_to_the_same_commit(hub):
 
 
 def test_a_commit_that_is_gone_gives_way_to_the_branch(hub):
-    resolve(without_weights=True)
+    resolve(no_weights=True)
     hub.commits.clear()
     commit = hub.publish({**MODEL, "config.json": b"newer"})
     assert resolve().name == commit
@@ -208,7 +208,7 @@ def test_gguf_files(hub):
     assert hub.downloads() == ["m-q4.gguf", *parts]
     fails("2 GGUF files")
     hub.publish({"only.gguf": b"1", "mmproj.gguf": b"p"})
-    assert resolve(refresh=True, without_weights=True).name == "only.gguf"
+    assert resolve(refresh=True, no_weights=True).name == "only.gguf"
 
 
 @pytest.mark.parametrize(
@@ -314,7 +314,7 @@ def test_a_next_page_elsewhere_gets_no_token(hub, monkeypatch):
         return answer
 
     hub.tamper = send_elsewhere
-    resolve(without_weights=True)
+    resolve(no_weights=True)
     assert [request.headers["Authorization"] for request in hub.cdn.requests] == [None]
 
 
@@ -459,7 +459,7 @@ def test_offline(hub, monkeypatch):
 def test_a_tokenizer_that_python_downloaded_needs_nothing_more(hub):
     folder = with_python(huggingface_hub.snapshot_download, allow_patterns=list(TO_TOKENIZE))
     hub.requests.clear()
-    assert resolve(without_weights=True) == folder
+    assert resolve(no_weights=True) == folder
     assert not hub.requests
 
 
@@ -515,7 +515,7 @@ def test_where_the_cache_is(monkeypatch, tmp_path, variables, root):
 def test_a_proxy_is_used(hub, monkeypatch, variable):
     proxy = Server(hub.route)
     monkeypatch.setenv(variable, proxy.url)
-    assert files_in(resolve(without_weights=True)) == TO_TOKENIZE
+    assert files_in(resolve(no_weights=True)) == TO_TOKENIZE
     assert not hub.requests
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     assert files_in(resolve()) == MODEL
@@ -534,6 +534,6 @@ def test_certificates_are_checked(monkeypatch, tmp_path):
     monkeypatch.setenv("HF_ENDPOINT", secure.url + "/")
     fails("certificate is not trusted.*SSL_CERT_FILE")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "own.pem"))
-    assert files_in(resolve(without_weights=True)) == TO_TOKENIZE
+    assert files_in(resolve(no_weights=True)) == TO_TOKENIZE
     fails("not https")  # its CDN is plain
     secure.close()

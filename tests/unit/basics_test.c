@@ -60,10 +60,10 @@ TEST(arrays_print_as_in_mlx) {
               "       [4, 11, 18, ..., 32, 39, 46],\n"
               "       [5, 12, 19, ..., 33, 40, 47],\n"
               "       [6, 13, 20, ..., 34, 41, 48]], dtype=int32)");
-  char *fixed = wf_format_array(FLOATS(1, -1234.567F, NAN), .decimals = WF_INT(2));
+  char *fixed = wf_to_string(FLOATS(1, -1234.567F, NAN), .decimals = WF_INT(2));
   assert_string_equal(fixed, "array([1.00, -1234.57, nan], dtype=float32)");
   free(fixed);
-  assert_null(wf_format_array(FLOATS(1), .decimals = WF_INT(-1)));
+  assert_null(wf_to_string(FLOATS(1), .decimals = WF_INT(-1)));
   assert_fails(wf_print(wf_take(INTS(1), 5)), WF_INDEX_ERROR, "5");
 }
 

@@ -49,9 +49,9 @@ static wf_array gradient_of(wf_compiled *compiled, wf_array x) {
 }
 
 static wf_compiled *reloaded(wf_compiled *compiled) {
-  assert_ok(wf_save_compiled("function", compiled, NULL));
+  assert_ok(wf_compiled_save(compiled, "function", NULL));
   wf_compiled_free(compiled);
-  compiled = wf_load_compiled("function");
+  compiled = wf_compiled_load("function");
   assert_ok(!compiled);
   return compiled;
 }
@@ -65,7 +65,7 @@ static wf_compiled *saved(wf_function function, void *context, bool shapeless,
 
 static const char *signature_text(wf_compiled *compiled, size_t index) {
   wf_signature signature = {.size = sizeof signature};
-  assert_ok(wf_compiled_signature(compiled, index, &signature));
+  assert_ok(wf_compiled_get_signature(compiled, index, &signature));
   return signature.text;
 }
 
@@ -144,7 +144,7 @@ TEST(bad_calls_are_errors) {
   expect_failure(CALL(compiled, FLOATS(1)), WF_VALUE_ERROR, "depends on an input of compile");
   expect_failure(CALL(compiled, wf_reshape(FLOATS(1), WF_SHAPE(2))), WF_VALUE_ERROR, "[reshape]");
   assert_fails(wf_compiled_call(compiled, NULL, 0, NULL, 1), WF_VALUE_ERROR, "NULL");
-  assert_fails(wf_save_compiled("function", compiled, NULL), WF_VALUE_ERROR, "nothing to save");
+  assert_fails(wf_compiled_save(compiled, "function", NULL), WF_VALUE_ERROR, "nothing to save");
   wf_compiled_free(compiled);
   expect_failure(CALL(compiled = wf_compile(nothing, NULL), FLOATS(1)), WF_VALUE_ERROR, "not set");
   wf_compiled_free(compiled);
@@ -178,7 +178,7 @@ TEST(implicit_keys_are_drawn_as_the_function_would_draw_them) {
 
 static void derivatives(const wf_array *x, wf_array *y, void *inner) {
   wf_array value, tangent, one = wf_ones_like(x[0]), mapped;
-  wf_jvp(through, inner, x, 1, &one, 1, &value, &tangent);
+  wf_jvp(through, inner, x, 1, &one, &value, 1, &tangent);
   wf_vmap(through, inner, WF_ARRAYS(wf_stack(WF_ARRAYS(x[0], one), 0)), &mapped, 1);
   wf_checkpoint(through, inner, x, 1, &value, 1);
   y[0] = wf_concatenate(WF_ARRAYS(gradient_of(inner, x[0]), tangent, wf_flatten(mapped), value), 0);
@@ -290,7 +290,7 @@ TEST(each_replay_takes_the_callers_stream_and_its_kernels) {
   }
   assert_int_equal(traces, 1);
   assert_ok(wf_compiled_add_signature(compiled, &x, 1, 1));
-  assert_fails(wf_save_compiled("function", compiled, NULL), WF_UNSUPPORTED_ERROR,
+  assert_fails(wf_compiled_save(compiled, "function", NULL), WF_UNSUPPORTED_ERROR,
                "doubler cannot be saved");
   wf_compiled_free(compiled);
 }
@@ -328,12 +328,12 @@ TEST(a_file_keeps_signatures_names_and_metadata) {
   assert_ok(wf_compiled_add_signature(compiled, WF_ARRAYS(ramp(WF_SHAPE(5, 3)), INTS(1)), 1));
   wf_dict *metadata = wf_dict_new();
   assert_ok(wf_dict_set_metadata(metadata, "note", "100%s \"é\""));
-  assert_ok(wf_save_compiled("function", compiled, metadata));
-  assert_fails(wf_save_compiled("no/folder", compiled, NULL), WF_IO_ERROR, "no/folder");
+  assert_ok(wf_compiled_save(compiled, "function", metadata));
+  assert_fails(wf_compiled_save(compiled, "no/folder", NULL), WF_IO_ERROR, "no/folder");
   wf_dict_free(metadata);
   wf_compiled_free(compiled);
 
-  compiled = wf_load_compiled("function");
+  compiled = wf_compiled_load("function");
   assert_string_equal(wf_dict_get_metadata(wf_compiled_metadata(compiled), "note"), "100%s \"é\"");
   assert_int_equal(wf_compiled_signature_count(compiled), 2);
   assert_string_equal(signature_text(compiled, 1), "float32 (5,3), int32 (1)");

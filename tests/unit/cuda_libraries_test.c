@@ -29,7 +29,7 @@ static void apply(const sample *given, wf_function function, const wf_array *inp
   function(inputs, results, (void *)given);
   if (!given->has_gradient) return;
   wf_array cotangent = draw(wf_shape(results[0]), given->dtype);
-  assert_ok(wf_vjp(function, (void *)given, inputs, count, &cotangent, 1, results, results + 1));
+  assert_ok(wf_vjp(function, (void *)given, inputs, count, &cotangent, results, 1, results + 1));
 }
 
 static void convolve(const wf_array *inputs, wf_array *outputs, void *context) {

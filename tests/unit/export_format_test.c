@@ -25,7 +25,7 @@ static wf_array input(wf_ints shape) {
 }
 
 static wf_compiled *load(const char *path) {
-  wf_compiled *compiled = wf_load_compiled(path);
+  wf_compiled *compiled = wf_compiled_load(path);
   assert_ok(!compiled);
   return compiled;
 }
@@ -39,7 +39,7 @@ static wf_status save(const struct saved_function *saved, const char *path) {
   bool failed =
       wf_compiled_add_signature(compiled, WF_ARRAYS(input(SAVED_INPUT_SHAPE)), 1,
                                 .names = (const char *[]){"x"}, .shapeless = saved->shapeless) ||
-      wf_save_compiled(path, compiled, NULL);
+      wf_compiled_save(compiled, path, NULL);
   wf_compiled_free(compiled);
   return failed ? wf_last_status() : WF_OK;
 }
@@ -166,7 +166,7 @@ static wf_compiled *load_edited(file_copy *file, bool mends_checksum) {
     memcpy(file->bytes + file->size - sizeof checksum, &checksum, sizeof checksum);
   remove("edited");  // some file systems flush a file that is overwritten
   put_bytes("edited", "w", file->bytes, file->size);
-  return wf_load_compiled("edited");
+  return wf_compiled_load("edited");
 }
 
 #define assert_refused(compiled, kind, text)    \
@@ -177,9 +177,9 @@ static wf_compiled *load_edited(file_copy *file, bool mends_checksum) {
 
 TEST(a_damaged_file_is_refused_with_the_cause) {
   static file_copy file;
-  assert_refused(wf_load_compiled("absent"), WF_IO_ERROR, "[load_compiled] absent: No such file");
+  assert_refused(wf_compiled_load("absent"), WF_IO_ERROR, "[compiled_load] absent: No such file");
   put_text("page", "<!DOCTYPE html><html></html>");
-  assert_refused(wf_load_compiled("page"), WF_IO_ERROR, "HTML");
+  assert_refused(wf_compiled_load("page"), WF_IO_ERROR, "HTML");
   copy_file(path_of(&saved_functions[1]), &file);
   memcpy(memmem(file.bytes, file.size, "remainder", 9), "R", 1);
   assert_refused(load_edited(&file, false), WF_IO_ERROR, "checksum");
@@ -200,7 +200,7 @@ TEST(indices_are_checked_even_if_a_file_leaves_that_out) {
   wf_array x[] = {FLOATS(1, 2, 3), INTS(1 << 30)}, y;
   wf_compiled *compiled = wf_compile(takes, NULL);
   assert_ok(wf_compiled_add_signature(compiled, x, 2, 1) ||
-            wf_save_compiled("new", compiled, NULL));
+            wf_compiled_save(compiled, "new", NULL));
   wf_compiled_free(compiled);
   copy_file("new", &file);
   memcpy(memmem(file.bytes, file.size, "check_index", 11), "bitwise_xor", 11);

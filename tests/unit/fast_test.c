@@ -131,7 +131,7 @@ TEST(jvp_matches_differences) {
   wf_array point = wf_astype(drawn(WF_SHAPE(2, 5, 8)), WF_FLOAT64), at = wf_scalar(7, WF_INT32);
   wf_array direction = wf_astype(drawn(WF_SHAPE(2, 5, 8)), WF_FLOAT64), y, tangent, above, below;
   assert_ok(
-      wf_jvp(block, NULL, WF_ARRAYS(point, at), (wf_array[]){direction, at}, 1, &y, &tangent));
+      wf_jvp(block, NULL, WF_ARRAYS(point, at), (wf_array[]){direction, at}, &y, 1, &tangent));
   block((wf_array[]){wf_add(point, wf_mul(direction, 1e-6)), at}, &above, NULL);
   block((wf_array[]){wf_sub(point, wf_mul(direction, 1e-6)), at}, &below, NULL);
   expect_close(tangent, wf_div(wf_sub(above, below), 2e-6), 1e-6);

@@ -116,7 +116,7 @@ static wf_array conv_and_gradients(wf_array x, wf_array weight, const wf_conv_op
   wf_array y = (wf_conv2d)(x, weight, options), gradients[2];
   wf_array cotangent = whole_numbers(wf_dtype_of(x), wf_shape(y), -3, 3);
   assert_int_equal(
-      wf_vjp(convolve, (void *)options, WF_ARRAYS(x, weight), &cotangent, 1, &y, gradients), WF_OK);
+      wf_vjp(convolve, (void *)options, WF_ARRAYS(x, weight), &cotangent, &y, 1, gradients), WF_OK);
   return joined(WF_ARRAYS(y, gradients[0], gradients[1]));
 }
 
@@ -149,7 +149,7 @@ static void pool(const wf_array *inputs, wf_array *outputs, void *options) {
 static wf_array pool_and_gradient(wf_array x, const wf_pool_options *options) {
   wf_array y = (wf_max_pool2d)(x, options), gradient;
   wf_array cotangent = whole_numbers(wf_dtype_of(x), wf_shape(y), -3, 3);
-  assert_int_equal(wf_vjp(pool, (void *)options, WF_ARRAYS(x), &cotangent, 1, &y, &gradient),
+  assert_int_equal(wf_vjp(pool, (void *)options, WF_ARRAYS(x), &cotangent, &y, 1, &gradient),
                    WF_OK);
   return joined(WF_ARRAYS(y, gradient));
 }

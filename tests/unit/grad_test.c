@@ -53,7 +53,7 @@ static void three_outputs(const wf_array *inputs, wf_array *outputs, void *unuse
 TEST(vjp_sums_over_outputs_and_gives_zeros_where_nothing_flows) {
   wf_array inputs[] = {FLOATS(1, 2), FLOATS(3, 4), INTS(5)}, outputs[3], gradients[3];
   wf_array cotangents[] = {FLOATS(1, 10), FLOATS(100, 100), INTS(1)};
-  assert_ok(wf_vjp(three_outputs, NULL, inputs, 3, cotangents, 3, outputs, gradients));
+  assert_ok(wf_vjp(three_outputs, NULL, inputs, 3, cotangents, outputs, 3, gradients));
   assert_values(outputs[0], 3, 8);
   assert_values(gradients[0], 103, 140);
   assert_values(gradients[1], 0, 0);
@@ -61,7 +61,7 @@ TEST(vjp_sums_over_outputs_and_gives_zeros_where_nothing_flows) {
   assert_int_equal(wf_dtype_of(gradients[2]), WF_INT32);
 
   cotangents[1] = FLOATS(1);
-  assert_fails(wf_vjp(three_outputs, NULL, inputs, 3, cotangents, 3, outputs, gradients),
+  assert_fails(wf_vjp(three_outputs, NULL, inputs, 3, cotangents, outputs, 3, gradients),
                WF_VALUE_ERROR, "output 1 has shape (2), but its cotangent has (1)");
   assert_true(wf_failed(outputs[0]) && wf_failed(gradients[2]));
 }

@@ -29,7 +29,7 @@ TEST(each_optimizer_follows_pytorch) {
     expect_path(wf_sgd(0.1, .momentum = 0.8, .weight_decay = 0.05, .nesterov = true), dtype,
                 (double[]){0.725428460943, -0.964358003174, -0.372225538945});
     expect_path(wf_adam(0.1), dtype, (double[]){1.009287210667, -1.812904144947, 0.057576833170});
-    expect_path(wf_adam(0.1, .beta1 = WF_FLOAT(0), .beta2 = WF_FLOAT(0.9), .epsilon = 1e-2,
+    expect_path(wf_adam(0.1, .beta1 = WF_FLOAT(0), .beta2 = WF_FLOAT(0.9), .eps = 1e-2,
                         .weight_decay = 0.3),
                 dtype, (double[]){0.952524404433, -1.771447739826, -0.067338464102});
     expect_path(wf_adamw(0.1), dtype, (double[]){1.005643825416, -1.803612065939, 0.056240468671});

@@ -11,12 +11,12 @@ static void gate(const wf_array *x, wf_array *y, void *unused) {
 
 TEST(jvp_goes_through_where_and_gives_zeros_for_integers) {
   wf_array x = FLOATS(1, 11), tangent = FLOATS(1, 1), y[2], pushed[2];
-  assert_ok(wf_jvp(gate, NULL, &x, 1, &tangent, 2, y, pushed));
+  assert_ok(wf_jvp(gate, NULL, &x, 1, &tangent, y, 2, pushed));
   assert_values(y[0], 2, 999);
   assert_values(pushed[0], 2, 0);
   assert_values(pushed[1], 0);
   tangent = FLOATS(1);
-  assert_fails(wf_jvp(gate, NULL, &x, 1, &tangent, 2, y, pushed), WF_VALUE_ERROR,
+  assert_fails(wf_jvp(gate, NULL, &x, 1, &tangent, y, 2, pushed), WF_VALUE_ERROR,
                "its tangent has (1)");
   assert_true(wf_failed(y[1]) && wf_failed(pushed[0]));
 }
@@ -34,7 +34,7 @@ static void gradient_of(const wf_array *x, wf_array *y, void *context) {
 TEST(a_jvp_of_a_gradient_is_a_hessian_product) {
   wf_scalar_function f = cubes;
   wf_array x = FLOATS(1, 2), direction = FLOATS(1, 10), gradient, product;
-  assert_ok(wf_jvp(gradient_of, &f, &x, 1, &direction, 1, &gradient, &product));
+  assert_ok(wf_jvp(gradient_of, &f, &x, 1, &direction, &gradient, 1, &product));
   assert_values(gradient, 3, 12);
   assert_values(product, 6, 120);
 }
@@ -250,10 +250,10 @@ TEST(each_transform_uses_its_custom_rule_or_sees_through) {
       WF_SCOPE;
       bool negates = caller && custom.vmap;
       wf_array x = FLOATS(1, 3), ones = FLOATS(1, 1), y, derivative;
-      assert_ok(wf_vjp(callers[caller], &custom, &x, 1, &ones, 1, &y, &derivative));
+      assert_ok(wf_vjp(callers[caller], &custom, &x, 1, &ones, &y, 1, &derivative));
       assert_values(wf_narrow(y, 0, 1, 1), negates ? -3 : 9);
       assert_values(wf_narrow(derivative, 0, 1, 1), custom.vjp ? 21 : negates ? -1 : 6);
-      assert_ok(wf_jvp(callers[caller], &custom, &x, 1, &ones, 1, &y, &derivative));
+      assert_ok(wf_jvp(callers[caller], &custom, &x, 1, &ones, &y, 1, &derivative));
       assert_values(wf_narrow(derivative, 0, 1, 1), custom.jvp ? 21 : negates ? -1 : 6);
     }
     assert_int_equal(releases, 6);
@@ -269,7 +269,7 @@ static void wrong_shape(const wf_array *x, const wf_array *y, const wf_array *gi
 TEST(a_custom_rule_with_a_wrong_shape_is_an_error) {
   wf_custom_function custom = {sizeof custom, square, .vjp = wrong_shape};
   wf_array x = FLOATS(1, 3), y, gradient;
-  assert_fails(wf_vjp(call_custom, &custom, &x, 1, &x, 1, &y, &gradient), WF_VALUE_ERROR,
+  assert_fails(wf_vjp(call_custom, &custom, &x, 1, &x, &y, 1, &gradient), WF_VALUE_ERROR,
                "result 0 of the vjp rule has shape (), not (2)");
 }
 

@@ -16,12 +16,12 @@ static wf_array item(wf_array tuple, size_t index) {
 TEST(jvp_and_compiled_functions_pass_a_tuple_on) {
   int calls = 0;
   wf_array x = FLOATS(2, 3), seed = FLOATS(1, 10), output, tangent;
-  assert_ok(wf_jvp(as_tuple, &calls, &x, 1, &seed, 1, &output, &tangent));
+  assert_ok(wf_jvp(as_tuple, &calls, &x, 1, &seed, &output, 1, &tangent));
   assert_values(item(output, 0), 4, 9);
   assert_values(item(tangent, 0), 4, 60);
   assert_values(item(tangent, 1), 0);
   wf_array whole = INTS(2, 3);
-  assert_ok(wf_jvp(as_tuple, &calls, &whole, 1, &whole, 1, &output, &tangent));
+  assert_ok(wf_jvp(as_tuple, &calls, &whole, 1, &whole, &output, 1, &tangent));
   assert_values(item(tangent, 0), 0, 0);
 
   wf_compiled *compiled = wf_compile(as_tuple, &calls);
@@ -31,7 +31,7 @@ TEST(jvp_and_compiled_functions_pass_a_tuple_on) {
   assert_values(item(output, 0), 1, 100);
   assert_values(item(output, 1), 7);
   assert_ok(wf_compiled_add_signature(compiled, &x, 1, 1));
-  assert_fails(wf_save_compiled("never written", compiled, NULL), WF_UNSUPPORTED_ERROR,
+  assert_fails(wf_compiled_save(compiled, "never written", NULL), WF_UNSUPPORTED_ERROR,
                "tuple cannot be saved");
   wf_compiled_free(compiled);
 }
@@ -39,7 +39,7 @@ TEST(jvp_and_compiled_functions_pass_a_tuple_on) {
 TEST(all_else_refuses_a_tuple) {
   int calls = 0;
   wf_array x = FLOATS(2, 3), tuple = wf_tuple(&x, 1), output, gradient;
-  assert_fails(wf_vjp(as_tuple, &calls, &x, 1, &x, 1, &output, &gradient), WF_TYPE_ERROR,
+  assert_fails(wf_vjp(as_tuple, &calls, &x, 1, &x, &output, 1, &gradient), WF_TYPE_ERROR,
                "is a tuple");
   assert_fails(wf_vmap(as_tuple, &calls, &x, 1, &output, 1), WF_TYPE_ERROR, "is a tuple");
   assert_fails(WF_EVAL(wf_add(tuple, 1)), WF_VALUE_ERROR, "tuple");

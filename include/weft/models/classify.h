@@ -6,17 +6,17 @@
 
 typedef struct wf_image_model wf_image_model;
 
-typedef struct wf_image_model_options {
+typedef struct wf_image_model_load_options {
   size_t size;
   wf_dtype dtype;       // of the activations; default: that of the weights
   bool random_weights;  // make the weights up, in the shapes that config.json gives: for timing
   const wf_hub_options *hub;
-} wf_image_model_options;
+} wf_image_model_load_options;
 
 // Loads a model and its image processor for the thread's default device; NULL on failure. An
 // architecture or setting that Weft lacks is refused by name.
 WF_API wf_image_model *wf_image_model_load(const char *model,
-                                           const wf_image_model_options *options);
+                                           const wf_image_model_load_options *options);
 WF_API void wf_image_model_free(wf_image_model *model);
 
 // Pointers in it live as long as the model.
@@ -53,7 +53,7 @@ WF_API wf_status wf_classify(const wf_image_model *model, wf_array image, wf_cla
 
 #ifdef WF_SUGAR
 #define wf_image_model_load(...) \
-  WF_CALL_1(wf_image_model_load, wf_image_model_options, __VA_ARGS__, )
+  WF_CALL_1(wf_image_model_load, wf_image_model_load_options, __VA_ARGS__, )
 #endif
 
 #endif

@@ -55,9 +55,6 @@ typedef enum wf_vector_length {
   WF_RAW_LENGTH,  // leave that module out
 } wf_vector_length;
 
-// Hears how many texts are done. Returning false makes the call fail with an I/O error.
-typedef bool (*wf_embed_progress)(int64_t done, int64_t total, void *context);
-
 // A text with more than `max_tokens` is a value error, unless `truncate` or `lost_tokens` is set.
 typedef struct wf_embed_options {
   size_t size;
@@ -72,8 +69,8 @@ typedef struct wf_embed_options {
   int64_t *lost_tokens;  // the same, and this gets how many tokens each text lost
   bool parse_special;    // a text may spell special tokens, as it may in transformers
   int64_t batch_tokens;  // about how many tokens to read at once; the default suits the device
-  wf_embed_progress progress;
-  void *context;  // for `progress`
+  wf_progress progress;  // counts texts; returning false makes the call fail with an I/O error
+  void *context;         // for `progress`
 } wf_embed_options;
 
 // The vectors of `texts`, as an evaluated float32 array (count, dimensions). Texts of like length
@@ -119,7 +116,7 @@ typedef struct wf_rerank_options {
   int64_t *lost_tokens;
   bool parse_special;
   int64_t batch_tokens;
-  wf_embed_progress progress;
+  wf_progress progress;
   void *context;
 } wf_rerank_options;
 

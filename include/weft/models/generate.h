@@ -9,9 +9,6 @@
 // everything else in the options is copied.
 typedef struct wf_generation wf_generation;
 
-// Hears how many tokens of the prompts have been read. Returning false ends the generation.
-typedef bool (*wf_prefill_progress)(int64_t done, int64_t total, void *context);
-
 #define WF_DEFAULT_DRAFT_TOKENS 3
 
 typedef struct wf_generate_options {
@@ -32,7 +29,7 @@ typedef struct wf_generate_options {
   int64_t top_logprobs;  // and those of this many of the likeliest tokens
 
   // The answer goes on with the prompt's text, so a space at its start is kept.
-  bool continues_text;
+  bool continue_text;
 
   // For one prompt: a cache to work in. What it holds of the prompt's start is not read again, and
   // afterwards it holds the answer too. By default the generation makes one with `cache_options`.
@@ -40,8 +37,8 @@ typedef struct wf_generate_options {
   const wf_lm_cache_options *cache_options;
 
   int64_t prefill_chunk;  // tokens of a prompt to read at once; default: 512, or 2048 on a GPU
-  wf_prefill_progress progress;
-  void *context;  // for `progress`
+  wf_progress progress;   // counts the prompts' tokens; returning false ends the generation
+  void *context;          // for `progress`
 
   // For one prompt: a small model with the same tokenizer, which guesses `draft_tokens` ahead for
   // the large one to check at once. The answer is still the large model's. Neither may have

@@ -11,7 +11,7 @@ typedef bool (*wf_hub_progress)(const char *file, int64_t done, int64_t total, v
 typedef struct wf_hub_options {
   size_t size;
   const char *revision;  // a branch, tag or commit; default: main
-  bool without_weights;  // only the configuration and the tokenizer are needed
+  bool no_weights;       // only the configuration and the tokenizer are needed
   wf_hub_progress progress;
   void *context;  // for `progress`
   bool refresh;   // ask the hub what the revision is now, even if the cache has a copy

@@ -64,15 +64,15 @@ WF_API wf_array wf_image_patches(wf_array x, int64_t side);
 // How a model wants its images, as its preprocessor_config.json says. Threads may share one.
 typedef struct wf_image_processor wf_image_processor;
 
-typedef struct wf_image_processor_options {
+typedef struct wf_image_processor_load_options {
   size_t size;
   bool no_splitting;  // cut no image into tiles, which is faster and shows the model less
   const wf_hub_options *hub;
-} wf_image_processor_options;
+} wf_image_processor_load_options;
 
 // NULL on failure. A kind of processor that Weft lacks is refused by name.
 WF_API wf_image_processor *wf_image_processor_load(const char *model,
-                                                   const wf_image_processor_options *options);
+                                                   const wf_image_processor_load_options *options);
 WF_API void wf_image_processor_free(wf_image_processor *processor);
 
 // An image as a model takes it: float32 RGB. The current scope owns the arrays.
@@ -93,7 +93,7 @@ WF_API wf_status wf_image_process(const wf_image_processor *processor, wf_array 
 #define wf_image_convert(...) WF_CALL_2(wf_image_convert, wf_image_convert_options, __VA_ARGS__, )
 #define wf_image_resize(...) WF_CALL_3(wf_image_resize, wf_image_resize_options, __VA_ARGS__, )
 #define wf_image_processor_load(...) \
-  WF_CALL_1(wf_image_processor_load, wf_image_processor_options, __VA_ARGS__, )
+  WF_CALL_1(wf_image_processor_load, wf_image_processor_load_options, __VA_ARGS__, )
 #endif
 
 #endif

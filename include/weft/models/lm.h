@@ -22,7 +22,7 @@ typedef struct wf_lm_load_options {
   const wf_hub_options *hub;
 
   // Leave out the layer that gives logits, which an embedder lacks. Only states can then be had.
-  bool without_head;
+  bool no_head;
 
   // Adapters that Weft, mlx-lm or PEFT saved: their folder, or one file of weights in it.
   const char *adapter_path;

@@ -10,7 +10,7 @@ typedef struct wf_perplexity_options {
   int64_t max_sequences;    // default: all
   int64_t batch_size;       // sequences that are read at once; default: 1
   const wf_lm_cache_options *cache_options;
-  wf_prefill_progress progress;  // returning false ends early, with the figures so far
+  wf_progress progress;  // returning false ends early, with the figures so far
   void *context;
 } wf_perplexity_options;
 

@@ -3,6 +3,7 @@
 #define WEFT_MODELS_TOKENIZER_H
 
 #include <weft/dict.h>
+#include <weft/models/hub.h>
 
 typedef struct wf_tokenizer wf_tokenizer;
 
@@ -15,8 +16,13 @@ typedef struct wf_tokens {
 // Frees the ids and makes `tokens` empty.
 WF_API void wf_tokens_free(wf_tokens *tokens);
 
+typedef struct wf_tokenizer_load_options {
+  size_t size;
+  const wf_hub_options *hub;
+} wf_tokenizer_load_options;
+
 // The tokenizer of a model, or the one in a tokenizer.json file; NULL on failure.
-WF_API wf_tokenizer *wf_tokenizer_load(const char *model);
+WF_API wf_tokenizer *wf_tokenizer_load(const char *model, const wf_tokenizer_load_options *options);
 
 // The tokenizer in the metadata of a GGUF file. It keeps no pointer into `file`.
 WF_API wf_tokenizer *wf_tokenizer_from_gguf(const wf_dict *file);
@@ -105,6 +111,8 @@ WF_API const char *wf_detokenizer_push(wf_detokenizer *detokenizer, int32_t id, 
 WF_API const char *wf_detokenizer_finish(wf_detokenizer *detokenizer, size_t *length);
 
 #ifdef WF_SUGAR
+#define wf_tokenizer_load(...) \
+  WF_CALL_1(wf_tokenizer_load, wf_tokenizer_load_options, __VA_ARGS__, )
 #define wf_tokenize(...) WF_CALL_3(wf_tokenize, wf_tokenize_options, __VA_ARGS__, )
 #define wf_detokenize(...) WF_CALL_3(wf_detokenize, wf_detokenize_options, __VA_ARGS__, )
 #define wf_detokenizer_new(...) WF_CALL_1(wf_detokenizer_new, wf_detokenizer_options, __VA_ARGS__, )

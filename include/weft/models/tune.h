@@ -11,7 +11,7 @@ typedef struct wf_lm_examples wf_lm_examples;
 
 typedef struct wf_lm_examples_options {
   size_t size;
-  int64_t max_length;  // longer examples are cut; default: 2048, and at most the model's context
+  int64_t max_tokens;  // longer examples are cut; default: 2048, and at most the model's context
   bool mask_prompt;    // only a completion, or the last message of a chat, counts in the loss
   bool parse_special;  // messages and prompts may spell special tokens, as a "text" always may
 
@@ -40,7 +40,7 @@ WF_API wf_status wf_lm_examples_read(wf_lm_examples *examples, const char *path)
 typedef struct wf_lm_examples_info {
   size_t size;
   int64_t count, tokens;
-  int64_t cut;       // of those examples, the ones that were longer than `max_length`
+  int64_t cut;       // of those examples, the ones that were longer than `max_tokens`
   int64_t left_out;  // others, which had no token to predict within that length
 } wf_lm_examples_info;
 
@@ -49,9 +49,9 @@ WF_API wf_status wf_lm_examples_get_info(const wf_lm_examples *examples, wf_lm_e
 
 typedef struct wf_lm_loss_options {
   size_t size;
-  int64_t batch_size;            // default: 4
-  int64_t max_batches;           // a sample, which is the same at each call; default: all
-  wf_prefill_progress progress;  // counts batches; returning false ends early, with the loss so far
+  int64_t batch_size;    // default: 4
+  int64_t max_batches;   // a sample, which is the same at each call; default: all
+  wf_progress progress;  // counts batches; returning false ends early, with the loss so far
   void *context;
   const wf_process_group *group;  // whose members all call this, and share each batch out
 } wf_lm_loss_options;
@@ -85,9 +85,9 @@ typedef struct wf_tuner_options {
   double scale;    // of the product; default: 20. PEFT's is lora_alpha / r
   double dropout;  // the share of an adapter's inputs that is dropped
 
-  int64_t batch_size;    // default: 4
-  uint64_t seed;         // of the first values, the order of the examples, and dropout
-  bool grad_checkpoint;  // compute each block again for its gradient, which saves memory
+  int64_t batch_size;  // default: 4
+  uint64_t seed;       // of the first values, the order of the examples, and dropout
+  bool recompute;      // compute each block again for its gradient, which saves memory
 
   // Adapters to start from, in place of any that the model has: a folder, or a file of weights.
   // All that they hold must be among what is tuned.

@@ -10,17 +10,17 @@
 
 typedef struct wf_vision wf_vision;
 
-typedef struct wf_vision_options {
+typedef struct wf_vision_load_options {
   size_t size;
   wf_dtype dtype;       // of the activations; default: that of the weights
   bool random_weights;  // make the weights up, in the shapes that config.json gives: for timing
   bool no_splitting;    // show each image as one tile, which is faster and loses detail
   const wf_hub_options *hub;
-} wf_vision_options;
+} wf_vision_load_options;
 
 // Loads the tower, the image processor and the tokenizer for the thread's default device; NULL on
 // failure. A model that does not see is an unsupported error.
-WF_API wf_vision *wf_vision_load(const char *model, const wf_vision_options *options);
+WF_API wf_vision *wf_vision_load(const char *model, const wf_vision_load_options *options);
 WF_API void wf_vision_free(wf_vision *vision);
 
 // Replaces `*prompt`, which starts as {0}, with `count` images (models/image.h) and then `text`: as
@@ -41,7 +41,7 @@ WF_API wf_status wf_vision_insert(const wf_vision *vision, const wf_tokens *toke
                                   const wf_prompt *encoded, size_t count, wf_prompt *prompt);
 
 #ifdef WF_SUGAR
-#define wf_vision_load(...) WF_CALL_1(wf_vision_load, wf_vision_options, __VA_ARGS__, )
+#define wf_vision_load(...) WF_CALL_1(wf_vision_load, wf_vision_load_options, __VA_ARGS__, )
 #endif
 
 #endif

@@ -95,7 +95,7 @@ static void plain_function(const wf_array *x, wf_array *y, void *f) { y[0] = cal
 
 static void call_gradients(const wf_array *x, wf_array *gradients, form *f) {
   wf_array y;
-  wf_vjp(plain_function, f, x, 3, &x[3], 1, &y, gradients);
+  wf_vjp(plain_function, f, x, 3, &x[3], &y, 1, gradients);
 }
 
 // For one key head. The weights are the result that the identity gives as values.

@@ -56,7 +56,7 @@ static void relu_pool_function(const wf_array *x, wf_array *y, void *f) {
 static void pull_back(wf_function function, const wf_array *x, wf_array *gradients, form *f) {
   wf_array cotangent, y;
   function(x, &cotangent, f);
-  wf_vjp(function, f, x, f->input_count, &cotangent, 1, &y, gradients);
+  wf_vjp(function, f, x, f->input_count, &cotangent, &y, 1, gradients);
 }
 
 static void call_conv_gradients(const wf_array *x, wf_array *y, form *f) {

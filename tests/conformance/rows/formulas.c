@@ -206,8 +206,7 @@ static void patterns(const tensor *x, tensor *y, form *f) {
 
 static wf_array call_linspace(const wf_array *x, form *f) {
   return wf_linspace((double)option(f, "start", 0), (double)option(f, "stop", 0),
-                     option(f, "count", 0), .excludes_stop = option(f, "open", 0),
-                     .dtype = f->dtype);
+                     option(f, "count", 0), .no_endpoint = option(f, "open", 0), .dtype = f->dtype);
 }
 
 static tensor linspace(const tensor *x, form *f) {

@@ -8,12 +8,12 @@ static void add_seeds(void) { add_file_seeds("data/functions/*.weft"); }
 
 // A mutant would not get past a wrong checksum.
 static wf_compiled *load_with_right_checksum(const uint8_t *data, size_t size) {
-  if (size < sizeof(uint32_t)) return wf_load_compiled(input_path(data, size));
+  if (size < sizeof(uint32_t)) return wf_compiled_load(input_path(data, size));
   uint32_t checksum = wf_checksum(0, data, size - sizeof checksum);
   wf_text file = {0};
   wf_text_append(&file, data, size - sizeof checksum);
   wf_text_append(&file, &checksum, sizeof checksum);
-  wf_compiled *compiled = wf_load_compiled(input_path(file.data, file.length));
+  wf_compiled *compiled = wf_compiled_load(input_path(file.data, file.length));
   wf_text_free(&file);
   return compiled;
 }

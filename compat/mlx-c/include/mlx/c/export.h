@@ -1,4 +1,4 @@
-// Functions in files. The format is that of wf_save_compiled, which MLX does not read.
+// Functions in files. The format is that of wf_compiled_save, which MLX does not read.
 #ifndef MLX_EXPORT_H
 #define MLX_EXPORT_H
 
