@@ -8,12 +8,13 @@
 #include "common/failure.h"
 
 wf_status wf_bitmap_allocate(wf_bitmap *bitmap, int64_t limit) {
-  if (bitmap->width > limit / bitmap->height) {
+  int64_t count;
+  if (__builtin_mul_overflow(bitmap->width, bitmap->height, &count) || count > limit) {
     return wf_fail(WF_VALUE_ERROR,
                    "an image of %" PRId64 " x %" PRId64 " is past the limit of %" PRId64 " pixels",
                    bitmap->width, bitmap->height, limit);
   }
-  bitmap->pixels = malloc((size_t)(bitmap->height * bitmap->width * bitmap->channels));
+  bitmap->pixels = malloc((size_t)(count * bitmap->channels));
   return bitmap->pixels ? WF_OK : wf_no_memory();
 }
 
