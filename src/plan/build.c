@@ -40,8 +40,8 @@ static void schedule(wf_draft *draft) {
 }
 
 static wf_status run_passes(wf_draft *draft) {
-  static void (*const passes[])(wf_draft *) = {schedule, wf_lay_out, wf_rate_recomputing,
-                                               wf_fuse,  wf_emit,    wf_place};
+  static void (*const passes[])(wf_draft *) = {schedule, wf_lay_out, wf_rate_recomputing, wf_fuse,
+                                               wf_emit,  wf_place,   wf_copy_only_borders};
   draft->items = WF_SCRATCH(draft, wf_planned, draft->count);
   draft->schedule = WF_SCRATCH(draft, wf_planned *, draft->count);
   for (size_t i = 0; i < sizeof passes / sizeof *passes && !draft->failed; i++) passes[i](draft);

@@ -169,6 +169,9 @@ void wf_pack(wf_draft *draft);
 void wf_find_bands(wf_draft *draft);
 void wf_join_bands(wf_draft *draft);
 
+// border.c: leaves out the copying of what a large update then overwrites.
+void wf_copy_only_borders(wf_draft *draft);
+
 // explain.c: prints the plan to standard error if WEFT_EXPLAIN asks for it.
 void wf_explain(const wf_draft *draft);
 

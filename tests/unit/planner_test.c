@@ -182,6 +182,27 @@ TEST(a_cache_that_grows_by_slice_updates_is_never_copied) {
   wf_release(cache);
 }
 
+TEST(one_plan_copies_only_the_border_of_a_large_update_wherever_it_lies) {
+  enum { SIDE = 300, INSIDE = SIDE - 2 };
+  wf_array count = wf_arange(0, SIDE * SIDE, 1, WF_INT32);
+  wf_array grid = evaluated(wf_reshape(count, WF_SHAPE(SIDE, SIDE)));
+  wf_array inside = evaluated(wf_full(WF_SHAPE(INSIDE, INSIDE), -1, WF_INT32));
+  int64_t plans = statistics().plans;
+  for (int top = 0; top <= 2; top++) {
+    int left = 1;  // since a plan knows how its addresses are aligned
+    wf_array updated = wf_slice_update(grid, inside, .start = WF_INTS(top, left),
+                                       .stop = WF_INTS(top + INSIDE, left + INSIDE));
+    assert_int_equal(STEPS(updated), 3);  // the ends of each axis, and the inside
+    const int32_t *got = wf_data(updated, WF_INT32);
+    for (int i = 0; i < SIDE * SIDE; i++) {
+      int row = i / SIDE - top, column = i % SIDE - left;
+      bool is_inside = row >= 0 && row < INSIDE && column >= 0 && column < INSIDE;
+      assert_int_equal(got[i], is_inside ? -1 : i);
+    }
+  }
+  assert_int_equal(statistics().plans - plans, 1);
+}
+
 TEST(one_plan_writes_a_row_at_any_position) {
   wf_array cache = wf_retain(evaluated(wf_zeros(WF_SHAPE(17, 4), WF_FLOAT32)));
   int64_t plans = statistics().plans;
@@ -344,6 +365,7 @@ int main(void) {
       cmocka_unit_test(an_input_with_no_other_holder_is_overwritten),
       cmocka_unit_test(an_input_that_a_view_or_a_lazy_node_can_see_is_not_overwritten),
       cmocka_unit_test(a_cache_that_grows_by_slice_updates_is_never_copied),
+      cmocka_unit_test(one_plan_copies_only_the_border_of_a_large_update_wherever_it_lies),
       cmocka_unit_test(one_plan_writes_a_row_at_any_position),
       cmocka_unit_test(one_plan_attends_to_any_filled_part_of_a_cache),
       cmocka_unit_test(plans_outlast_cached_memory),
