@@ -11,7 +11,7 @@ typedef struct parser {
   wf_arena *arena;
   WF_VECTOR(wf_json) pending;  // the items of the containers that are still open
   wf_text digits;              // scratch for a float
-  int depth;
+  int depth, value_count;
 } parser;
 
 // The letters that may follow a backslash, and what each stands for.
@@ -258,6 +258,7 @@ static wf_status parse_container(parser *p, wf_json_kind kind, wf_json *value) {
 
 static wf_status parse_value(parser *p, wf_json *value) {
   skip_space(p);
+  if (++p->value_count > WF_JSON_MAX_VALUES) return syntax_error(p, "more than 2^23 values");
   if (accept(p, '{')) return parse_container(p, WF_JSON_OBJECT, value);
   if (accept(p, '[')) return parse_container(p, WF_JSON_ARRAY, value);
   if (accept(p, '"')) {
@@ -275,6 +276,9 @@ static wf_status parse_value(parser *p, wf_json *value) {
 wf_status wf_json_parse(const char *text, size_t length, wf_arena *arena, wf_json *value) {
   parser p = {.start = text, .at = text, .end = text + length, .arena = arena};
   *value = (wf_json){0};
+  if (length > WF_JSON_MAX_BYTES) {
+    return wf_fail(WF_IO_ERROR, "%zu bytes of JSON are past the limit of 256 MiB", length);
+  }
   accept_word(&p, "\xef\xbb\xbf");
   wf_status status = parse_value(&p, value);
   skip_space(&p);

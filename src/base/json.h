@@ -6,8 +6,8 @@
 #include "base/arena.h"
 #include "base/text.h"
 
-// How deep arrays and objects may nest.
-enum { WF_JSON_MAX_DEPTH = 128 };
+// The limits of one text. A value takes 40 bytes; the largest tokenizers have two million.
+enum { WF_JSON_MAX_DEPTH = 128, WF_JSON_MAX_BYTES = 1 << 28, WF_JSON_MAX_VALUES = 1 << 23 };
 
 typedef enum wf_json_kind {
   WF_JSON_NULL,

@@ -36,11 +36,11 @@ static void expect_refusal(const void *made, wf_status kind, const char *text) {
 static int32_t likeliest(const wf_speech *speech, wf_array audio, const int32_t *ids, int64_t count,
                          bool is_first) {
   wf_array tokens = wf_from_data(ids, (size_t)count, WF_INT32, WF_SHAPE(count));
-  float logits[TINY_VOCABULARY];
+  float logits[WHISPER_VOCABULARY];
   wf_array all = wf_speech_forward(speech, audio, .tokens = tokens);
-  assert_ok(wf_read(wf_narrow(all, 0, count - 1, 1), logits, TINY_VOCABULARY, WF_FLOAT32));
+  assert_ok(wf_read(wf_narrow(all, 0, count - 1, 1), logits, WHISPER_VOCABULARY, WF_FLOAT32));
   int32_t best = 0;
-  for (int32_t id = 1; id < TINY_VOCABULARY; id++) {
+  for (int32_t id = 1; id < WHISPER_VOCABULARY; id++) {
     bool is_banned = (id >= START && id < NO_TIMES) || (is_first && (id == 2 || id == END));
     if (!is_banned && logits[id] > logits[best]) best = id;
   }

@@ -17,7 +17,7 @@ enum {
   NO_SPEECH,
   NO_TIMES,
   FIRST_TIME,
-  TINY_VOCABULARY = FIRST_TIME + TINY_WINDOW / TINY_TICK + 1
+  WHISPER_VOCABULARY = FIRST_TIME + TINY_WINDOW / TINY_TICK + 1
 };
 
 // `settings` follow the usual ones, and may replace some.

@@ -122,6 +122,21 @@ TEST(depth_is_limited) {
   assert_ok(try_parse(text, 2 * (size_t)WF_JSON_MAX_DEPTH, &value));
 }
 
+TEST(size_is_limited) {
+  wf_json value;
+  // Refused before any of it is read.
+  assert_fails(wf_json_parse("", (size_t)WF_JSON_MAX_BYTES + 1, &arena, &value), WF_IO_ERROR,
+               "256 MiB");
+  size_t length = 2 * (size_t)WF_JSON_MAX_VALUES + 1;
+  char *zeros = malloc(length);
+  assert_non_null(zeros);
+  for (size_t i = 0; i < length; i++) zeros[i] = i % 2 ? '0' : ',';
+  zeros[0] = '[';
+  zeros[length - 1] = ']';
+  assert_fails(wf_json_parse(zeros, length, &arena, &value), WF_IO_ERROR, "more than 2^23 values");
+  free(zeros);
+}
+
 TEST(quoting_escapes_what_it_must) {
   wf_text text = {0};
   const char raw[] = "\"\\/\n\x01\0é";
@@ -140,6 +155,7 @@ int main(void) {
       cmocka_unit_test(what_is_not_json_is_refused),
       cmocka_unit_test(the_slips_of_editing_are_named),
       cmocka_unit_test(depth_is_limited),
+      cmocka_unit_test(size_is_limited),
       cmocka_unit_test(quoting_escapes_what_it_must),
   };
   return cmocka_run_group_tests(tests, NULL, free_arena);
