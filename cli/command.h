@@ -19,6 +19,7 @@ typedef struct flag {
   const char *choices;  // with spaces between them; their case does not matter
   char letter;          // a short form
   const char *alias;    // a second name
+  const char *needs;    // another flag, without which this one would do nothing and is refused
   bool is_required;
   bool repeats;  // of the last operand: there may be any number of it, or none
 } flag;

@@ -90,10 +90,16 @@ static int check_complete(const invocation *call, int operand_count) {
   const command *c = call->command;
   const flag *f;
   for (size_t i = 0; (f = flag_at(c, i)); i++) {
-    if (!f->is_required || flag_value(call, f->name)) continue;
-    char name[64];
-    snprintf(name, sizeof name, "--%s %s", f->name, f->value);
-    return misuse(c, "expected", name);
+    bool is_given = flag_value(call, f->name);
+    char complaint[100];
+    if (f->is_required && !is_given) {
+      snprintf(complaint, sizeof complaint, "expected --%s %s", f->name, f->value);
+      return misuse(c, complaint, NULL);
+    }
+    if (f->needs && is_given && !flag_value(call, f->needs)) {
+      snprintf(complaint, sizeof complaint, "--%s needs --%s", f->name, f->needs);
+      return misuse(c, complaint, NULL);
+    }
   }
   const flag *next = &c->operands[operand_count];
   return next->value && !next->repeats ? misuse(c, "expected", next->value) : -1;

@@ -16,7 +16,8 @@ static const char *spell_flag(const flag *f, char text[TEXT_ROOM]) {
 }
 
 static const char *describe_flag(const flag *f, char text[TEXT_ROOM]) {
-  snprintf(text, TEXT_ROOM, f->choices ? "%s [%s]" : "%s", f->help, f->choices);
+  int at = f->needs ? snprintf(text, TEXT_ROOM, "with --%s: ", f->needs) : 0;
+  snprintf(text + at, (size_t)(TEXT_ROOM - at), f->choices ? "%s [%s]" : "%s", f->help, f->choices);
   return text;
 }
 

@@ -9,7 +9,7 @@ static const flag model_flags[] = {
     DEVICE_FLAG,
     {"adapter-path", "FOLDER", "adapters from `weft lora`, mlx-lm or PEFT", .kind = PATH_NAME},
     {"kv-bits", "N", "quantise the cache to this many bits", WHOLE(2, 8)},
-    {"kv-group-size", "N", "the group size of that; default: 64", WHOLE(32, 128)},
+    {"kv-group-size", "N", "its group size; default: 64", WHOLE(32, 128), .needs = "kv-bits"},
     {"max-kv-size", "N", "remember only this many tokens", COUNT(1)},
     VERBOSE_FLAG,
     {0}};
@@ -22,7 +22,8 @@ static const flag prompt_flags[] = {
     {"prompt-cache-file", "FILE", "start from this saved cache", .kind = PATH_NAME},
     {"save-prompt-cache", "FILE", "save the cache afterwards", .kind = PATH_NAME},
     JSON_FLAG,
-    {"logprobs", "N", "with --json, give log-probabilities, and the N likeliest tokens", COUNT(0)},
+    {"logprobs", "N", "give log-probabilities, and the N likeliest tokens", COUNT(0),
+     .needs = "json"},
     {0}};
 
 static const flag image_flags[] = {
@@ -47,7 +48,8 @@ static const flag answer_flags[] = {
     {"ignore-eos", .help = "go on past end tokens"},
     {"prefill-step-size", "N", "tokens of a prompt to read at once", COUNT(1)},
     {"draft-model", "MODEL", "a small model that guesses ahead", .kind = PATH_NAME},
-    {"num-draft-tokens", "N", "how far it guesses; default: 3", WHOLE(1, 64)},
+    {"num-draft-tokens", "N", "how far it guesses; default: 3", WHOLE(1, 64),
+     .needs = "draft-model"},
     {0}};
 
 static const flag sampling_flags[] = {
@@ -58,7 +60,8 @@ static const flag sampling_flags[] = {
     {"min-p", "P", "keep those at least P times as likely as the best", REAL(0, 1)},
     {"min-tokens-to-keep", "N", "by --min-p; default: 1", COUNT(1)},
     {"xtc-probability", "P", "how often the likeliest tokens are left out", REAL(0, 1)},
-    {"xtc-threshold", "P", "how likely those are; default: 0.1", REAL(0, 0.5)},
+    {"xtc-threshold", "P", "how likely those are; default: 0.1", REAL(0, 0.5),
+     .needs = "xtc-probability"},
     {"repetition-penalty", "X", "divides the logits of recent tokens", REAL(1e-6, 1e6)},
     {"presence-penalty", "X", "is subtracted from them", REAL(-1e6, 1e6)},
     {"frequency-penalty", "X", "is subtracted for each time", REAL(-1e6, 1e6)},
@@ -126,9 +129,11 @@ static const flag convert_flags[] = {
      .alias = "output"},
     {"dtype", "DTYPE", "of the weights that are not quantised; default: their own", DTYPES},
     {"quantize", .help = "quantise the linear and embedding layers", .letter = 'q'},
-    {"q-bits", "N", "bits for each weight; default: 4", WHOLE(2, 8)},
-    {"q-group-size", "N", "weights that share a scale; default: 64", WHOLE(16, 128)},
-    {"q-mode", "MODE", "default: affine", ONE_OF("affine mxfp4 nvfp4 mxfp8")},
+    {"q-bits", "N", "bits for each weight; default: 4", WHOLE(2, 8), .needs = "quantize"},
+    {"q-group-size", "N", "weights that share a scale; default: 64", WHOLE(16, 128),
+     .needs = "quantize"},
+    {"q-mode", "MODE", "the format; default: affine", ONE_OF("affine mxfp4 nvfp4 mxfp8"),
+     .needs = "quantize"},
     {"dequantize", .help = "write quantised weights as floats", .letter = 'd'},
     {0}};
 

@@ -23,18 +23,13 @@ static int conclude(wf_status status, const char *folder) {
 }
 
 int run_convert(const invocation *call) {
-  bool quantize = flag_value(call, "quantize");
-  if (!quantize && (flag_value(call, "q-bits") || flag_value(call, "q-group-size") ||
-                    flag_value(call, "q-mode"))) {
-    return misuse(call->command, "--q-bits, --q-group-size and --q-mode need --quantize", NULL);
-  }
   const char *folder = flag_value(call, "mlx-path") ?: "mlx_model";
   wf_hub_options hub = hub_options_of(call);
   wf_quant_mode mode;
   wf_status status = find_mode(flag_value(call, "q-mode") ?: "affine", &mode);
   if (!status) {
     status = wf_lm_convert(flag_value(call, "model"), folder, .dtype = dtype_of(call),
-                           .quantize = quantize, .mode = mode,
+                           .quantize = flag_value(call, "quantize"), .mode = mode,
                            .bits = (int)flag_integer(call, "q-bits", 0),
                            .group_size = (int)flag_integer(call, "q-group-size", 0),
                            .dequantize = flag_value(call, "dequantize"), .hub = &hub);

@@ -155,8 +155,6 @@ static int check_flags(const invocation *call) {
              rivals[i][1]);
     return misuse(call->command, complaint, NULL);
   }
-  if (!flag_value(call, "query") && (flag_value(call, "top-k") || flag_value(call, "query-prompt")))
-    return misuse(call->command, "a search needs", "--query TEXT");
   const char *path = flag_value(call, "output"), *ending = path ? strrchr(path, '.') : NULL;
   if (!path || (ending && strcasecmp(ending, ".npy") == 0)) return -1;
   return misuse(call->command, "--output takes a name that ends in .npy, not", path);
@@ -185,8 +183,9 @@ static const flag vector_flags[] = {
 
 static const flag search_flags[] = {
     {"query", "TEXT", "print the texts that are nearest to this by cosine", .letter = 'q'},
-    {"query-prompt", "TEXT", "goes before the query", .kind = ANY_TEXT},
-    {"top-k", "N", "how many to print; default: 10; 0 for all", COUNT(0), .letter = 'k'},
+    {"query-prompt", "TEXT", "goes before the query", .needs = "query"},
+    {"top-k", "N", "how many to print; default: 10; 0 for all", COUNT(0), .letter = 'k',
+     .needs = "query"},
     {0}};
 
 const command embed_command = {

@@ -21,9 +21,6 @@ static int check_flags(const invocation *call) {
       (flag_value(call, "prompt-cache-file") || flag_value(call, "save-prompt-cache"))) {
     return misuse(call->command, "a prompt cache goes with one --prompt", NULL);
   }
-  if (flag_value(call, "logprobs") && !flag_value(call, "json")) {
-    return misuse(call->command, "--logprobs needs --json", NULL);
-  }
   return EXIT_SUCCESS;
 }
 

@@ -46,11 +46,22 @@ def test_misuse_of_the_command_is_explained():
         (["-p=a", "--dtype", "float"], "--dtype takes one of"),
         (["-p=a", "--logit-bias", "cat=1"], "--logit-bias takes"),
         (["-p=a", "--logprobs", "1"], "--logprobs needs --json"),
+        (["-p=a", "--kv-group-size", "32"], "--kv-group-size needs --kv-bits"),
+        (["-p=a", "--num-draft-tokens", "2"], "--num-draft-tokens needs --draft-model"),
+        (["-p=a", "--xtc-threshold", "0.2"], "--xtc-threshold needs --xtc-probability"),
         (["-p=a", "--json=1"], "no value goes with"),
     ],
 )
 def test_values_are_checked_before_the_model_is_sought(words, message):
     assert message in weft("generate", "--model", "./absent", *words, status=2)
+
+
+def test_a_flag_that_would_do_nothing_is_refused():
+    convert = ["convert", "--model", "./absent", "--q-bits", "8"]
+    assert "--q-bits needs --quantize" in weft(*convert, status=2)
+    assert "./absent" in weft(*convert, "-q", status=1)
+    assert "--top-k needs --query" in weft("embed", "--model", "./absent", "-k3", "a", status=2)
+    assert "with --kv-bits: " in weft("help", "chat")
 
 
 def flags_by_command():
