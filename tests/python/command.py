@@ -1,4 +1,4 @@
-"""Runs the `weft` command."""
+"""Runs the `weft` command, and the examples beside it."""
 
 import subprocess
 
@@ -7,8 +7,13 @@ from binding import LIBRARY
 WEFT = LIBRARY.parents[1] / "bin" / "weft"
 
 
-def weft(*words, status=0, stdin=b""):
+def run(program, *words, status=0, stdin=b""):
     """Its standard output, or after a failure its standard error."""
-    done = subprocess.run([WEFT, *words], input=stdin, capture_output=True, timeout=300)
+    words = [WEFT.with_name(program), *words]
+    done = subprocess.run(words, input=stdin, capture_output=True, timeout=300)
     assert done.returncode == status, done.stderr
     return (done.stderr if status else done.stdout).decode()
+
+
+def weft(*words, **options):
+    return run("weft", *words, **options)

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from command import weft
+from command import run, weft
 from pictures import picture
 from PIL import Image
 from safetensors.numpy import save_file
@@ -73,6 +73,33 @@ def test_each_bad_file_is_reported(model, image, tmp_path):
     for line, path, cause in zip(lines, [*paths, image], [*files, "limit of 15"], strict=True):
         assert str(path) in line
         assert cause in line
+
+
+def test_the_example_gives_the_likeliest_first(model, image):
+    wanted = sorted(zip(probabilities(), LABELS, strict=True), reverse=True)
+    assert run("classify", image, model).splitlines() == [f"{p:.3f} {name}" for p, name in wanted]
+
+
+def test_the_example_learns_a_folder_of_images(model, tmp_path):
+    colours = {"blue": (40, 40, 200), "green": (40, 200, 40), "red": (200, 40, 40)}
+
+    def paint(path, colour):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.uint8(colour + 10 * draw((SIDE, SIDE, 3)).clip(-3, 3))).save(path)
+        return path
+
+    photos, saved = tmp_path / "photos", tmp_path / "colours.safetensors"
+    for name, colour in colours.items():
+        for number in range(10):
+            paint(photos / name / f"{number}.png", colour)
+    (photos / "red" / "notes.txt").write_text("no image")
+    (photos / "empty").mkdir()
+    assert "on 6 held-out images: 100.0%" in run("image_folder", "train", model, photos, saved)
+    new = [paint(tmp_path / f"{i}.png", colour) for i, colour in enumerate(colours.values())]
+    lines = run("image_folder", "label", saved, *new).splitlines()
+    assert [line.split()[-2] for line in lines] == list(colours)
+    assert "absent.png" in run("image_folder", "label", saved, "absent.png", status=1)
+    assert "two sub-folders" in run("image_folder", "train", model, photos / "red", saved, status=1)
 
 
 def test_a_folder_from_timm_is_named(tmp_path, image):

@@ -5,7 +5,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from command import WEFT, weft
+from command import WEFT, run, weft
 from safetensors.numpy import save_file
 from scipy.special import erf, expit, softmax
 
@@ -111,6 +111,22 @@ def test_search_gives_the_nearest(model):
     order = np.argsort(-units @ units[3])[:2]
     assert [(r["index"], r["text"]) for r in found["results"]] == [(i, TEXTS[i]) for i in order]
     assert_near([r["score"] for r in found["results"]], (units @ units[3])[order])
+
+
+def test_the_example_names_the_file_and_line_of_each_passage(model, tmp_path):
+    (tmp_path / "deep").mkdir()
+    (tmp_path / "a.txt").write_bytes(b"red\r\n\r\ngreen" + b" " * 60 + b"\r\n \r\ngreen")
+    (tmp_path / "deep" / "b.txt").write_text("\n" + TEXTS[2])
+    for name, content in {".hidden": b"green", "binary": b"green\0", "latin": b"caf\xe9"}.items():
+        (tmp_path / name).write_bytes(content)
+    places = {0: "a.txt:1:", 2: "deep/b.txt:2:", 3: "a.txt:5:"}
+    units = VECTORS / np.linalg.norm(VECTORS, axis=1, keepdims=True)
+    cosines = units @ units[3]
+    order = sorted(places, key=lambda i: -cosines[i])
+    rows = [line.split() for line in run("search", model[1], tmp_path, TEXTS[3]).splitlines()[1:]]
+    assert [row[:2] for row in rows] == [
+        [f"{cosines[i]:.2f}", f"{tmp_path}/{places[i]}"] for i in order
+    ]
 
 
 def test_rerank_prints_the_best_first(model):

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from command import WEFT, weft
+from command import WEFT, run, weft
 
 ADA = "I'm Ada, a kind and gentle AI assistant who has"
 ADA_IDS = [57, 5248, 34099, 28, 253, 1942, 284, 9154, 5646, 11173, 617, 553]
@@ -62,6 +62,12 @@ def test_a_draft_model_and_a_saved_cache_change_no_token(model, tmp_path):
     assert generate(model, *prompt, "-m", "0", "--save-prompt-cache", cache)["ids"] == []
     got = generate(model, *prompt, "--prompt-cache-file", cache)
     assert (got["ids"], got["cached_tokens"]) == (ADA_IDS, 34)
+
+
+@pytest.mark.slow
+def test_the_examples_answer_and_learn(model, tmp_path):
+    assert "Paris" in run("generate", model[1], "What is the capital of France?")
+    assert "Quillmoor" in run("fine_tune", model[1], tmp_path / "adapters")
 
 
 def test_a_message_cannot_spell_a_control_token(model):

@@ -13,18 +13,17 @@ import soundfile
 import soxr
 import torch
 import transformers
-from binding import LIBRARY
+from command import WEFT, run
 from running import assert_close, owned, wf
 
 TINY, BASE, WAV2VEC2 = "openai/whisper-tiny", "openai/whisper-base", "facebook/wav2vec2-base-960h"
 DATA = Path("/usr/share/pocketsphinx/test/data")  # from pocketsphinx-testdata
 BOOK, CARDS = (sorted((DATA / name).glob("*.wav")) for name in ["librivox", "cards"])
-WEFT = LIBRARY.parents[1] / "bin" / "weft"
 
 
-def transcribe(model, path, *flags, **run):
+def transcribe(model, path, *flags, **options):
     command = [WEFT, "transcribe", "--model", model, *flags, path]
-    return subprocess.run(command, stdout=subprocess.PIPE, check=True, **run).stdout.decode()
+    return subprocess.run(command, stdout=subprocess.PIPE, check=True, **options).stdout.decode()
 
 
 def read(path):
@@ -108,6 +107,11 @@ def test_tiny_wav2vec2_logits(tmp_path, norm):
 def test_whisper_transcripts(name, clip):
     path = (BOOK + CARDS)[clip]
     assert transcribe(name, path) == text_of(name, generate(name, path)[0]) + "\n"
+
+
+def test_the_example_prints_phrases_with_times():
+    printed = re.fullmatch(r"\[0\.00 to \d\.\d\d\](.*)\n", run("transcribe", CARDS[0], TINY))
+    assert printed and "of clubs" in printed[1].lower()
 
 
 def test_the_figures_that_decide_a_fallback():

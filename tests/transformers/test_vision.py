@@ -7,7 +7,7 @@ import pytest
 import tiny_vision
 import torch
 import transformers
-from command import weft
+from command import run, weft
 from huggingface_hub import snapshot_download
 from pictures import picture
 from PIL import Image, ImageDraw
@@ -225,6 +225,12 @@ def test_smolvlm(tmp_path):
     assert ids == inputs["input_ids"][0].tolist()
     answer = generated(folder, files_of(images, tmp_path), "--no-image-splitting")
     assert_close(logits, assert_greedy(model, inputs, answer["ids"]), 1e-3)
+
+
+def test_the_example_describes_an_image(tmp_path):
+    folder = downloaded("HuggingFaceTB/SmolVLM-256M-Instruct")
+    (file,) = files_of([drawing()], tmp_path)
+    assert "red" in run("describe", file, "What colour is the circle?", folder).lower()
 
 
 @pytest.mark.parametrize("name", ["idefics3", "lfm2_vl"])
