@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "base/util.h"
 
 // The key follows it as the compiler's identity and the source, each with its NUL.
 typedef struct header {
@@ -36,7 +37,7 @@ static bool find_path(const char *identity, const char *source, char path[PATH_M
     const char *variable, *below;
   } places[] = {{"WEFT_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/weft"}, {"HOME", "/.cache/weft"}};
   uint64_t name = wf_hash(identity, strlen(identity)) ^ wf_hash(source, strlen(source));
-  for (size_t i = 0; i < sizeof places / sizeof places[0]; i++) {
+  for (size_t i = 0; i < WF_COUNT_OF(places); i++) {
     const char *root = getenv(places[i].variable);
     if (!root || !root[0]) continue;
     return snprintf(path, PATH_MAX, "%s%s/kernels/%016" PRIx64, root, places[i].below, name) <

@@ -1,16 +1,15 @@
-// Jobs: their order on a device, the threads that run CPU jobs in the background, and their faults.
+// Jobs: their order on a device, the threads that run CPU jobs in the background, and their ends.
 #include "core/job.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <sched.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 #include <weft/scope.h>
 
 #include "base/util.h"
 #include "core/error.h"
+#include "core/fault.h"
 #include "core/profile.h"
 
 enum { MAX_WORKERS = 4, WORKER_IDLE_SECONDS = 1 };
@@ -76,46 +75,6 @@ bool wf_job_has_spoiled_input(wf_job *job) {
     if (source->job->faults & source->mask) return true;
   }
   return false;
-}
-
-static wf_array describe_collective(const wf_fault *fault) {
-  if (fault->kind == WF_FAULT_PEER_FAILED)
-    return wf_new_error(WF_DEVICE_ERROR, "[collective] the eval has failed on another process");
-  if (fault->kind == WF_FAULT_FORKED)
-    return wf_new_error(WF_DEVICE_ERROR, "[collective] a child of fork is no member of a group");
-  if (fault->kind == WF_FAULT_TRANSPORT && !fault->index)  // it has given no code
-    return wf_new_error(WF_DEVICE_ERROR, "[collective] the program has ended MPI");
-  char message[192];
-  if (fault->kind == WF_FAULT_DISAGREEMENT) {
-    snprintf(message, sizeof message,
-             "[collective] the processes differ in its op, dtype, shape or device (their results "
-             "have from %" PRId64 " to %" PRId64 " bytes)",
-             fault->index, fault->length);
-    return wf_new_error(WF_VALUE_ERROR, message);
-  }
-  snprintf(message, sizeof message,
-           fault->kind == WF_FAULT_PEER_LEFT ? "[collective] rank %" PRId64 " has ended without it"
-                                             : "[collective] MPI has failed with error %" PRId64,
-           fault->index);
-  return wf_new_error(WF_DEVICE_ERROR, message);
-}
-
-wf_array wf_describe_fault(const wf_fault *fault) {
-  if (fault->kind >= WF_FAULT_PEER_FAILED) return describe_collective(fault);
-  static const char *const troubles[] = {
-      [WF_FAULT_SINGULAR] = "is singular",
-      [WF_FAULT_NOT_POSITIVE_DEFINITE] = "is not positive definite",
-      [WF_FAULT_NO_CONVERGENCE] = "is not finite, or its factorisation did not converge"};
-  char message[128];
-  if (fault->kind == WF_FAULT_INDEX) {
-    snprintf(message, sizeof message,
-             "[eval] index %" PRId64 " is out of range for an axis of length %" PRId64,
-             fault->index, fault->length);
-    return wf_new_error(WF_INDEX_ERROR, message);
-  }
-  snprintf(message, sizeof message, "[linalg] matrix %" PRId64 " %s", fault->index,
-           troubles[fault->kind]);
-  return wf_new_error(WF_LINALG_ERROR, message);
 }
 
 static void record_outcome(wf_job *job, wf_status status, const wf_fault *fault) {

@@ -78,9 +78,6 @@ void wf_job_run(wf_job *job);
 // `status` is one.
 void wf_job_end(wf_job *job, wf_status status, const wf_fault *fault);
 
-// A retained error array that says what a fault is.
-wf_array wf_describe_fault(const wf_fault *fault);
-
 bool wf_job_has_ended(wf_job *job);
 void wf_job_wait(wf_job *job);
 

@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "base/pool.h"
 #include "core/disk_cache.h"
+#include "core/error.h"
 #include "core/profile.h"
 #include "core/statistics.h"
 
@@ -77,7 +78,7 @@ typedef struct build {
   product *products;
   // The first failure. Messages are per thread, so a worker's has to be carried to the caller.
   _Atomic wf_status status;
-  char message[2048];
+  char message[WF_MESSAGE_SIZE];
 } build;
 
 static wf_status compile(const wf_kernel_cache *cache, const char *source, wf_text *binary) {

@@ -10,6 +10,11 @@ typedef struct frame {
   int next_input, input_count;
 } frame;
 
+int wf_to_operands(wf_array node, const void *context) {
+  (void)context;
+  return wf_operand_count(node);
+}
+
 static frame enter(wf_array node, wf_walk_filter descend, const void *context) {
   return (frame){node, 0, descend(node, context)};
 }

@@ -9,6 +9,9 @@ typedef WF_VECTOR(wf_array) wf_node_list;
 // How many of the first inputs of `node` a walk goes on to.
 typedef int (*wf_walk_filter)(wf_array node, const void *context);
 
+// The filter that goes on to what a node's value is computed from. It needs no context.
+int wf_to_operands(wf_array node, const void *context);
+
 // Fills the empty `order` with the nodes that `roots` reach, each after the inputs that were walked
 // to, and sets each one's `visit` to its place. The caller holds the graph lock, and calls
 // wf_end_walk before letting go of it, whether or not this fails.

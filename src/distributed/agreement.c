@@ -7,6 +7,7 @@
 #include <weft/scope.h>
 
 #include "base/hash.h"
+#include "core/fault.h"
 #include "core/job.h"
 #include "distributed/mpi.h"
 

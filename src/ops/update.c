@@ -1,5 +1,6 @@
 // Replacing a loop's state with its next value, unless the eval that computes it fails.
 #include "core/lock.h"
+#include "core/map_node.h"
 #include "ops/map.h"
 
 wf_status wf_update(wf_array *state, wf_array next) {
@@ -25,13 +26,8 @@ wf_status wf_update(wf_array *state, wf_array next) {
   return WF_OK;
 }
 
-static bool is_commit(wf_array a) {
-  return a->primitive->role == WF_ROLE_MAP &&
-         ((const wf_map_attributes *)a->attributes)->op == WF_OP_COMMIT;
-}
-
 bool wf_undo_update(wf_array *state) {
-  if (!state || !*state || !is_commit(*state)) return false;
+  if (!state || !*state || wf_op_of(*state) != WF_OP_COMMIT) return false;
   wf_array pending = *state;
   wf_lock_graph();
   wf_array old = pending->buffer ? NULL : wf_retain(pending->inputs[1]);

@@ -29,10 +29,6 @@ typedef struct run {
   usage usages[WF_MAX_BANDED_OPERANDS];
 } run;
 
-static wf_slot *home_of(const wf_plan *plan, const wf_operand *operand) {
-  return &plan->slots[plan->slots[plan->addresses[operand->address].slot].home];
-}
-
 // Whether the operand has evenly spaced rows, which do not run across each other in memory.
 static bool has_rows(const wf_operand *operand, int64_t rows) {
   int last = wf_row_axes(operand->ndim, operand->shape, rows) - 1;
@@ -52,7 +48,7 @@ static bool add_operands(const wf_plan *plan, run *r, const wf_operand *operands
                          bool are_written) {
   for (const wf_operand *operand = operands; count-- > 0; operand++) {
     if (++r->operand_count > WF_MAX_BANDED_OPERANDS || !has_rows(operand, r->rows)) return false;
-    wf_slot *home = home_of(plan, operand);
+    wf_slot *home = wf_home_of(plan, operand);
     usage *use = r->usages;
     while (use < r->usages + r->usage_count && use->home != home) use++;
     if (use == r->usages + r->usage_count)

@@ -1,6 +1,7 @@
 // Making a plan: the order in which nodes run, and the passes over them.
 #include <stdlib.h>
 
+#include "base/util.h"
 #include "core/error.h"
 #include "core/kernels/collective.h"
 #include "core/statistics.h"
@@ -29,7 +30,7 @@ static void schedule(wf_draft *draft) {
       int round = wf_planned_of(draft, node->inputs[j])->position;
       if (round + round % 2 > item->position) item->position = round + round % 2;
     }
-    item->position += wf_is_map_of(node, WF_OP_COMMIT);
+    item->position += wf_op_of(node) == WF_OP_COMMIT;
     if (!wf_is_collective(node->primitive)) continue;
     if (item->position < collective_round) item->position = collective_round;
     collective_round = item->position;
@@ -44,7 +45,7 @@ static wf_status run_passes(wf_draft *draft) {
                                                wf_emit,  wf_place,   wf_copy_only_borders};
   draft->items = WF_SCRATCH(draft, wf_planned, draft->count);
   draft->schedule = WF_SCRATCH(draft, wf_planned *, draft->count);
-  for (size_t i = 0; i < sizeof passes / sizeof *passes && !draft->failed; i++) passes[i](draft);
+  for (size_t i = 0; i < WF_COUNT_OF(passes) && !draft->failed; i++) passes[i](draft);
   if (draft->failed) return wf_out_of_memory();
   wf_explain(draft);
   wf_join_bands(draft);

@@ -110,6 +110,19 @@ static inline wf_planned *wf_planned_of(const wf_draft *draft, wf_array node) {
   return &draft->items[node->visit];
 }
 
+static inline bool wf_is_constant(const wf_planned *item) {
+  return item->node->primitive->role == WF_ROLE_CONSTANT;
+}
+
+// The slot that an operand lies in, and the one that owns that memory.
+static inline wf_slot *wf_slot_of(const wf_plan *plan, const wf_operand *operand) {
+  return &plan->slots[plan->addresses[operand->address].slot];
+}
+
+static inline wf_slot *wf_home_of(const wf_plan *plan, const wf_operand *operand) {
+  return &plan->slots[wf_slot_of(plan, operand)->home];
+}
+
 // Zeroed memory from `arena`; NULL, and the draft marked as failed, if there is none.
 static inline void *wf_draft_alloc(wf_draft *draft, wf_arena *arena, size_t bytes) {
   void *memory = wf_arena_alloc(arena, bytes);

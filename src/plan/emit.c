@@ -87,7 +87,7 @@ static int write_map(writer *out, wf_array node, const wf_path *path);
 // program is long.
 static int value_of(writer *out, wf_array input, const wf_path *path) {
   const wf_planned *item = wf_planned_of(out->draft, input);
-  if (item->base->node->primitive->role == WF_ROLE_CONSTANT) return scalar(out, item->base);
+  if (wf_is_constant(item->base)) return scalar(out, item->base);
   if (item->base->group == out->group) return item->base->instruction;
   while (item->base->recomputed && item != item->base) {
     path = wf_extend_path(out->draft, item->node->inputs[0], item->node, path);
@@ -115,7 +115,7 @@ static int write_map(writer *out, wf_array node, const wf_path *path) {
     wf_array input = node->inputs[i];
     arguments[i] = value_of(out, input, wf_extend_path(out->draft, input, node, path));
   }
-  int op = ((const wf_map_attributes *)node->attributes)->op;
+  wf_scalar_op op = wf_op_of(node);
   if (op == WF_OP_CAST && node->dtype == node->inputs[0]->dtype) return arguments[0];
   return append(out, op, node->dtype, arguments);
 }
@@ -127,8 +127,8 @@ static uint32_t fault_bit(const wf_draft *draft) {
 
 static void note_faults(wf_draft *draft, wf_array node) {
   wf_plan *plan = draft->plan;
-  plan->commits |= wf_is_map_of(node, WF_OP_COMMIT);
-  if (!wf_is_map_of(node, WF_OP_CHECK_INDEX) && !node->primitive->can_fail) return;
+  plan->commits |= wf_op_of(node) == WF_OP_COMMIT;
+  if (wf_op_of(node) != WF_OP_CHECK_INDEX && !node->primitive->can_fail) return;
   if (!plan->fault_bits) plan->fault_bits = WF_KEEP(draft, uint32_t, draft->count);
   if (plan->fault_bits) plan->fault_bits[node->visit] = fault_bit(draft);
   draft->step_can_fault = true;
@@ -147,7 +147,7 @@ static wf_program *write_program(wf_draft *draft, const wf_group *group, wf_arra
   for (wf_planned *item = group->members; item && !draft->failed; item = item->next_member) {
     if (item == group->kernel) {
       item->instruction = append(&out, WF_OP_RESULT, item->node->dtype, (int[3]){0});
-    } else if (item->node->primitive->role == WF_ROLE_CONSTANT) {
+    } else if (wf_is_constant(item)) {
       item->instruction = scalar(&out, item);
     } else {
       item->instruction = write_map(&out, item->node, item->path);
@@ -270,7 +270,7 @@ static bool is_result(const wf_planned *item) {
   if (item->flags & WF_NODE_LEAF) return false;
   if (item->flags & WF_NODE_TARGET) return true;
   const wf_planned *base = item->base;
-  if (!item->survives || base->node->primitive->role == WF_ROLE_CONSTANT) return false;
+  if (!item->survives || wf_is_constant(base)) return false;
   if (base == item) return item->stored;
   return item->flags & WF_NODE_WAS_FUSED && (base->stored || base->flags & WF_NODE_LEAF);
 }
@@ -297,7 +297,7 @@ static void reserve(wf_draft *draft) {
     slots += item->stored || item->flags & WF_NODE_LEAF;
     steps += item->stored + item->part_count;
     results += is_result(item);
-    scalars += item->node->primitive->role == WF_ROLE_CONSTANT;
+    scalars += wf_is_constant(item);
     fused += stays_lazy(draft, item);
   }
   wf_plan *plan = draft->plan;

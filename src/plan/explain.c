@@ -8,7 +8,7 @@
 
 static void print_slot(wf_text *text, const wf_plan *plan, const wf_operand *operand) {
   static const char *const kinds[] = {"in", "out", "tmp"};
-  int home = plan->slots[plan->addresses[operand->address].slot].home;
+  int home = wf_slot_of(plan, operand)->home;
   wf_text_printf(text, " %s%d", kinds[plan->slots[home].kind], home);
 }
 

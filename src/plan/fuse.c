@@ -26,10 +26,6 @@ static int position_of(const wf_use *use) {
   return wf_final_group(use->group->owner ? use->group->owner : use->group)->position;
 }
 
-static bool is_constant(const wf_planned *item) {
-  return item->node->primitive->role == WF_ROLE_CONSTANT;
-}
-
 // Returns false if the node's latest use was the very same, so that one load serves both. A view
 // has a load of its own, even if it changes nothing.
 static bool add_use(wf_draft *draft, wf_planned *item, wf_use use) {
@@ -50,7 +46,7 @@ static void read_in_program(wf_draft *draft, wf_array input, wf_group *group, co
   wf_planned *item = wf_planned_of(draft, input);
   wf_access access = draft->graph->fuse ? WF_ACCESS_INLINE : WF_ACCESS_LOAD;
   if (!add_use(draft, item, (wf_use){.access = access, .group = group, .path = path})) return;
-  if (is_constant(item->base)) {
+  if (wf_is_constant(item->base)) {
     group->scalars++;
   } else {
     group->loads++;
@@ -174,15 +170,15 @@ static int64_t group_size(const wf_group *group) {
 static bool can_inline(const wf_draft *draft, wf_array node, const wf_group *group, int times) {
   int loads = group->loads - 1, scalars = group->scalars;
   for (int i = 0; i < node->input_count; i++) {
-    bool scalar = is_constant(wf_planned_of(draft, node->inputs[i])->base);
+    bool scalar = wf_is_constant(wf_planned_of(draft, node->inputs[i])->base);
     *(scalar ? &scalars : &loads) += times;
   }
   return fits(group->ops + times, loads, scalars, 0);
 }
 
 static const char *why_not_inline(const wf_draft *draft, wf_array node, const wf_group *group) {
-  if (wf_is_map_of(node, WF_OP_COMMIT)) return "it commits state";
-  if (wf_is_map_of(node, WF_OP_CHECK_INDEX) && group->commits) return "its reader commits state";
+  if (wf_op_of(node) == WF_OP_COMMIT) return "it commits state";
+  if (wf_op_of(node) == WF_OP_CHECK_INDEX && group->commits) return "its reader commits state";
   int64_t size = group_size(group);
   if (size > node->size && size > RECOMPUTE_LIMIT) return "it is broadcast";
   return can_inline(draft, node, group, 1) ? NULL : "its reader's program is full";
@@ -252,8 +248,8 @@ static void choose_group(wf_draft *draft, wf_planned *item) {
 
 static void compute_in(wf_draft *draft, wf_array node, wf_group *group, const wf_path *path) {
   group->ops++;
-  group->commits |= wf_is_map_of(node, WF_OP_COMMIT);
-  group->checks |= wf_is_map_of(node, WF_OP_CHECK_INDEX);
+  group->commits |= wf_op_of(node) == WF_OP_COMMIT;
+  group->checks |= wf_op_of(node) == WF_OP_CHECK_INDEX;
   for (int i = 0; i < node->input_count; i++) {
     wf_array input = node->inputs[i];
     read_in_program(draft, input, group, wf_extend_path(draft, input, node, path));
@@ -302,7 +298,7 @@ static void visit(wf_draft *draft, wf_planned *item) {
   if (item->flags & WF_NODE_TARGET) add_use(draft, item, (wf_use){.access = WF_ACCESS_MEMORY});
   item->survives |= (item->flags & (WF_NODE_HELD | WF_NODE_TARGET)) != 0;
   if (item->flags & WF_NODE_LEAF || draft->failed) return;
-  if (is_constant(item)) {
+  if (wf_is_constant(item)) {
     visit_constant(draft, item);
   } else if (item->base != item) {
     pass_through_view(draft, item);

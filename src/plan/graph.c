@@ -8,13 +8,8 @@
 #include "core/trace.h"
 #include "plan/plan.h"
 
-static int operands(wf_array node, const void *unused) {
-  (void)unused;
-  return wf_operand_count(node);
-}
-
 wf_status wf_graph_collect(wf_graph *graph, const wf_array *targets, size_t count) {
-  wf_status status = wf_walk_in_turn(targets, count, operands, NULL, &graph->order);
+  wf_status status = wf_walk_in_turn(targets, count, wf_to_operands, NULL, &graph->order);
   for (size_t i = 0; !status && i < graph->order.count; i++) {
     const wf_primitive *primitive = graph->order.items[i]->primitive;
     if (primitive->role != WF_ROLE_SYMBOL) continue;

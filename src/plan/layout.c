@@ -88,7 +88,7 @@ static void lay_out_overlay(wf_draft *draft, wf_planned *item) {
   const wf_planned *input = wf_planned_of(draft, view->inputs[0]);
   item->copies =
       !wf_is_dense(input->node->ndim, input->node->shape, input->layout.strides) ||
-      input->base->node->primitive->role == WF_ROLE_CONSTANT ||
+      wf_is_constant(input->base) ||
       wf_alignment_in(draft, input->base, input->layout.terms) < (int)wf_dtype_size(view->dtype);
   item->base = item->copies ? item : input->base;
   item->layout = (wf_layout){WF_SCRATCH(draft, int64_t, view->ndim), NULL, view->dtype};

@@ -8,13 +8,9 @@
 #include "core/shape.h"
 #include "plan/draft.h"
 
-static wf_slot *slot_of(const wf_plan *plan, const wf_operand *operand) {
-  return &plan->slots[plan->addresses[operand->address].slot];
-}
-
 static void touch(wf_plan *plan, const wf_operand *operands, int count, int step) {
   for (int i = 0; i < count; i++) {
-    wf_slot *slot = slot_of(plan, &operands[i]);
+    wf_slot *slot = wf_slot_of(plan, &operands[i]);
     if (slot->first_step < 0) slot->first_step = step;
     slot->last_step = step;
   }
@@ -38,7 +34,7 @@ static void find_lifetimes(wf_plan *plan) {
 static bool fills_slot(const wf_plan *plan, const wf_operand *operand) {
   int64_t bytes = (int64_t)wf_dtype_size(operand->dtype);
   for (int axis = 0; axis < operand->ndim; axis++) bytes *= operand->shape[axis];
-  return bytes == slot_of(plan, operand)->bytes &&
+  return bytes == wf_slot_of(plan, operand)->bytes &&
          wf_is_dense(operand->ndim, operand->shape, operand->strides);
 }
 
@@ -53,12 +49,12 @@ static bool dies(const wf_draft *draft, int step, const wf_slot *slot, int64_t b
 // Whether a map step may write `bytes` over what `load` reads.
 static bool can_overwrite(const wf_draft *draft, int step, const wf_operand *load, int64_t bytes) {
   const wf_plan *plan = draft->plan;
-  const wf_slot *slot = slot_of(plan, load);
+  const wf_slot *slot = wf_slot_of(plan, load);
   if (!dies(draft, step, slot, bytes)) return false;
   const wf_program *program = plan->steps[step].program;
   for (int i = 0; i < program->load_count; i++) {
     const wf_operand *other = &program->loads[i];
-    if (slot_of(plan, other) == slot && !fills_slot(plan, other)) return false;
+    if (wf_slot_of(plan, other) == slot && !fills_slot(plan, other)) return false;
   }
   return true;
 }
@@ -75,8 +71,9 @@ static const wf_operand *choose_donor(const wf_draft *draft, int step, int store
   int best_rank = -1;
   for (int i = 0; i < program->load_count; i++) {
     const wf_operand *load = &program->loads[i];
-    if (!can_overwrite(draft, step, load, slot_of(plan, &program->stores[store])->bytes)) continue;
-    int rank = plan->slots[slot_of(plan, load)->home].kind == WF_SLOT_LEAF;
+    if (!can_overwrite(draft, step, load, wf_slot_of(plan, &program->stores[store])->bytes))
+      continue;
+    int rank = wf_home_of(plan, load)->kind == WF_SLOT_LEAF;
     if (old && old->op == WF_OP_LOAD && old->arguments[0] == i) rank = 2;
     if (rank > best_rank) {
       best = load;
@@ -101,9 +98,9 @@ static void reuse_logits(wf_draft *draft, int index) {
   if (!wf_rowwise_works_in_place(((const wf_rowwise_attributes *)step->attributes)->op)) return;
   const wf_operand *logits = step->inputs,
                    *store = step->epilogue ? step->epilogue->stores : &step->output;
-  wf_slot *donor = slot_of(plan, logits), *slot = slot_of(plan, store);
+  wf_slot *donor = wf_slot_of(plan, logits), *slot = wf_slot_of(plan, store);
   for (int i = 0; step->epilogue && i < step->epilogue->load_count; i++) {
-    if (slot_of(plan, &step->epilogue->loads[i]) == donor) return;
+    if (wf_slot_of(plan, &step->epilogue->loads[i]) == donor) return;
   }
   if (fills_slot(plan, logits) && fills_slot(plan, store) &&
       dies(draft, index, donor, slot->bytes)) {
@@ -118,10 +115,10 @@ static void reuse_in_place(wf_draft *draft) {
     if (plan->steps[step].kernel == WF_KERNEL_ROWWISE) reuse_logits(draft, step);
     if (plan->steps[step].kernel != WF_KERNEL_MAP) continue;
     for (int i = 0; i < program->store_count; i++) {
-      wf_slot *slot = slot_of(plan, &program->stores[i]);
+      wf_slot *slot = wf_slot_of(plan, &program->stores[i]);
       if (slot->first_step != step || !fills_slot(plan, &program->stores[i])) continue;
       const wf_operand *donor = choose_donor(draft, step, i);
-      if (donor) take_over(plan, slot, slot_of(plan, donor));
+      if (donor) take_over(plan, slot, wf_slot_of(plan, donor));
     }
   }
   for (int i = 0; i < plan->slot_count; i++) {
@@ -135,7 +132,7 @@ static bool does_nothing(const wf_plan *plan, const wf_step *step) {
   const wf_program *program = step->program;
   return step->kernel == WF_KERNEL_MAP && program->instruction_count == 1 &&
          program->load_count == 1 && program->store_count == 1 &&
-         slot_of(plan, program->loads)->home == slot_of(plan, program->stores)->home;
+         wf_home_of(plan, program->loads) == wf_home_of(plan, program->stores);
 }
 
 static void drop_idle_steps(wf_draft *draft) {

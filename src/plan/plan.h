@@ -6,6 +6,7 @@
 
 #include "base/arena.h"
 #include "base/text.h"
+#include "core/map_node.h"
 #include "core/walk.h"
 
 // What a plan depends on about a node, beside its op and type.
@@ -108,12 +109,6 @@ int64_t wf_terms_value(const wf_graph *graph, const wf_term *terms);
 
 // The alignment of an evaluated node's first element, on the graph's device.
 int wf_leaf_alignment(const wf_graph *graph, wf_array leaf);
-
-// Whether `node` is a map that carries `op`.
-static inline bool wf_is_map_of(wf_array node, wf_scalar_op op) {
-  return node->primitive->role == WF_ROLE_MAP &&
-         ((const wf_map_attributes *)node->attributes)->op == (int32_t)op;
-}
 
 // The largest power of two, up to 16, that divides `value`.
 static inline int wf_alignment_of(int64_t value) { return 1 << __builtin_ctzll(value | 16); }

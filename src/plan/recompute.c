@@ -12,8 +12,7 @@ enum { MAX_OPS = 12 };
 enum { SMALL_RATIO = 8 };
 
 static bool is_cheap(wf_array node) {
-  if (node->primitive->role != WF_ROLE_MAP) return false;
-  switch (((const wf_map_attributes *)node->attributes)->op) {
+  switch (wf_op_of(node)) {
   case WF_OP_CAST:
   case WF_OP_NEG:
   case WF_OP_ABS:
@@ -30,7 +29,7 @@ static bool is_cheap(wf_array node) {
 
 // A broadcast view has fewer bytes than elements.
 static int64_t stored_bytes(const wf_planned *item) {
-  if (item->base->node->primitive->role == WF_ROLE_CONSTANT) return 0;
+  if (wf_is_constant(item->base)) return 0;
   int64_t bytes = (int64_t)wf_dtype_size(item->node->dtype);
   for (int axis = 0; axis < item->node->ndim; axis++) {
     if (item->layout.strides[axis]) bytes *= item->node->shape[axis];

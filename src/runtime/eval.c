@@ -75,7 +75,7 @@ static wf_status find_waypoints(const wf_graph *graph, const wf_node_list *targe
   for (size_t i = 0; i < count; i++) {
     wf_array node = graph->order.items[i];
     all[i].context = context_of(node);
-    all[i].commits = all[i].context && wf_is_map_of(node, WF_OP_COMMIT);
+    all[i].commits = all[i].context && wf_op_of(node) == WF_OP_COMMIT;
     if (all[i].commits) all[i] = (waypoint){node, all[i].context, count, true};
     for (int j = 0; j < wf_operand_count(node); j++) {
       waypoint *input = &all[node->inputs[j]->visit];

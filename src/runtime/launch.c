@@ -101,7 +101,7 @@ static void trace_faults(binding *bound, const wf_graph *graph, wf_job *job) {
     if (node->buffer) continue;
     if (plan->fault_bits) bound->masks[i] = plan->fault_bits[i];
     // A commit falls back on its second input, so only that can spoil it.
-    for (int j = wf_is_map_of(node, WF_OP_COMMIT); j < wf_operand_count(node); j++) {
+    for (int j = wf_op_of(node) == WF_OP_COMMIT; j < wf_operand_count(node); j++) {
       bound->masks[i] |= bound->masks[node->inputs[j]->visit];
     }
   }

@@ -16,6 +16,7 @@
 #include "core/error.h"
 #include "core/kernels/collective.h"
 #include "core/kernels/rowwise.h"
+#include "core/map_node.h"
 #include "core/scalar.h"
 #include "core/trace.h"
 #include "transform/rules.h"
@@ -55,7 +56,7 @@ static int root_of(const wf_tape *tape, int place, const int *roots) {
 static bool needs_two_of_one(const wf_tape *tape, int place, const int *roots) {
   wf_array node = tape->entries[place].node;
   if (roots[place] < 0) return false;
-  int op = ((const wf_map_attributes *)node->attributes)->op;
+  wf_scalar_op op = wf_op_of(node);
   if (op != WF_OP_MUL && op != WF_OP_DIV) return false;
   wf_array a = node->inputs[0], b = node->inputs[1];
   return a != b && a->size == b->size;
@@ -85,8 +86,7 @@ static bool is_matmul(wf_array node) {
 // Whether a node only rearranges, converts, scales or shifts its first input.
 static bool is_affine(wf_array node) {
   if (node->primitive->role == WF_ROLE_VIEW) return node->size == node->inputs[0]->size;
-  if (node->primitive->role != WF_ROLE_MAP) return false;
-  int op = ((const wf_map_attributes *)node->attributes)->op;
+  wf_scalar_op op = wf_op_of(node);
   if (op == WF_OP_CAST) return true;
   return (op == WF_OP_MUL || op == WF_OP_ADD) && node->inputs[0]->size == node->size &&
          node->inputs[1]->size < node->size;

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/result.h"
 #include "base/text.h"
 #include "core/error.h"
 #include "core/trace.h"
@@ -288,9 +289,9 @@ wf_status wf_compiled_get_signature(wf_compiled *compiled, size_t index, wf_sign
   if (!compiled || !signature) return wf_fail(WF_VALUE_ERROR, "[compile] an argument is NULL");
   const wf_recipe *recipe = wf_signature_at(compiled, index);
   if (!recipe) return wf_fail(WF_INDEX_ERROR, "[compile] there is no signature %zu", index);
-  wf_signature all = {signature->size, recipe->input_count, recipe->output_count, recipe->names,
+  wf_signature all = {sizeof all, recipe->input_count, recipe->output_count, recipe->names,
                       recipe->text};
-  memcpy(signature, &all, all.size < sizeof all ? all.size : sizeof all);
+  wf_copy_result(signature, &all, sizeof all);
   return WF_OK;
 }
 
