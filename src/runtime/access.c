@@ -57,6 +57,19 @@ double wf_item(wf_array a) {
   return wf_load_number(&bits, WF_FLOAT64).real;
 }
 
+static bool is_negative(wf_number integer) {
+  return integer.dtype == WF_INT64 && integer.integer < 0;
+}
+
+static uint64_t magnitude_of(wf_number integer) {
+  return is_negative(integer) ? -(uint64_t)integer.integer : (uint64_t)integer.integer;
+}
+
+static wf_status refuse_integer(wf_number integer, wf_dtype dtype) {
+  return wf_fail(WF_VALUE_ERROR, "[item] %s%" PRIu64 " does not fit in %s",
+                 is_negative(integer) ? "-" : "", magnitude_of(integer), wf_dtype_name(dtype));
+}
+
 // Reads the one element as `dtype`, which is bool, int64 or uint64, if that changes nothing.
 static wf_status exact_item(wf_array a, wf_dtype dtype, void *value) {
   const void *element = only_element(a);
@@ -76,9 +89,7 @@ static wf_status exact_item(wf_array a, wf_dtype dtype, void *value) {
       return wf_fail(WF_VALUE_ERROR, "[item] %.17g does not fit in %s", number.real, name);
     }
   } else if (bits != (wf_bits)number.integer || (number.integer < 0 && number.dtype != dtype)) {
-    bool negative = number.dtype == WF_INT64 && number.integer < 0;
-    return wf_fail(WF_VALUE_ERROR, "[item] %s%" PRIu64 " does not fit in %s", negative ? "-" : "",
-                   negative ? -(uint64_t)number.integer : (uint64_t)number.integer, name);
+    return refuse_integer(number, dtype);
   }
   memcpy(value, &bits, wf_dtype_size(dtype));
   return WF_OK;
@@ -93,13 +104,11 @@ wf_status wf_item_complex(wf_array a, double *real, double *imag) {
   if (!element) return wf_last_status();
   if (!real || !imag) return wf_fail(WF_VALUE_ERROR, "[item] the destination is NULL");
   wf_number number = wf_load_number(element, a->dtype);
-  bool negative = number.dtype == WF_INT64 && number.integer < 0;
-  uint64_t magnitude = negative ? -(uint64_t)number.integer : (uint64_t)number.integer;
+  uint64_t magnitude = magnitude_of(number);
   if (magnitude && magnitude >> __builtin_ctzll(magnitude) >> DBL_MANT_DIG) {
-    return wf_fail(WF_VALUE_ERROR, "[item] %s%" PRIu64 " does not fit in float64",
-                   negative ? "-" : "", magnitude);
+    return refuse_integer(number, WF_FLOAT64);
   }
-  *real = magnitude ? (negative ? -1 : 1) * (double)magnitude : number.real;
+  *real = magnitude ? (is_negative(number) ? -1 : 1) * (double)magnitude : number.real;
   *imag = number.imag;
   return WF_OK;
 }

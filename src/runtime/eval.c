@@ -5,10 +5,9 @@
 
 #include "core/buffer.h"
 #include "core/error.h"
-#include "core/kernels/collective.h"
 #include "core/profile.h"
-#include "runtime/devices.h"
 #include "runtime/launch.h"
+#include "runtime/stages.h"
 
 // How far a caller may run ahead of a device. Jobs hold memory, so it cannot be without bound.
 enum { MAX_JOBS_AHEAD = 16 };
@@ -29,99 +28,49 @@ bool wf_set_fusion(bool enabled) {
   return atomic_exchange(&fusion_setting, enabled);
 }
 
-// The device that computes a node; NULL if it is evaluated, or is a constant that any can.
-static wf_context *context_of(wf_array node) {
-  return node->buffer || !node->queue.context ? NULL : wf_usable_context(node->queue.context);
-}
-
-// Sets the graph's queue to that of its last node. False if it needs more than one device.
-static bool choose_queue(wf_graph *graph) {
-  graph->queue = (wf_queue){0};
-  for (size_t i = 0; i < graph->order.count; i++) {
-    wf_array node = graph->order.items[i];
-    wf_context *context = context_of(node);
-    if (!context) continue;
-    if (graph->queue.context && graph->queue.context != context) return false;
-    graph->queue = (wf_queue){context, node->queue.stream};
-  }
-  graph->queue.context = wf_usable_context(graph->queue.context);
-  return true;
-}
-
-// A retained node that must be evaluated before the next stage can be.
-typedef struct waypoint {
-  wf_array node;
-  wf_context *context;
-  size_t stage;  // above those of the nodes that it takes from another device
-  bool commits;
-} waypoint;
-typedef WF_VECTOR(waypoint) waypoint_list;
-
-static int compare_waypoints(const void *left, const void *right) {
-  const waypoint *a = left, *b = right;
-  if (a->stage != b->stage) return a->stage < b->stage ? -1 : 1;
-  return (uintptr_t)a->context < (uintptr_t)b->context ? -1 : a->context != b->context;
-}
-
-// Lists the targets, and the nodes that another device reads, in an order that can be evaluated.
-// Updates of state come after all else, so that a fault on any device can stop them all.
-// Collectives are listed too, none in an earlier stage than the one before it.
-static wf_status find_waypoints(const wf_graph *graph, const wf_node_list *targets,
-                                waypoint_list *waypoints) {
-  size_t count = graph->order.count;
-  waypoint *all = waypoints->items = calloc(count, sizeof *all);
-  if (!all) return wf_out_of_memory();
-  const waypoint *collective = NULL;
-  for (size_t i = 0; i < count; i++) {
-    wf_array node = graph->order.items[i];
-    all[i].context = context_of(node);
-    all[i].commits = all[i].context && wf_op_of(node) == WF_OP_COMMIT;
-    if (all[i].commits) all[i] = (waypoint){node, all[i].context, count, true};
-    for (int j = 0; j < wf_operand_count(node); j++) {
-      waypoint *input = &all[node->inputs[j]->visit];
-      bool moves = input->context && (input->context != all[i].context || all[i].commits);
-      if (moves) input->node = node->inputs[j];
-      if (input->stage + moves > all[i].stage) all[i].stage = input->stage + moves;
-    }
-    if (!all[i].context || !wf_is_collective(node->primitive)) continue;
-    size_t least = collective ? collective->stage + (collective->context != all[i].context) : 0;
-    if (all[i].stage < least) all[i].stage = least;
-    all[i].node = node;
-    collective = &all[i];
-  }
-  for (size_t i = 0; i < targets->count; i++)
-    all[targets->items[i]->visit].node = targets->items[i];
-  for (size_t i = 0; i < count; i++) {
-    if (wf_retain(all[i].node)) all[waypoints->count++] = all[i];
-  }
-  qsort(all, waypoints->count, sizeof *all, compare_waypoints);
-  return WF_OK;
-}
-
 // Whether the caller does the CPU's work itself: always, never, or if that cannot take long.
 typedef enum pace { AT_ONCE, IN_BACKGROUND, AT_ONCE_IF_BRIEF } pace;
 
-// Needs the graph lock, which guards the plan's effort.
-static bool goes_to_background(pace how, const wf_graph *graph, wf_plan *plan) {
-  enum { BRIEF_NANOSECONDS = 200000000, BYTES_PER_NANOSECOND = 4, FLOPS_PER_NANOSECOND = 20 };
-  if (how != AT_ONCE_IF_BRIEF || graph->queue.context->device.kind != WF_CPU) return how != AT_ONCE;
-  for (int i = plan->effort ? plan->step_count : 0; i < plan->step_count; i++) {
+// Needs the graph lock, which guards what the plan remembers of it.
+static double effort_of(wf_plan *plan) {
+  enum { BYTES_PER_NANOSECOND = 4, FLOPS_PER_NANOSECOND = 20 };
+  if (plan->effort > 0) return plan->effort;
+  for (int i = 0; i < plan->step_count; i++) {
     wf_profile_entry cost = {0};
     wf_describe_step(&plan->steps[i], &cost);
     plan->effort += 1 + cost.bytes / BYTES_PER_NANOSECOND + cost.flops / FLOPS_PER_NANOSECOND;
   }
-  wf_job *ahead = wf_timeline_newest(graph->queue);
+  return plan->effort;
+}
+
+static bool goes_to_background(pace how, wf_queue queue, wf_plan *plan) {
+  enum { BRIEF_NANOSECONDS = 200000000 };
+  if (how != AT_ONCE_IF_BRIEF || queue.context->device.kind != WF_CPU) return how != AT_ONCE;
+  wf_job *ahead = wf_timeline_newest(queue);
   wf_job_release(ahead);
-  return ahead || plan->effort > BRIEF_NANOSECONDS;
+  return ahead || effort_of(plan) > BRIEF_NANOSECONDS;
 }
 
 // What starting an eval has led to.
 typedef struct started {
   wf_job *job;
   bool must_run;
-  wf_job *spoiler;          // given: an earlier stage's job that met a fault
-  waypoint_list waypoints;  // instead of a job, if the graph spans devices
+  wf_job *spoiler;             // given: an earlier stage's job that met a fault
+  wf_waypoint_list waypoints;  // instead of a job, if the graph spans devices
 } started;
+
+// For a collected graph that one device computes.
+static wf_status plan_and_start(wf_graph *graph, const wf_node_list *targets, pace how,
+                                started *outcome) {
+  wf_plan *plan = NULL;
+  wf_status status = wf_graph_describe(graph, targets->items, targets->count);
+  if (!status) status = wf_find_plan(graph, &plan);
+  if (status) return status;
+  bool in_background = goes_to_background(how, graph->queue, plan);
+  status = wf_start_plan(graph, plan, in_background, &outcome->job, &outcome->must_run);
+  wf_plan_release(plan);
+  return status;
+}
 
 static wf_status start_locked(const wf_array *arrays, size_t count, pace how, started *outcome) {
   wf_node_list targets = {0};
@@ -132,18 +81,11 @@ static wf_status start_locked(const wf_array *arrays, size_t count, pace how, st
   }
   if (!targets.count) return WF_OK;
   wf_graph graph = {.fuse = fusion_enabled(), .spoiler = outcome->spoiler};
-  wf_plan *plan = NULL;
   wf_status status = wf_graph_collect(&graph, targets.items, targets.count);
-  if (!status && !choose_queue(&graph)) {
-    status = find_waypoints(&graph, &targets, &outcome->waypoints);
-  } else if (!status) {
-    status = wf_graph_describe(&graph, targets.items, targets.count);
-    if (!status) status = wf_find_plan(&graph, &plan);
-    if (!status)
-      status = wf_launch(&graph, plan, goes_to_background(how, &graph, plan), &outcome->job,
-                         &outcome->must_run);
+  if (!status) {
+    status = wf_find_graph_queue(&graph) ? plan_and_start(&graph, &targets, how, outcome)
+                                         : wf_find_waypoints(&graph, &targets, &outcome->waypoints);
   }
-  wf_plan_release(plan);
   wf_graph_free(&graph);
   free(targets.items);
   return status;
@@ -164,17 +106,14 @@ static wf_status start(const wf_array *arrays, size_t count, pace how, started *
   return status;
 }
 
-static wf_status start_in_stages(waypoint_list waypoints, pace how, started *outcome) {
+static wf_status start_in_stages(wf_waypoint_list waypoints, pace how, started *outcome) {
   wf_array *nodes = malloc(waypoints.count * sizeof(wf_array));
   wf_status status = nodes ? WF_OK : wf_out_of_memory();
   bool commits = false;
   for (size_t i = 0; i < waypoints.count; i++) commits |= waypoints.items[i].commits;
-  for (size_t first = 0, end = 0; first < waypoints.count; first = end) {
-    while (end < waypoints.count &&
-           !compare_waypoints(&waypoints.items[first], &waypoints.items[end])) {
-      if (nodes) nodes[end - first] = waypoints.items[end].node;
-      end++;
-    }
+  for (size_t first = 0, end; first < waypoints.count; first = end) {
+    end = wf_stage_end(&waypoints, first);
+    for (size_t i = first; nodes && i < end; i++) nodes[i - first] = waypoints.items[i].node;
     if (!status) status = start(nodes, end - first, how, outcome);
     for (size_t i = first; i < end; i++) wf_release(waypoints.items[i].node);
     if (status || !commits || !outcome->job || outcome->spoiler) continue;
@@ -200,29 +139,31 @@ static wf_status start_all(const wf_array *arrays, size_t count, pace how, wf_jo
   return status;
 }
 
-// The job that computes an evaluated array, retained; NULL if there is none.
-static wf_job *writer_of(wf_array a, bool *evaluated, uint64_t *fault_mask) {
+// Where an array's elements come from, as the graph lock lets one see it.
+typedef struct origin {
+  bool is_evaluated;
+  wf_job *writer;       // retained; NULL if no job computes it
+  uint64_t fault_mask;  // the writer's faults that spoil it
+} origin;
+
+static origin origin_of(wf_array a) {
   wf_lock_graph();
-  *evaluated = a->buffer != NULL;
-  *fault_mask = a->fault_mask | WF_DEVICE_FAULT;
-  wf_job *writer = a->buffer ? wf_job_retain(a->buffer->writer) : NULL;
+  origin found = {a->buffer != NULL, a->buffer ? wf_job_retain(a->buffer->writer) : NULL,
+                  a->fault_mask | WF_DEVICE_FAULT};
   wf_unlock_graph();
-  return writer;
+  return found;
 }
 
 // Waits for an evaluated array, and makes it an error array if its job spoiled it.
 static void settle(wf_array a) {
-  bool evaluated;
-  uint64_t fault_mask;
-  wf_job *writer = writer_of(a, &evaluated, &fault_mask);
-  if (writer) wf_job_wait(writer);
-  if (writer && writer->faults & fault_mask) {
-    wf_array none = NULL;
-    if (!atomic_compare_exchange_strong(&a->error, &none, wf_retain(writer->error))) {
-      wf_release(writer->error);
-    }
+  origin from = origin_of(a);
+  if (!from.writer) return;
+  wf_job_wait(from.writer);
+  wf_array none = NULL, error = from.writer->faults & from.fault_mask ? from.writer->error : NULL;
+  if (error && !atomic_compare_exchange_strong(&a->error, &none, wf_retain(error))) {
+    wf_release(error);
   }
-  wf_job_release(writer);
+  wf_job_release(from.writer);
 }
 
 // Waits for started arrays and for the last job that they took, and gives the first failure.
@@ -244,9 +185,7 @@ wf_status wf_eval(const wf_array *arrays, size_t count) {
 }
 
 static bool is_written_by(wf_array a, int64_t deadline) {
-  bool evaluated;
-  uint64_t fault_mask;
-  wf_job *writer = writer_of(a, &evaluated, &fault_mask);
+  wf_job *writer = origin_of(a).writer;
   bool has_ended = !writer || wf_job_wait_until(writer, deadline);
   wf_job_release(writer);
   return has_ended;
@@ -276,10 +215,8 @@ wf_status wf_async_eval(const wf_array *arrays, size_t count) {
 
 bool wf_is_ready(wf_array a) {
   if (wf_failed(a)) return true;
-  bool evaluated;
-  uint64_t fault_mask;
-  wf_job *writer = writer_of(a, &evaluated, &fault_mask);
-  bool ready = evaluated && (!writer || wf_job_has_ended(writer));
-  wf_job_release(writer);
+  origin from = origin_of(a);
+  bool ready = from.is_evaluated && (!from.writer || wf_job_has_ended(from.writer));
+  wf_job_release(from.writer);
   return ready;
 }

@@ -186,31 +186,33 @@ static wf_status queue_on_gpu(binding *bound, const wf_graph *graph, wf_job *job
   return WF_OK;
 }
 
+static wf_status make_job(binding *bound, const wf_graph *graph, wf_job **job) {
+  *job = wf_job_new(graph->queue, bound->plan->slot_count + 1);
+  if (!*job) return WF_MEMORY_ERROR;
+  (*job)->communicates = bound->plan->communicates;
+  trace_faults(bound, graph, *job);
+  return WF_OK;
+}
+
 // Binds, starts and hands over. Takes over the binding.
 static wf_status start(binding *bound, const wf_graph *graph, bool in_background, wf_job **job,
                        bool *must_run) {
+  bool has_work = bound->plan->step_count > 0;
   wf_status status = bind(bound, graph);
-  if (!status && bound->plan->step_count) {
-    *job = wf_job_new(graph->queue, bound->plan->slot_count + 1);
-    if (!*job) status = WF_MEMORY_ERROR;
-    if (*job) (*job)->communicates = bound->plan->communicates;
-  }
-  if (!status && *job) trace_faults(bound, graph, *job);
-  if (!status && *job && graph->queue.context->device.kind != WF_CPU) {
-    status = queue_on_gpu(bound, graph, *job);
-  } else if (!status) {
+  if (!status && has_work) status = make_job(bound, graph, job);
+  if (!status && has_work && graph->queue.context->device.kind == WF_CPU) {
     hand_over(bound, graph, *job);
-    if (*job) {
-      *must_run = !submit_to_cpu(bound, *job, in_background);
-      return WF_OK;
-    }
+    *must_run = !submit_to_cpu(bound, *job, in_background);
+    return WF_OK;
   }
+  if (!status && has_work) status = queue_on_gpu(bound, graph, *job);
+  if (!status && !has_work) hand_over(bound, graph, NULL);
   free_binding(bound, wf_buffer_release);
   return status;
 }
 
-wf_status wf_launch(wf_graph *graph, wf_plan *plan, bool in_background, wf_job **job,
-                    bool *must_run) {
+wf_status wf_start_plan(wf_graph *graph, wf_plan *plan, bool in_background, wf_job **job,
+                        bool *must_run) {
   binding *bound = new_binding(plan, graph->order.count);
   wf_status status = bound ? start(bound, graph, in_background, job, must_run) : wf_out_of_memory();
   if (status) return status;

@@ -9,5 +9,5 @@
 //
 // All that can fail comes before the first write, so a failure changes no array. If `*must_run` is
 // set, the caller passes the job to wf_job_run after letting go of the lock.
-wf_status wf_launch(wf_graph *graph, wf_plan *plan, bool in_background, wf_job **job,
-                    bool *must_run);
+wf_status wf_start_plan(wf_graph *graph, wf_plan *plan, bool in_background, wf_job **job,
+                        bool *must_run);

@@ -1,16 +1,16 @@
-# The CPU back end. backend.c, collective/, custom/ and linalg/ are compiled once, dense/bfloat16/
-# with AVX-512, and every other file once for each instruction set.
+# The CPU back end. The plain sources are compiled once, dense/bfloat16/ with AVX-512,
+# and every other file once for each instruction set.
 
 set(WEFT_INSTRUCTION_SETS "" CACHE STRING "Build only these, such as avx2;baseline; empty for all")
 
-file(GLOB plain_sources CONFIGURE_DEPENDS collective/*.c custom/*.c linalg/*.c)
-weft_add_objects(weft_cpu backend.c ${plain_sources})
+file(GLOB plain_sources CONFIGURE_DEPENDS backend.c instruction_set.c collective/*.c custom/*.c
+     linalg/*.c)
+weft_add_objects(weft_cpu ${plain_sources})
 
 file(GLOB integer_sources CONFIGURE_DEPENDS quant/integer/*.c)
 file(GLOB bfloat16_sources CONFIGURE_DEPENDS dense/bfloat16/*.c)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS *.c)
-list(REMOVE_ITEM kernel_sources ${integer_sources} ${bfloat16_sources})
-list(REMOVE_ITEM kernel_sources ${CMAKE_CURRENT_SOURCE_DIR}/backend.c ${plain_sources})
+list(REMOVE_ITEM kernel_sources ${plain_sources} ${integer_sources} ${bfloat16_sources})
 
 # These compute in float32, and are compiled again to compute in float64.
 file(GLOB real_sources CONFIGURE_DEPENDS dense/real/*.c)
@@ -23,7 +23,7 @@ function(weft_add_instruction_set name)
   endif()
   cmake_parse_arguments(arg "" BYTE_DOTS "" ${ARGN})
   string(TOUPPER ${name} upper)
-  set_property(SOURCE backend.c APPEND PROPERTY COMPILE_DEFINITIONS WF_WITH_${upper})
+  set_property(SOURCE instruction_set.c APPEND PROPERTY COMPILE_DEFINITIONS WF_WITH_${upper})
   set(targets weft_cpu_${name} weft_cpu_${name}_f64)
   weft_add_objects(weft_cpu_${name} ${kernel_sources})
   weft_add_objects(weft_cpu_${name}_f64 ${real_sources})
