@@ -37,8 +37,8 @@ void wf_allocator_init(wf_context *context, wf_allocator *allocator) {
   allocator->usage.cache_limit = allocator->usage.limit / 2;
 }
 
-static wf_block *take_cached(wf_allocator *allocator, int size_class) {
-  wf_block *block = allocator->cached[size_class];
+static wf_allocation *take_cached(wf_allocator *allocator, int size_class) {
+  wf_allocation *block = allocator->cached[size_class];
   if (!block) return NULL;
   allocator->cached[size_class] = block->next;
   allocator->usage.cached -= class_bytes(size_class);
@@ -56,33 +56,33 @@ static int stalest_class(const wf_allocator *allocator) {
 
 void wf_trim_cache(wf_context *context, int64_t bytes) {
   wf_allocator *allocator = context->allocator;
-  wf_block *evicted = NULL;
+  wf_allocation *evicted = NULL;
   wf_lock_allocators();
   for (int stalest = -1; allocator->usage.cached > wf_max64(bytes, 0);) {
     if (stalest < 0 || !allocator->cached[stalest]) stalest = stalest_class(allocator);
-    wf_block *block = take_cached(allocator, stalest);
+    wf_allocation *block = take_cached(allocator, stalest);
     block->next = evicted;
     evicted = block;
   }
   wf_unlock_allocators();
   while (evicted) {
-    wf_block *next = evicted->next;
+    wf_allocation *next = evicted->next;
     context->backend->deallocate(context, evicted->memory, class_bytes(evicted->size_class));
     free(evicted);
     evicted = next;
   }
 }
 
-static wf_block *allocate_fresh(wf_context *context, int size_class, wf_memory_usage usage) {
+static wf_allocation *allocate_fresh(wf_context *context, int size_class, wf_memory_usage usage) {
   int64_t bytes = class_bytes(size_class);
   // A loop whose sizes keep changing must not pile up blocks that it will never ask for again.
   wf_trim_cache(context, wf_min64(usage.limit - usage.active, wf_max64(usage.peak, SMALL_CACHE)));
-  wf_block *block = malloc(sizeof *block);
+  wf_allocation *block = malloc(sizeof *block);
   if (!block) {
     wf_out_of_memory();
     return NULL;
   }
-  *block = (wf_block){.context = context, .size_class = size_class};
+  *block = (wf_allocation){.context = context, .size_class = size_class};
   wf_status status = context->backend->allocate(context, bytes, &block->memory);
   if (status == WF_MEMORY_ERROR && usage.cached) {
     wf_trim_cache(context, 0);
@@ -93,7 +93,7 @@ static wf_block *allocate_fresh(wf_context *context, int size_class, wf_memory_u
   return NULL;
 }
 
-wf_block *wf_allocate(wf_context *context, size_t bytes) {
+wf_allocation *wf_allocate(wf_context *context, size_t bytes) {
   wf_allocator *allocator = context->allocator;
   int size_class = class_of(wf_min64((int64_t)bytes, INT64_C(1) << 62));
   int64_t rounded = class_bytes(size_class);
@@ -101,7 +101,7 @@ wf_block *wf_allocate(wf_context *context, size_t bytes) {
   wf_lock_allocators();
   wf_memory_usage *usage = &allocator->usage;
   bool fits = rounded <= usage->limit - usage->active;
-  wf_block *block = fits ? take_cached(allocator, size_class) : NULL;
+  wf_allocation *block = fits ? take_cached(allocator, size_class) : NULL;
   if (fits) usage->active += rounded;
   if (block) usage->peak = wf_max64(usage->peak, usage->active);
   wf_memory_usage seen = *usage;
@@ -123,7 +123,7 @@ wf_block *wf_allocate(wf_context *context, size_t bytes) {
   return block;
 }
 
-void wf_deallocate(wf_block *block) {
+void wf_deallocate(wf_allocation *block) {
   if (!block) return;
   wf_context *context = block->context;
   wf_allocator *allocator = context->allocator;

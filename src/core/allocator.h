@@ -6,17 +6,17 @@
 
 #include "core/backend.h"
 
-typedef struct wf_block {
+typedef struct wf_allocation {
   void *memory;
   wf_context *context;
   int size_class;
-  struct wf_block *next;  // while it is cached
-} wf_block;
+  struct wf_allocation *next;  // while it is cached
+} wf_allocation;
 
 // Holds an allocator's state, so that a context needs no allocation that could fail.
 enum { WF_SIZE_CLASSES = 1024 };
 struct wf_allocator {
-  wf_block *cached[WF_SIZE_CLASSES];
+  wf_allocation *cached[WF_SIZE_CLASSES];
   uint64_t last_used[WF_SIZE_CLASSES], clock;
   wf_memory_usage usage;
 };
@@ -25,8 +25,8 @@ struct wf_allocator {
 void wf_allocator_init(wf_context *context, wf_allocator *allocator);
 
 // At least `bytes` of the device's memory, or NULL after recording the failure.
-wf_block *wf_allocate(wf_context *context, size_t bytes);
-void wf_deallocate(wf_block *block);
+wf_allocation *wf_allocate(wf_context *context, size_t bytes);
+void wf_deallocate(wf_allocation *block);
 
 // Locks all allocators, so that a caller may read or set `usage`.
 void wf_lock_allocators(void);

@@ -19,7 +19,7 @@ static wf_buffer *new_buffer(size_t bytes) {
   return buffer;
 }
 
-static void adopt(wf_buffer *buffer, wf_block *block) {
+static void adopt(wf_buffer *buffer, wf_allocation *block) {
   if (block->context->device.kind == WF_CPU) {
     buffer->host_block = block;
     buffer->host = block->memory;
@@ -31,7 +31,7 @@ static void adopt(wf_buffer *buffer, wf_block *block) {
 
 wf_buffer *wf_buffer_new(wf_context *context, size_t bytes) {
   wf_buffer *buffer = new_buffer(bytes);
-  wf_block *block = buffer ? wf_allocate(context, bytes) : NULL;
+  wf_allocation *block = buffer ? wf_allocate(context, bytes) : NULL;
   if (!block) {
     free(buffer);
     return NULL;
@@ -84,12 +84,12 @@ void wf_buffer_release(wf_buffer *buffer) {
 
 static wf_status copy_to(wf_buffer *buffer, wf_context *context) {
   if (buffer->writer) wf_job_wait(buffer->writer);
-  wf_block *block = wf_allocate(context, buffer->bytes);
+  wf_allocation *block = wf_allocate(context, buffer->bytes);
   if (!block) return wf_last_status();
   wf_status status = WF_OK;
   int64_t start = wf_profile_begin();
   if (buffer->bytes && context->device.kind == WF_CPU) {
-    const wf_block *source = buffer->device_block;
+    const wf_allocation *source = buffer->device_block;
     status = source->context->backend->download(source->context, block->memory, source->memory,
                                                 buffer->bytes);
     if (start)
@@ -131,7 +131,8 @@ bool wf_buffer_is_reusable(const wf_buffer *buffer, wf_queue queue) {
 }
 
 void wf_buffer_set_writer(wf_buffer *buffer, wf_context *context, wf_job *job) {
-  wf_block **stale = context->device.kind == WF_CPU ? &buffer->device_block : &buffer->host_block;
+  wf_allocation **stale =
+      context->device.kind == WF_CPU ? &buffer->device_block : &buffer->host_block;
   wf_deallocate(*stale);
   *stale = NULL;
   if (!buffer->host_block) buffer->host = NULL;

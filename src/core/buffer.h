@@ -17,7 +17,7 @@ typedef struct wf_buffer {
   uint64_t job_stream;  // the stream of all those jobs, or WF_MIXED_STREAMS
   size_t bytes;
   void *host;
-  wf_block *host_block, *device_block;
+  wf_allocation *host_block, *device_block;
   wf_job *writer;  // the job that computes it, or NULL for data that came from outside
 
   // A caller's memory is never written, and is given back through `release`.

@@ -19,8 +19,8 @@ static frame enter(wf_array node, wf_walk_filter descend, const void *context) {
   return (frame){node, 0, descend(node, context)};
 }
 
-wf_status wf_walk(const wf_array *roots, size_t count, wf_walk_filter descend, const void *context,
-                  wf_node_list *order) {
+wf_status wf_walk_graph(const wf_array *roots, size_t count, wf_walk_filter descend,
+                        const void *context, wf_node_list *order) {
   WF_VECTOR(frame) stack = {0};
   bool ok = true;
   for (size_t i = 0; ok && i < count; i++) {
@@ -59,7 +59,7 @@ static int compare_sequences(const void *left, const void *right) {
 // A node reaches only older ones, so walking from each in turn meets none too early.
 wf_status wf_walk_in_turn(const wf_array *roots, size_t count, wf_walk_filter descend,
                           const void *context, wf_node_list *order) {
-  wf_status status = wf_walk(roots, count, descend, context, order);
+  wf_status status = wf_walk_graph(roots, count, descend, context, order);
   if (status || is_in_turn(order)) return status;
   wf_node_list turns = {0};
   if (!WF_RESERVE(&turns, order->count)) return wf_out_of_memory();
@@ -69,9 +69,9 @@ wf_status wf_walk_in_turn(const wf_array *roots, size_t count, wf_walk_filter de
   qsort(turns.items, turns.count, sizeof(wf_array), compare_sequences);
   wf_end_walk(order);
   order->count = 0;
-  status = wf_walk(turns.items, turns.count, descend, context, order);
+  status = wf_walk_graph(turns.items, turns.count, descend, context, order);
   free(turns.items);
-  return status ? status : wf_walk(roots, count, descend, context, order);
+  return status ? status : wf_walk_graph(roots, count, descend, context, order);
 }
 
 void wf_end_walk(const wf_node_list *order) {

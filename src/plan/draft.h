@@ -10,11 +10,11 @@ typedef struct wf_planned wf_planned;
 typedef struct wf_group wf_group;
 
 // Where a node's elements lie in the slot of its base.
-typedef struct wf_layout {
+typedef struct wf_slot_layout {
   int64_t *strides;
   const wf_term *terms;
   wf_dtype dtype;  // of what is stored, which a path may lead through casts
-} wf_layout;
+} wf_slot_layout;
 
 // The way from a node's indices to those of the group that computes it: a list of views and
 // broadcasts, innermost first. NULL means that they are the same.
@@ -65,7 +65,7 @@ struct wf_planned {
 
   wf_planned
       *base;  // whose slot holds its elements: itself, unless it is a view that does not copy
-  wf_layout layout;
+  wf_slot_layout layout;
   bool copies;  // a view that strides cannot express
 
   // Set by recompute.c: the ops that a reader would compute to have the node, which are 0 if it is
@@ -152,14 +152,14 @@ const wf_path *wf_extend_path(wf_draft *draft, wf_array input, wf_array reader,
 bool wf_same_path(const wf_path *a, const wf_path *b);
 
 // A layout of the node at the start of `path`, as the group at its end sees it.
-wf_layout wf_follow_path(wf_draft *draft, wf_layout layout, const wf_path *path);
+wf_slot_layout wf_follow_path(wf_draft *draft, wf_slot_layout layout, const wf_path *path);
 
 // Whether `path` meets each element of `item` once, in row-major order, as splitting an axis does.
 bool wf_path_keeps_order(wf_draft *draft, const wf_planned *item, const wf_path *path);
 
 // The node that the part for `input` of `item` reads, and in `*layout` where it is written in that
 // item's slot. It is that input, or the input of a reshape that the part makes needless.
-wf_array wf_part_source(wf_draft *draft, const wf_planned *item, int input, wf_layout *layout);
+wf_array wf_part_source(wf_draft *draft, const wf_planned *item, int input, wf_slot_layout *layout);
 
 // recompute.c: finds the maps that cost less to compute again than to store.
 void wf_rate_recomputing(wf_draft *draft);

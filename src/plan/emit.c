@@ -34,7 +34,7 @@ static int64_t *keep_ints(wf_draft *draft, const int64_t *ints, size_t count) {
 }
 
 static wf_operand operand(wf_draft *draft, const wf_planned *base, wf_dtype dtype, int ndim,
-                          const int64_t *kept_shape, wf_layout layout) {
+                          const int64_t *kept_shape, wf_slot_layout layout) {
   int address = base->slot;
   if (layout.terms) {
     address = (int)draft->addresses.count;
@@ -102,7 +102,7 @@ static int value_of(writer *out, wf_array input, const wf_path *path) {
   return instruction;
 }
 
-static void store(writer *out, int instruction, const wf_planned *item, wf_layout layout) {
+static void store(writer *out, int instruction, const wf_planned *item, wf_slot_layout layout) {
   int index = out->program.store_count++;
   out->stored[index] = (uint8_t)instruction;
   out->stores[index] = operand(out->draft, item, out->instructions[instruction].dtype,
@@ -137,7 +137,7 @@ static void note_faults(wf_draft *draft, wf_array node) {
 // The program of a group. A part's program ends in `result`, which it writes to `destination` at
 // `layout` if that is not NULL.
 static wf_program *write_program(wf_draft *draft, const wf_group *group, wf_array result,
-                                 const wf_planned *destination, wf_layout layout) {
+                                 const wf_planned *destination, wf_slot_layout layout) {
   writer out;
   out.draft = draft;
   out.group = group;
@@ -193,7 +193,7 @@ static const wf_operand *packed_outputs(wf_draft *draft, const wf_planned *item)
     wf_dense_strides(type->ndim, type->shape, strides);
     outputs[i] =
         operand(draft, item, type->dtype, type->ndim, keep_ints(draft, type->shape, type->ndim),
-                (wf_layout){strides, wf_add_offset(draft, NULL, offsets[i]), type->dtype});
+                (wf_slot_layout){strides, wf_add_offset(draft, NULL, offsets[i]), type->dtype});
   }
   return outputs;
 }
@@ -209,7 +209,8 @@ static void emit_kernel(wf_draft *draft, const wf_group *group) {
                   .can_fail = node->primitive->can_fail};
   note_faults(draft, node);
   if (node->primitive->role == WF_ROLE_REDUCE) {
-    step.program = write_program(draft, &item->parts[0], node->inputs[0], NULL, (wf_layout){0});
+    step.program =
+        write_program(draft, &item->parts[0], node->inputs[0], NULL, (wf_slot_layout){0});
   } else {
     wf_operand *inputs = WF_KEEP(draft, wf_operand, node->input_count);
     for (int i = 0; inputs && i < node->input_count; i++) {
@@ -222,7 +223,7 @@ static void emit_kernel(wf_draft *draft, const wf_group *group) {
   }
   if (group->members != group->last_member) {
     step.output.address = -1;
-    step.epilogue = write_program(draft, group, NULL, NULL, (wf_layout){0});
+    step.epilogue = write_program(draft, group, NULL, NULL, (wf_slot_layout){0});
   }
   add_step(draft, item, step);
 }
@@ -230,13 +231,13 @@ static void emit_kernel(wf_draft *draft, const wf_group *group) {
 static void emit_group(wf_draft *draft, const wf_group *group) {
   wf_planned *kernel = group->kernel;
   if (!kernel) {
-    const wf_program *program = write_program(draft, group, NULL, NULL, (wf_layout){0});
+    const wf_program *program = write_program(draft, group, NULL, NULL, (wf_slot_layout){0});
     add_step(draft, group->last_member, (wf_step){.kernel = WF_KERNEL_MAP, .program = program});
     return;
   }
   wf_role role = kernel->node->primitive->role;
   for (int i = 0; role != WF_ROLE_REDUCE && i < kernel->part_count; i++) {
-    wf_layout layout;
+    wf_slot_layout layout;
     wf_array source = wf_part_source(draft, kernel, i, &layout);
     if (source->size == 0) continue;
     const wf_program *program = write_program(draft, &kernel->parts[i], source, kernel, layout);

@@ -276,7 +276,7 @@ static void read_inputs_of_kernel(wf_draft *draft, wf_planned *item) {
   for (int i = 0; i < wf_operand_count(node) && !draft->failed; i++) {
     wf_array input = node->inputs[i];
     if (i < item->part_count) {
-      input = wf_part_source(draft, item, i, &(wf_layout){0});
+      input = wf_part_source(draft, item, i, &(wf_slot_layout){0});
       item->parts[i] = (wf_group){.owner = item->group, .shape = wf_shape(input)};
       read_in_program(draft, input, &item->parts[i], NULL);
     } else {

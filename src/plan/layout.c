@@ -12,8 +12,8 @@ bool wf_view_is_transparent(wf_array view) {
   return !view->primitive->dense && index_map_of(view, 0, &map);
 }
 
-static wf_layout dense_layout(wf_draft *draft, wf_array node) {
-  wf_layout layout = {WF_SCRATCH(draft, int64_t, node->ndim), NULL, node->dtype};
+static wf_slot_layout dense_layout(wf_draft *draft, wf_array node) {
+  wf_slot_layout layout = {WF_SCRATCH(draft, int64_t, node->ndim), NULL, node->dtype};
   if (layout.strides) wf_dense_strides(node->ndim, node->shape, layout.strides);
   return layout;
 }
@@ -37,9 +37,9 @@ int wf_alignment_in(const wf_draft *draft, const wf_planned *base, const wf_term
 
 // The layout of `window`, given that of the `whole` which `map` places it in. `owner` is the one of
 // the two whose attributes hold the start.
-static wf_layout apply_map(wf_draft *draft, wf_layout layout, wf_array whole, wf_array window,
-                           wf_array owner, const wf_index_map *map) {
-  wf_layout result = {WF_SCRATCH(draft, int64_t, window->ndim), layout.terms, layout.dtype};
+static wf_slot_layout apply_map(wf_draft *draft, wf_slot_layout layout, wf_array whole,
+                                wf_array window, wf_array owner, const wf_index_map *map) {
+  wf_slot_layout result = {WF_SCRATCH(draft, int64_t, window->ndim), layout.terms, layout.dtype};
   if (draft->failed || window->size == 0) return result;
   for (int axis = 0; axis < window->ndim; axis++) {
     if (window->shape[axis] == 1 || !map->step[axis]) continue;
@@ -91,7 +91,7 @@ static void lay_out_overlay(wf_draft *draft, wf_planned *item) {
       wf_is_constant(input->base) ||
       wf_alignment_in(draft, input->base, input->layout.terms) < (int)wf_dtype_size(view->dtype);
   item->base = item->copies ? item : input->base;
-  item->layout = (wf_layout){WF_SCRATCH(draft, int64_t, view->ndim), NULL, view->dtype};
+  item->layout = (wf_slot_layout){WF_SCRATCH(draft, int64_t, view->ndim), NULL, view->dtype};
   if (draft->failed) return;
   int64_t offset = view->primitive->overlay(view, item->layout.strides);
   item->layout.terms = wf_add_offset(draft, item->copies ? NULL : input->layout.terms, offset);
@@ -106,7 +106,7 @@ static void lay_out_view(wf_draft *draft, wf_planned *item) {
     item->layout = apply_map(draft, input->layout, input->node, view, view, &map);
   } else {
     item->layout =
-        (wf_layout){WF_SCRATCH(draft, int64_t, view->ndim), input->layout.terms, view->dtype};
+        (wf_slot_layout){WF_SCRATCH(draft, int64_t, view->ndim), input->layout.terms, view->dtype};
     possible =
         !draft->failed && restride(input->node, input->layout.strides, view, item->layout.strides);
   }
@@ -124,7 +124,7 @@ void wf_lay_out(wf_draft *draft) {
     wf_planned *item = &draft->items[i];
     item->base = item;
     if (item->flags & WF_NODE_LEAF) {
-      item->layout = (wf_layout){item->node->strides, NULL, item->node->dtype};
+      item->layout = (wf_slot_layout){item->node->strides, NULL, item->node->dtype};
     } else if (item->node->primitive->overlay) {
       lay_out_overlay(draft, item);
     } else if (item->node->primitive->role == WF_ROLE_VIEW) {
@@ -179,7 +179,7 @@ bool wf_same_path(const wf_path *a, const wf_path *b) {
   return true;
 }
 
-wf_layout wf_follow_path(wf_draft *draft, wf_layout layout, const wf_path *path) {
+wf_slot_layout wf_follow_path(wf_draft *draft, wf_slot_layout layout, const wf_path *path) {
   for (; path && !draft->failed; path = path->next) {
     wf_index_map map = link_map(path);
     layout = apply_map(draft, layout, path->from, path->to, path->to, &map);
@@ -193,7 +193,7 @@ bool wf_path_keeps_order(wf_draft *draft, const wf_planned *item, const wf_path 
   while (last->next) last = last->next;
   wf_array seen = last->to;
   if (seen->size != item->node->size || seen->size == 0) return false;
-  wf_layout layout = wf_follow_path(draft, item->layout, path);
+  wf_slot_layout layout = wf_follow_path(draft, item->layout, path);
   return !draft->failed && !layout.terms && wf_is_dense(seen->ndim, seen->shape, layout.strides);
 }
 
@@ -202,7 +202,8 @@ static bool is_copying_reshape(const wf_planned *item) {
   return item->copies && !item->node->primitive->overlay && !index_map_of(item->node, 0, &map);
 }
 
-wf_array wf_part_source(wf_draft *draft, const wf_planned *item, int input, wf_layout *layout) {
+wf_array wf_part_source(wf_draft *draft, const wf_planned *item, int input,
+                        wf_slot_layout *layout) {
   wf_array node = item->node, part = node->inputs[input];
   wf_index_map map;
   if (node->primitive->role != WF_ROLE_ASSEMBLE || !index_map_of(node, input, &map)) {

@@ -13,7 +13,7 @@
 typedef struct binding {
   wf_plan *plan;
   wf_run run;
-  wf_block *arena;
+  wf_allocation *arena;
   wf_buffer **buffers;  // for each slot that has one
   uint64_t *masks;      // for each node, the faults that spoil it
 } binding;

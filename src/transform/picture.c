@@ -108,7 +108,7 @@ char *(wf_format_graph)(const wf_array *arrays, size_t count, const wf_graph_opt
   wf_text text = {0};
   wf_node_list order = {0};
   wf_lock_graph();
-  wf_status status = wf_walk(arrays, count, wf_to_operands, NULL, &order);
+  wf_status status = wf_walk_graph(arrays, count, wf_to_operands, NULL, &order);
   if (!status) status = print_graph(&text, &order, arrays, count, &given);
   wf_end_walk(&order);
   wf_unlock_graph();

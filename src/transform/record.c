@@ -195,7 +195,8 @@ static wf_status trace(recording *record, const wf_recipe_request *request) {
 
   wf_node_list order = {0};
   wf_lock_graph();
-  if (!status) status = wf_walk(record->roots.items, record->roots.count, follow, record, &order);
+  if (!status)
+    status = wf_walk_graph(record->roots.items, record->roots.count, follow, record, &order);
   if (!status) status = fill(record, &order);
   wf_end_walk(&order);
   wf_unlock_graph();

@@ -157,7 +157,7 @@ static inline int operands(wf_array node, const void *context) {
 static inline bool is_little_work(wf_array y) {
   wf_node_list order = {0};
   wf_lock_graph();
-  bool small = wf_walk(&y, 1, operands, NULL, &order) == WF_OK;
+  bool small = wf_walk_graph(&y, 1, operands, NULL, &order) == WF_OK;
   for (size_t i = 0; i < order.count; i++) small &= order.items[i]->size < 1 << 16;
   wf_end_walk(&order);
   wf_unlock_graph();
