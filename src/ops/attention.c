@@ -92,9 +92,6 @@ static wf_status infer_grad(const wf_call *call, wf_type *results) {
 
 // The decompositions, which do form the matrix of scores.
 
-static wf_array transposed(wf_array a) { return wf_swapaxes(a, -1, -2); }
-static wf_array as_column(wf_array a) { return wf_expand_dims(a, WF_AXES(-1)); }
-
 // (..., heads, query_count, n), widened, with the rows of the heads that share keys in one matrix.
 static wf_array by_key_head(const operands *in, wf_array a) {
   wf_type type = with_width(in->keys, wf_dim(a, -1));
@@ -120,19 +117,19 @@ static wf_array length_of(const operands *in) {
 static wf_array live_part(const operands *in, wf_array a) {
   wf_array wide = wf_as_wide_float(a);
   if (!in->lengths) return wide;
-  return wf_where(wf_less(as_column(wf_iota(wf_dim(a, -2), WF_INT64)), length_of(in)), wide, 0);
+  return wf_where(wf_less(wf_as_column(wf_iota(wf_dim(a, -2), WF_INT64)), length_of(in)), wide, 0);
 }
 
 // Each query's row of `a` times each key's row of `b`, in the shape of the scores.
 static wf_array all_dots(const operands *in, wf_array a, wf_array b) {
-  return by_query_head(in, wf_matmul(by_key_head(in, a), transposed(live_part(in, b))));
+  return by_query_head(in, wf_matmul(by_key_head(in, a), wf_transposed(live_part(in, b))));
 }
 
 static wf_array scores_of(const operands *in) {
   int64_t query_count = wf_dim(in->queries, -2);
   wf_array length = length_of(in), key = wf_iota(wf_dim(in->keys, -2), WF_INT64);
   wf_array position =
-      wf_add(as_column(wf_iota(query_count, WF_INT64)), wf_sub(length, query_count));
+      wf_add(wf_as_column(wf_iota(query_count, WF_INT64)), wf_sub(length, query_count));
   wf_array lag = wf_sub(position, key);
   wf_array is_near =
       wf_logical_and(wf_less_equal(-in->how->ahead, lag), wf_less_equal(lag, in->how->behind));
@@ -163,11 +160,11 @@ static void decompose(const wf_call *call, wf_array *outputs) {
 }
 
 static wf_array weights_of(const operands *in) {
-  return wf_exp(wf_sub(scores_of(in), as_shift(as_column(in->totals))));
+  return wf_exp(wf_sub(scores_of(in), as_shift(wf_as_column(in->totals))));
 }
 
 static wf_array cotangent_of_scores(const operands *in, wf_array weights) {
-  return wf_mul(weights, wf_sub(all_dots(in, in->cotangent, in->values), as_column(in->drifts)));
+  return wf_mul(weights, wf_sub(all_dots(in, in->cotangent, in->values), wf_as_column(in->drifts)));
 }
 
 static void decompose_grad(const wf_call *call, wf_array *outputs) {
@@ -175,8 +172,8 @@ static void decompose_grad(const wf_call *call, wf_array *outputs) {
   wf_array weights = weights_of(&in);
   wf_array slopes = by_key_head(&in, wf_mul(cotangent_of_scores(&in, weights), in.how->scale));
   outputs[0] = by_query_head(&in, wf_matmul(slopes, live_part(&in, in.keys)));
-  outputs[1] = wf_matmul(transposed(slopes), by_key_head(&in, in.queries));
-  outputs[2] = wf_matmul(transposed(by_key_head(&in, weights)), by_key_head(&in, in.cotangent));
+  outputs[1] = wf_matmul(wf_transposed(slopes), by_key_head(&in, in.queries));
+  outputs[2] = wf_matmul(wf_transposed(by_key_head(&in, weights)), by_key_head(&in, in.cotangent));
   for (int i = 0; i < 3; i++) outputs[i] = wf_astype(outputs[i], in.queries->dtype);
 }
 

@@ -20,12 +20,7 @@ wf_array wf_matrix_result(wf_array result, wf_dtype dtype);
 
 bool wf_wants_upper(const wf_triangle_options *options);
 
-static inline wf_array wf_transposed(wf_array a) { return wf_swapaxes(a, -1, -2); }
 static inline wf_array wf_adjoint(wf_array a) { return wf_conjugate(wf_transposed(a)); }
-
-// Vectors as matrices of one row or one column.
-static inline wf_array wf_as_row(wf_array v) { return wf_expand_dims(v, WF_AXES(-2)); }
-static inline wf_array wf_as_column(wf_array v) { return wf_expand_dims(v, WF_AXES(-1)); }
 
 // For each place in one of a's matrices, its column less its row.
 wf_array wf_diagonal_offsets(wf_array a);

@@ -21,17 +21,15 @@ static bool is_transposed(wf_array a) {
          map.axis[a->ndim - 2] > map.axis[a->ndim - 1];
 }
 
-static wf_array transposed(wf_array a) { return wf_swapaxes(a, -1, -2); }
-
 // The gradient of a transposed operand is computed transposed, in the layout of what it views.
 static wf_array vjp(wf_array node, wf_array cotangent, int input) {
   wf_array other = node->inputs[1 - input];
   if (is_transposed(node->inputs[input])) {
-    wf_array flipped = transposed(cotangent);
-    return transposed(input == 0 ? multiply(other, flipped) : multiply(flipped, other));
+    wf_array flipped = wf_transposed(cotangent);
+    return wf_transposed(input == 0 ? multiply(other, flipped) : multiply(flipped, other));
   }
-  return input == 0 ? multiply(cotangent, transposed(other))
-                    : multiply(transposed(other), cotangent);
+  return input == 0 ? multiply(cotangent, wf_transposed(other))
+                    : multiply(wf_transposed(other), cotangent);
 }
 
 // wf_matmul makes one tall product of examples that share their right operand.

@@ -2,7 +2,8 @@
 //
 // An op checks its arguments first. If it then builds more than one node, it opens a scope and
 // returns through wf_escape, since a node that the caller's scope holds cannot give up its memory.
-// Any op may run out of memory, so code looks into an array only after WF_PROPAGATE.
+// Any op may run out of memory, so code looks into an array only after WF_PROPAGATE. That
+// returns without escaping, so it may not follow WF_SCOPE in one function.
 #pragma once
 
 #include <weft/weft.h>
@@ -52,6 +53,12 @@ wf_dtype wf_wide_dtype(wf_dtype dtype);
 
 // `a` in the inexact dtype of at least 32 bits that a composite op computes in.
 wf_array wf_as_wide_float(wf_array a);
+
+static inline wf_array wf_transposed(wf_array a) { return wf_swapaxes(a, -1, -2); }
+
+// Vectors as matrices of one row or one column.
+static inline wf_array wf_as_row(wf_array v) { return wf_expand_dims(v, WF_AXES(-2)); }
+static inline wf_array wf_as_column(wf_array v) { return wf_expand_dims(v, WF_AXES(-1)); }
 
 // Attributes that are a shape. Only the axes in use are stored in a node.
 typedef struct wf_shape_attributes {

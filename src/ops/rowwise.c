@@ -35,7 +35,6 @@ static wf_status infer(const wf_call *call, wf_type *result) {
 
 static wf_array row_sum(wf_array a) { return wf_sum(a, .axes = WF_AXES(-1), .keepdims = true); }
 static wf_array row_mean(wf_array a) { return wf_mean(a, .axes = WF_AXES(-1), .keepdims = true); }
-static wf_array as_column(wf_array a) { return wf_expand_dims(a, WF_AXES(-1)); }
 
 static wf_array composite_norm(const wf_rowwise_attributes *how, wf_array x, wf_array cotangent) {
   bool centers = wf_rowwise_centers(how->op);
@@ -48,7 +47,7 @@ static wf_array composite_norm(const wf_rowwise_attributes *how, wf_array x, wf_
 }
 
 static wf_array composite_cross_entropy(wf_rowwise_op op, wf_array x, wf_array labels) {
-  wf_array is_label = wf_equal(as_column(labels), wf_iota(wf_dim(x, -1), WF_INT64));
+  wf_array is_label = wf_equal(wf_as_column(labels), wf_iota(wf_dim(x, -1), WF_INT64));
   if (op == WF_ROWWISE_CROSS_ENTROPY_SLOPE) {
     return wf_sub(wf_composite_softmax(WF_ROWWISE_SOFTMAX, x, WF_AXES(-1)), is_label);
   }
@@ -86,9 +85,11 @@ static wf_array vjp(wf_array node, wf_array cotangent, int input) {
   case WF_ROWWISE_SOFTMAX: return softmax_vjp(wf_as_wide_float(node), g);
   case WF_ROWWISE_LOG_SOFTMAX:
     return wf_sub(g, wf_mul(wide_rowwise(WF_ROWWISE_SOFTMAX, x, NULL), row_sum(g)));
-  case WF_ROWWISE_LOGSUMEXP: return wf_mul(wide_rowwise(WF_ROWWISE_SOFTMAX, x, NULL), as_column(g));
+  case WF_ROWWISE_LOGSUMEXP:
+    return wf_mul(wide_rowwise(WF_ROWWISE_SOFTMAX, x, NULL), wf_as_column(g));
   case WF_ROWWISE_CROSS_ENTROPY:
-    return wf_mul(wide_rowwise(WF_ROWWISE_CROSS_ENTROPY_SLOPE, x, node->inputs[1]), as_column(g));
+    return wf_mul(wide_rowwise(WF_ROWWISE_CROSS_ENTROPY_SLOPE, x, node->inputs[1]),
+                  wf_as_column(g));
   case WF_ROWWISE_CROSS_ENTROPY_SLOPE:
     return softmax_vjp(wide_rowwise(WF_ROWWISE_SOFTMAX, x, NULL), g);
   default:

@@ -11,16 +11,6 @@
 
 static const wf_primitive example_primitive = {.name = "vmap", .role = WF_ROLE_SYMBOL};
 
-static wf_array move_axis(wf_array a, int from, int to) {
-  WF_PROPAGATE(a);
-  int64_t order[WF_MAX_NDIM];
-  for (int axis = 0, source = 0; axis < a->ndim; axis++) {
-    if (source == from) source++;
-    order[axis] = axis == to ? from : source++;
-  }
-  return wf_transpose(a, .axes = {order, (size_t)a->ndim});
-}
-
 static wf_status map_decomposition(const wf_batch *batch, wf_array *results) {
   size_t count = (size_t)batch->node->input_count;
   int64_t *axes = calloc(count, sizeof *axes);
@@ -158,7 +148,7 @@ static wf_array place_examples(wf_array output, size_t index, wf_array value, in
   }
   int axis = 0;
   if (wf_resolve_axis("vmap", out_axis, output->ndim + 1, &axis)) return wf_last_error_array();
-  return move_axis(value ? value : wf_repeat_example(output, length), 0, axis);
+  return wf_moveaxis(value ? value : wf_repeat_example(output, length), 0, axis);
 }
 
 static wf_status vmap(const wf_traced_call *call, const wf_vmap_options *options, wf_tape *tape) {
@@ -173,7 +163,7 @@ static wf_status vmap(const wf_traced_call *call, const wf_vmap_options *options
   if (!values) return WF_MEMORY_ERROR;
   for (size_t i = 0; i < call->input_count; i++) {
     int axis = mapped_axis(call->inputs[i], i, &options->in_axes);
-    if (axis >= 0) values[i] = move_axis(call->inputs[i], axis, 0);
+    if (axis >= 0) values[i] = wf_moveaxis(call->inputs[i], axis, 0);
   }
   wf_status status = run_forward(tape, length, values);
   for (size_t i = 0; !status && i < call->output_count; i++) {
