@@ -106,9 +106,7 @@ void wf_encoder_load(wf_encoder *encoder, wf_loader *loader, const char *prefix,
     char numbered[WF_NAME_SIZE];
     snprintf(numbered, sizeof numbered, "%.100s.%" PRId64, prefix, i);
     wf_encoder_block block = load_block(loader, numbered, names, &settings);
-    if (!WF_PUSH(&encoder->blocks, block)) {
-      wf_problem_note(&loader->problem, WF_MEMORY_ERROR, "out of memory");
-    }
+    wf_problem_allocated(&loader->problem, WF_PUSH(&encoder->blocks, block));
   }
 }
 

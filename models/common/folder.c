@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 #include "common/failure.h"
-#include "common/json_edit.h"
+#include "common/json_print.h"
 
 char *wf_find_model(const char *model, const wf_hub_options *given, bool no_weights) {
   wf_hub_options hub;

@@ -1,4 +1,4 @@
-// Making JSON values, changing objects, and printing them.
+// Making JSON values, and changing objects.
 #pragma once
 
 #include <string.h>
@@ -40,6 +40,3 @@ void wf_json_unset(const wf_json_editor *editor, wf_json *object, const char *ke
 // Sets a list of `count` items, and gives them to fill in; NULL if there is no memory.
 wf_json *wf_json_set_list(const wf_json_editor *editor, wf_json *object, const char *key,
                           size_t count);
-
-// Appends a value, with an object's members on lines of their own.
-void wf_json_print(wf_text *text, const wf_json *value);

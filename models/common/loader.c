@@ -10,6 +10,11 @@
 #include "base/checksum.h"
 #include "base/util.h"
 
+wf_status wf_check_model_dtype(wf_dtype dtype) {
+  if (!dtype || wf_dtype_is_float(dtype)) return WF_OK;
+  return wf_fail(WF_TYPE_ERROR, "the dtype must be a float, not %s", wf_dtype_name(dtype));
+}
+
 static const char *joined(char whole[WF_NAME_SIZE], const char *name, const char *suffix) {
   snprintf(whole, WF_NAME_SIZE, "%.160s%.31s", name, suffix);
   return whole;
@@ -31,8 +36,7 @@ bool wf_loader_has(const wf_loader *loader, const char *name, const char *suffix
 
 static void mark_used(wf_loader *loader, size_t position) {
   if (!loader->was_used) loader->was_used = calloc(wf_dict_count(loader->file), sizeof(bool));
-  if (loader->was_used) loader->was_used[position] = true;
-  if (!loader->was_used) wf_problem_note(&loader->problem, WF_MEMORY_ERROR, "out of memory");
+  if (wf_problem_allocated(&loader->problem, loader->was_used)) loader->was_used[position] = true;
 }
 
 // A tensor that must be there, unchecked.
@@ -171,10 +175,7 @@ wf_dtype wf_loader_dtype_of(const wf_loader *loader, const char *module) {
 static bool record(wf_loader *loader, const wf_loaded *weight) {
   if (loader->problem.status) return false;
   if (wf_problem_check(&loader->problem, wf_check(weight->made))) return false;
-  if (!WF_PUSH(&loader->weights, *weight)) {
-    wf_problem_note(&loader->problem, WF_MEMORY_ERROR, "out of memory");
-    return false;
-  }
+  if (!wf_problem_allocated(&loader->problem, WF_PUSH(&loader->weights, *weight))) return false;
   const wf_quantized *parts = &weight->stored.parts;
   wf_retain(parts->data);
   wf_retain(weight->made);
@@ -248,7 +249,7 @@ wf_status wf_loader_finish(wf_loader *loader) {
 }
 
 // One weight at a time, so that temporaries stay small and layers share their plans.
-wf_status wf_loader_eval(wf_loader *loader) {
+static wf_status evaluate(wf_loader *loader) {
   for (size_t i = 0; i < loader->weights.count; i++) {
     const wf_loaded *weight = &loader->weights.items[i];
     const wf_quantized *parts = &weight->stored.parts;
@@ -273,7 +274,7 @@ wf_status wf_loader_make_ready(wf_loader *loader) {
     return wf_fail(WF_MEMORY_ERROR, "its weights take %.0f MB, and %s has room for %.0f MB",
                    megabytes, wf_device_description(device), (double)room / 1e6);
   }
-  wf_status status = wf_loader_eval(loader);
+  wf_status status = evaluate(loader);
   if (status != WF_MEMORY_ERROR) return status;
   return wf_fail(status, "out of memory for its %.0f MB of weights", megabytes);
 }

@@ -11,6 +11,9 @@
 // Room for the name of any weight.
 enum { WF_NAME_SIZE = 192 };
 
+// A caller may leave a model's dtype unset, or choose a float.
+wf_status wf_check_model_dtype(wf_dtype dtype);
+
 // A weight as it is stored, and the array that was made of it for the model to use.
 typedef struct wf_loaded {
   char name[WF_NAME_SIZE];  // a module's, if `is_matrix`
@@ -70,10 +73,8 @@ void wf_loader_ignore(wf_loader *loader, const char *text);
 // Reports the first problem, or else a tensor of the file that nothing has asked for.
 wf_status wf_loader_finish(wf_loader *loader);
 
-// Computes what was made of the weights, which costs nothing for those that are used as they lie.
-wf_status wf_loader_eval(wf_loader *loader);
-
-// The same, after a check that the default device has room for them.
+// Checks that the default device has room for the weights, and computes what was made of them,
+// which costs nothing for those that are used as they lie.
 wf_status wf_loader_make_ready(wf_loader *loader);
 
 // A number that tells one file's weights from another's, from the first bytes of each tensor. Saved

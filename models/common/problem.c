@@ -18,6 +18,11 @@ bool wf_problem_check(wf_problem *problem, wf_status status) {
   return problem->status != WF_OK;
 }
 
+bool wf_problem_allocated(wf_problem *problem, bool succeeded) {
+  if (!succeeded) wf_problem_note(problem, WF_MEMORY_ERROR, "out of memory");
+  return succeeded;
+}
+
 wf_status wf_problem_raise(const wf_problem *problem) {
   return problem->status ? wf_fail(problem->status, "%s", problem->message) : WF_OK;
 }

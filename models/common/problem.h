@@ -15,5 +15,8 @@ void wf_problem_note(wf_problem *problem, wf_status status, const char *format, 
     WF_PRINTF(3, 4);
 bool wf_problem_check(wf_problem *problem, wf_status status);
 
+// Notes a lack of memory unless `succeeded`, which it returns.
+bool wf_problem_allocated(wf_problem *problem, bool succeeded);
+
 // Makes the failure, if any, the thread's latest, and returns its kind.
 wf_status wf_problem_raise(const wf_problem *problem);

@@ -164,9 +164,7 @@ wf_status wf_backbone_load(wf_backbone *backbone, const char *model,
                            const wf_embedder_load_options *options, bool with_classifier) {
   wf_embedder_load_options *given = &backbone->options;
   wf_copy_options(given, sizeof *given, options);
-  if (given->dtype && !wf_dtype_is_float(given->dtype)) {
-    return wf_fail(WF_TYPE_ERROR, "the dtype must be a float, not %s", wf_dtype_name(given->dtype));
-  }
+  if (wf_check_model_dtype(given->dtype)) return wf_last_status();
   char path[PATH_MAX];
   if (!(backbone->path = wf_find_model(model, given->hub, given->random_weights)) ||
       read_modules(backbone, path) ||

@@ -26,9 +26,7 @@ typedef struct conversion {
 
 static wf_status check_options(conversion *work) {
   const wf_lm_convert_options *given = &work->options;
-  if (given->dtype && !wf_dtype_is_float(given->dtype)) {
-    return wf_fail(WF_TYPE_ERROR, "the dtype must be a float, not %s", wf_dtype_name(given->dtype));
-  }
+  if (wf_check_model_dtype(given->dtype)) return wf_last_status();
   if (given->quantize && given->dequantize) {
     return wf_fail(WF_VALUE_ERROR, "ask to quantise or to dequantise, not both");
   }
@@ -128,10 +126,9 @@ static void make_room(conversion *work, int64_t bytes) {
     return;
   work->shard_bytes = 0;
   wf_dict *shard = wf_dict_new();
-  if (shard && !wf_dict_set_metadata(shard, "format", "mlx") && WF_PUSH(&work->shards, shard))
-    return;
-  wf_dict_free(shard);
-  wf_problem_note(&work->problem, WF_MEMORY_ERROR, "out of memory");
+  bool is_kept =
+      shard && !wf_dict_set_metadata(shard, "format", "mlx") && WF_PUSH(&work->shards, shard);
+  if (!wf_problem_allocated(&work->problem, is_kept)) wf_dict_free(shard);
 }
 
 // What adapters make of a weight. A matrix keeps its format, unless another has been asked for.

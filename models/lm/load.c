@@ -34,10 +34,7 @@ static wf_status open_folder(wf_lm *lm, const char *path, bool random_weights) {
 }
 
 wf_lm *wf_lm_open(const char *path, const wf_lm_load_options *options) {
-  if (options->dtype && !wf_dtype_is_float(options->dtype)) {
-    wf_fail(WF_TYPE_ERROR, "the dtype must be a float, not %s", wf_dtype_name(options->dtype));
-    return NULL;
-  }
+  if (wf_check_model_dtype(options->dtype)) return NULL;
   wf_lm *lm = calloc(1, sizeof *lm);
   if (!lm) {
     wf_no_memory();

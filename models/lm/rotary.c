@@ -143,10 +143,7 @@ void wf_rotary_read(const wf_config *config, const char *base_key, int64_t head_
       .context_length = context_length,
       .periods = WF_ARENA_NEW(arena, float, (size_t)width),
       .original_length = original};
-  if (!rotary->periods) {
-    wf_problem_note(config->problem, WF_MEMORY_ERROR, "out of memory");
-    return;
-  }
+  if (!wf_problem_allocated(config->problem, rotary->periods)) return;
   for (int64_t i = 0; i < rotary->pair_count; i++) {
     rotary->periods[i] = (float)period_of(rotary->base, i, rotary->pair_count);
   }

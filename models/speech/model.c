@@ -68,9 +68,7 @@ static wf_status load(wf_speech *speech, const char *folder, const wf_speech_loa
   WF_SCOPE;
   wf_loader *loader = &speech->loader;
   wf_speech_files files = {.folder = folder};
-  if (given->dtype && !wf_dtype_is_float(given->dtype)) {
-    return wf_fail(WF_TYPE_ERROR, "the dtype must be a float, not %s", wf_dtype_name(given->dtype));
-  }
+  if (wf_check_model_dtype(given->dtype)) return wf_last_status();
   if (read_files(speech, &files) || find_architecture(speech, &files.config) ||
       (!given->random_weights && !(loader->file = wf_load_safetensors(folder)))) {
     return wf_last_status();

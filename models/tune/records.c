@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "common/failure.h"
 #include "common/json_edit.h"
+#include "common/json_print.h"
 #include "lm/model.h"
 #include "tune/examples.h"
 

@@ -102,9 +102,7 @@ static void load_classifier(wf_image_model *model, const char *module) {
   model->info.class_count = count;
   const char *problem_type = wf_config_text(config, "problem_type", "");
   model->is_multilabel = count == 1 || strcmp(problem_type, "multi_label_classification") == 0;
-  if (!loader->problem.status && !read_labels(model, names)) {
-    wf_problem_note(&loader->problem, WF_MEMORY_ERROR, "out of memory");
-  }
+  if (!loader->problem.status) wf_problem_allocated(&loader->problem, read_labels(model, names));
 }
 
 static wf_status load(wf_image_model *model, const char *name,

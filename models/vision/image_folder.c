@@ -39,10 +39,7 @@ wf_status wf_image_folder_open(wf_image_folder *folder, const char *model,
 
 wf_status wf_image_folder_fetch(wf_image_folder *folder, const char *model,
                                 wf_image_folder_choices choices) {
-  if (choices.dtype && !wf_dtype_is_float(choices.dtype)) {
-    return wf_fail(WF_TYPE_ERROR, "the dtype must be a float, not %s",
-                   wf_dtype_name(choices.dtype));
-  }
+  if (wf_check_model_dtype(choices.dtype)) return wf_last_status();
   if (resolve(folder, model, choices.hub, choices.random_weights)) return wf_last_status();
   folder->processor = wf_image_processor_read(folder->path, choices.no_splitting);
   if (!folder->processor) return wf_last_status();

@@ -102,8 +102,7 @@ void wf_resnet_load(wf_resnet *net, const wf_config *config, wf_loader *loader,
       wf_resnet_block block = load_block(loader, wf_module_name(name, prefix, place), &d,
                                          net->width, d.widths[stage], stride);
       net->width = d.widths[stage];
-      if (WF_PUSH(&net->blocks, block)) continue;
-      wf_problem_note(&loader->problem, WF_MEMORY_ERROR, "out of memory");
+      wf_problem_allocated(&loader->problem, WF_PUSH(&net->blocks, block));
     }
   }
   wf_loader_ignore(loader, ".num_batches_tracked");

@@ -166,7 +166,6 @@ void wf_rate_recomputing(wf_draft *draft);
 
 // fuse.c: decides which nodes are stored, and which are computed together.
 void wf_fuse(wf_draft *draft);
-wf_group *wf_final_group(wf_group *group);
 
 // emit.c: writes the plan's slots, steps and results.
 void wf_emit(wf_draft *draft);

@@ -16,14 +16,14 @@ enum { MAX_PATH_LENGTH = 16 };
 // A map that more readers than this want is stored, however cheap it is.
 enum { MAX_RECOMPUTATIONS = 8 };
 
-wf_group *wf_final_group(wf_group *group) {
+static wf_group *final_group(wf_group *group) {
   while (group->merged_into) group = group->merged_into;
   return group;
 }
 
 static int position_of(const wf_use *use) {
   if (!use->group) return INT_MAX;
-  return wf_final_group(use->group->owner ? use->group->owner : use->group)->position;
+  return final_group(use->group->owner ? use->group->owner : use->group)->position;
 }
 
 // Returns false if the node's latest use was the very same, so that one load serves both. A view
@@ -108,7 +108,7 @@ static void merge_readers(const wf_planned *item) {
   wf_group *target = NULL;
   for (const wf_use *use = item->uses; use; use = use->next) {
     if (use->access != WF_ACCESS_INLINE || use->path) continue;
-    wf_group *group = wf_final_group(use->group);
+    wf_group *group = final_group(use->group);
     if (!group->open || group == target) continue;
     if (!target || (target->position < group->position && merge(target, group))) {
       target = group;
@@ -138,7 +138,7 @@ static readers survey(const wf_planned *item) {
       if (position < found.next_position) found.next_position = position;
     } else if (use->access != WF_ACCESS_INLINE || !found.uniform ||
                found.first->access != WF_ACCESS_INLINE ||
-               wf_final_group(use->group) != wf_final_group(found.first->group) ||
+               final_group(use->group) != final_group(found.first->group) ||
                !wf_same_path(use->path, found.first->path)) {
       found.uniform = false;
     }
@@ -193,7 +193,7 @@ static const char *why_not_join(wf_draft *draft, const wf_planned *item, const r
   if (found->first->access == WF_ACCESS_MEMORY) return "a kernel reads it";
   if (found->first->access == WF_ACCESS_LOAD) return "it is reshaped";
   if (!found->uniform) return "its first reader reads it in several ways";
-  const wf_group *group = wf_final_group(found->first->group);
+  const wf_group *group = final_group(found->first->group);
   bool in_order = wf_path_keeps_order(draft, item, found->first->path);
   if (item->stored && (!in_order || !group->open || group->stores == WF_MAX_STORES)) {
     return "it must be stored, and its first reader cannot do that";
@@ -219,7 +219,7 @@ static bool can_each_recompute(const wf_draft *draft, const wf_planned *item) {
   if (!item->recompute_ops || count > MAX_RECOMPUTATIONS) return false;
   for (const wf_use *use = item->uses; use; use = use->next) {
     if (use->access != WF_ACCESS_INLINE || !has_room(use->path)) return false;
-    const wf_group *group = wf_final_group(use->group);
+    const wf_group *group = final_group(use->group);
     if (group_size(group) > item->node->size) return false;
     if (!can_inline(draft, item->node, group, count)) return false;
   }
@@ -239,7 +239,7 @@ static void choose_group(wf_draft *draft, wf_planned *item) {
     start_group(draft, item, position_of(found.first));
     return;
   }
-  wf_group *group = item->group = wf_final_group(found.first->group);
+  wf_group *group = item->group = final_group(found.first->group);
   item->path = found.first->path;
   group->loads--;
   group->stores += item->stored;
@@ -259,7 +259,7 @@ static void compute_in(wf_draft *draft, wf_array node, wf_group *group, const wf
 static void read_inputs_of_map(wf_draft *draft, const wf_planned *item) {
   if (!item->recomputed) compute_in(draft, item->node, item->group, item->path);
   for (const wf_use *use = item->uses; use && item->recomputed; use = use->next) {
-    wf_group *group = wf_final_group(use->group);
+    wf_group *group = final_group(use->group);
     group->loads--;
     compute_in(draft, item->node, group, use->path);
   }
@@ -324,7 +324,7 @@ void wf_fuse(wf_draft *draft) {
   for (int i = 0; i < draft->count && !draft->failed; i++) {
     wf_planned *item = draft->schedule[i];
     if (!item->group) continue;
-    wf_group *group = item->group = wf_final_group(item->group);
+    wf_group *group = item->group = final_group(item->group);
     *(group->members ? &group->last_member->next_member : &group->members) = item;
     group->last_member = item;
   }

@@ -64,7 +64,7 @@ void jinja_push(jinja_run *run, jinja_list *list, jinja_value item) {
   list->count++;
 }
 
-jinja_value jinja_pair(jinja_run *run, jinja_value first, jinja_value second) {
+static jinja_value pair_of(jinja_run *run, jinja_value first, jinja_value second) {
   jinja_list pair = {0};
   jinja_push(run, &pair, first);
   jinja_push(run, &pair, second);
@@ -105,7 +105,7 @@ void jinja_put(jinja_run *run, jinja_dict *dict, jinja_value key, jinja_value va
 jinja_list jinja_entries(jinja_run *run, const jinja_dict *dict) {
   jinja_list pairs = {0};
   for (size_t i = 0; i < dict->count; i++) {
-    jinja_push(run, &pairs, jinja_pair(run, dict->entries[i].key, dict->entries[i].value));
+    jinja_push(run, &pairs, pair_of(run, dict->entries[i].key, dict->entries[i].value));
   }
   return pairs;
 }

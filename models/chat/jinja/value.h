@@ -115,7 +115,6 @@ int64_t jinja_as_integer(jinja_run *run, jinja_value x);
 int64_t jinja_integer_or(jinja_run *run, jinja_value x, int64_t otherwise);
 
 void jinja_push(jinja_run *run, jinja_list *list, jinja_value item);
-jinja_value jinja_pair(jinja_run *run, jinja_value first, jinja_value second);
 
 // The value under a key, or NULL. The pointer lasts until the next jinja_put.
 jinja_value *jinja_get(jinja_run *run, const jinja_dict *dict, jinja_value key);

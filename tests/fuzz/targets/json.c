@@ -1,7 +1,7 @@
 // JSON, and the printing of what was parsed.
 #include "base/json.h"
 
-#include "common/json_edit.h"
+#include "common/json_print.h"
 #include "fuzz/fuzz.h"
 
 static void add_seeds(void) {
