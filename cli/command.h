@@ -4,8 +4,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <weft/common.h>
 
 enum { EXIT_USAGE = 2, MAX_SECTIONS = 6, MAX_OPERANDS = 2 };
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 // The parser checks values, so that a mistake shows before any work is done.
 typedef enum value_kind { ANY_TEXT, PATH_NAME, WHOLE_NUMBER, REAL_NUMBER, CHOICE } value_kind;
@@ -73,6 +76,13 @@ int misuse(const command *c, const char *complaint, const char *word);
 const char *flag_value(const invocation *call, const char *name);
 int64_t flag_integer(const invocation *call, const char *name, int64_t fallback);
 double flag_real(const invocation *call, const char *name, double fallback);
+
+// The same for an option of the library's, which is unset if the flag is not given.
+wf_optional_int flag_optional_integer(const invocation *call, const char *name);
+wf_optional_float flag_optional_real(const invocation *call, const char *name);
+
+// Whether a flag's value is that word, in any case.
+bool flag_is(const invocation *call, const char *name, const char *word);
 
 // For a flag that may be repeated: its value number `index`, or NULL.
 const char *flag_value_at(const invocation *call, const char *name, size_t index);

@@ -11,7 +11,7 @@
 
 int misuse(const command *c, const char *complaint, const char *word) {
   fprintf(stderr, "weft: %s%s", complaint, word ? " " : "");
-  if (word) print_escaped(stderr, word, strlen(word));
+  if (word) print_escaped(stderr, word);
   fprintf(stderr, "; see `weft %s%s--help`\n", c ? c->name : "", c ? " " : "");
   return EXIT_USAGE;
 }
@@ -155,4 +155,16 @@ int64_t flag_integer(const invocation *call, const char *name, int64_t fallback)
 double flag_real(const invocation *call, const char *name, double fallback) {
   const char *value = flag_value(call, name);
   return value ? strtod(value, NULL) : fallback;
+}
+
+wf_optional_int flag_optional_integer(const invocation *call, const char *name) {
+  return (wf_optional_int){flag_integer(call, name, 0), flag_value(call, name) != NULL};
+}
+
+wf_optional_float flag_optional_real(const invocation *call, const char *name) {
+  return (wf_optional_float){flag_real(call, name, 0), flag_value(call, name) != NULL};
+}
+
+bool flag_is(const invocation *call, const char *name, const char *word) {
+  return strcasecmp(flag_value(call, name) ?: "", word) == 0;
 }

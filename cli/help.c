@@ -109,7 +109,7 @@ int run_manual(const invocation *call) {
       wf_version());
   for (const command *const *c = commands; *c; c++) print_manual_entry(*c);
   puts(".SH ENVIRONMENT");
-  for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
+  for (size_t i = 0; i < COUNT_OF(variables); i++) {
     print_roff(".TP\n.B ", variables[i][0]);
     print_roff("", variables[i][1]);
   }

@@ -10,7 +10,7 @@
 static const char *const kinds[] = {[WF_CPU] = "cpu", [WF_CUDA] = "cuda", [WF_VULKAN] = "vulkan"};
 
 static void print_line(const char *text) {
-  print_escaped(stdout, text, strlen(text));
+  print_escaped(stdout, text);
   putchar('\n');
 }
 
@@ -32,7 +32,7 @@ static void print_device(wf_device device, bool is_default, bool json) {
 }
 
 static void print_devices(wf_device chosen, bool json) {
-  for (wf_device_kind kind = WF_CPU; kind < sizeof kinds / sizeof *kinds; kind++) {
+  for (wf_device_kind kind = WF_CPU; kind < COUNT_OF(kinds); kind++) {
     for (int index = 0; index < wf_device_count(kind); index++) {
       print_device((wf_device){kind, index}, kind == chosen.kind && index == chosen.index, json);
     }

@@ -99,13 +99,13 @@ static void print_json(const wf_listing *listing) {
 }
 
 static void widen(size_t *width, const char *text) {
-  size_t needed = print_escaped(NULL, text, strlen(text));
+  size_t needed = print_escaped(NULL, text);
   if (needed > *width && needed <= WIDEST_COLUMN) *width = needed;
 }
 
 static void print_cell(const char *text, size_t width) {
   printf("  ");
-  size_t used = print_escaped(stdout, text, strlen(text));
+  size_t used = print_escaped(stdout, text);
   printf("%*s", used < width ? (int)(width - used) : 0, "");
 }
 

@@ -90,22 +90,19 @@ static int read_buffers(const invocation *call, const char *flag_name, request *
   return EXIT_SUCCESS;
 }
 
-static bool is_cuda(const invocation *call, const char *flag_name) {
-  return flag_value(call, flag_name) && strcasecmp(flag_value(call, flag_name), "cuda") == 0;
-}
-
 static int read_request(const invocation *call, request *asked) {
   const char *path = call->operands[1], *header = flag_value(call, "header");
   wf_kernel_options *kernel = &asked->kernel;
   *kernel = (wf_kernel_options){
       .size = sizeof *kernel,
       .file = path,
-      .language = is_cuda(call, "language") ? WF_LANGUAGE_CUDA : WF_LANGUAGE_METAL,
+      .language = flag_is(call, "language", "cuda") ? WF_LANGUAGE_CUDA : WF_LANGUAGE_METAL,
       .header = header ? asked->header : NULL,
       .atomic_outputs = flag_value(call, "atomic-outputs") != NULL};
   asked->check = (wf_kernel_check_options){
       .size = sizeof asked->check, .scalars = asked->scalars, .file = path};
-  if (flag_value(call, "device")) asked->check.device = is_cuda(call, "device") ? WF_CUDA : WF_CPU;
+  if (flag_value(call, "device"))
+    asked->check.device = flag_is(call, "device", "cuda") ? WF_CUDA : WF_CPU;
   int status = read_arguments(call, asked);
   if (!status) status = read_buffers(call, "scalar", asked, asked->inputs, &kernel->inputs);
   for (size_t i = 0; i < kernel->inputs.count; i++)
@@ -125,7 +122,7 @@ static int report_mistakes(void) {
   fputs("weft: ", stderr);
   for (const char *line = wf_last_error(); *line; line += strspn(line, "\n")) {
     size_t length = strcspn(line, "\n");
-    print_escaped(stderr, line, length);
+    print_escaped_bytes(stderr, line, length);
     fputc('\n', stderr);
     line += length;
   }

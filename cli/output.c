@@ -58,9 +58,11 @@ static size_t escape(FILE *out, const char *text, size_t length, bool is_json) {
   return width;
 }
 
-size_t print_escaped(FILE *out, const char *text, size_t length) {
+size_t print_escaped_bytes(FILE *out, const char *text, size_t length) {
   return escape(out, text, length, false);
 }
+
+size_t print_escaped(FILE *out, const char *text) { return escape(out, text, strlen(text), false); }
 
 void print_prose(const char *text, size_t length) {
   if (!isatty(STDOUT_FILENO)) {
@@ -91,12 +93,14 @@ void print_json_string(const char *text) {
 
 int report_failure(void) {
   fputs("weft: ", stderr);
-  print_escaped(stderr, wf_last_error(), strlen(wf_last_error()));
+  print_escaped(stderr, wf_last_error());
   fputc('\n', stderr);
   return EXIT_FAILURE;
 }
 
+wf_status fail_for_memory(void) { return wf_fail(WF_MEMORY_ERROR, "out of memory"); }
+
 int report_no_memory(void) {
-  wf_fail(WF_MEMORY_ERROR, "out of memory");
+  fail_for_memory();
   return report_failure();
 }

@@ -22,7 +22,7 @@ static wf_status add_message(conversation *c, const char *role, const char *cont
   size_t *counts = realloc(c->image_counts, (c->count + 1) * sizeof *counts);
   if (counts) c->image_counts = counts;
   char *copy = longer && counts ? strdup(content) : NULL;
-  if (!copy) return wf_fail(WF_MEMORY_ERROR, "out of memory");
+  if (!copy) return fail_for_memory();
   c->image_counts[c->count] = 0;
   c->messages[c->count++] = (wf_chat_message){role, copy};
   return WF_OK;
@@ -42,7 +42,7 @@ static wf_status read_message(char **message) {
     (*message)[length - 1] = '\n';
     if (more && asprintf(&joined, "%s%s", *message, more) < 0) {
       joined = NULL;
-      status = wf_fail(WF_MEMORY_ERROR, "out of memory");
+      status = fail_for_memory();
     }
     free(*message);
     free(more);

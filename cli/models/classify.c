@@ -10,10 +10,10 @@
 #include "progress.h"
 
 static void print_text(const char *path, const wf_class *best, size_t count) {
-  if (path) print_escaped(stdout, path, strlen(path)), putchar('\n');
+  if (path) print_escaped(stdout, path), putchar('\n');
   for (size_t i = 0; i < count; i++) {
     printf("%6.2f%%  ", 100 * best[i].probability);
-    print_escaped(stdout, best[i].label, strlen(best[i].label));
+    print_escaped(stdout, best[i].label);
     putchar('\n');
   }
 }
@@ -82,11 +82,10 @@ static int run_classify(const invocation *call) {
 }
 
 static const flag classify_flags[] = {
-    {"model", "MODEL", "a folder, or a name on the Hugging Face hub", .kind = PATH_NAME,
-     .is_required = true},
+    FOLDER_MODEL_FLAG,
     REVISION_FLAG,
     REFRESH_FLAG,
-    {"dtype", "DTYPE", "of the activations; default: the model's own", DTYPES},
+    ACTIVATION_DTYPE_FLAG,
     DEVICE_FLAG,
     {"top", "N", "how many classes to give; default: 5", COUNT(1), .letter = 'k', .alias = "top-k"},
     MAX_PIXELS_FLAG,

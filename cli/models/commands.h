@@ -14,6 +14,15 @@
     "model", "MODEL", "a folder, a GGUF file, or a name on the Hugging Face hub", \
         .kind = PATH_NAME, .is_required = true, __VA_ARGS__                       \
   }
+#define FOLDER_MODEL_FLAG                                                                \
+  {                                                                                      \
+    "model", "MODEL", "a folder, or a name on the Hugging Face hub", .kind = PATH_NAME,  \
+                                                                     .is_required = true \
+  }
+#define ACTIVATION_DTYPE_FLAG \
+  { "dtype", "DTYPE", "of the activations; default: the model's own", DTYPES }
+#define WEIGHT_DTYPE_FLAG \
+  { "dtype", "DTYPE", "of the weights that are not quantised; default: their own", DTYPES }
 #define REVISION_FLAG \
   { "revision", "NAME", "a branch, tag or commit on the hub", .kind = ANY_TEXT }
 #define REFRESH_FLAG \

@@ -17,7 +17,7 @@ static int conclude(wf_status status, const char *folder) {
   end_progress();
   if (status) return report_failure();
   fputs("wrote ", stderr);
-  print_escaped(stderr, folder, strlen(folder));
+  print_escaped(stderr, folder);
   fputc('\n', stderr);
   return EXIT_SUCCESS;
 }

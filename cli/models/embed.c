@@ -21,9 +21,8 @@ static wf_pooling pooling_of(const invocation *call) {
                                       [WF_POOLING_MAX] = "max",
                                       [WF_POOLING_WEIGHTED_MEAN] = "weighted-mean",
                                       [WF_POOLING_MEAN_SQRT] = "mean-sqrt"};
-  const char *name = flag_value(call, "pooling");
-  for (int i = WF_POOLING_MEAN; name && i <= WF_POOLING_MEAN_SQRT; i++) {
-    if (strcasecmp(name, names[i]) == 0) return (wf_pooling)i;
+  for (int i = WF_POOLING_MEAN; i <= WF_POOLING_MEAN_SQRT; i++) {
+    if (flag_is(call, "pooling", names[i])) return (wf_pooling)i;
   }
   return WF_POOLING_OF_MODEL;
 }
@@ -148,7 +147,7 @@ static wf_status embed(texts *all) {
 static int check_flags(const invocation *call) {
   static const char *const rivals[][2] = {
       {"prompt", "prompt-name"}, {"normalize", "no-normalize"}, {"query", "output"}};
-  for (size_t i = 0; i < sizeof rivals / sizeof *rivals; i++) {
+  for (size_t i = 0; i < COUNT_OF(rivals); i++) {
     if (!flag_value(call, rivals[i][0]) || !flag_value(call, rivals[i][1])) continue;
     char complaint[64];
     snprintf(complaint, sizeof complaint, "give --%s or --%s, not both", rivals[i][0],

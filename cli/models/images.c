@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "../output.h"
 #include "input.h"
 #include "progress.h"
 
@@ -33,7 +34,7 @@ wf_status add_image(const invocation *call, gallery *g, const char *path) {
     end_progress();
   }
   wf_prompt *longer = realloc(g->images, (g->count + 1) * sizeof *longer);
-  if (!longer) return wf_fail(WF_MEMORY_ERROR, "out of memory");
+  if (!longer) return fail_for_memory();
   g->images = longer;
   g->images[g->count] = (wf_prompt){0};
   if (wf_vision_encode(g->vision, image, &g->images[g->count])) return wf_last_status();

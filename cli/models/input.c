@@ -10,6 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "../output.h"
+
 enum { MAX_INPUT_BYTES = 1 << 30, MAX_LINE_BYTES = 1 << 26, READ_SIZE = 1 << 16 };
 
 static const char HOLDS_NUL[] = "it holds a NUL; save it as UTF-8 text, not UTF-16";
@@ -81,7 +83,7 @@ char *read_text_file(const char *path, line_ends ends) {
 char *read_text_argument(const char *word, line_ends ends) {
   if (strcmp(word, "-") == 0) return read_text_file(word, ends);
   char *copy = strdup(word);
-  if (!copy) wf_fail(WF_MEMORY_ERROR, "out of memory");
+  if (!copy) fail_for_memory();
   return copy;
 }
 

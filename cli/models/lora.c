@@ -134,7 +134,7 @@ static wf_tuner *tuner_of(const run *r) {
                                                                     : WF_TUNE_LORA;
   // As in mlx-lm, 0 layers are all of them.
   int64_t layers = flag_value(call, "num-layers") ? flag_integer(call, "num-layers", 0) ?: -1 : 0;
-  if (!keys) wf_fail(WF_MEMORY_ERROR, "out of memory");
+  if (!keys) fail_for_memory();
   wf_tuner *tuner = wf_tuner_new(
       keys ? r->lm : NULL, r->training, r->optimizer, .method = method, .layers = layers,
       .keys = keys, .key_count = count, .rank = flag_integer(call, "rank", 0),
@@ -222,7 +222,7 @@ static wf_status save(const run *r, bool numbered) {
   if (wf_tuner_save(r->tuner, r->folder, .numbered = numbered)) return wf_last_status();
   if (!is_verbose) return WF_OK;
   fprintf(stderr, "iteration %" PRId64 ": saved in ", r->now.steps);
-  print_escaped(stderr, r->folder, strlen(r->folder));
+  print_escaped(stderr, r->folder);
   fputc('\n', stderr);
   return WF_OK;
 }

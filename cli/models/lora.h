@@ -8,9 +8,6 @@
 // The optimizer that the flags describe, with its schedule, for so many batches; NULL on failure.
 wf_optimizer *optimizer_of(const invocation *call, int64_t iterations);
 
-// Whether a flag's value is that word, in any case.
-bool flag_is(const invocation *call, const char *name, const char *word);
-
 // A list of words that ends in NULL. Starts as {0}.
 typedef struct word_list {
   char **words;

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "../output.h"
 #include "input.h"
 #include "lora.h"
 #include "yaml.h"
@@ -32,7 +33,7 @@ static const char *name_of(const translation *t, const char *path) {
                                            {"clear_cache_threshold", NULL},
                                            {"project_name", NULL},
                                            {"trust_remote_code", NULL}};
-  for (size_t i = 0; i < sizeof renamed / sizeof *renamed; i++) {
+  for (size_t i = 0; i < COUNT_OF(renamed); i++) {
     if (strcmp(path, renamed[i][0]) == 0) return renamed[i][1];
   }
   const char *rest = after(path, "optimizer_config.");
@@ -56,7 +57,7 @@ static wf_status add_word(word_list *list, const flag *f, const char *value) {
   char **longer = realloc(list->words, (list->count + 2) * sizeof *longer);
   if (longer) list->words = longer;
   char *word = longer ? malloc(size) : NULL;
-  if (!word) return wf_fail(WF_MEMORY_ERROR, "out of memory");
+  if (!word) return fail_for_memory();
   snprintf(word, size, "--%s%s%s", f->name, f->value ? "=" : "", f->value ? value : "");
   list->words[list->count++] = word;
   list->words[list->count] = NULL;

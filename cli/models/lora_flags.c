@@ -8,7 +8,7 @@ static const flag run_flags[] = {
      .kind = PATH_NAME},
     REVISION_FLAG,
     REFRESH_FLAG,
-    {"dtype", "DTYPE", "of the activations; default: the model's own", DTYPES},
+    ACTIVATION_DTYPE_FLAG,
     DEVICE_FLAG,
     {"train", .help = "train on train.jsonl, and validate on valid.jsonl if it is there"},
     {"test", .help = "measure the loss on test.jsonl"},
@@ -94,7 +94,7 @@ static const flag fuse_flags[] = {
     {"adapter-path", "FOLDER", "default: adapters", .kind = PATH_NAME},
     {"save-path", "FOLDER", "where to write; default: fused_model", .kind = PATH_NAME,
      .letter = 'o'},
-    {"dtype", "DTYPE", "of the weights that are not quantised; default: their own", DTYPES},
+    WEIGHT_DTYPE_FLAG,
     {"dequantize", .help = "write quantised weights as floats, which keeps small changes"},
     {0}};
 

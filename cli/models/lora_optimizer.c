@@ -5,10 +5,6 @@
 
 #include "lora.h"
 
-bool flag_is(const invocation *call, const char *name, const char *word) {
-  return strcasecmp(flag_value(call, name) ?: "", word) == 0;
-}
-
 // Reads from `least` to `most` numbers with commas between them, if the flag is given.
 static wf_status read_numbers(const invocation *call, const char *name, double *numbers, int least,
                               int most) {
@@ -27,14 +23,10 @@ static wf_status read_numbers(const invocation *call, const char *name, double *
   return WF_OK;
 }
 
-static wf_optional_float optional(const invocation *call, const char *name) {
-  return (wf_optional_float){flag_real(call, name, 0), flag_value(call, name)};
-}
-
 // Muon is for matrices, and leaves vectors to AdamW.
 static wf_optimizer *muon_of(const invocation *call, double rate) {
-  wf_optimizer *muon = wf_muon(rate, .momentum = optional(call, "momentum"),
-                               .weight_decay = optional(call, "weight-decay"));
+  wf_optimizer *muon = wf_muon(rate, .momentum = flag_optional_real(call, "momentum"),
+                               .weight_decay = flag_optional_real(call, "weight-decay"));
   wf_optimizer *rest = muon ? wf_adamw(rate, .weight_decay = WF_FLOAT(0)) : NULL;
   if (rest && !wf_optimizer_add_group(muon, rest, .max_ndim = WF_INT(1))) return muon;
   wf_optimizer_free(muon);
@@ -53,7 +45,8 @@ static wf_optimizer *rule_of(const invocation *call, double rate) {
   if (flag_is(call, "optimizer", "adafactor")) return wf_adafactor(rate, .weight_decay = decay);
   if (flag_is(call, "optimizer", "adamw")) {
     return wf_adamw(rate, .beta1 = WF_FLOAT(betas[0]), .beta2 = WF_FLOAT(betas[1]), .eps = eps,
-                    .weight_decay = optional(call, "weight-decay"), .no_bias_correction = is_plain);
+                    .weight_decay = flag_optional_real(call, "weight-decay"),
+                    .no_bias_correction = is_plain);
   }
   return wf_adam(rate, .beta1 = WF_FLOAT(betas[0]), .beta2 = WF_FLOAT(betas[1]), .eps = eps,
                  .weight_decay = decay, .no_bias_correction = is_plain);

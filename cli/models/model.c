@@ -7,7 +7,7 @@
 #include "progress.h"
 
 wf_hub_options hub_options_of(const invocation *call) {
-  is_verbose = strcasecmp(flag_value(call, "verbose") ?: "true", "true") == 0;
+  is_verbose = !flag_is(call, "verbose", "false");
   return (wf_hub_options){.size = sizeof(wf_hub_options),
                           .revision = flag_value(call, "revision"),
                           .refresh = flag_value(call, "refresh"),
@@ -16,9 +16,8 @@ wf_hub_options hub_options_of(const invocation *call) {
 
 wf_dtype dtype_of(const invocation *call) {
   static const wf_dtype floats[] = {WF_FLOAT32, WF_FLOAT16, WF_BFLOAT16};
-  const char *name = flag_value(call, "dtype");
-  for (size_t i = 0; name && i < sizeof floats / sizeof *floats; i++) {
-    if (strcasecmp(name, wf_dtype_name(floats[i])) == 0) return floats[i];
+  for (size_t i = 0; i < COUNT_OF(floats); i++) {
+    if (flag_is(call, "dtype", wf_dtype_name(floats[i]))) return floats[i];
   }
   return WF_NO_DTYPE;
 }

@@ -34,7 +34,7 @@ static bool is_time_to_draw(void) {
 
 static void draw_bar(const char *name, int64_t done, int64_t total) {
   fputs("\r\033[K", stderr);
-  print_escaped(stderr, name, strnlen(name, NAME_WIDTH));
+  print_escaped_bytes(stderr, name, strnlen(name, NAME_WIDTH));
   fputs(" [", stderr);
   for (int i = 1; i <= BAR_WIDTH; i++) {
     fputc(total && (double)done / (double)total * BAR_WIDTH >= i ? '#' : ' ', stderr);
@@ -53,7 +53,7 @@ bool show_download(const char *file, int64_t done, int64_t total, void *unused) 
   if (done == total && done && is_verbose) {
     end_progress();
     fputs("downloaded ", stderr);
-    print_escaped(stderr, file, strlen(file));
+    print_escaped(stderr, file);
     bool is_large = total >= 1000000;
     fprintf(stderr, ", %.1f %s\n", (double)total / (is_large ? 1e6 : 1e3), is_large ? "MB" : "kB");
   } else if (is_time_to_draw()) {

@@ -36,7 +36,7 @@ static wf_status add_window(ranking *best, texts *all, scorer score, const void 
   const float *scores = wf_data(score(all, context), WF_FLOAT32);
   if (!scores || note_cuts(all)) return wf_last_status();
   entry *larger = realloc(best->entries, (best->count + all->count) * sizeof *larger);
-  if (!larger) return wf_fail(WF_MEMORY_ERROR, "out of memory");
+  if (!larger) return fail_for_memory();
   best->entries = larger;
   for (size_t i = 0; i < all->count; i++) {
     best->entries[best->count++] = (entry){scores[i], all->first + (int64_t)i, all->window[i]};
@@ -48,7 +48,7 @@ static wf_status add_window(ranking *best, texts *all, scorer score, const void 
 static void print_table(const ranking *best) {
   for (const entry *e = best->entries; e < best->entries + best->count; e++) {
     printf("%.6f\t%" PRId64 "\t", e->score, e->index + 1);
-    print_escaped(stdout, e->text, strlen(e->text));
+    print_escaped(stdout, e->text);
     putchar('\n');
   }
 }

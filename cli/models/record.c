@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "../command.h"
 #include "../output.h"
 
 #define BUFFERS(r) \
@@ -16,10 +17,10 @@ static double finite_logprob(float logprob) { return fmaxf(logprob, -FLT_MAX); }
 
 wf_status record_token(record *r, const wf_generated *token) {
   buffer *buffers[] = BUFFERS(r);
-  for (size_t i = 0; i < sizeof buffers / sizeof(buffer *); i++) {
+  for (size_t i = 0; i < COUNT_OF(buffers); i++) {
     if (!buffers[i]->file)
       buffers[i]->file = open_memstream(&buffers[i]->bytes, &buffers[i]->length);
-    if (!buffers[i]->file) return wf_fail(WF_MEMORY_ERROR, "out of memory");
+    if (!buffers[i]->file) return fail_for_memory();
   }
   const char *comma = r->count++ ? "," : "";
   r->finish = token->finish;
@@ -33,9 +34,9 @@ wf_status record_token(record *r, const wf_generated *token) {
   }
   fputc(']', r->top_logprobs.file);
 
-  for (size_t i = 0; i < sizeof buffers / sizeof(buffer *); i++) {
+  for (size_t i = 0; i < COUNT_OF(buffers); i++) {
     if (fflush(buffers[i]->file) || ferror(buffers[i]->file)) {
-      return wf_fail(WF_MEMORY_ERROR, "out of memory");
+      return fail_for_memory();
     }
   }
   return WF_OK;
@@ -43,7 +44,7 @@ wf_status record_token(record *r, const wf_generated *token) {
 
 void free_record(record *r) {
   buffer *buffers[] = BUFFERS(r);
-  for (size_t i = 0; i < sizeof buffers / sizeof(buffer *); i++) {
+  for (size_t i = 0; i < COUNT_OF(buffers); i++) {
     if (buffers[i]->file) fclose(buffers[i]->file);
     free(buffers[i]->bytes);
   }

@@ -12,14 +12,6 @@
 
 enum { DEFAULT_MAX_TOKENS = 512 };
 
-static wf_optional_float optional_real(const invocation *call, const char *name) {
-  return (wf_optional_float){flag_real(call, name, 0), flag_value(call, name) != NULL};
-}
-
-static wf_optional_int optional_integer(const invocation *call, const char *name) {
-  return (wf_optional_int){flag_integer(call, name, 0), flag_value(call, name) != NULL};
-}
-
 static bool parse_bias(const char *text, int32_t *token, float *bias) {
   char *end;
   long long id = strtoll(text, &end, 10);
@@ -34,17 +26,17 @@ static int read_sampling(const invocation *call, session *s) {
   s->sampling = (wf_sampling){.size = sizeof s->sampling,
                               .biased_tokens = s->biased_tokens,
                               .biases = s->biases,
-                              .repetition_penalty = optional_real(call, "repetition-penalty"),
+                              .repetition_penalty = flag_optional_real(call, "repetition-penalty"),
                               .presence_penalty = flag_real(call, "presence-penalty", 0),
                               .frequency_penalty = flag_real(call, "frequency-penalty", 0),
                               .penalty_window = flag_integer(call, "repetition-context-size", 0),
-                              .top_p = optional_real(call, "top-p"),
-                              .min_p = optional_real(call, "min-p"),
+                              .top_p = flag_optional_real(call, "top-p"),
+                              .min_p = flag_optional_real(call, "min-p"),
                               .min_tokens_to_keep = flag_integer(call, "min-tokens-to-keep", 0),
                               .xtc_probability = flag_real(call, "xtc-probability", 0),
-                              .xtc_threshold = optional_real(call, "xtc-threshold"),
-                              .top_k = optional_integer(call, "top-k"),
-                              .temperature = optional_real(call, "temp")};
+                              .xtc_threshold = flag_optional_real(call, "xtc-threshold"),
+                              .top_k = flag_optional_integer(call, "top-k"),
+                              .temperature = flag_optional_real(call, "temp")};
   const char *text;
   for (size_t i = 0; (text = flag_value_at(call, "logit-bias", i)); i++) {
     if (!parse_bias(text, &s->biased_tokens[i], &s->biases[i])) {
@@ -62,7 +54,7 @@ static void read_options(const invocation *call, session *s) {
   s->options = (wf_generate_options){.size = sizeof s->options,
                                      .max_tokens = {max_tokens, max_tokens >= 0},
                                      .sampling = &s->sampling,
-                                     .seed = optional_integer(call, "seed"),
+                                     .seed = flag_optional_integer(call, "seed"),
                                      .stops = s->stops,
                                      .end_tokens = s->end_tokens,
                                      .ignore_end_tokens = flag_value(call, "ignore-eos"),

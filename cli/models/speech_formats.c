@@ -108,7 +108,7 @@ static void print_json_segment(const transcript *t, const wf_segment *segment) {
 static wf_status keep_text(buffer *all, const char *text) {
   if (!all->file) all->file = open_memstream(&all->bytes, &all->length);
   if (all->file && fputs(text, all->file) >= 0 && fflush(all->file) == 0) return WF_OK;
-  return wf_fail(WF_MEMORY_ERROR, "out of memory");
+  return fail_for_memory();
 }
 
 wf_status print_segment(transcript *t, const wf_segment *segment) {

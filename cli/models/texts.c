@@ -121,7 +121,7 @@ bool show_texts(int64_t done, int64_t total, void *all) {
 
 wf_status note_cuts(texts *all) {
   int64_t *larger = realloc(all->cut, (all->cut_count + WINDOW_TEXTS) * sizeof *larger);
-  if (!larger) return wf_fail(WF_MEMORY_ERROR, "out of memory");
+  if (!larger) return fail_for_memory();
   all->cut = larger;
   for (size_t i = 0; i < all->count; i++) {
     if (all->lost_tokens[i]) all->cut[all->cut_count++] = all->first + (int64_t)i;

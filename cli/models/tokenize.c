@@ -12,7 +12,7 @@ static void print_table(const wf_tokenizer *tokenizer, const wf_tokens *tokens) 
   for (size_t i = 0; i < tokens->count; i++) {
     const char *spelling = wf_tokenizer_spell(tokenizer, tokens->ids[i]) ?: "";
     printf("%" PRId32 "\t", tokens->ids[i]);
-    print_escaped(stdout, spelling, strlen(spelling));
+    print_escaped(stdout, spelling);
     putchar('\n');
   }
 }

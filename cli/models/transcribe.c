@@ -13,14 +13,8 @@
 enum { MOST_TEMPERATURES = 32 };
 
 static const flag model_flags[] = {
-    {"model", "MODEL", "a folder, or a name on the Hugging Face hub", .kind = PATH_NAME,
-     .is_required = true},
-    REVISION_FLAG,
-    REFRESH_FLAG,
-    {"dtype", "DTYPE", "of the activations; default: the model's own", DTYPES},
-    DEVICE_FLAG,
-    VERBOSE_FLAG,
-    {0}};
+    FOLDER_MODEL_FLAG, REVISION_FLAG, REFRESH_FLAG, ACTIVATION_DTYPE_FLAG,
+    DEVICE_FLAG,       VERBOSE_FLAG,  {0}};
 
 static const flag file_flags[] = {
     {"format", "FORMAT", "of the output; default: text", ONE_OF("text srt vtt json"), .letter = 'f',
@@ -55,10 +49,6 @@ static bool show_seconds(double done, double total, void *unused) {
   return show_count("transcribing", llround(done), llround(total), "seconds");
 }
 
-static wf_optional_float optional_real(const invocation *call, const char *name) {
-  return (wf_optional_float){flag_real(call, name, 0), flag_value(call, name)};
-}
-
 static wf_transcription *start(const invocation *call, const wf_speech *speech, const char *path,
                                bool wants_times) {
   double temperatures[MOST_TEMPERATURES + 1];
@@ -67,18 +57,17 @@ static wf_transcription *start(const invocation *call, const wf_speech *speech, 
        count <= MOST_TEMPERATURES && (word = flag_value_at(call, "temp", count));) {
     temperatures[count++] = strtod(word, NULL);
   }
-  const char *timestamps = flag_value(call, "timestamps");
+  if (flag_value(call, "timestamps")) wants_times = flag_is(call, "timestamps", "true");
   return wf_transcribe(
       speech, path, .progress = show_seconds, .allow_cut = flag_value(call, "allow-cut"),
       .chunk_seconds = flag_real(call, "chunk-seconds", 0),
       .language = flag_value(call, "language"), .translate = flag_value(call, "translate"),
-      .prompt = flag_value(call, "prompt"),
-      .timestamps = timestamps ? strcasecmp(timestamps, "true") == 0 : wants_times,
+      .prompt = flag_value(call, "prompt"), .timestamps = wants_times,
       .condition_on_previous = flag_value(call, "condition-on-previous-text"),
       .temperatures = temperatures, .temperature_count = count,
-      .compression_threshold = optional_real(call, "compression-ratio-threshold"),
-      .logprob_threshold = optional_real(call, "logprob-threshold"),
-      .no_speech_threshold = optional_real(call, "no-speech-threshold"),
+      .compression_threshold = flag_optional_real(call, "compression-ratio-threshold"),
+      .logprob_threshold = flag_optional_real(call, "logprob-threshold"),
+      .no_speech_threshold = flag_optional_real(call, "no-speech-threshold"),
       .seed = (uint64_t)flag_integer(call, "seed", 0));
 }
 
@@ -119,7 +108,7 @@ static wf_status check_file(const invocation *call, const char *path) {
 
 static int run_transcribe(const invocation *call) {
   const char *format = flag_value(call, "format");
-  if (flag_value(call, "json") && format && strcasecmp(format, "json") != 0) {
+  if (flag_value(call, "json") && format && !flag_is(call, "format", "json")) {
     return misuse(call->command, "--json does not go with the format", format);
   }
   transcript out = {.format = format_named(flag_value(call, "json") ? "json" : format ?: "text")};

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "../output.h"
+
 // The parts of libyaml-0.so.2's interface that are used. Its structs are given room to spare.
 enum { STREAM_END = 2, ALIAS = 5, SCALAR, LIST_START, LIST_END, MAPPING_START, MAPPING_END };
 enum { PLAIN_STYLE = 1 };
@@ -88,8 +90,7 @@ static wf_status end_list(walk *w) {
   bool is_whole = fclose(w->list) == 0;
   w->list = NULL;
   w->has_key = false;
-  wf_status status =
-      is_whole ? w->hear(w->path, w->items, w->context) : wf_fail(WF_MEMORY_ERROR, "out of memory");
+  wf_status status = is_whole ? w->hear(w->path, w->items, w->context) : fail_for_memory();
   free(w->items);
   w->items = NULL;
   return status;
@@ -102,7 +103,7 @@ static wf_status take_event(walk *w, const event *e) {
   case LIST_START:
     if (!w->has_key || w->list) return refuse("did not expect a list");
     w->list = open_memstream(&w->items, &w->items_length);
-    return w->list ? WF_OK : wf_fail(WF_MEMORY_ERROR, "out of memory");
+    return w->list ? WF_OK : fail_for_memory();
   case LIST_END: return end_list(w);
   case MAPPING_START:
     if (w->list || w->depth == MAX_DEPTH || (w->depth && !w->has_key))
@@ -138,7 +139,7 @@ wf_status read_yaml(const char *text, yaml_listener hear, void *context) {
                    "reading it needs libyaml: install libyaml-0-2, or give flags");
   }
   parser p;
-  if (!yaml.initialize(&p)) return wf_fail(WF_MEMORY_ERROR, "out of memory");
+  if (!yaml.initialize(&p)) return fail_for_memory();
   yaml.set_input_string(&p, text, strlen(text));
   walk w = {.hear = hear, .context = context};
   wf_status status = take_events(&p, &w);
