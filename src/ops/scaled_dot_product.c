@@ -97,7 +97,7 @@ static wf_array drain(wf_array result, wf_array totals, wf_array sinks) {
 // Decoding attends to a slice of a cache that is longer at each step. Given the whole cache and the
 // length as a value, all those steps have one plan.
 static void see_whole_cache(wf_array *keys, wf_array *values, wf_attention_options *given) {
-  if (given->mask || given->key_lengths) return;
+  if (given->mask || given->key_lengths || wf_failed(*keys) || wf_failed(*values)) return;
   int axis = (*keys)->ndim - 2;
   wf_array all_keys = wf_prefix_source(*keys, axis), all_values = wf_prefix_source(*values, axis);
   if (!all_keys || !all_values || all_keys->shape[axis] != all_values->shape[axis]) return;
@@ -124,7 +124,6 @@ wf_array(wf_scaled_dot_product_attention)(wf_array queries, wf_array keys, wf_ar
   WF_SCOPE;
   wf_array inputs[5] = {wf_astype(queries, dtype), wf_astype(keys, dtype),
                         wf_astype(values, dtype)};
-  WF_PROPAGATE(inputs[1], inputs[2]);
   if (wf_dim(queries, -2) <= MAX_DECODING_QUERIES) see_whole_cache(&inputs[1], &inputs[2], &given);
   wf_attention_attributes how = attributes_of(&given, wf_dim(keys, -1));
   wf_call call = {&how, inputs, 3, 2, sizeof how};

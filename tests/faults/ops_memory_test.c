@@ -104,12 +104,28 @@ TEST(quantized_ops_survive_each_failed_allocation) { fail_each_allocation(quanti
 TEST(composite_ops_survive_each_failed_allocation) { fail_each_allocation(composite_ops); }
 TEST(linalg_ops_survive_each_failed_allocation) { fail_each_allocation(linalg_ops); }
 
+// An error array that had been freed would give its memory to the next one.
+TEST(an_error_from_converting_the_keys_of_attention_outlives_the_call) {
+  wf_array queries = wf_ones(WF_SHAPE(1, 2, 3), WF_FLOAT32);
+  wf_array keys = wf_ones(WF_SHAPE(1, 2, 3), WF_FLOAT16);
+  for (int64_t allocation = 0;; allocation++) {
+    WF_SCOPE;
+    wf_clear_caches();
+    fail_allocation(allocation, false);
+    wf_array result = wf_scaled_dot_product_attention(queries, keys, keys);
+    if (!stop_failing()) break;
+    wf_error_array(WF_TYPE_ERROR, "%s", wf_last_error());
+    if (wf_failed(result)) assert_int_equal(wf_error_kind(result), WF_MEMORY_ERROR);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(each_failed_allocation_is_a_memory_error_and_leaks_nothing),
       cmocka_unit_test(quantized_ops_survive_each_failed_allocation),
       cmocka_unit_test(composite_ops_survive_each_failed_allocation),
       cmocka_unit_test(linalg_ops_survive_each_failed_allocation),
+      cmocka_unit_test(an_error_from_converting_the_keys_of_attention_outlives_the_call),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
