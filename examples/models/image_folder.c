@@ -20,14 +20,8 @@ static void check(bool failed) {
 // The features (1, width) of an image file, evaluated; or an error array.
 static wf_array features_of(const wf_image_model *model, const char *path) {
   WF_SCOPE;
-  wf_image_model_info info = {.size = sizeof info};
-  wf_pixels pixels = {.size = sizeof pixels};
-  if (wf_image_model_get_info(model, &info) ||
-      wf_image_process(info.processor, wf_image_load(path), &pixels)) {
-    return wf_escape(wf_last_error_array());
-  }
-  wf_array features = wf_image_model_features(model, wf_expand_dims(pixels.whole, WF_AXES(0)));
-  features = wf_astype(features, WF_FLOAT32);
+  wf_array pixels = wf_image_model_pixels(model, wf_image_load(path));
+  wf_array features = wf_astype(wf_image_model_features(model, pixels), WF_FLOAT32);
   return wf_escape(WF_EVAL(features) ? wf_last_error_array() : features);
 }
 

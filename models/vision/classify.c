@@ -186,31 +186,31 @@ wf_array wf_image_model_logits(const wf_image_model *model, wf_array pixels) {
   return wf_escape(wf_linear_apply(&model->classifier, features));
 }
 
-static wf_array logits_of(const wf_image_model *model, wf_array image) {
+wf_array wf_image_model_pixels(const wf_image_model *model, wf_array image) {
+  if (!model) return wf_missing("image_model_pixels", "model"), wf_last_error_array();
   WF_SCOPE;
   wf_pixels pixels = {.size = sizeof pixels};
   if (wf_image_process(model->info.processor, image, &pixels)) {
     return wf_escape(wf_last_error_array());
   }
-  wf_array logits = wf_image_model_logits(model, wf_expand_dims(pixels.whole, WF_AXES(0)));
-  return wf_escape(wf_astype(wf_flatten(logits), WF_FLOAT32));
+  return wf_escape(wf_expand_dims(pixels.whole, WF_AXES(0)));
 }
 
 wf_status wf_classify(const wf_image_model *model, wf_array image, wf_class *best, size_t count) {
   if (check_classifier(model, "classify")) return wf_last_status();
-  if (!best || count < 1 || count > (size_t)model->info.class_count) {
-    return wf_fail(WF_VALUE_ERROR, "[classify] there must be room for 1 to %" PRId64 " classes",
-                   model->info.class_count);
-  }
+  if (!best || !count) return wf_fail(WF_VALUE_ERROR, "[classify] there must be room for a class");
   WF_SCOPE;
-  wf_array logits = logits_of(model, image);
+  wf_array logits = wf_image_model_logits(model, wf_image_model_pixels(model, image));
+  logits = wf_astype(wf_flatten(logits), WF_FLOAT32);
   wf_array order = wf_astype(wf_argsort(wf_neg(logits)), WF_INT32);
   wf_array shares = model->is_multilabel ? wf_sigmoid(logits) : wf_softmax(logits);
   const int32_t *ids = WF_EVAL(order, shares) ? NULL : wf_data(order, WF_INT32);
   const float *probabilities = ids ? wf_data(shares, WF_FLOAT32) : NULL;
   if (!probabilities) return wf_last_status();
   for (size_t i = 0; i < count; i++) {
-    best[i] = (wf_class){ids[i], model->info.labels[ids[i]], probabilities[ids[i]]};
+    best[i] = (int64_t)i < model->info.class_count
+                  ? (wf_class){ids[i], model->info.labels[ids[i]], probabilities[ids[i]]}
+                  : (wf_class){.id = -1};
   }
   return WF_OK;
 }

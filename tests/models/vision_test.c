@@ -7,13 +7,14 @@ TEST(classes_come_in_order_with_their_labels) {
   for (size_t i = 0; i < 3; i++) {
     wf_image_model *model = tiny_image_model(settings[i]);
     wf_class best[4];
-    assert_ok(wf_classify(model, tiny_image(20, 30, 1), best, 3));
+    assert_ok(wf_classify(model, tiny_image(20, 30, 1), best, 4));
+    assert_true(best[3].id == -1 && !best[3].label);
     assert_true(best[0].probability > best[1].probability);
     assert_true(best[1].probability > best[2].probability);
     assert_float_equal(best[0].probability + best[1].probability + best[2].probability, 1, 1e-6);
     for (int j = 0; j < 3; j++) assert_string_equal(best[j].label, labels[best[j].id]);
-    assert_fails(wf_classify(model, tiny_image(2, 2, 1), best, 4), WF_VALUE_ERROR,
-                 "1 to 3 classes");
+    assert_fails(wf_classify(model, tiny_image(2, 2, 1), best, 0), WF_VALUE_ERROR, "room");
+    expect_type(wf_image_model_pixels(model, tiny_image(20, 30, 1)), WF_FLOAT32, "(1,16,16,3)");
     assert_fails(wf_classify(model, wf_image_load("absent"), best, 1), WF_IO_ERROR, "absent");
     wf_image_model_free(model);
   }

@@ -34,8 +34,12 @@ typedef struct wf_image_model_info {
 // Fills `info`, whose `size` the caller has set.
 WF_API wf_status wf_image_model_get_info(const wf_image_model *model, wf_image_model_info *info);
 
-// The lazy features (batch, width) of float `pixels` (batch, height, width, 3), as wf_image_process
-// makes them: ViT's class token, ResNet's mean over the image, or what SigLIP's head pools.
+// The pixels (1, height, width, 3) that the model's own processor makes of an image
+// (models/image.h).
+WF_API wf_array wf_image_model_pixels(const wf_image_model *model, wf_array image);
+
+// The lazy features (batch, width) of such float `pixels` (batch, height, width, 3): ViT's class
+// token, ResNet's mean over the image, or what SigLIP's head pools.
 WF_API wf_array wf_image_model_features(const wf_image_model *model, wf_array pixels);
 
 // Their lazy logits (batch, classes).
@@ -47,7 +51,8 @@ typedef struct wf_class {
   double probability;  // by a softmax, or a sigmoid if several classes may hold at once
 } wf_class;
 
-// Fills `best` with the `count` likeliest classes of an image (models/image.h), in that order.
+// Fills `best` with the `count` likeliest classes of an image, in that order. If the model has
+// fewer, the rest get an id of -1 and no label.
 WF_API wf_status wf_classify(const wf_image_model *model, wf_array image, wf_class *best,
                              size_t count);
 

@@ -23,9 +23,10 @@ typedef struct wf_lm_convert_options {
   const char *adapter_path;
 } wf_lm_convert_options;
 
-// Writes the text model in a Hugging Face or MLX folder to `folder`, with its configuration and
-// tokenizer, in a form that Weft and mlx-lm both load. `folder` must be new or empty, and appears
-// only once it is whole. Weights are converted a few at a time, so memory stays bounded.
+// Writes the model in a Hugging Face or MLX folder to `folder`, with its configuration, its
+// tokenizer and any vision tower that Weft runs, in a form that Weft and mlx-lm both load. `folder`
+// must be new or empty, and appears only once it is whole. Weights are converted a few at a time,
+// so memory stays bounded.
 WF_API wf_status wf_lm_convert(const char *model, const char *folder,
                                const wf_lm_convert_options *options);
 
