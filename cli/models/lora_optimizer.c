@@ -1,7 +1,6 @@
 // From the flags of `weft lora` to an optimizer and its schedule.
 #include <math.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #include "lora.h"
 

@@ -2,7 +2,6 @@
 #include "model.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "progress.h"
 

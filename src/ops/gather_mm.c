@@ -2,10 +2,6 @@
 #include "ops/index.h"
 #include "ops/indexed_matmul.h"
 
-static wf_ints batch_shape(wf_array a) {
-  return (wf_ints){a->shape, a->ndim > 2 ? (size_t)a->ndim - 2 : 0};
-}
-
 static int64_t matrix_count(wf_array a) {
   int64_t count = 1;
   for (int axis = 0; axis < a->ndim - 2; axis++) count *= a->shape[axis];
@@ -28,7 +24,7 @@ wf_status wf_append_axis(const char *op, wf_type *type, int64_t length) {
 
 static wf_array pick(const char *op, wf_array a, wf_array indices) {
   if (indices) return wf_checked_indices(op, indices, matrix_count(a));
-  return wf_reshape(wf_iota(matrix_count(a), WF_INT64), batch_shape(a));
+  return wf_reshape(wf_iota(matrix_count(a), WF_INT64), wf_leading_axes(a));
 }
 
 wf_status wf_pick_matrices(const char *op, wf_array a, wf_array b, wf_array lhs, wf_array rhs,

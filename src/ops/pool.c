@@ -80,11 +80,6 @@ const wf_primitive wf_max_pool_primitive = {.name = "max_pool",
                                             .dense = true,
                                             .vmap = vmap};
 
-static wf_status infer_unpool(const wf_call *call, wf_type *result) {
-  *result = wf_type_of(call->inputs[0]);
-  return WF_OK;
-}
-
 static wf_array unpool_vjp(wf_array node, wf_array cotangent, int input) {
   return input == 1 ? apply(&wf_max_pool_primitive, node->attributes, node->inputs[0], cotangent)
                     : NULL;
@@ -99,7 +94,7 @@ const wf_primitive wf_max_unpool_primitive = {.name = "max_unpool",
                                               .role = WF_ROLE_KERNEL,
                                               .kernel = WF_KERNEL_MAX_UNPOOL,
                                               .check = check_unpool,
-                                              .infer = infer_unpool,
+                                              .infer = wf_infer_first_type,
                                               .vjp = unpool_vjp,
                                               .dense = true,
                                               .vmap = vmap};

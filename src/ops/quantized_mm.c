@@ -127,19 +127,15 @@ static wf_status check_factors(const char *op, wf_array x, const wf_type *w, boo
                  WF_INTS_TEXT(wf_type_shape(w)));
 }
 
-static wf_ints leading_axes(wf_array a) {
-  return (wf_ints){a->shape, a->ndim > 2 ? (size_t)a->ndim - 2 : 0};
-}
-
 // Leaves the indices NULL if the products need none.
 static wf_status pick(const char *op, wf_array x, wf_array data, const wf_gather_qmm_options *given,
                       wf_picks *picks) {
   if (given->lhs_indices || given->rhs_indices ||
-      (data->ndim > 2 && !wf_ints_equal(leading_axes(x), leading_axes(data)))) {
+      (data->ndim > 2 && !wf_ints_equal(wf_leading_axes(x), wf_leading_axes(data)))) {
     return wf_pick_matrices(op, x, data, given->lhs_indices, given->rhs_indices, picks);
   }
   *picks = (wf_picks){.batch = wf_type_of(x)};
-  picks->batch.ndim = (int)leading_axes(x).count;
+  picks->batch.ndim = (int)wf_leading_axes(x).count;
   return WF_OK;
 }
 
