@@ -2,17 +2,16 @@
 #include "distributed/mpi.h"
 
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
 #include "base/library.h"
 #include "base/util.h"
+#include "core/once.h"
 
 wf_mpi_api wf_mpi;
-static char load_failure[768];
 
-static void load(void) {
+static wf_status load(void) {
 #define SYMBOL(member, symbol, ...) {#symbol, offsetof(wf_mpi_api, member)},
   static const wf_symbol symbols[] = {WF_MPI_FUNCTIONS(SYMBOL) WF_MPI_HANDLES(SYMBOL)};
   const wf_library library = {
@@ -22,14 +21,12 @@ static void load(void) {
       .symbols = symbols,
       .symbol_count = WF_COUNT_OF(symbols),
       .has_plugins = true};
-  if (wf_library_load(&library, &wf_mpi) == WF_OK) return;
-  snprintf(load_failure, sizeof load_failure, "%s", wf_last_error());
+  return wf_library_load(&library, &wf_mpi);
 }
 
 wf_status wf_mpi_load(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, load);
-  return *load_failure ? wf_fail(WF_DEVICE_ERROR, "%s", load_failure) : WF_OK;
+  static wf_once once = WF_ONCE_INIT;
+  return wf_run_once(&once, load);
 }
 
 // Starting waits for all the processes, and Open MPI misses one that has already exited with 0. So

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/library.h"
+#include "core/once.h"
 
 typedef struct functions {
   double (*root)(double);
@@ -50,11 +51,41 @@ static void a_missing_symbol_is_named(void **state) {
   assert_non_null(strstr(wf_last_error(), "libm.so.6 has no square_root"));
 }
 
+static int tries;
+
+static wf_status load_absent(void) {
+  tries++;
+  return load((const char *const[]){"libweft-absent.so.1", NULL}, NULL, "sqrt", &(functions){0});
+}
+
+static wf_once absent = WF_ONCE_INIT;
+
+static wf_status do_without(void) {
+  tries++;
+  wf_run_once(&absent, load_absent);
+  return WF_OK;
+}
+
+static void a_load_is_tried_once_and_its_failure_kept(void **state) {
+  (void)state;
+  wf_once outer = WF_ONCE_INIT;
+  for (int round = 0; round < 2; round++) {
+    wf_fail(WF_VALUE_ERROR, "earlier");
+    assert_int_equal(wf_run_once(&outer, do_without), WF_OK);
+    assert_false(wf_try_once(&absent, load_absent));
+    assert_string_equal(wf_last_error(), "earlier");
+    assert_int_equal(wf_run_once(&absent, load_absent), WF_DEVICE_ERROR);
+    assert_non_null(strstr(wf_last_error(), "install 100%s of it"));
+  }
+  assert_int_equal(tries, 2);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_first_file_that_exists_fills_the_table),
       cmocka_unit_test(an_absent_library_is_named_with_its_remedy),
       cmocka_unit_test(a_missing_symbol_is_named),
+      cmocka_unit_test(a_load_is_tried_once_and_its_failure_kept),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -11,18 +11,19 @@
 #include "backend/gpu/space.h"
 #include "base/util.h"
 #include "core/kernels/quantized.h"
+#include "core/once.h"
 
 typedef struct lt_functions {
   WF_LT_FUNCTIONS(WF_FUNCTION_MEMBER)
 } lt_functions;
 
 static lt_functions lt;
-static bool lt_is_loaded;
+static wf_once loading = WF_ONCE_INIT;
 
 // NVIDIA recommends this much for Hopper, and less for earlier GPUs.
 enum { MAX_SCRATCH_BYTES = 32 << 20 };
 
-static wf_status find_lt(lt_functions *functions) {
+static wf_status load_lt(void) {
 #define SYMBOL(member, symbol, parameters) {#symbol, offsetof(lt_functions, member)},
   static const wf_symbol symbols[] = {WF_LT_FUNCTIONS(SYMBOL)};
 #undef SYMBOL
@@ -30,12 +31,10 @@ static wf_status find_lt(lt_functions *functions) {
                               .remedy = "install the CUDA toolkit or its libcublas package",
                               .symbols = symbols,
                               .symbol_count = WF_COUNT_OF(symbols)};
-  return wf_cuda_load_toolkit(library, "cublasLt", functions);
+  return wf_cuda_load_toolkit(library, "cublasLt", &lt);
 }
 
-static void load_lt(void) { lt_is_loaded = find_lt(&lt) == WF_OK; }
-
-wf_status wf_blas_find_library(void) { return find_lt(&(lt_functions){0}); }
+wf_status wf_blas_find_library(void) { return wf_run_once(&loading, load_lt); }
 
 // Below this, the portable kernel takes a few microseconds, fuses its epilogue and joins a graph.
 // A thin matrix costs as much as a whole tile, since reading the other one is what takes the time.
@@ -237,11 +236,8 @@ static bool is_for_blas(wf_blas_matmul *matmul) {
 }
 
 wf_status wf_blas_prepare(wf_cuda_device *device, const wf_step *step, wf_blas_matmul **matmul) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
   *matmul = NULL;
-  if (!is_for_blas(&(wf_blas_matmul){.step = step})) return WF_OK;
-  pthread_once(&once, load_lt);
-  if (!lt_is_loaded) return WF_OK;
+  if (!is_for_blas(&(wf_blas_matmul){.step = step}) || !wf_try_once(&loading, load_lt)) return WF_OK;
 
   wf_blas_matmul *made = calloc(1, sizeof *made);
   unsigned result = WF_CUBLAS_STATUS_ALLOC_FAILED;

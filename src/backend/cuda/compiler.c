@@ -1,7 +1,6 @@
 // The CUDA side of the kernel cache: NVRTC makes the binaries and the driver loads them.
 #include "backend/cuda/compiler.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +8,7 @@
 #include "backend/cuda/driver.h"
 #include "base/util.h"
 #include "core/kernels/custom.h"
+#include "core/once.h"
 
 typedef struct nvrtc_functions {
   WF_NVRTC_FUNCTIONS(WF_FUNCTION_MEMBER)
@@ -16,7 +16,6 @@ typedef struct nvrtc_functions {
 
 static nvrtc_functions nvrtc;
 static int nvrtc_major, nvrtc_minor;
-static char nvrtc_failure[768];
 
 // Fusing must change no bit, so no multiply and add are contracted. NVRTC's defaults keep
 // subnormals, and divide and take roots exactly.
@@ -26,7 +25,7 @@ static char nvrtc_failure[768];
 #define RENAME "#define " WF_GPU_ENTRY " "
 enum { MAX_NAME = 64 };
 
-static void load_nvrtc(void) {
+static wf_status load_nvrtc(void) {
 #define SYMBOL(member, symbol, parameters) {#symbol, offsetof(nvrtc_functions, member)},
   static const wf_symbol symbols[] = {WF_NVRTC_FUNCTIONS(SYMBOL)};
 #undef SYMBOL
@@ -36,8 +35,7 @@ static void load_nvrtc(void) {
       .symbols = symbols,
       .symbol_count = WF_COUNT_OF(symbols)};
   if (wf_cuda_load_toolkit(library, "nvrtc", &nvrtc) != WF_OK) {
-    snprintf(nvrtc_failure, sizeof nvrtc_failure, "%s", wf_last_error());
-    return;
+    return wf_fail(WF_DEVICE_ERROR, "[cuda] %s", wf_last_error());
   }
   nvrtc.version(&nvrtc_major, &nvrtc_minor);
   // NVRTC opens this by name, which outside the loader's path works only if it is already loaded.
@@ -45,12 +43,12 @@ static void load_nvrtc(void) {
   char builtins[64];
   snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", nvrtc_major, nvrtc_minor);
   wf_cuda_load_toolkit_file(builtins);
+  return WF_OK;
 }
 
 wf_status wf_cuda_find_compiler(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, load_nvrtc);
-  return nvrtc_failure[0] ? wf_fail(WF_DEVICE_ERROR, "[cuda] %s", nvrtc_failure) : WF_OK;
+  static wf_once once = WF_ONCE_INIT;
+  return wf_run_once(&once, load_nvrtc);
 }
 
 static wf_status out_of_memory(void) {

@@ -1,18 +1,17 @@
 // Finds cuDNN once, and wraps the calls that make and read its descriptors.
 #include "backend/cuda/dnn_library.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "backend/cuda/blas.h"
 #include "backend/cuda/driver.h"
+#include "core/once.h"
 
 // Earlier versions of cuDNN 9 want other graphs for attention.
 enum { MINOR_VERSION = 1, OLDEST_MINOR = 11 };
 
 wf_dnn_functions wf_cudnn;
-static char load_failure[768];
 
 static wf_status load(void) {
 #define SYMBOL(member, symbol, parameters) {#symbol, offsetof(wf_dnn_functions, member)},
@@ -34,14 +33,9 @@ static wf_status load(void) {
                  OLDEST_MINOR);
 }
 
-static void load_once(void) {
-  if (load() != WF_OK) snprintf(load_failure, sizeof load_failure, "%s", wf_last_error());
-}
-
 wf_status wf_dnn_find_library(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, load_once);
-  return load_failure[0] ? wf_fail(WF_DEVICE_ERROR, "%s", load_failure) : WF_OK;
+  static wf_once once = WF_ONCE_INIT;
+  return wf_run_once(&once, load);
 }
 
 bool wf_dnn_check(wf_dnn_pool *pool, unsigned result, const char *action) {

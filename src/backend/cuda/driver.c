@@ -7,18 +7,17 @@
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "core/once.h"
 
 enum { OLDEST_MAJOR = 12, NEWEST_MAJOR = 13 };
 
 wf_cuda_driver wf_cu;
 
 static struct {
-  pthread_once_t once;
   int device_count;
-  int major;          // the newest CUDA that the driver runs
-  char failure[768];  // why there is no device
+  int major;  // the newest CUDA that the driver runs
   bool forked;
-} driver = {.once = PTHREAD_ONCE_INIT, .major = NEWEST_MAJOR};
+} driver = {.major = NEWEST_MAJOR};
 
 wf_status wf_cuda_check(unsigned result, const char *action) {
   if (result == 0) return WF_OK;
@@ -71,17 +70,12 @@ static wf_status find_devices(void) {
   return WF_OK;
 }
 
-static void start(void) {
-  if (find_devices() == WF_OK) return;
-  snprintf(driver.failure, sizeof driver.failure, "%s", wf_last_error());
-}
-
 wf_status wf_cuda_start(int *device_count) {
+  static wf_once once = WF_ONCE_INIT;
   *device_count = 0;
-  if (wf_cuda_check_process() != WF_OK) return WF_DEVICE_ERROR;
-  pthread_once(&driver.once, start);
+  if (wf_cuda_check_process() || wf_run_once(&once, find_devices)) return wf_last_status();
   *device_count = driver.device_count;
-  return driver.device_count ? WF_OK : wf_fail(WF_DEVICE_ERROR, "%s", driver.failure);
+  return WF_OK;
 }
 
 wf_status wf_cuda_search_toolkit(wf_library library, void *functions) {

@@ -2,10 +2,8 @@
 // step that one of them has spoiled is committed by none.
 #include "backend/cuda/nccl.h"
 
-#include <pthread.h>
-#include <stdio.h>
-
 #include "base/util.h"
+#include "core/once.h"
 
 // The parts of nccl.h that are used, as they have been since version 2.10.
 #define NCCL_FUNCTIONS(X)                                                                       \
@@ -32,9 +30,8 @@ typedef struct functions {
 } functions;
 
 static functions nccl;
-static char load_failure[768];
 
-static void load(void) {
+static wf_status load(void) {
 #define SYMBOL(member, symbol, parameters) {#symbol, offsetof(functions, member)},
   static const wf_symbol symbols[] = {{"ncclGetErrorString", offsetof(functions, describe)},
                                       NCCL_FUNCTIONS(SYMBOL)};
@@ -43,14 +40,12 @@ static void load(void) {
                         .files = (const char *const[]){"libnccl.so.2", NULL},
                         .symbols = symbols,
                         .symbol_count = WF_COUNT_OF(symbols)};
-  if (wf_cuda_search_toolkit(library, &nccl) == WF_OK) return;
-  snprintf(load_failure, sizeof load_failure, "%s", wf_last_error());
+  return wf_cuda_search_toolkit(library, &nccl);
 }
 
 wf_status wf_nccl_load(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, load);
-  return *load_failure ? wf_fail(WF_DEVICE_ERROR, "%s", load_failure) : WF_OK;
+  static wf_once once = WF_ONCE_INIT;
+  return wf_run_once(&once, load);
 }
 
 static wf_status check(unsigned result, const char *action) {

@@ -1,12 +1,12 @@
 // Lays out the workspace of a factorisation or a triangular solve, and makes the libraries' calls.
 #include "backend/cuda/solver.h"
 
-#include <pthread.h>
 #include <string.h>
 
 #include "base/util.h"
 #include "core/error.h"
 #include "core/node.h"
+#include "core/once.h"
 
 typedef struct routines {
   WF_SOLVER_ROUTINES(WF_FUNCTION_MEMBER, S, void, void, or, sy)
@@ -18,7 +18,6 @@ typedef struct solver_functions {
 } solver_functions;
 
 static solver_functions api;
-static bool is_loaded;
 
 // The batched routines are the faster up to about this side. A longer batch goes in pieces, which
 // keeps their grids within bounds.
@@ -51,7 +50,7 @@ const char wf_solver_end_source[] = {
     0};
 
 // cuBLAS is found through cuSOLVER, which is linked to it.
-static void load(void) {
+static wf_status load(void) {
 #define SYMBOL(member, symbol, parameters) {#symbol, offsetof(solver_functions, member)},
 #define FLOAT32(member, symbol, parameters) SYMBOL(float32.member, symbol, )
 #define FLOAT64(member, symbol, parameters) SYMBOL(float64.member, symbol, )
@@ -67,14 +66,11 @@ static void load(void) {
                               .remedy = "install the CUDA toolkit or its libcusolver package",
                               .symbols = symbols,
                               .symbol_count = WF_COUNT_OF(symbols)};
-  wf_saved_failure earlier;
-  wf_save_failure(&earlier);
-  is_loaded = wf_cuda_load_lagging(library, "cusolver", &api) == WF_OK;
-  wf_restore_failure(&earlier);
+  return wf_cuda_load_lagging(library, "cusolver", &api);
 }
 
 bool wf_solver_has_kernel(const wf_request *request) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  static wf_once once = WF_ONCE_INIT;
   wf_kernel_id kernel = request->kernel;
   wf_array a = request->inputs[request->input_count - 1];
   int64_t rows = wf_dim(a, -1), columns = wf_dim(a, -2), elements = rows * columns;
@@ -93,8 +89,7 @@ bool wf_solver_has_kernel(const wf_request *request) {
   if (widest > INT32_MAX / (iterates ? 8 : 1)) return false;
   // gesvd sizes its scratch for the whole of U, even if less is asked for.
   if (kernel == WF_KERNEL_SVD && rows * rows > INT32_MAX) return false;
-  pthread_once(&once, load);
-  return is_loaded;
+  return wf_try_once(&once, load);
 }
 
 // A code from cuSOLVER, or with this bit from cuBLAS.

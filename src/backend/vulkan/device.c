@@ -11,15 +11,13 @@
 #include "backend/vulkan/compiler.h"
 #include "backend/vulkan/mask.h"
 #include "base/util.h"
-#include "core/error.h"
+#include "core/once.h"
 
 static struct {
-  pthread_once_t once;
-  wf_saved_failure failure;  // why there is no device
   int count;
   wf_vulkan_adapter adapters[WF_VULKAN_MAX_ADAPTERS];
   _Atomic(wf_vulkan_device *) opened[WF_VULKAN_MAX_ADAPTERS];
-} found = {.once = PTHREAD_ONCE_INIT};
+} found;
 
 // Exit runs the destructors of drivers and layers, whose threads must be idle by then.
 static void wait_for_devices(void) {
@@ -30,7 +28,7 @@ static void wait_for_devices(void) {
   }
 }
 
-static void find_devices(void) {
+static wf_status find_devices(void) {
   int count = 0;
   wf_status status = wf_vulkan_start();
   if (status == WF_OK) status = wf_vulkan_list_adapters(found.adapters, &count);
@@ -40,19 +38,16 @@ static void find_devices(void) {
     if (status == WF_OK)
       status = wf_vulkan_apply_mask(&found.adapters[i], getenv("WEFT_VULKAN_MASK"));
   }
-  if (status == WF_OK) {
-    found.count = count;
-  } else {
-    wf_save_failure(&found.failure);
-  }
+  if (status == WF_OK) found.count = count;
+  return status;
 }
 
 wf_status wf_vulkan_count_devices(int *count) {
+  static wf_once once = WF_ONCE_INIT;
   *count = 0;
-  if (wf_vulkan_check_process() != WF_OK) return WF_DEVICE_ERROR;
-  pthread_once(&found.once, find_devices);
+  if (wf_vulkan_check_process() || wf_run_once(&once, find_devices)) return wf_last_status();
   *count = found.count;
-  return found.count ? WF_OK : wf_fail(found.failure.kind, "%s", found.failure.message);
+  return WF_OK;
 }
 
 // Loading the drivers takes tens of milliseconds, and lavapipe brings all of LLVM. On Linux, a
