@@ -76,6 +76,16 @@ static wf_status start_within(long seconds) {
                  seconds);
 }
 
+// MPI may give less than it is asked for, and plain MPI_Init asks for a single thread.
+static wf_status check_thread_level(void) {
+  int level = 0;
+  if (wf_mpi_check(wf_mpi.thread_level(&level), "ask MPI about threads")) return wf_last_status();
+  if (level >= WF_MPI_THREAD_SERIALIZED) return WF_OK;
+  return wf_fail(WF_DEVICE_ERROR,
+                 "MPI was started for one thread, and Weft calls it from several: start it with "
+                 "MPI_Init_thread and MPI_THREAD_SERIALIZED, or leave that to Weft");
+}
+
 wf_status wf_mpi_start(void) {
   const char *text = getenv("WEFT_JOIN_SECONDS");
   char *rest = "";
@@ -88,7 +98,7 @@ wf_status wf_mpi_start(void) {
   pthread_mutex_lock(&keeper.mutex);
   wf_status status = start_within(seconds);
   pthread_mutex_unlock(&keeper.mutex);
-  return status;
+  return status ? status : check_thread_level();
 }
 
 void wf_mpi_finish(void) {

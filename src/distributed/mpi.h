@@ -10,6 +10,7 @@
   X(has_started, MPI_Initialized, (int *))                                                  \
   X(has_finished, MPI_Finalized, (int *))                                                   \
   X(start, MPI_Init_thread, (int *, char ***, int, int *))                                  \
+  X(thread_level, MPI_Query_thread, (int *)) \
   X(finish, MPI_Finalize, (void))                                                           \
   X(describe, MPI_Error_string, (int, char *, int *))                                       \
   X(rank, MPI_Comm_rank, (void *, int *))                                                   \
@@ -63,7 +64,8 @@ extern wf_mpi_api wf_mpi;
 
 wf_status wf_mpi_load(void);
 
-// Loads and starts MPI, unless the program has. Fails if the other processes take too long to come.
+// Loads and starts MPI, unless the program has. Fails if the other processes take too long to come,
+// or if only one thread may call MPI.
 wf_status wf_mpi_start(void);
 
 // Ends MPI, if it was started here.

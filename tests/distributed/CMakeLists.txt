@@ -25,6 +25,7 @@ add_executable(own_mpi_test own_mpi_test.c)
 target_include_directories(own_mpi_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(own_mpi_test PRIVATE weft ${CMOCKA_LIBRARIES} ${CMAKE_DL_LIBS} m)
 add_job(a_program_starts_and_ends_mpi_itself unit launch 2 $<TARGET_FILE:own_mpi_test>)
+add_job(mpi_for_one_thread_is_refused slow launch 2 $<TARGET_FILE:own_mpi_test> funneled)
 
 set(collectives $<TARGET_FILE:collectives_test>)
 set(training $<TARGET_FILE:parallel_training_test>)
