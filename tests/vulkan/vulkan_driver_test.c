@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
+#include "backend/vulkan/abilities.h"
 #include "backend/vulkan/mask.h"
 #include "backend/vulkan/pipeline.h"
 #include "open.h"
@@ -250,6 +251,20 @@ TEST(a_limit_is_named) {
   device->adapter = whole;
 }
 
+static void report_small_buffers(VkPhysicalDevice handle, VkPhysicalDeviceProperties2 *properties) {
+  real.GetPhysicalDeviceProperties2(handle, properties);
+  VkPhysicalDeviceMaintenance4PropertiesKHR *limits = properties->pNext;
+  if (limits->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES_KHR)
+    limits->maxBufferSize = 1 << 20;
+}
+
+TEST(an_allocation_is_no_larger_than_a_buffer_may_be) {
+  wf_vulkan_adapter adapter = *device->adapter;
+  wf_vk.GetPhysicalDeviceProperties2 = report_small_buffers;
+  assert_ok(wf_vulkan_study_abilities(&adapter));
+  assert_int_equal(adapter.max_allocation, 1 << 20);
+}
+
 static VkResult refuse_work(VkQueue queue, uint32_t count, const VkSubmitInfo *work,
                             VkFence fence) {
   (void)queue, (void)count, (void)work, (void)fence;
@@ -315,6 +330,7 @@ int main(void) {
       WITH_DRIVER(a_mask_only_takes_away_and_a_bad_one_is_refused),
       WITH_DRIVER(a_driver_gets_its_code_back_from_disk_and_may_refuse_it),
       WITH_DRIVER(a_limit_is_named),
+      WITH_DRIVER(an_allocation_is_no_larger_than_a_buffer_may_be),
       WITH_DRIVER(an_eval_that_ran_out_of_memory_can_be_tried_again),
       WITH_DRIVER(a_lost_device_fails_running_and_later_evals),
       WITH_DRIVER(a_missing_barrier_is_a_failure_under_validation),

@@ -192,6 +192,14 @@ static wf_gpu_matrices choose_matrices(const wf_vulkan_adapter *adapter,
   return WF_GPU_NO_MATRICES;
 }
 
+// Each allocation lies under one buffer, whose own limit may be the lower.
+static void limit_allocations(wf_vulkan_adapter *adapter) {
+  VkPhysicalDeviceMaintenance4PropertiesKHR limits = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES_KHR};
+  read_properties(adapter, &limits);
+  if (limits.maxBufferSize < adapter->max_allocation) adapter->max_allocation = limits.maxBufferSize;
+}
+
 static void study(wf_vulkan_adapter *adapter, const extension_list *extensions) {
   wf_gpu_target *target = &adapter->target;
   target->multiprocessor_count = count_multiprocessors(adapter, extensions);
@@ -202,6 +210,7 @@ static void study(wf_vulkan_adapter *adapter, const extension_list *extensions) 
       has_extension(extensions, VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME) &&
       has_byte_dots(adapter);
   choose_float_rules(adapter);
+  if (has_extension(extensions, VK_KHR_MAINTENANCE_4_EXTENSION_NAME)) limit_allocations(adapter);
 }
 
 wf_status wf_vulkan_study_abilities(wf_vulkan_adapter *adapter) {
