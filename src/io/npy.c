@@ -15,6 +15,17 @@ static const char *const codes[] = {
     [WF_INT64] = "i8",    [WF_FLOAT16] = "f2",  [WF_FLOAT32] = "f4", [WF_FLOAT64] = "f8",
     [WF_BFLOAT16] = "V2", [WF_COMPLEX64] = "c8"};
 
+// The format takes whatever numpy.dtype does, so other writers use these letters, or a name.
+static const char *const letters[] = {
+    [WF_BOOL] = "?", [WF_UINT8] = "B", [WF_UINT16] = "H", [WF_UINT32] = "I", [WF_UINT64] = "LQ",
+    [WF_INT8] = "b", [WF_INT16] = "h", [WF_INT32] = "i", [WF_INT64] = "lq", [WF_FLOAT16] = "e",
+    [WF_FLOAT32] = "f", [WF_FLOAT64] = "d", [WF_BFLOAT16] = "", [WF_COMPLEX64] = "F"};
+
+static bool spells(const char *code, wf_dtype dtype) {
+  if (code[0] && !code[1]) return strchr(letters[dtype], code[0]) != NULL;
+  return strcmp(code, codes[dtype]) == 0 || strcmp(code, wf_dtype_name(dtype)) == 0;
+}
+
 static const struct {
   const char *letters, *description;
 } refused[] = {{"O", "pickled Python objects"},
@@ -77,7 +88,7 @@ static wf_status parse_descr(scanner *s, wf_npy_header *header) {
   const char *code = descr + (strchr("<>|=", descr[0]) != NULL);
   header->tensor.big_endian = descr[0] == '>';
   for (size_t dtype = WF_BOOL; dtype < WF_COUNT_OF(codes); dtype++) {
-    if (strcmp(code, codes[dtype]) != 0) continue;
+    if (!spells(code, (wf_dtype)dtype)) continue;
     header->tensor.dtype = (wf_dtype)dtype;
     return WF_OK;
   }

@@ -88,6 +88,17 @@ def test_npy_from_numpy(path, version, order, byte_order):
         assert_same(load(path), {"arr_0": array})
 
 
+def test_npy_with_other_spellings_of_a_dtype(path):
+    for descr in [*"?bBhHiIlLqQefdF", ">d", "|?", "<f", *NUMPY_DTYPES]:
+        native = sample(np.dtype(descr).name)
+        with path.open("wb") as file:
+            header = {"descr": descr, "fortran_order": False, "shape": native.shape}
+            np.lib.format.write_array_header_1_0(file, header)
+            file.write(native.astype(descr).tobytes())
+        assert np.array_equal(np.load(path), native)
+        assert_same(load(path), {"arr_0": native})
+
+
 def test_npy_to_numpy(path):
     for array in samples(NUMPY_DTYPES).values():
         wf.save_npy(path, wf.transpose(array))
