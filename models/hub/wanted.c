@@ -52,9 +52,10 @@ static const struct wanted {
 };
 
 static const char INDEX[] = "model.safetensors.index.json";
+static const char NUMBERED[] = "model-*-of-*.safetensors";
 
 // The main weights are the first of these that the repository has.
-static const char *const MAIN_WEIGHTS[] = {"model.safetensors", INDEX, "model-*-of-*.safetensors",
+static const char *const MAIN_WEIGHTS[] = {"model.safetensors", INDEX, NUMBERED,
                                            "weights*.safetensors", "adapter*.safetensors"};
 
 // Only a `*` that begins the pattern reaches into folders.
@@ -92,11 +93,28 @@ bool wf_hub_looks_whole(const wf_hub_listing *present, const wf_hub_wish *wish) 
          (wish->no_weights || wf_hub_listing_find(present, "generation_config.json"));
 }
 
+// A snapshot that is listed by its own files may lack the end of the series.
+static wf_status obtain_numbered(const wf_hub_listing *listing, const wf_hub_wish *wish) {
+  long count = strtol(strrchr(first_match(listing, NUMBERED)->name, '-') + 1, NULL, 10), found = 0;
+  for (size_t i = 0; i < listing->files.count; i++) found += matches(&listing->files.items[i], NUMBERED);
+  if (found == count) return obtain_matches(listing, NUMBERED, wish);
+  return wf_fail(WF_IO_ERROR, "it has %ld numbered shards, not %ld, and no index of them: try another revision, or tell the model's owner", found, count);
+}
+
+// Some converters copy the index of the model that they started from.
+static bool is_stale(const wf_hub_listing *listing, const wf_json *map) {
+  for (const wf_json *name = map->items; name != map->items + map->count; name++) {
+    if (name->kind != WF_JSON_STRING || wf_hub_listing_find(listing, name->string)) return false;
+  }
+  return true;
+}
+
 // Looks for every shard before it obtains any, so that a broken repository costs no download.
 static wf_status obtain_shards_of(const wf_hub_listing *listing, const wf_json *map,
                                   const wf_hub_wish *wish) {
   if (!map || map->kind != WF_JSON_OBJECT)
     return wf_fail(WF_IO_ERROR, "%s has no weight_map", INDEX);
+  if (first_match(listing, NUMBERED) && is_stale(listing, map)) return obtain_numbered(listing, wish);
   for (int pass = 0; pass < 2; pass++) {
     const wf_hub_file *shard = NULL;
     for (const wf_json *name = map->items; name != map->items + map->count; name++) {
@@ -137,7 +155,7 @@ static int split_stem(const char *name, long *part, long *count) {
   return stem;
 }
 
-// Counts the models in GGUF files, and lists their names. An mmproj file is only part of one.
+// Counts the models in GGUF files, and lists their names. An mmproj or mtp file only goes with one.
 static size_t list_ggufs(const wf_hub_listing *listing, const char **last, char *names,
                          size_t size) {
   size_t found = 0, length = 0;
@@ -145,7 +163,8 @@ static size_t list_ggufs(const wf_hub_listing *listing, const char **last, char 
     const wf_hub_file *file = &listing->files.items[i];
     long part, count;
     split_stem(file->name, &part, &count);
-    if (!matches(file, "*.gguf") || matches(file, "*mmproj*") || part != 1) continue;
+    bool is_sidecar = matches(file, "*mmproj*") || matches(file, "mtp-*") || matches(file, "*/mtp-*");
+    if (!matches(file, "*.gguf") || is_sidecar || part != 1) continue;
     if (length < size)
       length += snprintf(names + length, size - length, "%s%s", found ? ", " : "", file->name);
     *last = file->name;
@@ -173,7 +192,7 @@ static wf_status obtain_gguf(const wf_hub_listing *listing, const char *snapshot
   return WF_OK;
 }
 
-static wf_status fail_without_weights(const wf_hub_listing *listing) {
+static wf_status fail_no_weights(const wf_hub_listing *listing) {
   static const char *const others[] = {"*.bin", "*.pt",   "*.pth", "*.ckpt",
                                        "*.h5",  "*.onnx", "*.npz"};
   for (size_t i = 0; i < WF_COUNT_OF(others); i++) {
@@ -196,6 +215,7 @@ static wf_status obtain_folder(const wf_hub_listing *listing, const char *snapsh
     if (obtain_matches(listing, row->pattern, wish)) return wf_last_status();
   }
   if (wish->no_weights) return WF_OK;
+  if (weights == NUMBERED) return obtain_numbered(listing, wish);
   if (obtain_matches(listing, weights, wish)) return wf_last_status();
   return weights == INDEX ? obtain_shards(listing, snapshot, wish) : WF_OK;
 }
@@ -220,7 +240,7 @@ wf_status wf_hub_obtain_wanted(const wf_hub_listing *listing, const char *snapsh
                                                            : wf_format_path(path, "%s", snapshot);
   }
   if (gguf_count == 1) return obtain_gguf(listing, snapshot, gguf, wish, path);
-  if (!gguf_count) return fail_without_weights(listing);
+  if (!gguf_count) return fail_no_weights(listing);
   return wf_fail(WF_VALUE_ERROR,
                  "it has %zu GGUF files, so add one to the name, as in owner/name/file.gguf: %s",
                  gguf_count, names);

@@ -1,7 +1,11 @@
-// Finds the safetensors files of a model: the one in its folder, or the shards that an index lists.
+// Finds the safetensors files of a model: the one in its folder, the shards that an index lists, or
+// else those that are numbered.
+#include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -54,16 +58,19 @@ static wf_status parse_index(const char *path, wf_arena *arena, wf_json *weights
   return WF_OK;
 }
 
+// Sets `path` to that of `file` in the index's folder, and says whether it may be there.
+static bool find_shard(const char *index_path, const char *file, char path[PATH_MAX]) {
+  const char *slash = strrchr(index_path, '/');
+  int folder_length = slash ? (int)(slash - index_path) + 1 : 0;
+  return snprintf(path, PATH_MAX, "%.*s%s", folder_length, index_path, file) < PATH_MAX &&
+         (access(path, F_OK) == 0 || errno != ENOENT);
+}
+
 // Loads the shard `file`, and checks that it has every tensor that the index puts there.
 static wf_status load_shard(const char *index_path, const wf_json *weights, const char *file,
                             wf_loading *loading) {
-  const char *slash = strrchr(index_path, '/');
-  int folder_length = slash ? (int)(slash - index_path) + 1 : 0;
   char path[PATH_MAX];
-  if (snprintf(path, sizeof path, "%.*s%s", folder_length, index_path, file) >= PATH_MAX) {
-    return wf_fail(WF_IO_ERROR, "a shard's name is too long");
-  }
-  if (access(path, F_OK) != 0 && errno == ENOENT) {
+  if (!find_shard(index_path, file, path)) {
     return wf_fail(WF_IO_ERROR, "the shard %s is missing: download or copy it again", path);
   }
   int64_t first = (int64_t)wf_dict_count(loading->arrays);
@@ -77,12 +84,51 @@ static wf_status load_shard(const char *index_path, const wf_json *weights, cons
   return status;
 }
 
-static wf_status load_index(const char *path, wf_loading *loading) {
+// The N of the folder's model-00001-of-N.safetensors; 0 unless there is just one such file.
+static int count_numbered(const char *folder) {
+  static const char pattern[] = "model-00001-of-[0-9][0-9][0-9][0-9][0-9].safetensors";
+  DIR *entries = opendir(folder);
+  if (!entries) return 0;
+  int count = 0, found = 0;
+  for (const struct dirent *entry; (entry = readdir(entries));) {
+    if (fnmatch(pattern, entry->d_name, 0) != 0) continue;
+    count = (int)strtol(strrchr(entry->d_name, '-') + 1, NULL, 10);
+    found++;
+  }
+  closedir(entries);
+  return found == 1 ? count : 0;
+}
+
+static wf_status load_numbered(const char *index_path, int count, wf_loading *loading) {
+  wf_status status = WF_OK;
+  for (int i = 1; i <= count && !status; i++) {
+    char file[64];
+    snprintf(file, sizeof file, "model-%05d-of-%05d.safetensors", i, count);
+    status = load_shard(index_path, &(wf_json){0}, file, loading);
+  }
+  return status;
+}
+
+// Some converters copy the index of the model that they started from.
+static bool is_stale(const char *index_path, const wf_json *weights) {
+  char path[PATH_MAX];
+  for (size_t i = 0; i < weights->count; i++) {
+    if (find_shard(index_path, weights->items[i].string, path)) return false;
+  }
+  return true;
+}
+
+// The folder's `numbered` shards, if there are any, stand in for a stale index.
+static wf_status load_index(const char *path, int numbered, wf_loading *loading) {
   wf_arena arena = {0};
   wf_json weights = {0};
   wf_dict *seen = wf_dict_new();  // its metadata keys are the shards that have been loaded
   wf_status status = seen ? parse_index(path, &arena, &weights) : wf_last_status();
   if (path != loading->path) blame(path, status);
+  if (!status && numbered && is_stale(path, &weights)) {
+    weights.count = 0;
+    status = load_numbered(path, numbered, loading);
+  }
   for (size_t i = 0; i < weights.count && !status; i++) {
     const char *file = weights.items[i].string;
     if (wf_dict_get_metadata(seen, file)) continue;
@@ -110,9 +156,11 @@ bool wf_is_safetensors_model(const char *path) {
 
 wf_status wf_read_safetensors_model(wf_loading *loading) {
   static const char index_name[] = "model.safetensors.index.json", name[] = "model.safetensors";
-  if (!is_folder(loading->path)) return load_index(loading->path, loading);
+  if (!is_folder(loading->path)) return load_index(loading->path, 0, loading);
   char inside[PATH_MAX];
-  if (find_in(loading->path, index_name, inside)) return load_index(inside, loading);
   if (find_in(loading->path, name, inside)) return load_file(inside, loading);
+  int numbered = count_numbered(loading->path);
+  if (find_in(loading->path, index_name, inside)) return load_index(inside, numbered, loading);
+  if (numbered) return load_numbered(inside, numbered, loading);
   return wf_fail(WF_IO_ERROR, "the folder has neither %s nor %s", name, index_name);
 }

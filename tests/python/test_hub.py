@@ -123,6 +123,17 @@ def test_shards_are_those_that_the_index_names(hub):
     assert files_in(resolve()) == needed
 
 
+NUMBERED = {f"model-0000{i}-of-00002.safetensors": bytes([i]) for i in (1, 2)}
+
+
+@pytest.mark.parametrize("rest", [SETTINGS, sharded("model-00001-of-00005.safetensors")])
+def test_numbered_shards_with_no_index_or_a_stale_one(hub, rest):
+    hub.publish(rest | NUMBERED)
+    for name in [*rest, min(NUMBERED)]:
+        with_python(huggingface_hub.hf_hub_download, name)
+    assert files_in(resolve()) == rest | NUMBERED
+
+
 def test_hashes_agree_with_hashlib_at_every_padding(hub):
     files = dict(SETTINGS)
     for size in [*range(44, 60), 63, 64, 65, 119, 120, 128]:
@@ -207,7 +218,7 @@ def test_gguf_files(hub):
     assert resolve(f"{NAME}/q8/m-00002-of-00002.gguf").read_bytes() == b"\1"
     assert hub.downloads() == ["m-q4.gguf", *parts]
     fails("2 GGUF files")
-    hub.publish({"only.gguf": b"1", "mmproj.gguf": b"p"})
+    hub.publish({"only.gguf": b"1", "mmproj.gguf": b"p", "mtp-only.gguf": b"d"})
     assert resolve(refresh=True, no_weights=True).name == "only.gguf"
 
 
@@ -219,6 +230,7 @@ def test_gguf_files(hub):
         ({**sharded("a.safetensors", "b.safetensors"), "a.safetensors": b"a"}, "shard b.* missing"),
         ({"m-00001-of-00002.gguf": b"1"}, "part m-00002-of-00002.gguf is missing"),
         ({**SETTINGS, INDEX: b"{}"}, "no weight_map"),
+        ({**SETTINGS, min(NUMBERED): b"1"}, "1 numbered shards, not 2"),
         *[
             ({**sharded(name), name: b"x"}, "outside the model's folder")
             for name in ["../../../../x.safetensors", "a/../../x", "a\\..\\x", "a\0b", "/x/"]

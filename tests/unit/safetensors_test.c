@@ -201,6 +201,24 @@ TEST(shards_load_as_one_and_stay_in_their_folder) {
   expect_refusal("model", WF_IO_ERROR, "within the folder");
 }
 
+TEST(a_folder_with_no_index_or_a_stale_one_loads) {
+  const char *index = "old/model.safetensors.index.json";
+  assert_int_equal(mkdir("old", 0700), 0);
+  put_file("old/model-00001-of-00002.safetensors", "{" TENSOR("a", "U8", "", "0,1") "}", "\1", 1);
+  expect_refusal("old", WF_IO_ERROR, "old/model-00002-of-00002.safetensors is missing");
+  put_file("old/model-00002-of-00002.safetensors", "{" TENSOR("b", "U8", "", "0,1") "}", "\2", 1);
+  assert_true(wf_item(load_one("old", "b")) == 2);
+  put_text(index, "{\"weight_map\":{\"a\":\"1\",\"b\":\"2\"}}");
+  assert_true(wf_item(load_one("old", "a")) == 1);
+  expect_refusal(index, WF_IO_ERROR, "old/1 is missing");
+
+  // An index of which some shards are there is not stale, and one whole file comes before it.
+  put_file("old/2", "{" TENSOR("b", "U8", "", "0,1") "}", "\3", 1);
+  expect_refusal("old", WF_IO_ERROR, "old/1 is missing");
+  put_file("old/model.safetensors", "{" TENSOR("b", "U8", "", "0,1") "}", "\4", 1);
+  assert_true(wf_item(load_one("old", "b")) == 4);
+}
+
 TEST(a_mapped_file_holds_no_descriptor_and_can_be_saved_over) {
   wf_array counting = wf_arange(0, 1 << 21, 1, WF_INT32);
   assert_ok(save_one("large", "x", counting));
@@ -255,6 +273,7 @@ int main(void) {
       cmocka_unit_test(a_file_cut_anywhere_is_refused),
       cmocka_unit_test(what_is_there_instead_is_named),
       cmocka_unit_test(shards_load_as_one_and_stay_in_their_folder),
+      cmocka_unit_test(a_folder_with_no_index_or_a_stale_one_loads),
       cmocka_unit_test(a_mapped_file_holds_no_descriptor_and_can_be_saved_over),
       cmocka_unit_test(a_failed_save_leaves_the_old_file_and_nothing_else),
       cmocka_unit_test(saving_keeps_a_link_and_permissions),
