@@ -143,14 +143,16 @@ static wf_status fetch_blob(download *job) {
 // Waits for the blob's lock, reporting its holder's progress. A file system with no locks grants
 // it.
 static wf_status lock(download *job, int *descriptor) {
+  enum { SHARED = 0664 };  // whatever the umask, as in Python, so that a group can share the cache
   char path[PATH_MAX];
   if (wf_format_path(path, "%s/%s.lock", job->client->repository.locks, job->hash) ||
       wf_hub_make_parents(path)) {
     return wf_last_status();
   }
   while (true) {
-    *descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0664);
+    *descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, SHARED);
     if (*descriptor < 0) return wf_hub_write_failure(path);
+    fchmod(*descriptor, SHARED);
     bool is_ours = flock(*descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
     struct stat info;  // Python may remove a lock's file as it lets go
     if (is_ours && fstat(*descriptor, &info) == 0 && info.st_nlink) return WF_OK;

@@ -1,6 +1,7 @@
 // Reads the environment and the token file.
 #include "hub/settings.h"
 
+#include <ctype.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,12 +43,30 @@ static wf_status expand(char path[PATH_MAX], const char *start, const char *midd
   return wf_format_path(path, "%s%s%s%s", home, start + 1, middle, end);
 }
 
+// Replaces each $NAME and ${NAME} that is set, as Python's expandvars does.
+static wf_status substitute(char path[PATH_MAX]) {
+  for (char *at = strchr(path, '$'); at; at = strchr(at, '$')) {
+    bool is_braced = at[1] == '{';
+    const char *start = at + 1 + is_braced, *end = start;
+    while (isalnum((unsigned char)*end) || *end == '_') end++;
+    char text[PATH_MAX];
+    snprintf(text, sizeof text, "%.*s", (int)(end - start), start);
+    const char *value = is_braced && *end != '}' ? NULL : getenv(text);
+    if (value) {
+      if (wf_format_path(text, "%.*s%s%s", (int)(at - path), path, value, end + is_braced))
+        return wf_last_status();
+      memcpy(path, text, strlen(text) + 1);
+    }
+    at += value ? strlen(value) : 1;
+  }
+  return WF_OK;
+}
+
 // The path that a variable gave, or else `name` within HF_HOME.
 static wf_status locate(char path[PATH_MAX], const char *given, const char *name) {
-  if (given) return expand(path, given, "", "");
   const char *home = wf_hub_variable("HF_HOME"), *caches = wf_hub_variable("XDG_CACHE_HOME");
-  if (home) return expand(path, home, "/", name);
-  return expand(path, caches ? caches : "~/.cache", "/huggingface/", name);
+  wf_status status = given ? expand(path, given, "", "") : home ? expand(path, home, "/", name) : expand(path, caches ? caches : "~/.cache", "/huggingface/", name);
+  return status ? status : substitute(path);
 }
 
 wf_status wf_hub_cache_folder(char folder[PATH_MAX]) {

@@ -10,6 +10,7 @@ import socket
 import ssl
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -437,6 +438,51 @@ def test_processes_at_once_download_each_file_once(hub):
     assert hub.downloads() == sorted(MODEL)
 
 
+def test_a_process_takes_over_from_one_that_is_killed(hub):
+    arrived, killed = threading.Event(), threading.Event()
+
+    def stall(request, answer):
+        if "Range" not in request.headers:
+            return reply(answer.code, answer.body, cut=1000)
+        arrived.set()
+        killed.wait(30)
+        return answer
+
+    hub.cdn.tamper = stall
+    first = in_process()
+    assert arrived.wait(30)
+    second = in_process()
+    first.kill()
+    first.communicate()
+    killed.set()
+    assert files_in(Path(second.communicate()[0].split()[0])) == MODEL
+    assert [r.headers["Range"] for r in hub.cdn.requests] == [None, "bytes=1000-", "bytes=1000-"]
+
+
+@pytest.mark.parametrize("damage", [None, b"", b"\xff{" * 50], ids=["gone", "empty", "garbled"])
+def test_any_damaged_file_of_the_cache_is_made_up_for(damage):
+    folder = resolve()
+    paths = [path for path in Path("home/hub").rglob("*") if path.is_file()]
+    assert len(paths) == 3 * len(MODEL) + 3  # blobs, links and locks; the ref, tree and tag
+    for path in paths:
+        path.unlink()
+        if damage is not None:
+            path.write_bytes(damage)
+        assert resolve() == folder
+        assert files_in(folder) == MODEL, path
+
+
+def test_a_lock_is_open_to_the_group_as_pythons_is():
+    before = os.umask(0o022)
+    try:
+        with_python(huggingface_hub.hf_hub_download, "config.json")
+        theirs = {path.stat().st_mode for path in Path("home/hub/.locks").glob("*/*")}
+        resolve()
+    finally:
+        os.umask(before)
+    assert {path.stat().st_mode for path in Path("home/hub/.locks").glob("*/*")} == theirs
+
+
 def test_the_lock_that_python_takes_is_honoured(hub):
     path, waits = Path("home/hub/.locks/models--org--model", f"{BLOB}.lock"), []
     path.parent.mkdir(parents=True)
@@ -488,6 +534,7 @@ def test_a_read_only_cache_is_used_as_it_is(hub, monkeypatch, tmp_path):
     try:
         assert resolve() == folder
         fails("cannot write .*Permission denied.*set HF_HUB_CACHE", refresh=True)
+        fails("not in the cache, and cannot write .*Permission denied", revision="v1")
     finally:
         os.seteuid(user)
     assert not hub.requests
@@ -515,6 +562,7 @@ def test_the_command_takes_a_revision_and_refreshes(hub):
         ({"XDG_CACHE_HOME": "~/xdg"}, "xdg/huggingface/hub"),
         ({"XDG_CACHE_HOME": "~/xdg", "HF_HOME": "~/a b"}, "a b/hub"),
         ({"HF_HOME": "~/a", "HF_HUB_CACHE": "~/c"}, "c"),
+        ({"HF_HOME": "$HOME/${PART}x$PART/$WEFT_UNSET${PART", "PART": "p"}, "pxp/$WEFT_UNSET${PART/hub"),
     ],
 )
 def test_where_the_cache_is(monkeypatch, tmp_path, variables, root):
