@@ -35,11 +35,12 @@ static header header_for(const char *identity, const char *source, const char *b
 static bool find_path(const char *identity, const char *source, char path[PATH_MAX]) {
   static const struct {
     const char *variable, *below;
-  } places[] = {{"WEFT_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/weft"}, {"HOME", "/.cache/weft"}};
+    bool must_be_absolute;  // XDG's specification says to ignore any other
+  } places[] = {{"WEFT_CACHE_DIR", "", false}, {"XDG_CACHE_HOME", "/weft", true}, {"HOME", "/.cache/weft", false}};
   uint64_t name = wf_hash(identity, strlen(identity)) ^ wf_hash(source, strlen(source));
   for (size_t i = 0; i < WF_COUNT_OF(places); i++) {
     const char *root = getenv(places[i].variable);
-    if (!root || !root[0]) continue;
+    if (!root || !root[0] || (places[i].must_be_absolute && root[0] != '/')) continue;
     return snprintf(path, PATH_MAX, "%s%s/kernels/%016" PRIx64, root, places[i].below, name) <
            PATH_MAX;
   }

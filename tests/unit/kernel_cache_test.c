@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/disk_cache.h"
@@ -177,13 +178,59 @@ static void a_folder_that_cannot_be_written_does_no_harm(void **state) {
   assert_int_equal(compiles_for("one", "a"), 1);
   assert_int_equal(compiles_for("one", "a"), 1);
 
-  assert_int_equal(mkdir(inside("locked"), 0500), 0);
-  setenv("WEFT_CACHE_DIR", inside("locked"), 1);
-  assert_int_equal(compiles_for("one", "a"), 1);
-
   char too_long[2 * PATH_MAX] = {0};
   setenv("WEFT_CACHE_DIR", memset(too_long, '/', sizeof too_long - 1), 1);
   assert_int_equal(compiles_for("one", "a"), 1);
+}
+
+static void a_read_only_cache_serves_what_it_has(void **state) {
+  (void)state;
+  enum { NOBODY = 65534 };  // root may write anywhere
+  char path[PATH_MAX];
+  uid_t user = geteuid();
+  if (user == 0 && (chown(folder, NOBODY, NOBODY) || seteuid(NOBODY))) skip();
+  compiles_for("one", "kept");
+  find_only_file("kernels/*", path);
+  assert_int_equal(chmod(path, 0400) || chmod(inside("kernels"), 0500), 0);
+  int kept = compiles_for("one", "kept"), fresh = compiles_for("one", "new");
+  fresh += compiles_for("one", "new");
+  assert_int_equal(chmod(path, 0), 0);
+  int unreadable = compiles_for("one", "kept");
+  assert_int_equal(chmod(inside("kernels"), 0700) || seteuid(user), 0);
+  assert_true(kept == 0 && fresh == 2 && unreadable == 1);
+}
+
+// Each process writes one kernel again and again, as a binary of its own length and letter. Since
+// a damaged file reads as a miss, no read may miss.
+static bool only_meets_whole_binaries(int process) {
+  enum { UNIT = 20000, ROUNDS = 100 };
+  static char own[4 * UNIT];
+  bool is_whole = true;
+  memset(own, 'a' + process, sizeof own);
+  for (int round = 0; round < ROUNDS && is_whole; round++) {
+    wf_text found = {0};
+    wf_disk_cache_write("one", "a", &(wf_text){.data = own, .length = (size_t)(process + 1) * UNIT});
+    is_whole = wf_disk_cache_read("one", "a", &found) &&
+               found.length == (size_t)(found.data[0] - 'a' + 1) * UNIT &&
+               strspn(found.data, (char[]){found.data[0], 0}) == found.length;
+    wf_text_free(&found);
+  }
+  return is_whole;
+}
+
+static void processes_that_share_the_cache_see_only_whole_files(void **state) {
+  (void)state;
+  pid_t children[4];
+  for (int i = 0; i < 4; i++) {
+    children[i] = fork();
+    if (children[i] == 0) _exit(!only_meets_whole_binaries(i));
+  }
+  for (int i = 0; i < 4; i++) {
+    int status = 1;
+    assert_int_equal(waitpid(children[i], &status, 0), children[i]);
+    assert_int_equal(status, 0);
+  }
+  find_only_file("kernels/*", (char[PATH_MAX]){0});
 }
 
 static void the_folder_follows_xdg_and_then_home(void **state) {
@@ -194,9 +241,11 @@ static void the_folder_follows_xdg_and_then_home(void **state) {
   setenv("HOME", inside("home"), 1);
   compiles_for("one", "a");
   find_only_file("xdg/weft/kernels/*", path);
-  unsetenv("XDG_CACHE_HOME");
+  setenv("XDG_CACHE_HOME", "relative", 1);
   compiles_for("one", "a");
   find_only_file("home/.cache/weft/kernels/*", path);
+  unsetenv("XDG_CACHE_HOME");
+  assert_int_equal(compiles_for("one", "a"), 0);
   unsetenv("HOME");
   assert_int_equal(compiles_for("one", "a"), 1);
 }
@@ -212,6 +261,8 @@ int main(void) {
       IN_NEW_FOLDER(a_binary_that_the_driver_refuses_is_replaced),
       IN_NEW_FOLDER(other_things_in_a_files_place_are_misses),
       IN_NEW_FOLDER(a_folder_that_cannot_be_written_does_no_harm),
+      IN_NEW_FOLDER(a_read_only_cache_serves_what_it_has),
+      IN_NEW_FOLDER(processes_that_share_the_cache_see_only_whole_files),
       IN_NEW_FOLDER(the_folder_follows_xdg_and_then_home),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
