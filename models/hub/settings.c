@@ -65,7 +65,9 @@ static wf_status substitute(char path[PATH_MAX]) {
 // The path that a variable gave, or else `name` within HF_HOME.
 static wf_status locate(char path[PATH_MAX], const char *given, const char *name) {
   const char *home = wf_hub_variable("HF_HOME"), *caches = wf_hub_variable("XDG_CACHE_HOME");
-  wf_status status = given ? expand(path, given, "", "") : home ? expand(path, home, "/", name) : expand(path, caches ? caches : "~/.cache", "/huggingface/", name);
+  wf_status status = given  ? expand(path, given, "", "")
+                     : home ? expand(path, home, "/", name)
+                            : expand(path, caches ? caches : "~/.cache", "/huggingface/", name);
   return status ? status : substitute(path);
 }
 

@@ -96,9 +96,13 @@ bool wf_hub_looks_whole(const wf_hub_listing *present, const wf_hub_wish *wish) 
 // A snapshot that is listed by its own files may lack the end of the series.
 static wf_status obtain_numbered(const wf_hub_listing *listing, const wf_hub_wish *wish) {
   long count = strtol(strrchr(first_match(listing, NUMBERED)->name, '-') + 1, NULL, 10), found = 0;
-  for (size_t i = 0; i < listing->files.count; i++) found += matches(&listing->files.items[i], NUMBERED);
+  for (size_t i = 0; i < listing->files.count; i++)
+    found += matches(&listing->files.items[i], NUMBERED);
   if (found == count) return obtain_matches(listing, NUMBERED, wish);
-  return wf_fail(WF_IO_ERROR, "it has %ld numbered shards, not %ld, and no index of them: try another revision, or tell the model's owner", found, count);
+  return wf_fail(WF_IO_ERROR,
+                 "it has %ld numbered shards, not %ld, and no index of them: try another revision, "
+                 "or tell the model's owner",
+                 found, count);
 }
 
 // Some converters copy the index of the model that they started from.
@@ -114,7 +118,8 @@ static wf_status obtain_shards_of(const wf_hub_listing *listing, const wf_json *
                                   const wf_hub_wish *wish) {
   if (!map || map->kind != WF_JSON_OBJECT)
     return wf_fail(WF_IO_ERROR, "%s has no weight_map", INDEX);
-  if (first_match(listing, NUMBERED) && is_stale(listing, map)) return obtain_numbered(listing, wish);
+  if (first_match(listing, NUMBERED) && is_stale(listing, map))
+    return obtain_numbered(listing, wish);
   for (int pass = 0; pass < 2; pass++) {
     const wf_hub_file *shard = NULL;
     for (const wf_json *name = map->items; name != map->items + map->count; name++) {
@@ -163,7 +168,8 @@ static size_t list_ggufs(const wf_hub_listing *listing, const char **last, char 
     const wf_hub_file *file = &listing->files.items[i];
     long part, count;
     split_stem(file->name, &part, &count);
-    bool is_sidecar = matches(file, "*mmproj*") || matches(file, "mtp-*") || matches(file, "*/mtp-*");
+    bool is_sidecar =
+        matches(file, "*mmproj*") || matches(file, "mtp-*") || matches(file, "*/mtp-*");
     if (!matches(file, "*.gguf") || is_sidecar || part != 1) continue;
     if (length < size)
       length += snprintf(names + length, size - length, "%s%s", found ? ", " : "", file->name);

@@ -25,14 +25,19 @@ static uint64_t number_at(const uint8_t *bytes, int width, bool is_big_endian) {
 }
 
 // A chunk is a name, a 32-bit size and that many bytes, padded to an even count. A program that
-// writes to a pipe cannot know the size of the samples, and puts about 2^31 or 2^32 there.
+// writes to a pipe cannot know the size of the samples, and puts about 2^31 or 2^32 there. RF64
+// puts all ones there, and has it in 64 bits in its first chunk.
 static bool chunks_are_cut(int file, int64_t size, const char *samples, bool is_big_endian) {
   enum { MOST_CHUNKS = 1000, NEAR = 1 << 24 };
   uint8_t head[8];
+  uint8_t sizes[16] = {0};  // RF64's, of the file and of the samples
   int64_t offset = 12;
   for (int i = 0; i < MOST_CHUNKS; i++) {
     if (!read_at(file, offset, head, sizeof head)) return true;
     int64_t length = (int64_t)number_at(head + 4, 4, is_big_endian);
+    if (spells(head, "ds64") && !read_at(file, offset + 8, sizes, sizeof sizes)) return true;
+    if (spells(head, samples) && length == UINT32_MAX)
+      return (int64_t)number_at(sizes + 8, 8, false) > size - offset - 8;
     bool is_unknown = length >= NEAR && (length + NEAR) % (1LL << 31) <= NEAR + 64;
     if (spells(head, samples)) return !is_unknown && offset + 8 + length > size;
     if (head[0] < ' ' || head[0] > '~') return false;  // not padded as it should be
@@ -72,16 +77,38 @@ static bool pages_are_cut(int file, int64_t size) {
 }
 
 bool wf_container_is_cut(int file, int64_t size) {
-  uint8_t head[28] = {0};
+  uint8_t head[12] = {0};
   if (pread(file, head, sizeof head, 0) < 4) return false;
   bool is_wave = size < 12 || spells(head + 8, "WAVE");
-  if (spells(head, "RIFF") && is_wave) return chunks_are_cut(file, size, "data", false);
+  if ((spells(head, "RIFF") || spells(head, "RF64")) && is_wave)
+    return chunks_are_cut(file, size, "data", false);
   if (spells(head, "RIFX") && is_wave) return chunks_are_cut(file, size, "data", true);
-  if (spells(head, "RF64")) return number_at(head + 20, 8, false) > (uint64_t)size;
   if (spells(head, "FORM") && spells(head + 8, "AIF")) {
     return chunks_are_cut(file, size, "SSND", true);
   }
   return spells(head, "OggS") && pages_are_cut(file, size);
+}
+
+// The length of the tag that starts at `offset`, or 0. Those of ID3v2 and APE leave out their
+// headers, and ID3v2's also its footer.
+static int64_t tag_length(int file, int64_t offset) {
+  enum { ID3V1 = 128, ID3V2_HEADER = 10, HAS_FOOTER = 0x10, APE_HEADER = 32 };
+  uint8_t head[16];
+  if (!read_at(file, offset, head, sizeof head)) return 0;
+  if (spells(head, "TAG")) return ID3V1;
+  if (spells(head, "APETAGEX")) return APE_HEADER + (int64_t)number_at(head + 12, 4, false);
+  if (!spells(head, "ID3")) return 0;
+  int64_t length = 0;
+  for (int i = 6; i < ID3V2_HEADER; i++) length = length << 7 | (head[i] & 0x7F);
+  return ID3V2_HEADER + length + (head[5] & HAS_FOOTER ? ID3V2_HEADER : 0);
+}
+
+// Several tags may stand before the frames of an MP3 file, and after them.
+static int64_t skip_tags(int file, int64_t offset) {
+  enum { MOST_TAGS = 16 };
+  int64_t length = 1;
+  for (int i = 0; i < MOST_TAGS && length; i++) offset += length = tag_length(file, offset);
+  return offset;
 }
 
 typedef struct mpeg_table {
@@ -89,16 +116,12 @@ typedef struct mpeg_table {
   int64_t end;  // of the frames, or 0
 } mpeg_table;
 
-// The first frame, after any ID3 tag, may hold a table in place of sound: a name, flags, and then
+// The first frame may hold a table in place of sound: a name, flags, and then
 // the counts of frames and of bytes that the flags promise.
 static mpeg_table read_mpeg_table(int file) {
   enum { HAS_FRAMES = 1, HAS_BYTES = 2 };
   uint8_t bytes[56];
-  int64_t start = 0;
-  if (read_at(file, 0, bytes, 10) && spells(bytes, "ID3")) {
-    for (int i = 6; i < 10; i++) start = start << 7 | (bytes[i] & 0x7F);
-    start += 10;
-  }
+  int64_t start = skip_tags(file, 0);
   if (!read_at(file, start, bytes, sizeof bytes) || bytes[0] != 0xFF) return (mpeg_table){0};
   for (const uint8_t *at = bytes + 4; at + 16 <= bytes + sizeof bytes; at++) {
     if ((!spells(at, "Xing") && !spells(at, "Info")) || !(at[7] & HAS_FRAMES)) continue;
@@ -111,11 +134,11 @@ bool wf_mpeg_states_length(int file) { return read_mpeg_table(file).has_length; 
 
 // More than a frame or two must follow, since encoders differ in what they count.
 static bool more_frames_follow(int file, int64_t end, int64_t size) {
-  enum { OLD_TAG = 128, SLACK = 4096 };
-  uint8_t next[3];
-  if (read_at(file, end, next, sizeof next) && spells(next, "TAG")) end += OLD_TAG;
+  enum { SLACK = 4096 };
+  uint8_t next[2];
+  end = skip_tags(file, end);
   if (end + SLACK > size || !read_at(file, end, next, sizeof next)) return false;
-  return spells(next, "ID3") || (next[0] == 0xFF && next[1] >= 0xE0);
+  return next[0] == 0xFF && next[1] >= 0xE0;
 }
 
 // Ogg streams that play together, such as sound and pictures, all start on the first pages.

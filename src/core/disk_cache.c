@@ -36,7 +36,9 @@ static bool find_path(const char *identity, const char *source, char path[PATH_M
   static const struct {
     const char *variable, *below;
     bool must_be_absolute;  // XDG's specification says to ignore any other
-  } places[] = {{"WEFT_CACHE_DIR", "", false}, {"XDG_CACHE_HOME", "/weft", true}, {"HOME", "/.cache/weft", false}};
+  } places[] = {{"WEFT_CACHE_DIR", "", false},
+                {"XDG_CACHE_HOME", "/weft", true},
+                {"HOME", "/.cache/weft", false}};
   uint64_t name = wf_hash(identity, strlen(identity)) ^ wf_hash(source, strlen(source));
   for (size_t i = 0; i < WF_COUNT_OF(places); i++) {
     const char *root = getenv(places[i].variable);

@@ -10,7 +10,7 @@
   X(has_started, MPI_Initialized, (int *))                                                  \
   X(has_finished, MPI_Finalized, (int *))                                                   \
   X(start, MPI_Init_thread, (int *, char ***, int, int *))                                  \
-  X(thread_level, MPI_Query_thread, (int *)) \
+  X(thread_level, MPI_Query_thread, (int *))                                                \
   X(finish, MPI_Finalize, (void))                                                           \
   X(describe, MPI_Error_string, (int, char *, int *))                                       \
   X(rank, MPI_Comm_rank, (void *, int *))                                                   \

@@ -17,9 +17,10 @@ static const char *const codes[] = {
 
 // The format takes whatever numpy.dtype does, so other writers use these letters, or a name.
 static const char *const letters[] = {
-    [WF_BOOL] = "?", [WF_UINT8] = "B", [WF_UINT16] = "H", [WF_UINT32] = "I", [WF_UINT64] = "LQ",
-    [WF_INT8] = "b", [WF_INT16] = "h", [WF_INT32] = "i", [WF_INT64] = "lq", [WF_FLOAT16] = "e",
-    [WF_FLOAT32] = "f", [WF_FLOAT64] = "d", [WF_BFLOAT16] = "", [WF_COMPLEX64] = "F"};
+    [WF_BOOL] = "?",    [WF_UINT8] = "B",    [WF_UINT16] = "H",  [WF_UINT32] = "I",
+    [WF_UINT64] = "LQ", [WF_INT8] = "b",     [WF_INT16] = "h",   [WF_INT32] = "i",
+    [WF_INT64] = "lq",  [WF_FLOAT16] = "e",  [WF_FLOAT32] = "f", [WF_FLOAT64] = "d",
+    [WF_BFLOAT16] = "", [WF_COMPLEX64] = "F"};
 
 static bool spells(const char *code, wf_dtype dtype) {
   if (code[0] && !code[1]) return strchr(letters[dtype], code[0]) != NULL;

@@ -38,6 +38,7 @@ int main(int count, char **arguments) {
   (void)arguments;
   struct CMUnitTest tests[] = {cmocka_unit_test(weft_uses_it_until_it_ends_and_then_fails)};
   if (count > 1)
-    tests[0] = (struct CMUnitTest)cmocka_unit_test(one_that_only_its_own_thread_may_call_is_refused);
+    tests[0] =
+        (struct CMUnitTest)cmocka_unit_test(one_that_only_its_own_thread_may_call_is_refused);
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -562,7 +562,10 @@ def test_the_command_takes_a_revision_and_refreshes(hub):
         ({"XDG_CACHE_HOME": "~/xdg"}, "xdg/huggingface/hub"),
         ({"XDG_CACHE_HOME": "~/xdg", "HF_HOME": "~/a b"}, "a b/hub"),
         ({"HF_HOME": "~/a", "HF_HUB_CACHE": "~/c"}, "c"),
-        ({"HF_HOME": "$HOME/${PART}x$PART/$WEFT_UNSET${PART", "PART": "p"}, "pxp/$WEFT_UNSET${PART/hub"),
+        (
+            {"HF_HOME": "$HOME/${PART}x$PART/$WEFT_UNSET${PART", "PART": "p"},
+            "pxp/$WEFT_UNSET${PART/hub",
+        ),
     ],
 )
 def test_where_the_cache_is(monkeypatch, tmp_path, variables, root):

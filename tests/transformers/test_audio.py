@@ -1,5 +1,7 @@
 """Audio files against soundfile and soxr, and the acoustic ops against PyTorch and others."""
 
+import struct
+
 import numpy as np
 import pytest
 import scipy.signal
@@ -51,6 +53,42 @@ def test_a_cut_file_is_refused_unless_allowed(tmp_path, kind):
     start = wf.numpy(wf.audio_load(path, allow_cut=True))
     assert 50_000 < start.size < whole.size
     assert_close(start[:, :50_000], whole[:, :50_000])
+
+
+def test_an_rf64_file_is_judged_by_its_samples(tmp_path):
+    path = saved(tmp_path / "sound", "rf64", noise(1, 1000))
+    data = path.read_bytes()
+    path.write_bytes(data[:-2])
+    with pytest.raises(WeftError, match="cut short"):
+        wf.audio_load(path)
+    path.write_bytes(data[:20] + struct.pack("<q", len(data) + 100) + data[28:])
+    assert wf.numpy(wf.audio_load(path)).size == 1000
+
+
+def id3(size, footer=False):
+    rest = bytes([4, 0, 0x10 * footer, 0, 0, size >> 7, size & 127])
+    return b"ID3" + rest + bytes(size) + (b"3DI" + rest) * footer
+
+
+APE = b"".join(
+    b"APETAGEX" + struct.pack("<4I8x", 2000, 32, 0, flags) for flags in [0xA0000000, 0x80000000]
+)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [(b"", id3(9000, True)), (id3(40) + id3(50), b""), (b"", APE + b"TAG" + bytes(125))],
+    ids=["appended", "two in front", "APE and ID3v1"],
+)
+def test_tags_around_an_mp3_hide_no_cut_or_joint_and_are_none(tmp_path, before, after):
+    path = saved(tmp_path / "sound", "mp3", noise(1, 50_000))
+    data = before + path.read_bytes() + after
+    path.write_bytes(data)
+    assert wf.numpy(wf.audio_load(path)).size == 50_000
+    for spoiled, message in [(data[:5000], "cut short"), (2 * data, "several files")]:
+        path.write_bytes(spoiled)
+        with pytest.raises(WeftError, match=message):
+            wf.audio_load(path)
 
 
 def test_an_mp3_that_states_no_length_is_read_to_its_end(tmp_path):

@@ -209,7 +209,8 @@ static bool only_meets_whole_binaries(int process) {
   memset(own, 'a' + process, sizeof own);
   for (int round = 0; round < ROUNDS && is_whole; round++) {
     wf_text found = {0};
-    wf_disk_cache_write("one", "a", &(wf_text){.data = own, .length = (size_t)(process + 1) * UNIT});
+    wf_disk_cache_write("one", "a",
+                        &(wf_text){.data = own, .length = (size_t)(process + 1) * UNIT});
     is_whole = wf_disk_cache_read("one", "a", &found) &&
                found.length == (size_t)(found.data[0] - 'a' + 1) * UNIT &&
                strspn(found.data, (char[]){found.data[0], 0}) == found.length;

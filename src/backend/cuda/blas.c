@@ -237,7 +237,8 @@ static bool is_for_blas(wf_blas_matmul *matmul) {
 
 wf_status wf_blas_prepare(wf_cuda_device *device, const wf_step *step, wf_blas_matmul **matmul) {
   *matmul = NULL;
-  if (!is_for_blas(&(wf_blas_matmul){.step = step}) || !wf_try_once(&loading, load_lt)) return WF_OK;
+  if (!is_for_blas(&(wf_blas_matmul){.step = step}) || !wf_try_once(&loading, load_lt))
+    return WF_OK;
 
   wf_blas_matmul *made = calloc(1, sizeof *made);
   unsigned result = WF_CUBLAS_STATUS_ALLOC_FAILED;

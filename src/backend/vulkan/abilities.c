@@ -197,7 +197,8 @@ static void limit_allocations(wf_vulkan_adapter *adapter) {
   VkPhysicalDeviceMaintenance4PropertiesKHR limits = {
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES_KHR};
   read_properties(adapter, &limits);
-  if (limits.maxBufferSize < adapter->max_allocation) adapter->max_allocation = limits.maxBufferSize;
+  if (limits.maxBufferSize < adapter->max_allocation)
+    adapter->max_allocation = limits.maxBufferSize;
 }
 
 static void study(wf_vulkan_adapter *adapter, const extension_list *extensions) {

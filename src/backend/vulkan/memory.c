@@ -231,9 +231,10 @@ wf_status wf_vulkan_take_span(wf_vulkan_device *device, wf_vulkan_use use, size_
                               wf_vulkan_span *span) {
   const wf_vulkan_adapter *adapter = device->adapter;
   if (is_too_large(device, bytes)) {
-    return wf_fail(WF_MEMORY_ERROR,
-                   "[vulkan] cannot allocate %zu bytes: maxBufferSize or maxMemoryAllocationSize is %" PRIu64, bytes,
-                   adapter->max_allocation);
+    return wf_fail(
+        WF_MEMORY_ERROR,
+        "[vulkan] cannot allocate %zu bytes: maxBufferSize or maxMemoryAllocationSize is %" PRIu64,
+        bytes, adapter->max_allocation);
   }
   VkResult result = take(device, use, bytes, span);
   if (result != VK_ERROR_TOO_MANY_OBJECTS) return wf_vulkan_check(result, "allocate memory");
