@@ -33,7 +33,7 @@ wf_status wf_hub_cache_set_commit(wf_hub_repository *repository, const char *com
 // Records that the revision is the repository's commit.
 wf_status wf_hub_cache_write_ref(const wf_hub_repository *repository, const char *revision);
 
-// The listing stays empty if the cache has none.
+// The listing stays empty if the cache has none, or after a failure.
 wf_status wf_hub_cache_read_listing(const wf_hub_repository *repository, wf_hub_listing *listing);
 wf_status wf_hub_cache_write_listing(const wf_hub_repository *repository,
                                      const wf_hub_listing *listing);

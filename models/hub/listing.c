@@ -102,7 +102,7 @@ wf_status wf_hub_listing_read(wf_hub_listing *listing, const char *path) {
   wf_status status = wf_read_json_object(path, &listing->arena, &record);
   if (!status) status = add_record(listing, &record);
   if (status) wf_hub_listing_free(listing);
-  return status == WF_MEMORY_ERROR ? status : WF_OK;
+  return status;
 }
 
 wf_status wf_hub_listing_format(const wf_hub_listing *listing, wf_text *text) {

@@ -35,7 +35,8 @@ const wf_hub_file *wf_hub_listing_find(const wf_hub_listing *listing, const char
 // Adds one page of the hub's /tree route, which must live in the listing's arena.
 wf_status wf_hub_listing_add_page(wf_hub_listing *listing, const wf_json *page);
 
-// The cache's trees/COMMIT.json. One that is absent, damaged or of another version reads as empty.
+// The cache's trees/COMMIT.json. One that is absent or of another version reads as empty, and one
+// that is damaged also fails.
 wf_status wf_hub_listing_read(wf_hub_listing *listing, const char *path);
 wf_status wf_hub_listing_format(const wf_hub_listing *listing, wf_text *text);
 

@@ -45,13 +45,14 @@ static wf_status download(void *client, const wf_hub_file *file) {
 }
 
 // Python records a commit's listing only at times. Without one, the snapshot has to speak for
-// itself.
+// itself, and no size can be checked. So one that is damaged is got again, if that can be done.
 static wf_status find_in_cache(wf_hub_client *client, wf_hub_wish wish, char path[PATH_MAX]) {
   const wf_hub_repository *repository = &client->repository;
   if (!*repository->commit) return wf_fail(WF_IO_ERROR, "it is not in the cache");
   wish.obtain = require_cached;
   wf_hub_listing listing = {0};
   wf_status status = wf_hub_cache_read_listing(repository, &listing);
+  if (status != WF_MEMORY_ERROR && wish.only_essentials) status = WF_OK;
   bool is_recorded = listing.files.count;
   if (!status && !is_recorded) status = wf_hub_listing_scan(&listing, repository->snapshot);
   if (!status) status = wf_hub_obtain_wanted(&listing, repository->snapshot, &wish, path);

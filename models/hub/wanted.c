@@ -198,7 +198,7 @@ static wf_status obtain_gguf(const wf_hub_listing *listing, const char *snapshot
   return WF_OK;
 }
 
-static wf_status fail_no_weights(const wf_hub_listing *listing) {
+static wf_status fail_without_weights(const wf_hub_listing *listing) {
   static const char *const others[] = {"*.bin", "*.pt",   "*.pth", "*.ckpt",
                                        "*.h5",  "*.onnx", "*.npz"};
   for (size_t i = 0; i < WF_COUNT_OF(others); i++) {
@@ -246,7 +246,7 @@ wf_status wf_hub_obtain_wanted(const wf_hub_listing *listing, const char *snapsh
                                                            : wf_format_path(path, "%s", snapshot);
   }
   if (gguf_count == 1) return obtain_gguf(listing, snapshot, gguf, wish, path);
-  if (!gguf_count) return fail_no_weights(listing);
+  if (!gguf_count) return fail_without_weights(listing);
   return wf_fail(WF_VALUE_ERROR,
                  "it has %zu GGUF files, so add one to the name, as in owner/name/file.gguf: %s",
                  gguf_count, names);

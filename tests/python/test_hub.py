@@ -504,6 +504,11 @@ def test_with_no_network(hub, unplug):
     fails("cannot be reached", refresh=True)
     (folder / "modules.json").unlink()
     assert resolve() == folder
+    record = cached("trees", f"{folder.name}.json")
+    whole = record.read_bytes()
+    record.write_bytes(whole[:50])
+    assert resolve() == folder
+    record.write_bytes(whole)
     (folder / "model.safetensors").unlink()
     fails("the cache lacks its model.safetensors, and the hub cannot be reached")
 
