@@ -17,4 +17,10 @@ wf_launcher wf_find_launcher(void) {
 }
 
 int wf_local_process_count(void) { return number_in("OMPI_COMM_WORLD_LOCAL_SIZE", 1); }
-int wf_local_process_rank(void) { return number_in("OMPI_COMM_WORLD_LOCAL_RANK", 0); }
+
+// mpirun within a Slurm job inherits Slurm's number, which is then the same for all its processes.
+int wf_local_process_rank(void) {
+  if (wf_find_launcher() == WF_NO_LAUNCHER) return 0;
+  const char *own = "OMPI_COMM_WORLD_LOCAL_RANK";
+  return number_in(getenv(own) ? own : "SLURM_LOCALID", 0);
+}

@@ -8,6 +8,7 @@
 #include "backend/cuda/compiler.h"
 #include "backend/cuda/dnn_library.h"
 #include "backend/cuda/driver.h"
+#include "backend/cuda/solver.h"
 #include "base/audio_libraries.h"
 #include "base/jpeg.h"
 #include "base/png.h"
@@ -59,6 +60,11 @@ static wf_status find_cudnn(void) {
   return wf_dnn_find_library();
 }
 
+static wf_status find_cusolver(void) {
+  find_cuda();
+  return wf_solver_find_library();
+}
+
 static const struct {
   wf_library_info info;
   wf_status (*find)(void);
@@ -69,6 +75,7 @@ static const struct {
     {{"NVRTC", "compiling kernels for CUDA"}, find_nvrtc},
     {{"cuBLASLt", "fast large matrix products on CUDA"}, find_cublas},
     {{"cuDNN", "fast large convolutions and attention on CUDA"}, find_cudnn},
+    {{"cuSOLVER", "matrix factorisations on CUDA"}, find_cusolver},
     {{"Vulkan", "Vulkan devices"}, find_vulkan},
     {{"libjpeg", "JPEG images"}, find_jpeg},
     {{"libpng", "PNG images"}, find_png},

@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/launcher.h"
 #include "base/processors.h"
 #include "unit/testing.h"
 
@@ -119,6 +120,18 @@ TEST(a_child_forked_during_a_job_gets_its_own_workers) {
   assert_int_equal(failures, 0);
 }
 
+TEST(a_process_knows_its_place_under_mpirun_and_under_srun) {
+  setenv("SLURM_LOCALID", "2", 1);
+  assert_int_equal(wf_local_process_rank(), 0);
+  setenv("PMIX_RANK", "6", 1);
+  assert_int_equal(wf_local_process_rank(), 2);
+  setenv("OMPI_COMM_WORLD_LOCAL_RANK", "1", 1);
+  assert_int_equal(wf_local_process_rank(), 1);
+  unsetenv("SLURM_LOCALID");
+  unsetenv("PMIX_RANK");
+  unsetenv("OMPI_COMM_WORLD_LOCAL_RANK");
+}
+
 TEST(the_affinity_limits_the_processors) {
 #ifdef __linux__
   cpu_set_t before, one;
@@ -142,6 +155,7 @@ int main(void) {
       cmocka_unit_test(a_task_may_run_a_loop),
       cmocka_unit_test(many_threads_may_call_at_once),
       cmocka_unit_test(a_child_forked_during_a_job_gets_its_own_workers),
+      cmocka_unit_test(a_process_knows_its_place_under_mpirun_and_under_srun),
       cmocka_unit_test(the_affinity_limits_the_processors),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

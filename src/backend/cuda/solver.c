@@ -18,6 +18,7 @@ typedef struct solver_functions {
 } solver_functions;
 
 static solver_functions api;
+static wf_once loading = WF_ONCE_INIT;
 
 // The batched routines are the faster up to about this side. A longer batch goes in pieces, which
 // keeps their grids within bounds.
@@ -69,8 +70,9 @@ static wf_status load(void) {
   return wf_cuda_load_lagging(library, "cusolver", &api);
 }
 
+wf_status wf_solver_find_library(void) { return wf_run_once(&loading, load); }
+
 bool wf_solver_has_kernel(const wf_request *request) {
-  static wf_once once = WF_ONCE_INIT;
   wf_kernel_id kernel = request->kernel;
   wf_array a = request->inputs[request->input_count - 1];
   int64_t rows = wf_dim(a, -1), columns = wf_dim(a, -2), elements = rows * columns;
@@ -89,7 +91,7 @@ bool wf_solver_has_kernel(const wf_request *request) {
   if (widest > INT32_MAX / (iterates ? 8 : 1)) return false;
   // gesvd sizes its scratch for the whole of U, even if less is asked for.
   if (kernel == WF_KERNEL_SVD && rows * rows > INT32_MAX) return false;
-  return wf_try_once(&once, load);
+  return wf_try_once(&loading, load);
 }
 
 // A code from cuSOLVER, or with this bit from cuBLAS.

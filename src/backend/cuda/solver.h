@@ -18,6 +18,9 @@ typedef struct wf_solver_lowering {
 // solver_begin.cu and solver_end.cu.
 extern const char wf_solver_begin_source[], wf_solver_end_source[];
 
+// Loads cuSOLVER. If it is absent, the message says what to install.
+wf_status wf_solver_find_library(void);
+
 // Whether a kernel of core/kernels/linalg.h should run on the GPU; never without cuSOLVER.
 bool wf_solver_has_kernel(const wf_request *request);
 
