@@ -47,8 +47,8 @@ const jinja_builtin *jinja_find_filter(jinja_string name);
 // A method bound to `x`; absent if it has none of that name.
 jinja_value jinja_method(jinja_run *run, jinja_value x, jinja_string name);
 
-// The lines of `s`, as Python's splitlines finds them.
-jinja_list jinja_lines(jinja_run *run, jinja_string s, bool keep_ends);
+// The lines of `string`, as Python's splitlines finds them.
+jinja_list jinja_lines(jinja_run *run, jinja_string string, bool keep_ends);
 
 // All but the first item of a list that has some.
 static inline jinja_list jinja_rest(jinja_list list) {

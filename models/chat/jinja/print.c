@@ -14,19 +14,19 @@ enum { ESCAPE_SIZE = 16 };
 // Writes the escape for a character and returns its length, or returns 0 if it needs none.
 typedef int (*escaper)(int32_t character, char escape[ESCAPE_SIZE], int style);
 
-static void append_escaped(jinja_run *run, jinja_string *to, jinja_string s, escaper escape_of,
+static void append_escaped(jinja_run *run, jinja_string *to, jinja_string string, escaper escape_of,
                            int style) {
-  jinja_spend(run, s.length / 4);
+  jinja_spend(run, string.length / 4);
   size_t copied = 0;
-  for (size_t start = 0, at = 0; at < s.length; start = at) {
+  for (size_t start = 0, at = 0; at < string.length; start = at) {
     char escape[ESCAPE_SIZE];
-    int length = escape_of(jinja_next(s, &at), escape, style);
+    int length = escape_of(jinja_next(string, &at), escape, style);
     if (!length) continue;
-    jinja_append(run, to, jinja_cut(s, copied, start));
-    jinja_append_bytes(run, to, escape, length, jinja_is_data(s, start));
+    jinja_append(run, to, jinja_cut(string, copied, start));
+    jinja_append_bytes(run, to, escape, length, jinja_is_data(string, start));
     copied = at;
   }
-  jinja_append(run, to, jinja_cut(s, copied, s.length));
+  jinja_append(run, to, jinja_cut(string, copied, string.length));
 }
 
 // For one of `characters`, a backslash and the letter at the same place in `letters`.
@@ -59,8 +59,9 @@ static int escape_json(int32_t character, char escape[ESCAPE_SIZE], int ascii_on
 
 static int escape_html(int32_t character, char escape[ESCAPE_SIZE], int style) {
   (void)style;
-  if (character == '"' || character == '\'')
+  if (character == '"' || character == '\'') {
     return snprintf(escape, ESCAPE_SIZE, "&#%d;", character);
+  }
   const char *name = character == '&'   ? "amp"
                      : character == '<' ? "lt"
                      : character == '>' ? "gt"
@@ -105,12 +106,12 @@ static void append_number(jinja_run *run, jinja_string *to, jinja_value x) {
 
 static void append_repr(jinja_run *run, jinja_string *to, jinja_value x);
 
-static void append_quoted(jinja_run *run, jinja_string *to, jinja_string s) {
-  bool prefers_double = jinja_find(run, s, jinja_literal("'"), 0) >= 0 &&
-                        jinja_find(run, s, jinja_literal("\""), 0) < 0;
+static void append_quoted(jinja_run *run, jinja_string *to, jinja_string string) {
+  bool prefers_double = jinja_find(run, string, jinja_literal("'"), 0) >= 0 &&
+                        jinja_find(run, string, jinja_literal("\""), 0) < 0;
   const char *quote = prefers_double ? "\"" : "'";
   jinja_append_text(run, to, quote);
-  append_escaped(run, to, s, escape_python, *quote);
+  append_escaped(run, to, string, escape_python, *quote);
   jinja_append_text(run, to, quote);
 }
 

@@ -39,18 +39,18 @@ static jinja_value change_case(const jinja_call *call) {
 
 // Unlike Python's, Jinja's words start only after white space, a hyphen or an opening bracket.
 static jinja_value title(const jinja_call *call) {
-  jinja_string s = text_of(call), result = {0};
-  for (size_t start = 0, at = 0; at < s.length; start = at) {
+  jinja_string string = text_of(call), result = {0};
+  for (size_t start = 0, at = 0; at < string.length; start = at) {
     size_t second = start;
-    jinja_next(s, &second);
-    while (at < s.length) {
-      int32_t character = jinja_next(s, &at);
+    jinja_next(string, &second);
+    while (at < string.length) {
+      int32_t character = jinja_next(string, &at);
       if (jinja_is_space(character) || (character < 0x80 && memchr("-({[<", character, 5))) break;
     }
     jinja_append(call->run, &result,
-                 jinja_change_case(call->run, jinja_cut(s, start, second), JINJA_UPPER));
+                 jinja_change_case(call->run, jinja_cut(string, start, second), JINJA_UPPER));
     jinja_append(call->run, &result,
-                 jinja_change_case(call->run, jinja_cut(s, second, at), JINJA_LOWER));
+                 jinja_change_case(call->run, jinja_cut(string, second, at), JINJA_LOWER));
   }
   return jinja_of_string(result);
 }
@@ -65,9 +65,9 @@ static jinja_string indentation(jinja_run *run, jinja_value width) {
 
 static jinja_value indent(const jinja_call *call) {
   jinja_run *run = call->run;
-  jinja_string s = jinja_as_string(run, call->self), margin = indentation(run, call->at[0]);
-  jinja_append_text(run, &s, "\n");
-  jinja_list lines = jinja_lines(run, s, false);
+  jinja_string string = jinja_as_string(run, call->self), margin = indentation(run, call->at[0]);
+  jinja_append_text(run, &string, "\n");
+  jinja_list lines = jinja_lines(run, string, false);
   jinja_string result = {0};
   for (size_t i = 0; i < lines.count; i++) {
     jinja_string line = lines.items[i].string;
@@ -82,27 +82,27 @@ static jinja_value indent(const jinja_call *call) {
 
 static jinja_value truncate_text(const jinja_call *call) {
   jinja_run *run = call->run;
-  jinja_string s = text_of(call);
+  jinja_string string = text_of(call);
   jinja_string end = call->at[2].kind ? jinja_as_string(run, call->at[2]) : jinja_literal("...");
   int64_t length = jinja_integer_or(run, call->at[0], 255);
   int64_t end_length = (int64_t)jinja_count_characters(run, end);
   if (length < end_length) jinja_fail(run, "'truncate' has no room for its ending");
-  int64_t excess = (int64_t)jinja_count_characters(run, s) - length;
+  int64_t excess = (int64_t)jinja_count_characters(run, string) - length;
   if (excess <= jinja_integer_or(run, call->at[3], 5)) return call->self;
-  s = jinja_cut(s, 0, jinja_offset_of(run, s, length - end_length));
-  int64_t space = jinja_truth(call->at[1]) ? -1 : jinja_find_last(run, s, jinja_literal(" "));
-  if (space >= 0) s = jinja_cut(s, 0, space);
-  jinja_append(run, &s, end);
-  return jinja_of_string(s);
+  string = jinja_cut(string, 0, jinja_offset_of(run, string, length - end_length));
+  int64_t space = jinja_truth(call->at[1]) ? -1 : jinja_find_last(run, string, jinja_literal(" "));
+  if (space >= 0) string = jinja_cut(string, 0, space);
+  jinja_append(run, &string, end);
+  return jinja_of_string(string);
 }
 
 static jinja_value count_words(const jinja_call *call) {
-  jinja_string s = text_of(call);
-  jinja_spend(call->run, s.length);
+  jinja_string string = text_of(call);
+  jinja_spend(call->run, string.length);
   int64_t words = 0;
   bool in_word = false;
-  for (size_t at = 0; at < s.length;) {
-    int32_t character = jinja_next(s, &at);
+  for (size_t at = 0; at < string.length;) {
+    int32_t character = jinja_next(string, &at);
     char group = utf8proc_category_string(character)[0];
     bool is_word = group == 'L' || group == 'N' || character == '_';
     words += is_word && !in_word;
@@ -158,10 +158,10 @@ static jinja_value or_default(const jinja_call *call) {
 static const char *digits_of(const jinja_call *call) {
   if (call->self.kind == JINJA_UNDEFINED) jinja_fail_type(call->run, call->self, "a number");
   if (call->self.kind != JINJA_STRING) return NULL;
-  jinja_string s = jinja_strip(call->run, call->self.string, JINJA_BOTH, NULL);
-  jinja_spend(call->run, s.length);
-  const char *digits = jinja_terminated(call->run, s);
-  return s.length && strlen(digits) == s.length ? digits : NULL;
+  jinja_string string = jinja_strip(call->run, call->self.string, JINJA_BOTH, NULL);
+  jinja_spend(call->run, string.length);
+  const char *digits = jinja_terminated(call->run, string);
+  return string.length && strlen(digits) == string.length ? digits : NULL;
 }
 
 static bool read_real(const jinja_call *call, double *x) {
@@ -189,8 +189,9 @@ static jinja_value to_integer(const jinja_call *call) {
     if (!errno && !*end) return jinja_integer(integer);
   }
   double x;
-  if (!read_real(call, &x) || !isfinite(x))
+  if (!read_real(call, &x) || !isfinite(x)) {
     return call->at[0].kind ? call->at[0] : jinja_integer(0);
+  }
   if (fabs(x) >= 0x1p63) jinja_fail(call->run, "an integer does not fit in 64 bits");
   return jinja_integer((int64_t)x);
 }

@@ -11,8 +11,8 @@ struct jinja_buffer {
   char bytes[];
 };
 
-bool jinja_is_data(jinja_string s, size_t at) {
-  return s.buffer && s.bytes[s.buffer->capacity + at];
+bool jinja_is_data(jinja_string string, size_t at) {
+  return string.buffer && string.bytes[string.buffer->capacity + at];
 }
 
 static void copy_into(struct jinja_buffer *buffer, jinja_string piece) {
@@ -25,9 +25,10 @@ static void copy_into(struct jinja_buffer *buffer, jinja_string piece) {
   buffer->used += piece.length;
 }
 
-static bool can_grow_in_place(jinja_string s, size_t more) {
-  return s.buffer && s.bytes + s.length == s.buffer->bytes + s.buffer->used &&
-         more <= s.buffer->capacity - s.buffer->used;
+static bool can_grow_in_place(jinja_string string, size_t more) {
+  return string.buffer &&
+         string.bytes + string.length == string.buffer->bytes + string.buffer->used &&
+         more <= string.buffer->capacity - string.buffer->used;
 }
 
 void jinja_append(jinja_run *run, jinja_string *to, jinja_string piece) {
@@ -68,66 +69,67 @@ void jinja_append_repeated(jinja_run *run, jinja_string *to, jinja_string piece,
   for (int64_t i = 0; piece.length && i < times; i++) jinja_append(run, to, piece);
 }
 
-char *jinja_terminated(jinja_run *run, jinja_string s) {
-  char *copy = jinja_allocate(run, s.length + 1, 1);
-  return s.length ? memcpy(copy, s.bytes, s.length) : copy;
+char *jinja_terminated(jinja_run *run, jinja_string string) {
+  char *copy = jinja_allocate(run, string.length + 1, 1);
+  return string.length ? memcpy(copy, string.bytes, string.length) : copy;
 }
 
 static bool continues(char byte) { return (byte & 0xC0) == 0x80; }
 
-int32_t jinja_next(jinja_string s, size_t *at) {
-  int32_t character = (uint8_t)s.bytes[*at];
+int32_t jinja_next(jinja_string string, size_t *at) {
+  int32_t character = (uint8_t)string.bytes[*at];
   int64_t length = 1;
   if (character >= 0x80) {
-    length = utf8proc_iterate((const uint8_t *)s.bytes + *at, s.length - *at, &character);
+    length = utf8proc_iterate((const uint8_t *)string.bytes + *at, string.length - *at, &character);
   }
   *at += wf_max64(length, 1);
   return length > 0 ? character : 0xFFFD;
 }
 
-int32_t jinja_previous(jinja_string s, size_t *at) {
+int32_t jinja_previous(jinja_string string, size_t *at) {
   --*at;
-  while (*at && continues(s.bytes[*at])) --*at;
+  while (*at && continues(string.bytes[*at])) --*at;
   size_t start = *at;
-  return jinja_next(s, &start);
+  return jinja_next(string, &start);
 }
 
-size_t jinja_count_characters(jinja_run *run, jinja_string s) {
-  jinja_spend_bytes(run, s.length);
+size_t jinja_count_characters(jinja_run *run, jinja_string string) {
+  jinja_spend_bytes(run, string.length);
   size_t count = 0;
-  for (size_t at = 0; at < s.length; at++) count += !continues(s.bytes[at]);
+  for (size_t at = 0; at < string.length; at++) count += !continues(string.bytes[at]);
   return count;
 }
 
-size_t jinja_offset_of(jinja_run *run, jinja_string s, size_t index) {
+size_t jinja_offset_of(jinja_run *run, jinja_string string, size_t index) {
   size_t at = 0;
-  while (at < s.length && (continues(s.bytes[at]) || index--)) at++;
+  while (at < string.length && (continues(string.bytes[at]) || index--)) at++;
   jinja_spend_bytes(run, at);
   return at;
 }
 
-int64_t jinja_find(jinja_run *run, jinja_string s, jinja_string part, size_t from) {
-  if (from + part.length > s.length) return -1;
+int64_t jinja_find(jinja_run *run, jinja_string string, jinja_string part, size_t from) {
+  if (from + part.length > string.length) return -1;
   if (!part.length) return (int64_t)from;
-  const char *found = memmem(s.bytes + from, s.length - from, part.bytes, part.length);
-  jinja_spend_bytes(run, (found ? found - s.bytes + part.length : s.length) - from);
-  return found ? found - s.bytes : -1;
+  const char *found = memmem(string.bytes + from, string.length - from, part.bytes, part.length);
+  jinja_spend_bytes(run, (found ? found - string.bytes + part.length : string.length) - from);
+  return found ? found - string.bytes : -1;
 }
 
-int64_t jinja_find_last(jinja_run *run, jinja_string s, jinja_string part) {
-  if (!part.length) return (int64_t)s.length;
-  for (int64_t at = (int64_t)s.length - (int64_t)part.length; at >= 0; at--) {
+int64_t jinja_find_last(jinja_run *run, jinja_string string, jinja_string part) {
+  if (!part.length) return (int64_t)string.length;
+  for (int64_t at = (int64_t)string.length - (int64_t)part.length; at >= 0; at--) {
     if (at % 16 == 0) jinja_spend(run, 1);
-    if (s.bytes[at] != part.bytes[0]) continue;
+    if (string.bytes[at] != part.bytes[0]) continue;
     jinja_spend_bytes(run, part.length);
-    if (!memcmp(s.bytes + at, part.bytes, part.length)) return at;
+    if (!memcmp(string.bytes + at, part.bytes, part.length)) return at;
   }
   return -1;
 }
 
 bool jinja_is_space(int32_t character) {
-  if (character < 0x80)
+  if (character < 0x80) {
     return (character >= 0x09 && character <= 0x0D) || (character >= 0x1C && character <= 0x20);
+  }
   utf8proc_category_t category = utf8proc_category(character);
   return character == 0x85 || category == UTF8PROC_CATEGORY_ZS ||
          category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP;
@@ -139,18 +141,18 @@ static bool is_stripped(jinja_run *run, jinja_string one, const jinja_string *ch
   return jinja_is_space(jinja_next(one, &(size_t){0}));
 }
 
-jinja_string jinja_strip(jinja_run *run, jinja_string s, jinja_sides sides,
+jinja_string jinja_strip(jinja_run *run, jinja_string string, jinja_sides sides,
                          const jinja_string *characters) {
-  size_t start = 0, end = s.length;
+  size_t start = 0, end = string.length;
   for (size_t at = start; sides & JINJA_LEFT && start < end; start = at) {
-    jinja_next(s, &at);
-    if (!is_stripped(run, jinja_cut(s, start, at), characters)) break;
+    jinja_next(string, &at);
+    if (!is_stripped(run, jinja_cut(string, start, at), characters)) break;
   }
   for (size_t at = end; sides & JINJA_RIGHT && start < end; end = at) {
-    jinja_previous(s, &at);
-    if (!is_stripped(run, jinja_cut(s, at, end), characters)) break;
+    jinja_previous(string, &at);
+    if (!is_stripped(run, jinja_cut(string, at, end), characters)) break;
   }
-  return jinja_cut(s, start, end);
+  return jinja_cut(string, start, end);
 }
 
 static bool is_cased(int32_t character) {
@@ -183,17 +185,18 @@ static void append_upper(jinja_run *run, jinja_string *to, int32_t character, bo
   }
 }
 
-jinja_string jinja_change_case(jinja_run *run, jinja_string s, jinja_case wanted) {
+jinja_string jinja_change_case(jinja_run *run, jinja_string string, jinja_case wanted) {
   jinja_string result = {0};
   bool in_word = false;
-  for (size_t at = 0; at < s.length;) {
-    bool is_data = jinja_is_data(s, at);
+  for (size_t at = 0; at < string.length;) {
+    bool is_data = jinja_is_data(string, at);
     bool as_title = (wanted == JINJA_CAPITALIZED && !at) || (wanted == JINJA_TITLE && !in_word);
-    int32_t character = jinja_next(s, &at);
+    int32_t character = jinja_next(string, &at);
     if (as_title || wanted == JINJA_UPPER) {
       append_upper(run, &result, character, as_title, is_data);
     } else {
-      bool ends_word = in_word && (at == s.length || !is_cased(jinja_next(s, &(size_t){at})));
+      bool ends_word =
+          in_word && (at == string.length || !is_cased(jinja_next(string, &(size_t){at})));
       append_lower(run, &result, character, ends_word, is_data);
     }
     in_word = is_cased(character);
@@ -201,13 +204,13 @@ jinja_string jinja_change_case(jinja_run *run, jinja_string s, jinja_case wanted
   return result;
 }
 
-bool jinja_has_case(jinja_run *run, jinja_string s, jinja_case wanted) {
+bool jinja_has_case(jinja_run *run, jinja_string string, jinja_case wanted) {
   utf8proc_category_t category =
       wanted == JINJA_LOWER ? UTF8PROC_CATEGORY_LL : UTF8PROC_CATEGORY_LU;
-  jinja_spend(run, s.length);
+  jinja_spend(run, string.length);
   bool found = false;
-  for (size_t at = 0; at < s.length;) {
-    int32_t character = jinja_next(s, &at);
+  for (size_t at = 0; at < string.length;) {
+    int32_t character = jinja_next(string, &at);
     if (!is_cased(character)) continue;
     if (utf8proc_category(character) != category) return false;
     found = true;

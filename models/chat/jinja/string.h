@@ -32,11 +32,12 @@ static inline bool jinja_spells(jinja_string a, const char *text) {
 }
 
 // The bytes from `start` up to `end`.
-static inline jinja_string jinja_cut(jinja_string s, size_t start, size_t end) {
-  return start < end ? (jinja_string){s.bytes + start, end - start, s.buffer} : (jinja_string){0};
+static inline jinja_string jinja_cut(jinja_string string, size_t start, size_t end) {
+  return start < end ? (jinja_string){string.bytes + start, end - start, string.buffer}
+                     : (jinja_string){0};
 }
 
-bool jinja_is_data(jinja_string s, size_t at);
+bool jinja_is_data(jinja_string string, size_t at);
 
 void jinja_append(jinja_run *run, jinja_string *to, jinja_string piece);
 void jinja_append_bytes(jinja_run *run, jinja_string *to, const char *bytes, size_t length,
@@ -46,20 +47,20 @@ void jinja_append_character(jinja_run *run, jinja_string *to, int32_t character,
 void jinja_append_repeated(jinja_run *run, jinja_string *to, jinja_string piece, int64_t times);
 
 // A copy that ends in a NUL.
-char *jinja_terminated(jinja_run *run, jinja_string s);
+char *jinja_terminated(jinja_run *run, jinja_string string);
 
 // The code point at `*at`, which moves past it; and the one before `*at`, which moves to it.
-int32_t jinja_next(jinja_string s, size_t *at);
-int32_t jinja_previous(jinja_string s, size_t *at);
+int32_t jinja_next(jinja_string string, size_t *at);
+int32_t jinja_previous(jinja_string string, size_t *at);
 
-size_t jinja_count_characters(jinja_run *run, jinja_string s);
+size_t jinja_count_characters(jinja_run *run, jinja_string string);
 
 // Where code point number `index` starts; the length if there are too few.
-size_t jinja_offset_of(jinja_run *run, jinja_string s, size_t index);
+size_t jinja_offset_of(jinja_run *run, jinja_string string, size_t index);
 
 // The offset of the first `part` at or after `from`, or of the last; -1 if there is none.
-int64_t jinja_find(jinja_run *run, jinja_string s, jinja_string part, size_t from);
-int64_t jinja_find_last(jinja_run *run, jinja_string s, jinja_string part);
+int64_t jinja_find(jinja_run *run, jinja_string string, jinja_string part, size_t from);
+int64_t jinja_find_last(jinja_run *run, jinja_string string, jinja_string part);
 
 // As Python's str.isspace.
 bool jinja_is_space(int32_t character);
@@ -67,13 +68,13 @@ bool jinja_is_space(int32_t character);
 typedef enum jinja_sides { JINJA_LEFT = 1, JINJA_RIGHT = 2, JINJA_BOTH = 3 } jinja_sides;
 
 // Without any of `characters` at its ends, or without white space if that is NULL.
-jinja_string jinja_strip(jinja_run *run, jinja_string s, jinja_sides sides,
+jinja_string jinja_strip(jinja_run *run, jinja_string string, jinja_sides sides,
                          const jinja_string *characters);
 
 typedef enum jinja_case { JINJA_LOWER, JINJA_UPPER, JINJA_CAPITALIZED, JINJA_TITLE } jinja_case;
 
 // As Python's lower, upper, capitalize and title.
-jinja_string jinja_change_case(jinja_run *run, jinja_string s, jinja_case wanted);
+jinja_string jinja_change_case(jinja_run *run, jinja_string string, jinja_case wanted);
 
-// Whether `s` has letters with case, and all have the one wanted: JINJA_LOWER or JINJA_UPPER.
-bool jinja_has_case(jinja_run *run, jinja_string s, jinja_case wanted);
+// Whether `string` has letters with case, and all have the one wanted: JINJA_LOWER or JINJA_UPPER.
+bool jinja_has_case(jinja_run *run, jinja_string string, jinja_case wanted);

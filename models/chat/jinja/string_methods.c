@@ -4,8 +4,8 @@
 #include "chat/jinja/builtins.h"
 #include "chat/jinja/print.h"
 
-static void push_string(jinja_run *run, jinja_list *list, jinja_string s) {
-  jinja_push(run, list, jinja_of_string(s));
+static void push_string(jinja_run *run, jinja_list *list, jinja_string string) {
+  jinja_push(run, list, jinja_of_string(string));
 }
 
 static jinja_value strip(const jinja_call *call) {
@@ -32,11 +32,11 @@ static int class_of(int32_t character) {
 }
 
 static jinja_value consists_of(const jinja_call *call) {
-  jinja_string s = call->self.string;
-  for (size_t at = 0; at < s.length; jinja_spend(call->run, 1)) {
-    if (!(class_of(jinja_next(s, &at)) & call->variant)) return jinja_bool(false);
+  jinja_string string = call->self.string;
+  for (size_t at = 0; at < string.length; jinja_spend(call->run, 1)) {
+    if (!(class_of(jinja_next(string, &at)) & call->variant)) return jinja_bool(false);
   }
-  return jinja_bool(s.length > 0);
+  return jinja_bool(string.length > 0);
 }
 
 // The part of the string between the optional second and third arguments.
@@ -45,42 +45,42 @@ static jinja_string window(const jinja_call *call) {
   return jinja_slice(call->run, call->self, call->at[1], call->at[2], jinja_none()).string;
 }
 
-static bool has_affix(jinja_run *run, jinja_string s, jinja_string affix, jinja_sides side) {
-  if (affix.length > s.length) return false;
+static bool has_affix(jinja_run *run, jinja_string string, jinja_string affix, jinja_sides side) {
+  if (affix.length > string.length) return false;
   jinja_spend_bytes(run, affix.length);
-  size_t start = side == JINJA_LEFT ? 0 : s.length - affix.length;
-  return jinja_same(jinja_cut(s, start, start + affix.length), affix);
+  size_t start = side == JINJA_LEFT ? 0 : string.length - affix.length;
+  return jinja_same(jinja_cut(string, start, start + affix.length), affix);
 }
 
 static jinja_value starts_or_ends(const jinja_call *call) {
-  jinja_string s = window(call);
+  jinja_string string = window(call);
   jinja_list choices = {call->at, 1, NULL};
   if (call->at[0].kind == JINJA_TUPLE) choices = call->at[0].list;
   for (size_t i = 0; i < choices.count; i++) {
     jinja_string affix = jinja_as_string(call->run, choices.items[i]);
     jinja_spend(call->run, 1);
-    if (has_affix(call->run, s, affix, call->variant)) return jinja_bool(true);
+    if (has_affix(call->run, string, affix, call->variant)) return jinja_bool(true);
   }
   return jinja_bool(false);
 }
 
 static jinja_value remove_affix(const jinja_call *call) {
-  jinja_string s = call->self.string, affix = jinja_as_string(call->run, call->at[0]);
-  if (!has_affix(call->run, s, affix, call->variant)) return call->self;
+  jinja_string string = call->self.string, affix = jinja_as_string(call->run, call->at[0]);
+  if (!has_affix(call->run, string, affix, call->variant)) return call->self;
   size_t start = call->variant == JINJA_LEFT ? affix.length : 0;
-  return jinja_of_string(jinja_cut(s, start, start + s.length - affix.length));
+  return jinja_of_string(jinja_cut(string, start, start + string.length - affix.length));
 }
 
-static int64_t find_from(jinja_run *run, jinja_string s, jinja_string part, jinja_sides side) {
-  return side == JINJA_LEFT ? jinja_find(run, s, part, 0) : jinja_find_last(run, s, part);
+static int64_t find_from(jinja_run *run, jinja_string string, jinja_string part, jinja_sides side) {
+  return side == JINJA_LEFT ? jinja_find(run, string, part, 0) : jinja_find_last(run, string, part);
 }
 
 static jinja_value find(const jinja_call *call) {
   jinja_run *run = call->run;
-  jinja_string s = window(call);
-  int64_t at = find_from(run, s, jinja_as_string(run, call->at[0]), call->variant);
+  jinja_string string = window(call);
+  int64_t at = find_from(run, string, jinja_as_string(run, call->at[0]), call->variant);
   if (at < 0) return jinja_integer(-1);
-  size_t skipped = s.length ? s.bytes - call->self.string.bytes : 0;
+  size_t skipped = string.length ? string.bytes - call->self.string.bytes : 0;
   return jinja_integer(jinja_count_characters(run, jinja_cut(call->self.string, 0, skipped + at)));
 }
 
@@ -91,57 +91,59 @@ static jinja_value index_of(const jinja_call *call) {
 }
 
 static jinja_value count(const jinja_call *call) {
-  jinja_string s = window(call), part = jinja_as_string(call->run, call->at[0]);
-  if (!part.length) return jinja_integer(jinja_count_characters(call->run, s) + 1);
+  jinja_string string = window(call), part = jinja_as_string(call->run, call->at[0]);
+  if (!part.length) return jinja_integer(jinja_count_characters(call->run, string) + 1);
   int64_t found = 0;
-  for (int64_t at = 0; (at = jinja_find(call->run, s, part, at)) >= 0; at += part.length) found++;
+  for (int64_t at = 0; (at = jinja_find(call->run, string, part, at)) >= 0; at += part.length)
+    found++;
   return jinja_integer(found);
 }
 
 static jinja_value replace(const jinja_call *call) {
   jinja_run *run = call->run;
-  jinja_string s = call->self.string, result = {0};
+  jinja_string string = call->self.string, result = {0};
   jinja_string old = jinja_as_string(run, call->at[0]), new = jinja_as_string(run, call->at[1]);
   uint64_t left = jinja_integer_or(run, call->at[2], -1);
   size_t copied = 0, from = 0;
-  for (int64_t at; left-- && (at = jinja_find(run, s, old, from)) >= 0;) {
-    jinja_append(run, &result, jinja_cut(s, copied, at));
+  for (int64_t at; left-- && (at = jinja_find(run, string, old, from)) >= 0;) {
+    jinja_append(run, &result, jinja_cut(string, copied, at));
     jinja_append(run, &result, new);
     from = copied = at + old.length;
     if (old.length) continue;
-    if (from == s.length) break;
-    jinja_next(s, &from);  // the empty string is found between characters
+    if (from == string.length) break;
+    jinja_next(string, &from);  // the empty string is found between characters
   }
   if (!copied && !result.length) return call->self;
-  jinja_append(run, &result, jinja_cut(s, copied, s.length));
+  jinja_append(run, &result, jinja_cut(string, copied, string.length));
   return jinja_of_string(result);
 }
 
 // The first white space from one side, or an empty string.
-static jinja_string find_space(jinja_run *run, jinja_string s, jinja_sides side) {
+static jinja_string find_space(jinja_run *run, jinja_string string, jinja_sides side) {
   bool forwards = side == JINJA_LEFT;
-  for (size_t at = forwards ? 0 : s.length; at != (forwards ? s.length : 0); jinja_spend(run, 1)) {
+  for (size_t at = forwards ? 0 : string.length; at != (forwards ? string.length : 0);
+       jinja_spend(run, 1)) {
     size_t from = at;
-    if (!jinja_is_space(forwards ? jinja_next(s, &at) : jinja_previous(s, &at))) continue;
-    return forwards ? jinja_cut(s, from, at) : jinja_cut(s, at, from);
+    if (!jinja_is_space(forwards ? jinja_next(string, &at) : jinja_previous(string, &at))) continue;
+    return forwards ? jinja_cut(string, from, at) : jinja_cut(string, at, from);
   }
   return (jinja_string){0};
 }
 
-// The first `separator` from one side as a part of `s`, or an empty string.
-static jinja_string find_separator(jinja_run *run, jinja_string s, jinja_value separator,
+// The first `separator` from one side as a part of `string`, or an empty string.
+static jinja_string find_separator(jinja_run *run, jinja_string string, jinja_value separator,
                                    jinja_sides side) {
   if (!jinja_as_string(run, separator).length) jinja_fail(run, "a separator is empty");
-  int64_t at = find_from(run, s, separator.string, side);
-  return at < 0 ? (jinja_string){0} : jinja_cut(s, at, at + separator.string.length);
+  int64_t at = find_from(run, string, separator.string, side);
+  return at < 0 ? (jinja_string){0} : jinja_cut(string, at, at + separator.string.length);
 }
 
-static jinja_string before(jinja_string s, jinja_string part) {
-  return jinja_cut(s, 0, part.bytes - s.bytes);
+static jinja_string before(jinja_string string, jinja_string part) {
+  return jinja_cut(string, 0, part.bytes - string.bytes);
 }
 
-static jinja_string after(jinja_string s, jinja_string part) {
-  return jinja_cut(s, part.bytes - s.bytes + part.length, s.length);
+static jinja_string after(jinja_string string, jinja_string part) {
+  return jinja_cut(string, part.bytes - string.bytes + part.length, string.length);
 }
 
 static jinja_value split(const jinja_call *call) {
@@ -165,13 +167,13 @@ static jinja_value split(const jinja_call *call) {
 }
 
 static jinja_value partition(const jinja_call *call) {
-  jinja_string s = call->self.string, pieces[3] = {0};
-  pieces[1] = find_separator(call->run, s, call->at[0], call->variant);
+  jinja_string string = call->self.string, pieces[3] = {0};
+  pieces[1] = find_separator(call->run, string, call->at[0], call->variant);
   if (pieces[1].length) {
-    pieces[0] = before(s, pieces[1]);
-    pieces[2] = after(s, pieces[1]);
+    pieces[0] = before(string, pieces[1]);
+    pieces[2] = after(string, pieces[1]);
   } else {
-    pieces[call->variant == JINJA_LEFT ? 0 : 2] = s;
+    pieces[call->variant == JINJA_LEFT ? 0 : 2] = string;
   }
   jinja_list parts = {0};
   for (int i = 0; i < 3; i++) push_string(call->run, &parts, pieces[i]);
@@ -183,18 +185,18 @@ static bool ends_line(int32_t character) {
          character == 0x85 || character == 0x2028 || character == 0x2029;
 }
 
-jinja_list jinja_lines(jinja_run *run, jinja_string s, bool keep_ends) {
-  jinja_spend(run, s.length / 4);
+jinja_list jinja_lines(jinja_run *run, jinja_string string, bool keep_ends) {
+  jinja_spend(run, string.length / 4);
   jinja_list lines = {0};
   size_t start = 0;
-  for (size_t end = 0, at = 0; at < s.length; end = at) {
-    int32_t character = jinja_next(s, &at);
+  for (size_t end = 0, at = 0; at < string.length; end = at) {
+    int32_t character = jinja_next(string, &at);
     if (!ends_line(character)) continue;
-    if (character == '\r' && at < s.length && s.bytes[at] == '\n') at++;
-    push_string(run, &lines, jinja_cut(s, start, keep_ends ? at : end));
+    if (character == '\r' && at < string.length && string.bytes[at] == '\n') at++;
+    push_string(run, &lines, jinja_cut(string, start, keep_ends ? at : end));
     start = at;
   }
-  if (start < s.length) push_string(run, &lines, jinja_cut(s, start, s.length));
+  if (start < string.length) push_string(run, &lines, jinja_cut(string, start, string.length));
   return lines;
 }
 
@@ -229,14 +231,14 @@ static jinja_value pad(const jinja_call *call) {
 }
 
 static jinja_value fill_with_zeros(const jinja_call *call) {
-  jinja_string s = call->self.string;
+  jinja_string string = call->self.string;
   int64_t width = jinja_as_integer(call->run, call->at[0]),
           length = jinja_length(call->run, call->self);
-  size_t sign = s.length && (s.bytes[0] == '+' || s.bytes[0] == '-');
-  jinja_string result = jinja_cut(s, 0, sign);
+  size_t sign = string.length && (string.bytes[0] == '+' || string.bytes[0] == '-');
+  jinja_string result = jinja_cut(string, 0, sign);
   jinja_append_repeated(call->run, &result, jinja_literal("0"),
                         width > length ? width - length : 0);
-  jinja_append(call->run, &result, jinja_cut(s, sign, s.length));
+  jinja_append(call->run, &result, jinja_cut(string, sign, string.length));
   return jinja_of_string(result);
 }
 
