@@ -22,10 +22,11 @@ static wf_array last_tokens(const wf_answer *answers, size_t rows, size_t count)
                       ids);
 }
 
-wf_choice wf_choice_so_far(const wf_generation *g, const wf_answer *answers, size_t count) {
+wf_choice wf_choice_so_far(const wf_generation *generation, const wf_answer *answers,
+                           size_t count) {
   wf_choice choice = {.tokens = wf_flatten(last_tokens(answers, count, 1))};
-  if (wf_has_penalties(&g->sampling)) {
-    choice.recent = last_tokens(answers, count, (size_t)g->sampling.penalty_window);
+  if (wf_has_penalties(&generation->sampling)) {
+    choice.recent = last_tokens(answers, count, (size_t)generation->sampling.penalty_window);
   }
   return choice;
 }
@@ -38,21 +39,24 @@ wf_array wf_remember(wf_array recent, wf_array tokens) {
 
 // A key depends only on the seed and the position, so a draft model changes no draw, and its own
 // draws tend to agree with the large model's.
-static wf_array key_at(const wf_generation *g, int64_t position) {
-  if (g->sampling.temperature.value == 0) return NULL;
-  return wf_random_key((uint64_t)g->options.seed.value * 0x9e3779b97f4a7c15 + (uint64_t)position);
+static wf_array key_at(const wf_generation *generation, int64_t position) {
+  if (generation->sampling.temperature.value == 0) return NULL;
+  return wf_random_key((uint64_t)generation->options.seed.value * 0x9e3779b97f4a7c15 +
+                       (uint64_t)position);
 }
 
-wf_choice wf_choose(const wf_generation *g, wf_array logits, wf_array recent, int64_t position) {
+wf_choice wf_choose(const wf_generation *generation, wf_array logits, wf_array recent,
+                    int64_t position) {
   wf_choice choice = {0};
-  choice.tokens = wf_sample(logits, &g->sampling, .recent = recent, .key = key_at(g, position));
+  choice.tokens = wf_sample(logits, &generation->sampling, .recent = recent,
+                            .key = key_at(generation, position));
   choice.recent = wf_remember(recent, choice.tokens);
 
   wf_array scores = wf_astype(logits, WF_FLOAT32);
-  if (g->options.logprobs) scores = wf_log_softmax(scores, .axes = WF_AXES(1));
+  if (generation->options.logprobs) scores = wf_log_softmax(scores, .axes = WF_AXES(1));
   choice.scores = wf_take_along_axis(scores, wf_expand_dims(choice.tokens, WF_AXES(1)), 1);
-  if (g->options.top_logprobs) {
-    wf_array rising = wf_argtopk(scores, g->options.top_logprobs);
+  if (generation->options.top_logprobs) {
+    wf_array rising = wf_argtopk(scores, generation->options.top_logprobs);
     choice.top_ids = wf_astype(wf_flip(rising, .axes = WF_AXES(1)), WF_INT32);
     choice.top_logprobs = wf_take_along_axis(scores, choice.top_ids, 1);
   }
@@ -68,10 +72,10 @@ wf_status wf_choice_queue(const wf_choice *choice) {
   return wf_async_eval(present, count);
 }
 
-wf_status wf_choice_read(wf_generation *g, const wf_choice *choice) {
-  wf_picks *picks = &g->picks;
+wf_status wf_choice_read(wf_generation *generation, const wf_choice *choice) {
+  wf_picks *picks = &generation->picks;
   size_t first = picks->count, rows = (size_t)wf_size(choice->tokens);
-  size_t top = (size_t)g->options.top_logprobs;
+  size_t top = (size_t)generation->options.top_logprobs;
   if (wf_read(choice->tokens, picks->tokens + first, rows, WF_INT32) ||
       wf_read(choice->scores, picks->scores + first, rows, WF_FLOAT32) ||
       (top && wf_read(choice->top_ids, picks->top_ids + first * top, rows * top, WF_INT32)) ||

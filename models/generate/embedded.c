@@ -20,16 +20,16 @@ void wf_prompt_free(wf_prompt *prompt) {
 }
 
 // The part must lie from position `first` on, and end before the prompt's last id.
-static wf_status check_part(const wf_generation *g, const wf_embedded *part, size_t first,
+static wf_status check_part(const wf_generation *generation, const wf_embedded *part, size_t first,
                             size_t length) {
   wf_array values = part->values;
   if (wf_check(values)) return wf_last_status();
   if (!wf_dtype_is_float(wf_dtype_of(values)) || wf_ndim(values) != 2 || !wf_size(values) ||
-      wf_dim(values, 1) != g->info.width) {
+      wf_dim(values, 1) != generation->info.width) {
     return wf_fail(
         WF_VALUE_ERROR,
         "[generate] this model's embeddings are floats (positions,%" PRId64 "), not %s %s",
-        g->info.width, wf_dtype_name(wf_dtype_of(values)), WF_INTS_TEXT(wf_shape(values)));
+        generation->info.width, wf_dtype_name(wf_dtype_of(values)), WF_INTS_TEXT(wf_shape(values)));
   }
   size_t count = (size_t)wf_dim(values, 0);
   if (part->start >= first && part->start < length && count < length - part->start) return WF_OK;
@@ -55,16 +55,16 @@ static wf_status write_marks(const wf_embedded *part, int32_t *ids) {
   return WF_OK;
 }
 
-static wf_status attach(wf_generation *g, wf_answer *answer, const wf_prompt *prompt) {
+static wf_status attach(wf_generation *generation, wf_answer *answer, const wf_prompt *prompt) {
   if (!prompt->embedded_count) return WF_OK;
   if (!prompt->embedded) return wf_fail(WF_VALUE_ERROR, "[generate] `embedded` is NULL");
   size_t length = prompt->tokens.count, first = 0;
-  answer->marked = wf_arena_copy(&g->arena, prompt->tokens.ids, length * sizeof(int32_t));
-  answer->embedded = WF_ARENA_NEW(&g->arena, wf_embedded, prompt->embedded_count);
+  answer->marked = wf_arena_copy(&generation->arena, prompt->tokens.ids, length * sizeof(int32_t));
+  answer->embedded = WF_ARENA_NEW(&generation->arena, wf_embedded, prompt->embedded_count);
   if (!answer->marked || !answer->embedded) return wf_out_of_memory("generate");
   for (size_t i = 0; i < prompt->embedded_count; i++) {
     const wf_embedded *part = &prompt->embedded[i];
-    if (check_part(g, part, first, length) || write_marks(part, answer->marked)) {
+    if (check_part(generation, part, first, length) || write_marks(part, answer->marked)) {
       return wf_last_status();
     }
     wf_retain(part->values);
@@ -83,30 +83,30 @@ wf_generation *(wf_generate_prompts)(const wf_lm *lm, const wf_prompt *prompts, 
     return NULL;
   }
   for (size_t i = 0; i < count; i++) tokens[i] = prompts[i].tokens;
-  wf_generation *g = (wf_generate_tokens)(lm, tokens, count, options);
+  wf_generation *generation = (wf_generate_tokens)(lm, tokens, count, options);
   free(tokens);
-  for (size_t i = 0; g && i < count; i++) {
-    if (!attach(g, &g->answers[i], &prompts[i])) continue;
-    wf_generation_free(g);
+  for (size_t i = 0; generation && i < count; i++) {
+    if (!attach(generation, &generation->answers[i], &prompts[i])) continue;
+    wf_generation_free(generation);
     return NULL;
   }
-  return g;
+  return generation;
 }
 
 // Parts are computed one at a time, which keeps memory small and lets equal shapes share a plan.
-wf_status wf_gather_embeddings(wf_generation *g, const wf_answer *answer, int64_t start,
+wf_status wf_gather_embeddings(wf_generation *generation, const wf_answer *answer, int64_t start,
                                int64_t count, int64_t done, wf_array *embeddings) {
   wf_array all = NULL;
-  for (size_t i = 0; i < answer->embedded_count && g->unfinished; i++) {
+  for (size_t i = 0; i < answer->embedded_count && generation->unfinished; i++) {
     wf_array values = answer->embedded[i].values;
     int64_t offset = (int64_t)answer->embedded[i].start - start;
     int64_t first = wf_max64(offset, 0), end = wf_min64(offset + wf_dim(values, 0), count);
     if (first >= end) continue;
     if (WF_EVAL(values)) return wf_last_status();
-    if (!all) all = wf_zeros(WF_SHAPE(count, g->info.width), g->info.dtype);
+    if (!all) all = wf_zeros(WF_SHAPE(count, generation->info.width), generation->info.dtype);
     wf_array rows = wf_narrow(values, 0, first - offset, end - first);
-    all = wf_narrow_update(all, wf_astype(rows, g->info.dtype), 0, first);
-    wf_report_progress(g, done + end - 1);
+    all = wf_narrow_update(all, wf_astype(rows, generation->info.dtype), 0, first);
+    wf_report_progress(generation, done + end - 1);
   }
   *embeddings = all ? wf_expand_dims(all, WF_AXES(0)) : NULL;
   return WF_OK;

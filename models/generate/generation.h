@@ -71,26 +71,28 @@ struct wf_generation {
 };
 
 // Checks what the caller gave, and fills a zeroed generation with copies of it.
-wf_status wf_generation_configure(wf_generation *g, const wf_lm *lm, const wf_tokens *prompts,
-                                  size_t count, const wf_generate_options *options);
+wf_status wf_generation_configure(wf_generation *generation, const wf_lm *lm,
+                                  const wf_tokens *prompts, size_t count,
+                                  const wf_generate_options *options);
 
 // Makes the caches hold all of each prompt but its last token. If the caller's progress function
 // ends the generation, no answer is left unfinished.
-wf_status wf_prefill(wf_generation *g);
+wf_status wf_prefill(wf_generation *generation);
 
 // Makes `*embeddings` what wf_lm_forward needs for `count` of a prompt's positions from `start`,
 // or NULL. `done` is what the caller's progress function heard last; it may end the generation.
-wf_status wf_gather_embeddings(wf_generation *g, const wf_answer *answer, int64_t start,
+wf_status wf_gather_embeddings(wf_generation *generation, const wf_answer *answer, int64_t start,
                                int64_t count, int64_t done, wf_array *embeddings);
 
 // Tells the caller that `done` tokens have been read, and ends the generation if it says so.
-void wf_report_progress(wf_generation *g, int64_t done);
+void wf_report_progress(wf_generation *generation, int64_t done);
 
 // The last token of each of `count` answers, as if it had just been chosen.
-wf_choice wf_choice_so_far(const wf_generation *g, const wf_answer *answers, size_t count);
+wf_choice wf_choice_so_far(const wf_generation *generation, const wf_answer *answers, size_t count);
 
 // Chooses the answers' token number `position` from `logits` (rows, vocabulary).
-wf_choice wf_choose(const wf_generation *g, wf_array logits, wf_array recent, int64_t position);
+wf_choice wf_choose(const wf_generation *generation, wf_array logits, wf_array recent,
+                    int64_t position);
 
 // `recent`, which may be NULL, moved on by `tokens`.
 wf_array wf_remember(wf_array recent, wf_array tokens);
@@ -99,17 +101,17 @@ wf_array wf_remember(wf_array recent, wf_array tokens);
 wf_status wf_choice_queue(const wf_choice *choice);
 
 // Waits for a choice, and adds its rows to the picks, whose answers the caller sets.
-wf_status wf_choice_read(wf_generation *g, const wf_choice *choice);
+wf_status wf_choice_read(wf_generation *generation, const wf_choice *choice);
 
 void wf_choice_retain(const wf_choice *choice);
 void wf_choice_release(wf_choice *choice);
 
 // One round, without and with a draft model. The picks are empty before it.
-wf_status wf_plain_round(wf_generation *g);
-wf_status wf_speculative_round(wf_generation *g);
+wf_status wf_plain_round(wf_generation *generation);
+wf_status wf_speculative_round(wf_generation *generation);
 
 // Fills `draft_info`, and fails unless the draft model can stand in for the large one.
-wf_status wf_check_draft(wf_generation *g);
+wf_status wf_check_draft(wf_generation *generation);
 
 // `tokens` for the draft model, which may have fewer spare ids than the large one.
-wf_array wf_fit_to_draft(const wf_generation *g, wf_array tokens);
+wf_array wf_fit_to_draft(const wf_generation *generation, wf_array tokens);

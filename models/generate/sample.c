@@ -12,30 +12,30 @@ enum { DEFAULT_PENALTY_WINDOW = 20, MAX_PENALTY_WINDOW = 1 << 20 };
 
 #define EACH_ROW .axes = WF_AXES(-1), .keepdims = true
 
-static wf_status check_ranges(const char *caller, const wf_sampling *s) {
+static wf_status check_ranges(const char *caller, const wf_sampling *sampling) {
   const struct {
     const char *name;
     double value, low, high;
   } ranges[] = {
-      {"repetition_penalty", s->repetition_penalty.value, 1e-6, 1e6},
-      {"presence_penalty", s->presence_penalty, -1e6, 1e6},
-      {"frequency_penalty", s->frequency_penalty, -1e6, 1e6},
-      {"penalty_window", (double)s->penalty_window, 1, MAX_PENALTY_WINDOW},
-      {"top_p", s->top_p.value, 0, 1},
-      {"min_p", s->min_p.value, 0, 1},
-      {"min_tokens_to_keep", (double)s->min_tokens_to_keep, 1, INT32_MAX},
-      {"xtc_probability", s->xtc_probability, 0, 1},
-      {"xtc_threshold", s->xtc_threshold.value, 0, 0.5},
-      {"top_k", (double)s->top_k.value, 0, INT32_MAX},
-      {"temperature", s->temperature.value, 0, 1e6},
+      {"repetition_penalty", sampling->repetition_penalty.value, 1e-6, 1e6},
+      {"presence_penalty", sampling->presence_penalty, -1e6, 1e6},
+      {"frequency_penalty", sampling->frequency_penalty, -1e6, 1e6},
+      {"penalty_window", (double)sampling->penalty_window, 1, MAX_PENALTY_WINDOW},
+      {"top_p", sampling->top_p.value, 0, 1},
+      {"min_p", sampling->min_p.value, 0, 1},
+      {"min_tokens_to_keep", (double)sampling->min_tokens_to_keep, 1, INT32_MAX},
+      {"xtc_probability", sampling->xtc_probability, 0, 1},
+      {"xtc_threshold", sampling->xtc_threshold.value, 0, 0.5},
+      {"top_k", (double)sampling->top_k.value, 0, INT32_MAX},
+      {"temperature", sampling->temperature.value, 0, 1e6},
   };
   for (size_t i = 0; i < WF_COUNT_OF(ranges); i++) {
     if (ranges[i].value >= ranges[i].low && ranges[i].value <= ranges[i].high) continue;
     return wf_fail(WF_VALUE_ERROR, "[%s] %s is %g, but must be from %g to %.10g", caller,
                    ranges[i].name, ranges[i].value, ranges[i].low, ranges[i].high);
   }
-  for (size_t i = 0; i < s->bias_count; i++) {
-    if (s->biases && s->biases[i] < INFINITY) continue;
+  for (size_t i = 0; i < sampling->bias_count; i++) {
+    if (sampling->biases && sampling->biases[i] < INFINITY) continue;
     return wf_fail(WF_VALUE_ERROR, "[%s] a bias must be a finite number or -infinity", caller);
   }
   return WF_OK;
@@ -58,46 +58,48 @@ static wf_optional_float or_else(wf_optional_float given, double fallback) {
 
 wf_status wf_settle_sampling(const char *caller, const wf_sampling *given, int64_t vocabulary_size,
                              wf_sampling *settled) {
-  wf_sampling s;
-  wf_copy_options(&s, sizeof s, given);
-  s.size = sizeof s;
-  s.repetition_penalty = or_else(s.repetition_penalty, 1);
-  s.top_p = or_else(s.top_p, 1);
-  s.min_p = or_else(s.min_p, 0);
-  s.xtc_threshold = or_else(s.xtc_threshold, 0.1);
-  s.temperature = or_else(s.temperature, 0);
-  if (!s.top_k.is_set) s.top_k = WF_INT(0);
-  if (!s.penalty_window) s.penalty_window = DEFAULT_PENALTY_WINDOW;
-  if (!s.min_tokens_to_keep) s.min_tokens_to_keep = 1;
-  *settled = s;
-  if (check_ranges(caller, &s) ||
-      wf_check_ids(caller, "biased_tokens", s.biased_tokens, s.bias_count, vocabulary_size)) {
+  wf_sampling sampling;
+  wf_copy_options(&sampling, sizeof sampling, given);
+  sampling.size = sizeof sampling;
+  sampling.repetition_penalty = or_else(sampling.repetition_penalty, 1);
+  sampling.top_p = or_else(sampling.top_p, 1);
+  sampling.min_p = or_else(sampling.min_p, 0);
+  sampling.xtc_threshold = or_else(sampling.xtc_threshold, 0.1);
+  sampling.temperature = or_else(sampling.temperature, 0);
+  if (!sampling.top_k.is_set) sampling.top_k = WF_INT(0);
+  if (!sampling.penalty_window) sampling.penalty_window = DEFAULT_PENALTY_WINDOW;
+  if (!sampling.min_tokens_to_keep) sampling.min_tokens_to_keep = 1;
+  *settled = sampling;
+  if (check_ranges(caller, &sampling) ||
+      wf_check_ids(caller, "biased_tokens", sampling.biased_tokens, sampling.bias_count,
+                   vocabulary_size)) {
     return wf_last_status();
   }
-  return wf_check_ids(caller, "xtc_spared_tokens", s.xtc_spared_tokens, s.xtc_spared_count,
-                      vocabulary_size);
+  return wf_check_ids(caller, "xtc_spared_tokens", sampling.xtc_spared_tokens,
+                      sampling.xtc_spared_count, vocabulary_size);
 }
 
 static wf_array row_of(const void *values, size_t count, wf_dtype dtype) {
   return wf_from_data(values, count, dtype, WF_SHAPE(1, (int64_t)count));
 }
 
-static wf_array add_biases(wf_array logits, const wf_sampling *s) {
-  return wf_scatter_add_axis(logits, row_of(s->biased_tokens, s->bias_count, WF_INT32),
-                             row_of(s->biases, s->bias_count, WF_FLOAT32), -1);
+static wf_array add_biases(wf_array logits, const wf_sampling *sampling) {
+  return wf_scatter_add_axis(logits,
+                             row_of(sampling->biased_tokens, sampling->bias_count, WF_INT32),
+                             row_of(sampling->biases, sampling->bias_count, WF_FLOAT32), -1);
 }
 
-static wf_array penalize(wf_array logits, wf_array recent, const wf_sampling *s) {
+static wf_array penalize(wf_array logits, wf_array recent, const wf_sampling *sampling) {
   int64_t rows = wf_dim(logits, 0), size = wf_dim(logits, 1);
-  recent = wf_slice(recent, .start = WF_INTS(-s->penalty_window), .axes = WF_AXES(1));
+  recent = wf_slice(recent, .start = WF_INTS(-sampling->penalty_window), .axes = WF_AXES(1));
   // The padding, -1, counts from the end, and so lands in a spare column.
   wf_array counts =
       wf_scatter_add_axis(wf_zeros(WF_SHAPE(rows, size + 1), WF_FLOAT32), recent, 1, 1);
   counts = wf_narrow(counts, 1, 0, size);
 
-  double factor = s->repetition_penalty.value;
+  double factor = sampling->repetition_penalty.value;
   wf_array scaled = wf_where(wf_less(logits, 0), wf_mul(logits, factor), wf_div(logits, factor));
-  wf_array cost = wf_add(s->presence_penalty, wf_mul(counts, s->frequency_penalty));
+  wf_array cost = wf_add(sampling->presence_penalty, wf_mul(counts, sampling->frequency_penalty));
   return wf_where(wf_greater(counts, 0), wf_sub(scaled, cost), logits);
 }
 
@@ -117,37 +119,38 @@ static wf_array keep_top_p(wf_array logprobs, double share) {
   return keep_at_least(logprobs, wf_min(wf_where(is_needed, rising, INFINITY), EACH_ROW));
 }
 
-static wf_array keep_min_p(wf_array logprobs, const wf_sampling *s) {
-  wf_array least = wf_add(kth_greatest(logprobs, 1), log(s->min_p.value));
-  if (s->min_tokens_to_keep > 1) {
-    least = wf_minimum(least, kth_greatest(logprobs, s->min_tokens_to_keep));
+static wf_array keep_min_p(wf_array logprobs, const wf_sampling *sampling) {
+  wf_array least = wf_add(kth_greatest(logprobs, 1), log(sampling->min_p.value));
+  if (sampling->min_tokens_to_keep > 1) {
+    least = wf_minimum(least, kth_greatest(logprobs, sampling->min_tokens_to_keep));
   }
   return keep_at_least(logprobs, least);
 }
 
-static wf_array exclude_top_choices(wf_array logprobs, const wf_sampling *s, wf_array key) {
+static wf_array exclude_top_choices(wf_array logprobs, const wf_sampling *sampling, wf_array key) {
   wf_array p = wf_softmax(logprobs, .axes = WF_AXES(1));
-  wf_array least = wf_min(wf_where(wf_greater(p, s->xtc_threshold.value), p, INFINITY), EACH_ROW);
-  wf_array applies = wf_random_bernoulli(wf_scalar(s->xtc_probability, WF_FLOAT32),
+  wf_array least =
+      wf_min(wf_where(wf_greater(p, sampling->xtc_threshold.value), p, INFINITY), EACH_ROW);
+  wf_array applies = wf_random_bernoulli(wf_scalar(sampling->xtc_probability, WF_FLOAT32),
                                          .shape = wf_shape(least), .key = key);
   wf_array goes = wf_logical_and(applies, wf_greater(p, least));
-  if (s->xtc_spared_count) {
-    wf_array spared = row_of(s->xtc_spared_tokens, s->xtc_spared_count, WF_INT32);
+  if (sampling->xtc_spared_count) {
+    wf_array spared = row_of(sampling->xtc_spared_tokens, sampling->xtc_spared_count, WF_INT32);
     goes = wf_put_along_axis(goes, spared, (bool)false, 1);
   }
   return wf_where(goes, -INFINITY, logprobs);
 }
 
 // Dividing from the greatest down keeps a tiny temperature from making every logit -infinity.
-static wf_array draw_column(wf_array logprobs, const wf_sampling *s, wf_array key) {
+static wf_array draw_column(wf_array logprobs, const wf_sampling *sampling, wf_array key) {
   wf_array gaps = wf_sub(logprobs, kth_greatest(logprobs, 1));
-  return wf_random_categorical(wf_div(gaps, fmax(s->temperature.value, 1e-30)), .key = key);
+  return wf_random_categorical(wf_div(gaps, fmax(sampling->temperature.value, 1e-30)), .key = key);
 }
 
-static wf_array draw(wf_array logits, const wf_sampling *s, wf_array key) {
+static wf_array draw(wf_array logits, const wf_sampling *sampling, wf_array key) {
   wf_array logprobs = wf_log_softmax(logits, .axes = WF_AXES(1)), candidates = NULL;
-  int64_t top_k = s->top_k.value < wf_dim(logits, 1) ? s->top_k.value : 0;
-  bool has_xtc = s->xtc_probability > 0;
+  int64_t top_k = sampling->top_k.value < wf_dim(logits, 1) ? sampling->top_k.value : 0;
+  bool has_xtc = sampling->xtc_probability > 0;
 
   // The other filters only cut the unlikely end, so top-k can go first and spare them most of the
   // vocabulary.
@@ -155,15 +158,16 @@ static wf_array draw(wf_array logits, const wf_sampling *s, wf_array key) {
     candidates = wf_argtopk(logprobs, top_k);
     logprobs = wf_take_along_axis(logprobs, candidates, 1);
   }
-  if (s->top_p.value < 1) logprobs = keep_top_p(logprobs, s->top_p.value);
-  if (s->min_p.value > 0) logprobs = keep_min_p(logprobs, s);
+  if (sampling->top_p.value < 1) logprobs = keep_top_p(logprobs, sampling->top_p.value);
+  if (sampling->min_p.value > 0) logprobs = keep_min_p(logprobs, sampling);
   if (has_xtc) {
     wf_array keys = key ? wf_random_split(key, 2) : NULL;
-    logprobs = exclude_top_choices(logprobs, s, key ? wf_flatten(wf_narrow(keys, 0, 0, 1)) : NULL);
+    logprobs =
+        exclude_top_choices(logprobs, sampling, key ? wf_flatten(wf_narrow(keys, 0, 0, 1)) : NULL);
     if (key) key = wf_flatten(wf_narrow(keys, 0, 1, 1));
     if (top_k) logprobs = keep_at_least(logprobs, kth_greatest(logprobs, top_k));
   }
-  wf_array columns = draw_column(logprobs, s, key);
+  wf_array columns = draw_column(logprobs, sampling, key);
   if (!candidates) return columns;
   return wf_flatten(wf_take_along_axis(candidates, wf_expand_dims(columns, WF_AXES(1)), 1));
 }
@@ -177,14 +181,16 @@ wf_array(wf_sample)(wf_array logits, const wf_sampling *sampling,
     return wf_error_array(WF_VALUE_ERROR, "[sample] logits must be (rows, vocabulary), not %s",
                           WF_INTS_TEXT(wf_shape(logits)));
   }
-  wf_sampling s;
-  if (wf_settle_sampling("sample", sampling, wf_dim(logits, 1), &s)) return wf_last_error_array();
+  wf_sampling settled;
+  if (wf_settle_sampling("sample", sampling, wf_dim(logits, 1), &settled)) {
+    return wf_last_error_array();
+  }
 
   WF_SCOPE;
   logits = wf_astype(logits, WF_FLOAT32);
-  if (s.bias_count) logits = add_biases(logits, &s);
-  if (given.recent && wf_has_penalties(&s)) logits = penalize(logits, given.recent, &s);
-  wf_array tokens =
-      s.temperature.value > 0 ? draw(logits, &s, given.key) : wf_argmax(logits, .axis = WF_INT(1));
+  if (settled.bias_count) logits = add_biases(logits, &settled);
+  if (given.recent && wf_has_penalties(&settled)) logits = penalize(logits, given.recent, &settled);
+  wf_array tokens = settled.temperature.value > 0 ? draw(logits, &settled, given.key)
+                                                  : wf_argmax(logits, .axis = WF_INT(1));
   return wf_escape(wf_astype(tokens, WF_INT32));
 }
