@@ -26,18 +26,18 @@ static uint8_t *put_name(uint8_t *at, const char name[4]) {
 }
 
 // A format other than integers has an empty extension, and a chunk with its length.
-static wf_status write_header(const wf_sink *sink, const wave *w) {
-  bool is_float = w->width == 4;
-  int64_t bytes = w->count * w->width, size = is_float ? LONGEST_HEADER : 44;
+static wf_status write_header(const wf_sink *sink, const wave *sound) {
+  bool is_float = sound->width == 4;
+  int64_t bytes = sound->count * sound->width, size = is_float ? LONGEST_HEADER : 44;
   uint8_t header[LONGEST_HEADER], *at = header;
   at = put_name(put_number(put_name(at, "RIFF"), size - 8 + bytes, 4), "WAVE");
   at = put_number(put_name(at, "fmt "), is_float ? 18 : 16, 4);
-  at = put_number(put_number(at, is_float ? FLOAT_FORMAT : PCM_FORMAT, 2), w->channels, 2);
-  at = put_number(put_number(at, w->rate, 4), w->rate * w->channels * w->width, 4);
-  at = put_number(put_number(at, w->channels * w->width, 2), 8 * (int64_t)w->width, 2);
+  at = put_number(put_number(at, is_float ? FLOAT_FORMAT : PCM_FORMAT, 2), sound->channels, 2);
+  at = put_number(put_number(at, sound->rate, 4), sound->rate * sound->channels * sound->width, 4);
+  at = put_number(put_number(at, sound->channels * sound->width, 2), 8 * (int64_t)sound->width, 2);
   if (is_float) {
     at = put_number(put_name(put_number(at, 0, 2), "fact"), 4, 4);
-    at = put_number(at, w->count / w->channels, 4);
+    at = put_number(at, sound->count / sound->channels, 4);
   }
   put_number(put_name(at, "data"), bytes, 4);
   return sink->write(sink->context, header, (size_t)size);
@@ -51,12 +51,12 @@ static int64_t encoded(float sample, int width) {
 }
 
 static wf_status write_wave(const wf_sink *sink, const void *context) {
-  const wave *w = context;
-  wf_status status = write_header(sink, w);
-  for (int64_t i = 0; i < w->count && !status;) {
+  const wave *sound = context;
+  wf_status status = write_header(sink, sound);
+  for (int64_t i = 0; i < sound->count && !status;) {
     uint8_t piece[16384], *at = piece;
-    while (i < w->count && at < piece + sizeof piece) {
-      at = put_number(at, encoded(w->samples[i++], w->width), w->width);
+    while (i < sound->count && at < piece + sizeof piece) {
+      at = put_number(at, encoded(sound->samples[i++], sound->width), sound->width);
     }
     status = sink->write(sink->context, piece, (size_t)(at - piece));
   }
@@ -78,20 +78,20 @@ static wf_status save(const char *path, wf_array audio, int64_t rate, wf_dtype d
   if (dtype != WF_INT16 && dtype != WF_FLOAT32) {
     return wf_fail(WF_TYPE_ERROR, "the dtype must be int16 or float32");
   }
-  wave w = {.count = wf_size(audio), .rate = rate, .width = dtype == WF_INT16 ? 2 : 4};
-  w.channels = wf_ndim(audio) == 1 ? 1 : wf_dim(audio, 0);
-  if (w.count > (UINT32_MAX - LONGEST_HEADER) / w.width) {
+  wave sound = {.count = wf_size(audio), .rate = rate, .width = dtype == WF_INT16 ? 2 : 4};
+  sound.channels = wf_ndim(audio) == 1 ? 1 : wf_dim(audio, 0);
+  if (sound.count > (UINT32_MAX - LONGEST_HEADER) / sound.width) {
     return wf_fail(WF_VALUE_ERROR, "a WAV file holds at most 4 GB");
   }
   if (check_name(path)) return wf_last_status();
   WF_SCOPE;
-  if (w.count && !(w.samples = wf_data(wf_audio_interleave(audio), WF_FLOAT32))) {
+  if (sound.count && !(sound.samples = wf_data(wf_audio_interleave(audio), WF_FLOAT32))) {
     return wf_last_status();
   }
-  for (int64_t i = 0; i < w.count; i++) {
-    if (!isfinite(w.samples[i])) return wf_fail(WF_VALUE_ERROR, "a sample is not finite");
+  for (int64_t i = 0; i < sound.count; i++) {
+    if (!isfinite(sound.samples[i])) return wf_fail(WF_VALUE_ERROR, "a sample is not finite");
   }
-  return wf_replace_file(path, write_wave, &w);
+  return wf_replace_file(path, write_wave, &sound);
 }
 
 wf_status(wf_audio_save)(const char *path, wf_array audio, int64_t sample_rate,

@@ -53,77 +53,79 @@ static void read_colours(const wf_config *config, const char *key, float colours
   }
 }
 
-static void read_common(const wf_config *config, wf_image_processor *p) {
+static void read_common(const wf_config *config, wf_image_processor *processor) {
   static const wf_image_filter by_pillow_number[] = {WF_FILTER_NEAREST,  WF_FILTER_LANCZOS,
                                                      WF_FILTER_BILINEAR, WF_FILTER_BICUBIC,
                                                      WF_FILTER_BOX,      WF_FILTER_HAMMING};
   size_t filter = (size_t)wf_config_int(config, "resample", 2);
   if (filter >= WF_COUNT_OF(by_pillow_number)) wf_config_reject(config, "resample", "from 0 to 5");
-  p->resampling.size = sizeof p->resampling;
-  p->resampling.filter = by_pillow_number[filter % WF_COUNT_OF(by_pillow_number)];
-  p->over_white = wf_config_flag(config, "do_convert_rgb", false);
-  p->resizes = wf_config_flag(config, "do_resize", true);
-  p->size = read_sizes(config, "size", wf_config_flag(config, "default_to_square", true));
-  p->splits = wf_config_flag(config, "do_image_splitting", true);
+  processor->resampling.size = sizeof processor->resampling;
+  processor->resampling.filter = by_pillow_number[filter % WF_COUNT_OF(by_pillow_number)];
+  processor->over_white = wf_config_flag(config, "do_convert_rgb", false);
+  processor->resizes = wf_config_flag(config, "do_resize", true);
+  processor->size = read_sizes(config, "size", wf_config_flag(config, "default_to_square", true));
+  processor->splits = wf_config_flag(config, "do_image_splitting", true);
 
   bool rescales = wf_config_flag(config, "do_rescale", true);
-  p->scale = rescales ? (float)wf_config_number(config, "rescale_factor", 1.0 / 255) : 1;
-  for (int i = 0; i < 3; i++) p->deviation[i] = 1;
+  processor->scale = rescales ? (float)wf_config_number(config, "rescale_factor", 1.0 / 255) : 1;
+  for (int i = 0; i < 3; i++) processor->deviation[i] = 1;
   if (!wf_config_flag(config, "do_normalize", true)) return;
-  read_colours(config, "image_mean", p->mean);
-  read_colours(config, "image_std", p->deviation);
+  read_colours(config, "image_mean", processor->mean);
+  read_colours(config, "image_std", processor->deviation);
   for (int i = 0; i < 3; i++) {
-    if (!(p->deviation[i] > 0)) wf_config_reject(config, "image_std", "above 0");
+    if (!(processor->deviation[i] > 0)) wf_config_reject(config, "image_std", "above 0");
   }
 }
 
-static void read_plain(const wf_config *config, wf_image_processor *p) {
-  p->fit = wf_fit_plainly;
-  if (!p->size.height && !p->size.shortest_edge && !p->size.max_height) {
+static void read_plain(const wf_config *config, wf_image_processor *processor) {
+  processor->fit = wf_fit_plainly;
+  if (!processor->size.height && !processor->size.shortest_edge && !processor->size.max_height) {
     wf_config_reject(config, "size", "a height and a width, their maxima, or a shortest edge");
   }
-  if (wf_config_flag(config, "do_center_crop", false))
-    p->crop = read_rectangle(config, "crop_size");
+  if (wf_config_flag(config, "do_center_crop", false)) {
+    processor->crop = read_rectangle(config, "crop_size");
+  }
   if (wf_config_flag(config, "do_pad", false) && wf_config_find(config, "pad_size")) {
-    p->pad = read_rectangle(config, "pad_size");
+    processor->pad = read_rectangle(config, "pad_size");
   }
 }
 
-static void read_convnext(const wf_config *config, wf_image_processor *p) {
-  p->fit = wf_fit_convnext;
-  if (!p->size.shortest_edge) wf_config_reject(config, "size", "a shortest edge");
-  p->crop_share = wf_config_positive(config, "crop_pct", 0.875);
-  if (p->crop_share < 0.01) wf_config_reject(config, "crop_pct", "at least 0.01");
+static void read_convnext(const wf_config *config, wf_image_processor *processor) {
+  processor->fit = wf_fit_convnext;
+  if (!processor->size.shortest_edge) wf_config_reject(config, "size", "a shortest edge");
+  processor->crop_share = wf_config_positive(config, "crop_pct", 0.875);
+  if (processor->crop_share < 0.01) wf_config_reject(config, "crop_pct", "at least 0.01");
   wf_config_forbid(config, "do_center_crop");
 }
 
-static void read_idefics3(const wf_config *config, wf_image_processor *p) {
-  p->fit = wf_fit_idefics3;
-  if (!p->size.height && !p->size.longest_edge) {
+static void read_idefics3(const wf_config *config, wf_image_processor *processor) {
+  processor->fit = wf_fit_idefics3;
+  if (!processor->size.height && !processor->size.longest_edge) {
     wf_config_reject(config, "size", "a longest edge, or a height and a width");
   }
   wf_config tile = wf_config_section(config, "max_image_size");
-  p->tile_side = wf_config_size(&tile, "longest_edge", 0);
+  processor->tile_side = wf_config_size(&tile, "longest_edge", 0);
 }
 
 // transformers has this one only on torchvision. It takes no alpha, so Weft chooses white.
-static void read_lfm2(const wf_config *config, wf_image_processor *p) {
+static void read_lfm2(const wf_config *config, wf_image_processor *processor) {
   enum { MAX_TILES = 1024, MAX_TOKEN_SIDE = 4096 };
-  p->fit = wf_fit_lfm2;
-  p->resampling.like_torchvision = p->over_white = true;
-  p->tile_side = wf_config_size(config, "tile_size", 512);
-  p->patch_side = wf_config_size(config, "encoder_patch_size", 16);
-  p->token_side = p->patch_side * wf_config_size(config, "downsample_factor", 2);
-  p->min_tokens = wf_config_size(config, "min_image_tokens", 64);
-  p->max_tokens = wf_config_size(config, "max_image_tokens", 256);
-  p->min_tiles = wf_config_size(config, "min_tiles", 2);
-  p->max_tiles = wf_config_size(config, "max_tiles", 10);
-  p->area_tolerance = wf_config_positive(config, "max_pixels_tolerance", 2);
-  p->has_thumbnail = wf_config_flag(config, "use_thumbnail", true);
-  if (p->token_side > MAX_TOKEN_SIDE) {
+  processor->fit = wf_fit_lfm2;
+  processor->resampling.like_torchvision = processor->over_white = true;
+  processor->tile_side = wf_config_size(config, "tile_size", 512);
+  processor->patch_side = wf_config_size(config, "encoder_patch_size", 16);
+  processor->token_side = processor->patch_side * wf_config_size(config, "downsample_factor", 2);
+  processor->min_tokens = wf_config_size(config, "min_image_tokens", 64);
+  processor->max_tokens = wf_config_size(config, "max_image_tokens", 256);
+  processor->min_tiles = wf_config_size(config, "min_tiles", 2);
+  processor->max_tiles = wf_config_size(config, "max_tiles", 10);
+  processor->area_tolerance = wf_config_positive(config, "max_pixels_tolerance", 2);
+  processor->has_thumbnail = wf_config_flag(config, "use_thumbnail", true);
+  if (processor->token_side > MAX_TOKEN_SIDE) {
     wf_config_reject(config, "encoder_patch_size", "at most 4096 / downsample_factor");
   }
-  if (p->splits && (p->max_tiles < p->min_tiles || p->max_tiles > MAX_TILES)) {
+  if (processor->splits &&
+      (processor->max_tiles < processor->min_tiles || processor->max_tiles > MAX_TILES)) {
     wf_config_reject(config, "max_tiles", "from min_tiles to 1024");
   }
 }
@@ -232,17 +234,18 @@ wf_image_processor *(wf_image_processor_load)(const char *model,
   if (!path) return NULL;
   wf_image_processor *processor = wf_image_processor_read(path, given.no_splitting);
   free(path);
-  if (!processor)
+  if (!processor) {
     wf_fail(wf_last_status(), "[image_processor_load] %s: %s", model, wf_last_error());
+  }
   return processor;
 }
 
 void wf_image_processor_free(wf_image_processor *processor) { free(processor); }
 
-static wf_array normalized(const wf_image_processor *p, wf_array bytes) {
-  wf_array mean = wf_from_data(p->mean, 3, WF_FLOAT32, WF_SHAPE(3));
-  wf_array deviation = wf_from_data(p->deviation, 3, WF_FLOAT32, WF_SHAPE(3));
-  return wf_div(wf_sub(wf_mul(wf_astype(bytes, WF_FLOAT32), p->scale), mean), deviation);
+static wf_array normalized(const wf_image_processor *processor, wf_array bytes) {
+  wf_array mean = wf_from_data(processor->mean, 3, WF_FLOAT32, WF_SHAPE(3));
+  wf_array deviation = wf_from_data(processor->deviation, 3, WF_FLOAT32, WF_SHAPE(3));
+  return wf_div(wf_sub(wf_mul(wf_astype(bytes, WF_FLOAT32), processor->scale), mean), deviation);
 }
 
 // With zeros, below and to the right.
@@ -262,8 +265,9 @@ wf_status wf_image_process(const wf_image_processor *processor, wf_array image, 
   if (wf_check(image)) return wf_last_status();
   wf_pixels made = {.size = sizeof made};
   processor->fit(processor, image, &made);
-  if (made.whole)
+  if (made.whole) {
     made.whole = wf_escape(padded(&processor->pad, normalized(processor, made.whole)));
+  }
   if (made.tiles) made.tiles = wf_escape(normalized(processor, made.tiles));
   if ((made.whole && wf_check(made.whole)) || (made.tiles && wf_check(made.tiles))) {
     return wf_last_status();

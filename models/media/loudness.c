@@ -25,10 +25,10 @@ static biquad digital(double hertz, int64_t rate, double q, double high, double 
       .back = {2 * (k * k - 1) / scale, (1 - k / q + k * k) / scale}};
 }
 
-static double filter(biquad *f, double x) {
-  double y = f->forward[0] * x + f->state[0];
-  f->state[0] = f->forward[1] * x - f->back[0] * y + f->state[1];
-  f->state[1] = f->forward[2] * x - f->back[1] * y;
+static double filter(biquad *stage, double x) {
+  double y = stage->forward[0] * x + stage->state[0];
+  stage->state[0] = stage->forward[1] * x - stage->back[0] * y + stage->state[1];
+  stage->state[1] = stage->forward[2] * x - stage->back[1] * y;
   return y;
 }
 

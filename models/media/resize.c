@@ -55,26 +55,26 @@ typedef struct sampling {
 } sampling;
 
 // The position is a running sum, whose rounding decides which pixel is nearest.
-static void pick_nearest(sampling *s, int64_t from, int64_t to) {
+static void pick_nearest(sampling *axis, int64_t from, int64_t to) {
   double scale = (double)from / (double)to, position = scale / 2;
   for (int64_t i = 0; i < to; i++) {
-    s->windows[i] = (window){wf_min64((int64_t)position, from - 1), 1};
-    s->exact[i * s->stride] = 1;
+    axis->windows[i] = (window){wf_min64((int64_t)position, from - 1), 1};
+    axis->exact[i * axis->stride] = 1;
     position += scale;
   }
 }
 
-static void weigh(sampling *s, const struct filter *filter, int64_t from, int64_t to) {
+static void weigh(sampling *axis, const struct filter *filter, int64_t from, int64_t to) {
   double scale = (double)from / (double)to, spread = fmax(scale, 1), reach = filter->reach * spread;
   for (int64_t i = 0; i < to; i++) {
-    double centre = ((double)i + 0.5) * scale, sum = 0, *weights = &s->exact[i * s->stride];
+    double centre = ((double)i + 0.5) * scale, sum = 0, *weights = &axis->exact[i * axis->stride];
     int64_t first = wf_max64((int64_t)(centre - reach + 0.5), 0);
     int64_t count = wf_min64((int64_t)(centre + reach + 0.5), from) - first;
     for (int64_t j = 0; j < count; j++) {
       sum += weights[j] = filter->weight(((double)(first + j) - centre + 0.5) * (1 / spread));
     }
     for (int64_t j = 0; j < count && sum != 0; j++) weights[j] /= sum;
-    s->windows[i] = (window){first, count};
+    axis->windows[i] = (window){first, count};
   }
 }
 
@@ -87,20 +87,21 @@ static int short_precision(const double *weights, int64_t count) {
   return precision;
 }
 
-static wf_status plan_axis(sampling *s, const wf_image_resize_options *how, int64_t from,
+static wf_status plan_axis(sampling *axis, const wf_image_resize_options *how, int64_t from,
                            int64_t to) {
   const struct filter *filter = &filters[how->filter];
-  s->stride = 2 * (int64_t)ceil(filter->reach * fmax((double)from / (double)to, 1)) + 1;
-  int64_t count = to * s->stride;
-  s->windows = calloc((size_t)to, sizeof *s->windows);
-  s->exact = calloc((size_t)count, sizeof *s->exact);
-  s->weights = calloc((size_t)count, sizeof *s->weights);
-  if (!s->windows || !s->exact || !s->weights) return wf_no_memory();
-  if (filter->weight) weigh(s, filter, from, to);
-  if (!filter->weight) pick_nearest(s, from, to);
-  s->precision = how->like_torchvision ? short_precision(s->exact, count) : PRECISION;
+  axis->stride = 2 * (int64_t)ceil(filter->reach * fmax((double)from / (double)to, 1)) + 1;
+  int64_t count = to * axis->stride;
+  axis->windows = calloc((size_t)to, sizeof *axis->windows);
+  axis->exact = calloc((size_t)count, sizeof *axis->exact);
+  axis->weights = calloc((size_t)count, sizeof *axis->weights);
+  if (!axis->windows || !axis->exact || !axis->weights) return wf_no_memory();
+  if (filter->weight) weigh(axis, filter, from, to);
+  if (!filter->weight) pick_nearest(axis, from, to);
+  axis->precision = how->like_torchvision ? short_precision(axis->exact, count) : PRECISION;
   for (int64_t i = 0; i < count; i++) {
-    s->weights[i] = (int32_t)(s->exact[i] * (1 << s->precision) + copysign(0.5, s->exact[i]));
+    axis->weights[i] =
+        (int32_t)(axis->exact[i] * (1 << axis->precision) + copysign(0.5, axis->exact[i]));
   }
   return WF_OK;
 }
@@ -111,18 +112,18 @@ static uint8_t to_byte(int32_t sum, int precision) {
 }
 
 // Each new row is a sum of old rows, a stretch at a time, which the compiler turns into vectors.
-static void resample_rows(const sampling *s, const wf_bitmap *from, const wf_bitmap *to) {
+static void resample_rows(const sampling *axis, const wf_bitmap *from, const wf_bitmap *to) {
   enum { STRETCH = 1024 };
   int64_t length = from->width * from->channels;
-  int precision = s->precision;
+  int precision = axis->precision;
   for (int64_t row = 0; row < to->height; row++) {
-    window taps = s->windows[row];
+    window taps = axis->windows[row];
     for (int64_t start = 0; start < length; start += STRETCH) {
       int32_t sums[STRETCH] = {0};
       int64_t count = wf_min64(STRETCH, length - start);
       for (int64_t tap = 0; tap < taps.count; tap++) {
         const uint8_t *source = from->pixels + (taps.first + tap) * length + start;
-        int32_t weight = s->weights[row * s->stride + tap];
+        int32_t weight = axis->weights[row * axis->stride + tap];
         for (int64_t i = 0; i < count; i++) sums[i] += source[i] * weight;
       }
       uint8_t *result = to->pixels + row * length + start;
@@ -131,27 +132,27 @@ static void resample_rows(const sampling *s, const wf_bitmap *from, const wf_bit
   }
 }
 
-static inline void resample_row(sampling s, const uint8_t *from, uint8_t *to, int64_t width,
+static inline void resample_row(sampling axis, const uint8_t *from, uint8_t *to, int64_t width,
                                 int channels) {
   for (int64_t column = 0; column < width; column++) {
-    const uint8_t *source = from + s.windows[column].first * channels;
-    const int32_t *weights = &s.weights[column * s.stride];
+    const uint8_t *source = from + axis.windows[column].first * channels;
+    const int32_t *weights = &axis.weights[column * axis.stride];
     int32_t sums[4] = {0};
-    for (int64_t tap = 0; tap < s.windows[column].count; tap++) {
+    for (int64_t tap = 0; tap < axis.windows[column].count; tap++) {
       for (int i = 0; i < channels; i++) sums[i] += source[tap * channels + i] * weights[tap];
     }
-    for (int i = 0; i < channels; i++) *to++ = to_byte(sums[i], s.precision);
+    for (int i = 0; i < channels; i++) *to++ = to_byte(sums[i], axis.precision);
   }
 }
 
 // RGB has a call of its own, in which the loops over the channels are unrolled.
-static void resample_columns(const sampling *s, const wf_bitmap *from, const wf_bitmap *to) {
+static void resample_columns(const sampling *axis, const wf_bitmap *from, const wf_bitmap *to) {
   int channels = (int)from->channels;
   for (int64_t row = 0; row < from->height; row++) {
     const uint8_t *source = from->pixels + row * from->width * channels;
     uint8_t *result = to->pixels + row * to->width * channels;
-    if (channels == 3) resample_row(*s, source, result, to->width, 3);
-    if (channels != 3) resample_row(*s, source, result, to->width, channels);
+    if (channels == 3) resample_row(*axis, source, result, to->width, 3);
+    if (channels != 3) resample_row(*axis, source, result, to->width, channels);
   }
 }
 
@@ -163,15 +164,15 @@ static wf_status resize_axis(const wf_bitmap **now, wf_bitmap *owned, int64_t he
   bool is_vertical = height != from->height;
   if (!is_vertical && width == from->width) return WF_OK;
   wf_bitmap to = {NULL, height, width, from->channels};
-  sampling s = {0};
+  sampling axis = {0};
   wf_status status =
       wf_bitmap_allocate(&to, wf_max64(WF_MAX_IMAGE_PIXELS, from->height * from->width));
-  if (!status && is_vertical) status = plan_axis(&s, how, from->height, height);
-  if (!status && !is_vertical) status = plan_axis(&s, how, from->width, width);
-  if (!status) (is_vertical ? resample_rows : resample_columns)(&s, from, &to);
-  free(s.windows);
-  free(s.exact);
-  free(s.weights);
+  if (!status && is_vertical) status = plan_axis(&axis, how, from->height, height);
+  if (!status && !is_vertical) status = plan_axis(&axis, how, from->width, width);
+  if (!status) (is_vertical ? resample_rows : resample_columns)(&axis, from, &to);
+  free(axis.windows);
+  free(axis.exact);
+  free(axis.weights);
   wf_bitmap_replace(owned, to);
   *now = owned;
   return status;
@@ -226,8 +227,9 @@ wf_array(wf_image_resize)(wf_array image, int64_t height, int64_t width,
   wf_bitmap view, result = {0};
   wf_status status = check_request(height, width, &how);
   if (!status) status = wf_bitmap_view(image, &view);
-  if (!status && view.height == height && view.width == width)
+  if (!status && view.height == height && view.width == width) {
     return wf_escape(wf_contiguous(image));
+  }
   if (!status) status = resize(&view, height, width, &how, &result);
   return wf_escape(wf_bitmap_finish(&result, status, "image_resize"));
 }
