@@ -21,19 +21,21 @@ static bool own(wf_arena *arena, const char **text, const char *otherwise) {
 }
 
 static wf_status settle_options(wf_lm_examples *examples) {
-  wf_lm_examples_options *o = &examples->options;
+  wf_lm_examples_options *options = &examples->options;
   if (examples->lm->lacks_head) {
     return wf_fail(WF_VALUE_ERROR, "[lm_examples_new] the model was loaded without its head");
   }
-  if (o->max_tokens < 0 || o->max_tokens == 1) {
+  if (options->max_tokens < 0 || options->max_tokens == 1) {
     return wf_fail(WF_VALUE_ERROR, "[lm_examples_new] max_tokens must be at least 2");
   }
-  if (!o->max_tokens) o->max_tokens = DEFAULT_MAX_TOKENS;
-  o->max_tokens = wf_min64(o->max_tokens, examples->lm->info.context_length);
+  if (!options->max_tokens) options->max_tokens = DEFAULT_MAX_TOKENS;
+  options->max_tokens = wf_min64(options->max_tokens, examples->lm->info.context_length);
   wf_arena *arena = &examples->arena;
-  bool owns = own(arena, &o->text_key, "text") && own(arena, &o->messages_key, "messages") &&
-              own(arena, &o->prompt_key, "prompt") &&
-              own(arena, &o->completion_key, "completion") && own(arena, &o->chat_template, NULL);
+  bool owns = own(arena, &options->text_key, "text") &&
+              own(arena, &options->messages_key, "messages") &&
+              own(arena, &options->prompt_key, "prompt") &&
+              own(arena, &options->completion_key, "completion") &&
+              own(arena, &options->chat_template, NULL);
   return owns ? WF_OK : wf_out_of_memory("lm_examples_new");
 }
 

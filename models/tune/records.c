@@ -33,17 +33,17 @@ static wf_status check_string(const wf_json *value) {
   return value->kind == WF_JSON_STRING ? WF_OK : REFUSE("\"%s\" must be a string", value->key);
 }
 
-static wf_status tokenize(const record *r, const char *text, size_t length, bool parse_special,
+static wf_status tokenize(const record *entry, const char *text, size_t length, bool parse_special,
                           wf_tokens *tokens) {
-  return wf_tokenize(wf_lm_tokenizer(r->lm), text, tokens, .length = WF_INT((int64_t)length),
+  return wf_tokenize(wf_lm_tokenizer(entry->lm), text, tokens, .length = WF_INT((int64_t)length),
                      .parse_special = parse_special);
 }
 
 // A text that does not end teaches a model never to stop.
-static wf_status add_end(record *r) {
-  int32_t end = wf_tokenizer_role(r->lm->tokenizer, "eos_token");
-  if (end < 0 && r->lm->info.end_token_count) end = r->lm->info.end_tokens[0];
-  wf_tokens *tokens = &r->whole;
+static wf_status add_end(record *entry) {
+  int32_t end = wf_tokenizer_role(entry->lm->tokenizer, "eos_token");
+  if (end < 0 && entry->lm->info.end_token_count) end = entry->lm->info.end_tokens[0];
+  wf_tokens *tokens = &entry->whole;
   if (end < 0 || (tokens->count && tokens->ids[tokens->count - 1] == end)) return WF_OK;
   int32_t *longer = realloc(tokens->ids, (tokens->count + 1) * sizeof *longer);
   if (!longer) return wf_no_memory();
@@ -52,11 +52,11 @@ static wf_status add_end(record *r) {
   return WF_OK;
 }
 
-static wf_status read_text(record *r, const wf_json *text) {
-  if (check_string(text) || tokenize(r, text->string, text->count, true, &r->whole)) {
+static wf_status read_text(record *entry, const wf_json *text) {
+  if (check_string(text) || tokenize(entry, text->string, text->count, true, &entry->whole)) {
     return wf_last_status();
   }
-  return add_end(r);
+  return add_end(entry);
 }
 
 // A list of integers with one for each of `ids`, which the record need not have.
@@ -69,25 +69,26 @@ static wf_status check_beside(const wf_json *list, const wf_json *ids) {
 }
 
 // As for transformers, padding has a mask of 0, and what is not predicted has a label of -100.
-static wf_status read_ids(record *r, const wf_json *list) {
+static wf_status read_ids(record *entry, const wf_json *list) {
   enum { IGNORED = -100 };
   static const char wanted[] = "\"input_ids\" must be a list of token ids";
-  const wf_json *mask = member(&r->object, "attention_mask");
-  const wf_json *labels = member(&r->object, "labels");
+  const wf_json *mask = member(&entry->object, "attention_mask");
+  const wf_json *labels = member(&entry->object, "labels");
   if (list->kind != WF_JSON_ARRAY) return REFUSE(wanted);
   if (check_beside(mask, list) || check_beside(labels, list)) return wf_last_status();
-  if (!(r->whole.ids = malloc((list->count + 1) * sizeof(int32_t)))) return wf_no_memory();
+  if (!(entry->whole.ids = malloc((list->count + 1) * sizeof(int32_t)))) return wf_no_memory();
   size_t count = 0;
   for (size_t i = 0; i < list->count; i++) {
     const wf_json *id = &list->items[i];
-    if (id->kind != WF_JSON_INTEGER || id->integer < 0 || id->integer > INT32_MAX)
+    if (id->kind != WF_JSON_INTEGER || id->integer < 0 || id->integer > INT32_MAX) {
       return REFUSE(wanted);
+    }
     if (mask && !mask->items[i].integer) continue;
-    r->whole.ids[count++] = (int32_t)id->integer;
+    entry->whole.ids[count++] = (int32_t)id->integer;
     int64_t label = labels ? labels->items[i].integer : id->integer;
     if (label == IGNORED) continue;
-    if (!r->whole.count) r->unlabelled = r->whole.count = count - 1;
-    if (label != id->integer || ++r->whole.count != count) {
+    if (!entry->whole.count) entry->unlabelled = entry->whole.count = count - 1;
+    if (label != id->integer || ++entry->whole.count != count) {
       return REFUSE("\"labels\" must be the ids, with -100 only before and after one run of them");
     }
   }
@@ -95,11 +96,11 @@ static wf_status read_ids(record *r, const wf_json *list) {
 }
 
 // The first `count` messages through the template, with the record's tools.
-static wf_status render(record *r, wf_json messages, size_t count, bool opens_turn,
+static wf_status render(record *entry, wf_json messages, size_t count, bool opens_turn,
                         wf_tokens *tokens) {
   wf_problem problem = {0};
-  const wf_json_editor editor = {&r->arena, &problem};
-  const wf_json *tools = member(&r->object, "tools");
+  const wf_json_editor editor = {&entry->arena, &problem};
+  const wf_json *tools = member(&entry->object, "tools");
   wf_json variables = {.kind = WF_JSON_OBJECT};
   messages.count = count;
   wf_json_set(&editor, &variables, "messages", messages);
@@ -109,10 +110,10 @@ static wf_status render(record *r, wf_json messages, size_t count, bool opens_tu
   wf_status status =
       problem.status || text.failed
           ? wf_no_memory()
-          : wf_chat_tokenize(wf_lm_tokenizer(r->lm), NULL, 0, tokens, .variables = text.data,
-                             .chat_template = r->options->chat_template,
+          : wf_chat_tokenize(wf_lm_tokenizer(entry->lm), NULL, 0, tokens, .variables = text.data,
+                             .chat_template = entry->options->chat_template,
                              .no_generation_prompt = !opens_turn,
-                             .parse_special = r->options->parse_special);
+                             .parse_special = entry->options->parse_special);
   wf_text_free(&text);
   return status;
 }
@@ -133,84 +134,89 @@ static wf_status check_messages(const wf_json *messages) {
   return WF_OK;
 }
 
-static wf_status read_chat(record *r, const wf_json *messages) {
+static wf_status read_chat(record *entry, const wf_json *messages) {
   size_t count = messages->count;
-  if (check_messages(messages) || render(r, *messages, count, false, &r->whole))
+  if (check_messages(messages) || render(entry, *messages, count, false, &entry->whole)) {
     return wf_last_status();
-  if (!r->options->mask_prompt || count == 1) return WF_OK;
+  }
+  if (!entry->options->mask_prompt || count == 1) return WF_OK;
   bool answers = strcmp(member(&messages->items[count - 1], "role")->string, "assistant") == 0;
-  return render(r, *messages, count - 1, answers, &r->prompt);
+  return render(entry, *messages, count - 1, answers, &entry->prompt);
 }
 
 // For a model with no chat template, the completion just follows the prompt.
-static wf_status read_joined(record *r, const wf_json *prompt, const wf_json *completion) {
-  char *both = wf_arena_alloc(&r->arena, prompt->count + completion->count + 1);
+static wf_status read_joined(record *entry, const wf_json *prompt, const wf_json *completion) {
+  char *both = wf_arena_alloc(&entry->arena, prompt->count + completion->count + 1);
   if (!both) return wf_no_memory();
   memcpy(both, prompt->string, prompt->count);
   memcpy(both + prompt->count, completion->string, completion->count);
-  bool parses = r->options->parse_special;
-  if (tokenize(r, both, prompt->count + completion->count, parses, &r->whole) ||
-      (r->options->mask_prompt && tokenize(r, both, prompt->count, parses, &r->prompt))) {
+  bool parses = entry->options->parse_special;
+  if (tokenize(entry, both, prompt->count + completion->count, parses, &entry->whole) ||
+      (entry->options->mask_prompt &&
+       tokenize(entry, both, prompt->count, parses, &entry->prompt))) {
     return wf_last_status();
   }
-  return add_end(r);
+  return add_end(entry);
 }
 
-static wf_status read_completion(record *r, const wf_json *prompt, const wf_json *completion) {
-  const wf_tokenizer *tokenizer = wf_lm_tokenizer(r->lm);
+static wf_status read_completion(record *entry, const wf_json *prompt, const wf_json *completion) {
+  const wf_tokenizer *tokenizer = wf_lm_tokenizer(entry->lm);
   if (!tokenizer || check_string(prompt) || check_string(completion)) return wf_last_status();
-  if (!r->options->chat_template && !wf_tokenizer_chat_template(tokenizer, NULL)) {
-    return read_joined(r, prompt, completion);
+  if (!entry->options->chat_template && !wf_tokenizer_chat_template(tokenizer, NULL)) {
+    return read_joined(entry, prompt, completion);
   }
   wf_problem problem = {0};
-  const wf_json_editor editor = {&r->arena, &problem};
+  const wf_json_editor editor = {&entry->arena, &problem};
   wf_json turns[2] = {{.kind = WF_JSON_OBJECT}, {.kind = WF_JSON_OBJECT}};
   for (int i = 0; i < 2; i++) {
     wf_json_set(&editor, &turns[i], "role", wf_json_of_text(i ? "assistant" : "user"));
     wf_json_set(&editor, &turns[i], "content", i ? *completion : *prompt);
   }
   if (problem.status) return wf_problem_raise(&problem);
-  return read_chat(r, &(wf_json){.kind = WF_JSON_ARRAY, .count = 2, .items = turns});
+  return read_chat(entry, &(wf_json){.kind = WF_JSON_ARRAY, .count = 2, .items = turns});
 }
 
-static wf_status read_record(record *r) {
-  const wf_lm_examples_options *o = r->options;
-  if (r->object.kind != WF_JSON_OBJECT) return REFUSE(ONE_A_LINE);
-  const wf_json *prompt = member(&r->object, o->prompt_key),
-                *text = member(&r->object, o->text_key);
-  const wf_json *completion = member(&r->object, o->completion_key);
-  const wf_json *messages = member(&r->object, o->messages_key),
-                *ids = member(&r->object, "input_ids");
-  if (prompt && completion) return read_completion(r, prompt, completion);
-  if (messages) return read_chat(r, messages);
+static wf_status read_record(record *entry) {
+  const wf_lm_examples_options *options = entry->options;
+  if (entry->object.kind != WF_JSON_OBJECT) return REFUSE(ONE_A_LINE);
+  const wf_json *prompt = member(&entry->object, options->prompt_key),
+                *text = member(&entry->object, options->text_key);
+  const wf_json *completion = member(&entry->object, options->completion_key);
+  const wf_json *messages = member(&entry->object, options->messages_key),
+                *ids = member(&entry->object, "input_ids");
+  if (prompt && completion) return read_completion(entry, prompt, completion);
+  if (messages) return read_chat(entry, messages);
   if (!text && !ids) {
     return REFUSE("the record has no \"%s\", no \"%s\", and not both \"%s\" and \"%s\"",
-                  o->text_key, o->messages_key, o->prompt_key, o->completion_key);
+                  options->text_key, options->messages_key, options->prompt_key,
+                  options->completion_key);
   }
-  bool has_labels = ids && member(&r->object, "labels");
-  if (o->mask_prompt && !has_labels) return REFUSE("a plain text has no prompt to mask");
-  return ids ? read_ids(r, ids) : read_text(r, text);
+  bool has_labels = ids && member(&entry->object, "labels");
+  if (options->mask_prompt && !has_labels) return REFUSE("a plain text has no prompt to mask");
+  return ids ? read_ids(entry, ids) : read_text(entry, text);
 }
 
 // A token may straddle the prompt's end, and a template may open an answer in another way than it
 // prints one. So the prompt is what the two have in common.
-static size_t prompt_length(const record *r) {
-  size_t length = r->unlabelled;
-  while (length < r->prompt.count && length < r->whole.count &&
-         r->prompt.ids[length] == r->whole.ids[length]) {
+static size_t prompt_length(const record *entry) {
+  size_t length = entry->unlabelled;
+  while (length < entry->prompt.count && length < entry->whole.count &&
+         entry->prompt.ids[length] == entry->whole.ids[length]) {
     length++;
   }
   return length;
 }
 
 static wf_status add_record(wf_lm_examples *examples, const char *text, size_t length) {
-  record r = {.lm = examples->lm, .options = &examples->options};
-  wf_status status = wf_json_parse(text, length, &r.arena, &r.object);
-  if (!status) status = read_record(&r);
-  if (!status) status = wf_add_example(examples, r.whole.ids, r.whole.count, prompt_length(&r));
-  wf_tokens_free(&r.whole);
-  wf_tokens_free(&r.prompt);
-  wf_arena_free(&r.arena);
+  record entry = {.lm = examples->lm, .options = &examples->options};
+  wf_status status = wf_json_parse(text, length, &entry.arena, &entry.object);
+  if (!status) status = read_record(&entry);
+  if (!status) {
+    status = wf_add_example(examples, entry.whole.ids, entry.whole.count, prompt_length(&entry));
+  }
+  wf_tokens_free(&entry.whole);
+  wf_tokens_free(&entry.prompt);
+  wf_arena_free(&entry.arena);
   return status;
 }
 

@@ -17,7 +17,7 @@ enum { MODEL, EXAMPLES, OPTIONS, MARK_COUNT };
 static const char *const mark_names[] = {"model", "examples", "options"};
 
 static const char *mark(const wf_tuner *tuner, int which, char text[256]) {
-  const wf_tuner_options *o = &tuner->options;
+  const wf_tuner_options *options = &tuner->options;
   uint32_t sum = 0;
   if (which == MODEL) sum = wf_loader_fingerprint(&tuner->lm->loader);
   if (which == EXAMPLES) sum = wf_examples_checksum(tuner->course.examples);
@@ -30,8 +30,8 @@ static const char *mark(const wf_tuner *tuner, int which, char text[256]) {
   snprintf(text, 256,
            "%s, rank %" PRId64 ", scale %g, dropout %g, batch size %" PRId64 ", seed %" PRIu64
            ", %zu modules %08" PRIx32,
-           wf_tune_method_name(o->method), o->rank, o->scale, o->dropout, o->batch_size, o->seed,
-           tuner->targets.count, sum);
+           wf_tune_method_name(options->method), options->rank, options->scale, options->dropout,
+           options->batch_size, options->seed, tuner->targets.count, sum);
   return text;
 }
 
@@ -94,8 +94,9 @@ static wf_status save_config(const wf_tuner *tuner, const char *folder) {
   if (tuner->options.method != WF_TUNE_FULL) {
     wf_json_set(&editor, &config, "lora_parameters", lora_parameters(&editor, tuner));
   }
-  if (!problem.status)
+  if (!problem.status) {
     wf_problem_check(&problem, wf_folder_write_json(folder, WF_ADAPTER_CONFIG, &config));
+  }
   wf_arena_free(&arena);
   return wf_problem_raise(&problem);
 }
@@ -170,8 +171,9 @@ static wf_status resume(wf_tuner *tuner, const char *path) {
                 check_marks(tuner, extra) || read_counts(extra, &info);
   wf_params_free(scratch);
   wf_dict_free(extra);
-  if (failed || wf_load_checkpoint(path, tuner->params, .optimizer = tuner->optimizer))
+  if (failed || wf_load_checkpoint(path, tuner->params, .optimizer = tuner->optimizer)) {
     return wf_last_status();
+  }
   tuner->info = info;
   return wf_tuner_publish(tuner);
 }
@@ -195,7 +197,8 @@ wf_status wf_tuner_resume(wf_tuner *tuner, const char *folder) {
   if (!folder) return wf_fail(WF_VALUE_ERROR, "[tuner_resume] the folder is NULL");
   if (!wf_folder_has(folder, CHECKPOINT)) return check_same_start(tuner, folder);
   char path[PATH_MAX];
-  if (!wf_folder_path(folder, CHECKPOINT, path) && !resume(tuner, path))
+  if (!wf_folder_path(folder, CHECKPOINT, path) && !resume(tuner, path)) {
     return check_same_start(tuner, folder);
+  }
   return wf_fail(wf_last_status(), "[tuner_resume] %s: %s", path, wf_last_error());
 }

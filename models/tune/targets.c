@@ -38,8 +38,9 @@ static wf_status refuse_key(const wf_tuner *tuner, const char *key) {
   for (size_t i = 0; i < tuner->lm->module_count; i++) {
     const wf_module *module = &tuner->lm->modules[i];
     bool is_shown = module->layer < 0 || module->layer == tuner->lm->layer_count - 1;
-    if (is_shown && can_tune(tuner, module))
+    if (is_shown && can_tune(tuner, module)) {
       wf_text_printf(&known, "%s%s", known.length ? ", " : "", module->key);
+    }
   }
   wf_fail(WF_VALUE_ERROR, "the key '%.80s' names nothing to tune; there are, for example: %s", key,
           known.failed ? "..." : known.data);
@@ -72,7 +73,7 @@ static bool has_leaf(const wf_tuner *tuner, const wf_module *module, wf_leaf lea
 
 // Whatever was learnt before goes on being tuned, so that what is saved is the whole of it.
 static wf_status check_start(const wf_tuner *tuner, const wf_module *module, bool is_tuned) {
-  const wf_tuner_options *o = &tuner->options;
+  const wf_tuner_options *options = &tuner->options;
   for (wf_leaf leaf = 0; leaf < WF_LEAF_COUNT; leaf++) {
     if (!module->values[leaf] || (is_tuned && has_leaf(tuner, module, leaf))) continue;
     return wf_fail(WF_VALUE_ERROR,
@@ -81,12 +82,14 @@ static wf_status check_start(const wf_tuner *tuner, const wf_module *module, boo
                    wf_leaf_name(tuner->lm, module, leaf, (char[WF_NAME_SIZE]){0}));
   }
   int64_t rank = wf_module_rank(module);
-  double scale = module->scale != 0 ? module->scale : o->scale;
-  if (!rank || (rank == o->rank && fabs(scale - o->scale) <= 1e-5 * scale)) return WF_OK;
+  double scale = module->scale != 0 ? module->scale : options->scale;
+  if (!rank || (rank == options->rank && fabs(scale - options->scale) <= 1e-5 * scale)) {
+    return WF_OK;
+  }
   return wf_fail(WF_VALUE_ERROR,
                  "the adapters to start from have rank %" PRId64 " and scale %g, not %" PRId64
                  " and %g; ask for theirs",
-                 rank, scale, o->rank, o->scale);
+                 rank, scale, options->rank, options->scale);
 }
 
 // With B at zero the model starts unchanged. A is uniform, as a linear layer's weights are.
@@ -124,8 +127,9 @@ wf_status wf_choose_targets(wf_tuner *tuner, const wf_tuner_options *given) {
   for (size_t i = 0; i < tuner->lm->module_count; i++) {
     wf_module *module = &tuner->lm->modules[i];
     bool is_tuned = is_wanted(tuner, given, module);
-    if (check_start(tuner, module, is_tuned) || (is_tuned && add_target(tuner, module)))
+    if (check_start(tuner, module, is_tuned) || (is_tuned && add_target(tuner, module))) {
       return wf_last_status();
+    }
   }
   return WF_OK;
 }

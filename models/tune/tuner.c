@@ -22,22 +22,28 @@ const char *wf_tune_method_name(wf_tune_method method) {
   return method == WF_TUNE_FULL ? "full" : method == WF_TUNE_DORA ? "dora" : "lora";
 }
 
-static wf_status settle_options(const wf_lm *lm, wf_tuner_options *o) {
-  if (!o->layers) o->layers = wf_min64(DEFAULT_LAYERS, lm->layer_count);
-  if (o->layers == -1) o->layers = lm->layer_count;
-  if (!o->rank) o->rank = DEFAULT_RANK;
-  if (o->scale == 0) o->scale = DEFAULT_SCALE;
-  if (!o->batch_size) o->batch_size = WF_DEFAULT_BATCH_SIZE;
-  if ((unsigned)o->method > WF_TUNE_FULL) return REFUSE("there is no method %d", (int)o->method);
-  if (o->layers < 0 || o->layers > lm->layer_count) {
-    return REFUSE("cannot tune %" PRId64 " layers of %" PRId64, o->layers, lm->layer_count);
+static wf_status settle_options(const wf_lm *lm, wf_tuner_options *options) {
+  if (!options->layers) options->layers = wf_min64(DEFAULT_LAYERS, lm->layer_count);
+  if (options->layers == -1) options->layers = lm->layer_count;
+  if (!options->rank) options->rank = DEFAULT_RANK;
+  if (options->scale == 0) options->scale = DEFAULT_SCALE;
+  if (!options->batch_size) options->batch_size = WF_DEFAULT_BATCH_SIZE;
+  if ((unsigned)options->method > WF_TUNE_FULL) {
+    return REFUSE("there is no method %d", (int)options->method);
   }
-  if (o->rank < 0 || o->rank > MAX_RANK) return REFUSE("the rank must be from 1 to %d", MAX_RANK);
-  if (!(o->scale > 0 && isfinite(o->scale))) return REFUSE("the scale must be above 0");
-  if (!(o->dropout >= 0 && o->dropout < 1))
-    return REFUSE("dropout %g is not in [0, 1)", o->dropout);
-  if (o->batch_size < 0 || o->batch_size > INT32_MAX)
+  if (options->layers < 0 || options->layers > lm->layer_count) {
+    return REFUSE("cannot tune %" PRId64 " layers of %" PRId64, options->layers, lm->layer_count);
+  }
+  if (options->rank < 0 || options->rank > MAX_RANK) {
+    return REFUSE("the rank must be from 1 to %d", MAX_RANK);
+  }
+  if (!(options->scale > 0 && isfinite(options->scale))) return REFUSE("the scale must be above 0");
+  if (!(options->dropout >= 0 && options->dropout < 1)) {
+    return REFUSE("dropout %g is not in [0, 1)", options->dropout);
+  }
+  if (options->batch_size < 0 || options->batch_size > INT32_MAX) {
     return REFUSE("the batch size is out of range");
+  }
   return WF_OK;
 }
 
@@ -137,28 +143,29 @@ wf_status wf_tuner_get_info(const wf_tuner *tuner, wf_tuner_info *info) {
 // Dropout follows from the seed and the step, so a run has no random state to save.
 static wf_array tuned_loss(wf_params *params, const wf_array *batch, void *context) {
   wf_tuner *tuner = context;
-  const wf_tuner_options *o = &tuner->options;
+  const wf_tuner_options *options = &tuner->options;
   double boost = tuner->lm->info.dtype == WF_FLOAT16 ? FLOAT16_BOOST : 1;
-  uint64_t seed = wf_derive_seed(~o->seed, (uint64_t)tuner->info.steps);
-  if (o->group) seed += (uint64_t)wf_process_group_rank(o->group);
+  uint64_t seed = wf_derive_seed(~options->seed, (uint64_t)tuner->info.steps);
+  if (options->group) seed += (uint64_t)wf_process_group_rank(options->group);
   for (size_t i = 0; i < tuner->targets.count; i++) {
     wf_array values[WF_LEAF_COUNT];
     values_of(&tuner->targets.items[i], params, values);
     for (int leaf = 0; leaf < WF_LEAF_COUNT; leaf++) {
       if (values[leaf]) values[leaf] = wf_scale_gradient(values[leaf], 1 / boost);
     }
-    wf_array key = o->dropout > 0 ? wf_random_key(wf_derive_seed(seed, i)) : NULL;
-    wf_module_lend(tuner->lm, tuner->targets.items[i].module, values, o->dropout, key);
+    wf_array key = options->dropout > 0 ? wf_random_key(wf_derive_seed(seed, i)) : NULL;
+    wf_module_lend(tuner->lm, tuner->targets.items[i].module, values, options->dropout, key);
   }
-  return wf_batch_loss(tuner->lm, batch, (wf_loss_mode){true, o->recompute, boost});
+  return wf_batch_loss(tuner->lm, batch, (wf_loss_mode){true, options->recompute, boost});
 }
 
 // One update from some examples, of whose targets each has the share `weight` in the loss.
 static wf_array learn(wf_tuner *tuner, wf_chosen chosen, double weight) {
   WF_SCOPE;
   wf_array batch[WF_BATCH_ARRAYS];
-  if (wf_make_batch(tuner->course.examples, chosen, weight, batch))
+  if (wf_make_batch(tuner->course.examples, chosen, weight, batch)) {
     return wf_escape(wf_last_error_array());
+  }
   withdraw(tuner);
   wf_array loss =
       wf_train_step(tuned_loss, tuner->params, tuner->optimizer, batch, WF_BATCH_ARRAYS, tuner);
@@ -186,8 +193,9 @@ static wf_array explained(wf_array failure) {
 wf_array wf_tuner_step(wf_tuner *tuner) {
   wf_chosen chosen;
   if (!tuner) wf_missing("tuner_step", "tuner");
-  if (!tuner || wf_course_choose(&tuner->course, tuner->info.steps, &chosen))
+  if (!tuner || wf_course_choose(&tuner->course, tuner->info.steps, &chosen)) {
     return wf_last_error_array();
+  }
   int64_t targets = wf_count_targets(chosen);
   wf_array loss = learn_own_share(tuner, chosen, targets);
   if (!wf_failed(loss)) {
