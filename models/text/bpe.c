@@ -2,14 +2,14 @@
 // possible, so n characters take time n log n.
 #include "text/encoder.h"
 
-static void add_symbol(wf_encoder *encoder, int32_t id, size_t end) {
+static void add_symbol(wf_text_encoder *encoder, int32_t id, size_t end) {
   int32_t place = (int32_t)encoder->symbols.count;
   wf_bpe_symbol symbol = {id, place - 1, place + 1, (uint32_t)end};
   if (!WF_PUSH(&encoder->symbols, symbol)) wf_matcher_check(&encoder->matcher, false);
 }
 
 // One symbol for each character.
-static void start_symbols(wf_encoder *encoder, wf_chars word) {
+static void start_symbols(wf_text_encoder *encoder, wf_chars word) {
   const wf_word_model *model = &encoder->tokenizer->model;
   const wf_word_options *options = &model->options;
   bool has_affixes = options->prefix.length || options->suffix.length, follows_unknown = false;
@@ -46,7 +46,8 @@ static uint32_t rank_of_score(float score) {
 }
 
 // The merge of a symbol with the next one; its id is -1 if there is none.
-static wf_pair find_merge(const wf_encoder *encoder, wf_chars word, const wf_bpe_symbol *left) {
+static wf_pair find_merge(const wf_text_encoder *encoder, wf_chars word,
+                          const wf_bpe_symbol *left) {
   const wf_word_model *model = &encoder->tokenizer->model;
   const wf_bpe_symbol *symbols = encoder->symbols.items, *right = &symbols[left->next];
   if (model->kind == WF_MODEL_BPE) {
@@ -58,7 +59,7 @@ static wf_pair find_merge(const wf_encoder *encoder, wf_chars word, const wf_bpe
   return (wf_pair){.rank = id < 0 ? 0 : rank_of_score((float)model->scores.items[id]), .id = id};
 }
 
-static void queue_merge(wf_encoder *encoder, wf_chars word, int32_t place) {
+static void queue_merge(wf_text_encoder *encoder, wf_chars word, int32_t place) {
   const wf_bpe_symbol *symbols = encoder->symbols.items;
   if (place < 0 || symbols[place].next < 0) return;
   wf_pair pair = find_merge(encoder, word, &symbols[place]);
@@ -77,7 +78,7 @@ static void queue_merge(wf_encoder *encoder, wf_chars word, int32_t place) {
   heap[at] = merge;
 }
 
-static wf_bpe_merge take_first_merge(wf_encoder *encoder) {
+static wf_bpe_merge take_first_merge(wf_text_encoder *encoder) {
   wf_bpe_merge *heap = encoder->queue.items, first = heap[0];
   size_t count = --encoder->queue.count, at = 0;
   for (size_t child = 1; child < count; at = child, child = 2 * at + 1) {
@@ -89,7 +90,7 @@ static wf_bpe_merge take_first_merge(wf_encoder *encoder) {
   return first;
 }
 
-void wf_encode_bpe(wf_encoder *encoder, wf_chars word) {
+void wf_encode_bpe(wf_text_encoder *encoder, wf_chars word) {
   int32_t whole =
       encoder->tokenizer->model.options.ignore_merges ? wf_find_piece(encoder, word) : -1;
   if (whole >= 0) {

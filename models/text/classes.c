@@ -10,13 +10,13 @@ static void clear(wf_tokenizer *tokenizer, wf_word_options options) {
 
 static void build_byte_level(wf_tokenizer_reader *reader, const wf_json *config,
                              const wf_pattern *words) {
-  wf_tokenizer *t = reader->tokenizer;
-  clear(t, (wf_word_options){.unknown = -1});
-  if (words) WF_ADD_STEP(&t->normalizer, WF_STEP_NFC);
-  if (words) wf_add_split(&t->splitter, *words, WF_DELIMITERS_ISOLATED);
+  wf_tokenizer *tokenizer = reader->tokenizer;
+  clear(tokenizer, (wf_word_options){.unknown = -1});
+  if (words) WF_ADD_STEP(&tokenizer->normalizer, WF_STEP_NFC);
+  if (words) wf_add_split(&tokenizer->splitter, *words, WF_DELIMITERS_ISOLATED);
   bool prefix_space = wf_flag_member(reader, config, "add_prefix_space", false);
-  wf_add_byte_level_splitter(&t->splitter, prefix_space, !words);
-  WF_ADD_STEP(&t->decoder, WF_STEP_READ_BYTES);
+  wf_add_byte_level_splitter(&tokenizer->splitter, prefix_space, !words);
+  WF_ADD_STEP(&tokenizer->decoder, WF_STEP_READ_BYTES);
 }
 
 static void build_gpt2(wf_tokenizer_reader *reader, const wf_json *config) {
@@ -32,49 +32,53 @@ static void build_qwen3_5(wf_tokenizer_reader *reader, const wf_json *config) {
 }
 
 static void build_llama(wf_tokenizer_reader *reader, const wf_json *config) {
-  wf_tokenizer *t = reader->tokenizer;
-  clear(t, (wf_word_options){.unknown = -1, .byte_fallback = true});
+  wf_tokenizer *tokenizer = reader->tokenizer;
+  clear(tokenizer, (wf_word_options){.unknown = -1, .byte_fallback = true});
   bool prefix_space = wf_flag_member(reader, config, "add_prefix_space", true);
   wf_space_prefix prefix =
       wf_flag_member(reader, config, "legacy", false) ? WF_PREFIX_ALWAYS : WF_PREFIX_FIRST;
-  wf_add_metaspace_splitter(&t->splitter, WF_CHARS(WF_SPACE_MARK),
+  wf_add_metaspace_splitter(&tokenizer->splitter, WF_CHARS(WF_SPACE_MARK),
                             prefix_space ? prefix : WF_PREFIX_NEVER, false);
-  wf_add_sentencepiece_decoder(&t->decoder, prefix_space);
+  wf_add_sentencepiece_decoder(&tokenizer->decoder, prefix_space);
 }
 
 static void build_gemma(wf_tokenizer_reader *reader, const wf_json *config) {
   (void)config;
-  wf_tokenizer *t = reader->tokenizer;
-  int32_t unknown = wf_tokenizer_role(t, "unk_token");
-  clear(t, (wf_word_options){.unknown = unknown, .fuse_unknown = true, .byte_fallback = true});
-  wf_add_replace(&t->normalizer, " ", WF_SPACE_MARK);
-  wf_add_sentencepiece_decoder(&t->decoder, false);
+  wf_tokenizer *tokenizer = reader->tokenizer;
+  int32_t unknown = wf_tokenizer_role(tokenizer, "unk_token");
+  clear(tokenizer,
+        (wf_word_options){.unknown = unknown, .fuse_unknown = true, .byte_fallback = true});
+  wf_add_replace(&tokenizer->normalizer, " ", WF_SPACE_MARK);
+  wf_add_sentencepiece_decoder(&tokenizer->decoder, false);
 }
 
 static void build_bert(wf_tokenizer_reader *reader, const wf_json *config) {
-  wf_tokenizer *t = reader->tokenizer;
-  int32_t unknown = wf_tokenizer_role(t, "unk_token");
-  clear(t, (wf_word_options){.unknown = unknown, .prefix = WF_CHARS("##"), .longest_word = 100});
+  wf_tokenizer *tokenizer = reader->tokenizer;
+  int32_t unknown = wf_tokenizer_role(tokenizer, "unk_token");
+  clear(tokenizer,
+        (wf_word_options){.unknown = unknown, .prefix = WF_CHARS("##"), .longest_word = 100});
   bool lowercase = wf_flag_member(reader, config, "do_lower_case", true);
-  wf_add_bert_normalizer(&t->normalizer, true,
+  wf_add_bert_normalizer(&tokenizer->normalizer, true,
                          wf_flag_member(reader, config, "tokenize_chinese_chars", true),
                          wf_flag_member(reader, config, "strip_accents", lowercase), lowercase);
-  wf_add_bert_splitter(&t->splitter);
-  WF_ADD_STEP(&t->decoder, WF_STEP_JOIN, .text = WF_CHARS("##"));
-  wf_add_cleanup(&t->decoder, true);
+  wf_add_bert_splitter(&tokenizer->splitter);
+  WF_ADD_STEP(&tokenizer->decoder, WF_STEP_JOIN, .text = WF_CHARS("##"));
+  wf_add_cleanup(&tokenizer->decoder, true);
 }
 
 // Of the file's normaliser, only the character map stays.
-static void build_unigram(wf_tokenizer *t, wf_space_prefix prefix) {
+static void build_unigram(wf_tokenizer *tokenizer, wf_space_prefix prefix) {
   wf_chars map = {0}, mark = WF_CHARS(WF_SPACE_MARK);
-  for (size_t i = t->normalizer.count; i-- > 0;) {
-    if (t->normalizer.items[i].kind == WF_STEP_CHARACTER_MAP) map = t->normalizer.items[i].text;
+  for (size_t i = tokenizer->normalizer.count; i-- > 0;) {
+    if (tokenizer->normalizer.items[i].kind == WF_STEP_CHARACTER_MAP) {
+      map = tokenizer->normalizer.items[i].text;
+    }
   }
-  clear(t, (wf_word_options){.unknown = t->model.options.unknown});
-  if (map.data) WF_ADD_STEP(&t->normalizer, WF_STEP_CHARACTER_MAP, .text = map);
-  wf_add_split(&t->splitter, (wf_pattern){.has = wf_is_white_space}, WF_DELIMITERS_REMOVED);
-  wf_add_metaspace_splitter(&t->splitter, mark, prefix, true);
-  WF_ADD_STEP(&t->decoder, WF_STEP_UNMARK_SPACES, .pattern.source = mark, .prefix = prefix);
+  clear(tokenizer, (wf_word_options){.unknown = tokenizer->model.options.unknown});
+  if (map.data) WF_ADD_STEP(&tokenizer->normalizer, WF_STEP_CHARACTER_MAP, .text = map);
+  wf_add_split(&tokenizer->splitter, (wf_pattern){.has = wf_is_white_space}, WF_DELIMITERS_REMOVED);
+  wf_add_metaspace_splitter(&tokenizer->splitter, mark, prefix, true);
+  WF_ADD_STEP(&tokenizer->decoder, WF_STEP_UNMARK_SPACES, .pattern.source = mark, .prefix = prefix);
 }
 
 static void build_t5(wf_tokenizer_reader *reader, const wf_json *config) {

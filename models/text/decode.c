@@ -29,38 +29,41 @@ static wf_chars rest_of(wf_chars text, size_t start) {
   return wf_chars_cut(text, start, text.length);
 }
 
-static void drop_held(stage *s, size_t length) {
-  if (length) memmove(s->held.data, s->held.data + length, s->held.length -= length);
+static void drop_held(stage *current, size_t length) {
+  if (length) {
+    memmove(current->held.data, current->held.data + length, current->held.length -= length);
+  }
 }
 
 // Hands on the characters among the held bytes. What is not UTF-8 becomes one U+FFFD for each
 // broken character, or for each of its bytes.
-static void release_characters(stage *s, bool is_end, bool marks_each_byte) {
-  wf_chars bytes = wf_chars_in(&s->held);
+static void release_characters(stage *current, bool is_end, bool marks_each_byte) {
+  wf_chars bytes = wf_chars_in(&current->held);
   size_t at = 0;
   for (size_t length; at < bytes.length; at += length) {
     int missing;
     length = wf_measure_character(rest_of(bytes, at), &missing);
     if (missing > 0 && !is_end) break;
     if (missing && marks_each_byte) length = 1;
-    wf_put_chars(&s->out, missing ? REPLACEMENT_CHARACTER : wf_chars_cut(bytes, at, at + length));
+    wf_put_chars(&current->out,
+                 missing ? REPLACEMENT_CHARACTER : wf_chars_cut(bytes, at, at + length));
   }
-  drop_held(s, at);
+  drop_held(current, at);
 }
 
 // A token with a character from outside the byte alphabet is text as it stands.
-static void read_bytes(stage *s, wf_chars token) {
-  size_t start = s->held.length;
+static void read_bytes(stage *current, wf_chars token) {
+  size_t start = current->held.length;
   for (size_t at = 0; at < token.length;) {
     int byte = wf_spelled_byte(wf_next_character(token, &at));
     if (byte < 0) {
-      s->held.length = start;
-      wf_put_chars(&s->held, token);
+      current->held.length = start;
+      wf_put_chars(&current->held, token);
       break;
     }
-    wf_text_append(&s->held, &(uint8_t){(uint8_t)byte}, 1);
+    wf_text_append(&current->held, &(uint8_t){(uint8_t)byte}, 1);
   }
-  release_characters(s, false, false);
+  release_characters(current, false, false);
 }
 
 static int hex_digit(char c) {
@@ -69,17 +72,17 @@ static int hex_digit(char c) {
 }
 
 // Says whether the token, which may be such as <0x0A>, completes one.
-static bool read_fallback(stage *s, wf_chars token) {
+static bool read_fallback(stage *current, wf_chars token) {
   bool is_byte = token.length == 6 && wf_chars_start_with(token, WF_CHARS("<0x")) &&
                  hex_digit(token.data[3]) >= 0 && hex_digit(token.data[4]) >= 0 &&
                  token.data[5] == '>';
   if (is_byte) {
     uint8_t byte = (uint8_t)(hex_digit(token.data[3]) * 16 + hex_digit(token.data[4]));
-    wf_text_append(&s->held, &byte, 1);
+    wf_text_append(&current->held, &byte, 1);
   }
-  release_characters(s, !is_byte, true);
-  if (!is_byte) wf_put_chars(&s->out, token);
-  return !is_byte || s->out.length;
+  release_characters(current, !is_byte, true);
+  if (!is_byte) wf_put_chars(&current->out, token);
+  return !is_byte || current->out.length;
 }
 
 static wf_chars strip_left(wf_chars text, wf_chars mark, size_t *count, size_t limit) {
@@ -96,25 +99,26 @@ static wf_chars strip_right(wf_chars text, wf_chars mark, size_t limit) {
   return text;
 }
 
-static void strip_piece(stage *s, wf_chars piece) {
-  piece = strip_left(piece, s->step->text, &s->count, s->step->left);
-  if (piece.length) s->count = s->step->left;
-  wf_put_chars(&s->held, piece);
-  wf_chars settled = strip_right(wf_chars_in(&s->held), s->step->text, s->step->right);
-  wf_put_chars(&s->out, settled);
-  drop_held(s, settled.length);
+static void strip_piece(stage *current, wf_chars piece) {
+  piece = strip_left(piece, current->step->text, &current->count, current->step->left);
+  if (piece.length) current->count = current->step->left;
+  wf_put_chars(&current->held, piece);
+  wf_chars settled =
+      strip_right(wf_chars_in(&current->held), current->step->text, current->step->right);
+  wf_put_chars(&current->out, settled);
+  drop_held(current, settled.length);
 }
 
 // Holds back an end that may be the start of a match.
-static void replace_in_piece(stage *s, wf_chars piece, wf_matcher *matcher) {
-  wf_chars from = s->step->pattern.source;
-  wf_put_chars(&s->held, piece);
-  wf_chars text = wf_chars_in(&s->held);
+static void replace_in_piece(stage *current, wf_chars piece, wf_matcher *matcher) {
+  wf_chars from = current->step->pattern.source;
+  wf_put_chars(&current->held, piece);
+  wf_chars text = wf_chars_in(&current->held);
   size_t at = 0, done = 0;
   while (at < text.length) {
     if (wf_chars_start_with(rest_of(text, at), from)) {
-      wf_put_chars(&s->out, wf_chars_cut(text, done, at));
-      wf_put_counted(&s->out, s->step->text, matcher);
+      wf_put_chars(&current->out, wf_chars_cut(text, done, at));
+      wf_put_counted(&current->out, current->step->text, matcher);
       done = at += from.length;
     } else if (wf_chars_start_with(from, rest_of(text, at))) {
       break;
@@ -122,50 +126,53 @@ static void replace_in_piece(stage *s, wf_chars piece, wf_matcher *matcher) {
       at++;
     }
   }
-  wf_put_chars(&s->out, wf_chars_cut(text, done, at));
-  drop_held(s, at);
+  wf_put_chars(&current->out, wf_chars_cut(text, done, at));
+  drop_held(current, at);
 }
 
-static void join(stage *s, wf_chars token, bool is_first) {
-  wf_chars prefix = s->step->text;
+static void join(stage *current, wf_chars token, bool is_first) {
+  wf_chars prefix = current->step->text;
   bool continues_word = !is_first && prefix.data && wf_chars_start_with(token, prefix);
-  if (!is_first && !continues_word) wf_put_character(&s->out, ' ');
-  wf_put_chars(&s->out, rest_of(token, continues_word ? prefix.length : 0));
+  if (!is_first && !continues_word) wf_put_character(&current->out, ' ');
+  wf_put_chars(&current->out, rest_of(token, continues_word ? prefix.length : 0));
 }
 
-static void hold_only(stage *s, wf_chars token) {
-  s->held.length = 0;
-  wf_put_chars(&s->held, token);
+static void hold_only(stage *current, wf_chars token) {
+  current->held.length = 0;
+  wf_put_chars(&current->held, token);
 }
 
 // Says whether `out` now holds a token for the next step.
-static bool take_token(stage *s, wf_chars token, wf_matcher *matcher) {
-  const wf_text_step *step = s->step;
-  bool is_first = s->count++ == 0;
+static bool take_token(stage *current, wf_chars token, wf_matcher *matcher) {
+  const wf_text_step *step = current->step;
+  bool is_first = current->count++ == 0;
   switch (step->kind) {
-  case WF_STEP_READ_BYTES: read_bytes(s, token); break;
-  case WF_STEP_BYTE_FALLBACK: return read_fallback(s, token);
-  case WF_STEP_JOIN: join(s, token, is_first); break;
-  case WF_STEP_REPLACE: wf_put_replaced(&s->out, token, &step->pattern, step->text, matcher); break;
+  case WF_STEP_READ_BYTES: read_bytes(current, token); break;
+  case WF_STEP_BYTE_FALLBACK: return read_fallback(current, token);
+  case WF_STEP_JOIN: join(current, token, is_first); break;
+  case WF_STEP_REPLACE:
+    wf_put_replaced(&current->out, token, &step->pattern, step->text, matcher);
+    break;
   case WF_STEP_STRIP:
     token = strip_left(token, step->text, &(size_t){0}, step->left);
-    wf_put_chars(&s->out, strip_right(token, step->text, step->right));
+    wf_put_chars(&current->out, strip_right(token, step->text, step->right));
     break;
   case WF_STEP_UNMARK_SPACES: {
     wf_chars space = is_first && step->prefix != WF_PREFIX_NEVER ? WF_CHARS("") : WF_CHARS(" ");
-    wf_put_replaced(&s->out, token, &step->pattern, space, matcher);
+    wf_put_replaced(&current->out, token, &step->pattern, space, matcher);
     break;
   }
   case WF_STEP_END_WORDS:
-    wf_put_replaced(&s->out, wf_chars_in(&s->held), &step->pattern, WF_CHARS(" "), matcher);
-    hold_only(s, token);
+    wf_put_replaced(&current->out, wf_chars_in(&current->held), &step->pattern, WF_CHARS(" "),
+                    matcher);
+    hold_only(current, token);
     return !is_first;
   case WF_STEP_DROP_REPEATS:
-    if (!is_first && wf_chars_equal(token, wf_chars_in(&s->held))) return false;
-    hold_only(s, token);
-    wf_put_chars(&s->out, token);
+    if (!is_first && wf_chars_equal(token, wf_chars_in(&current->held))) return false;
+    hold_only(current, token);
+    wf_put_chars(&current->out, token);
     break;
-  default: wf_put_chars(&s->out, token);  // WF_STEP_FUSE
+  default: wf_put_chars(&current->out, token);  // WF_STEP_FUSE
   }
   return true;
 }
@@ -177,61 +184,64 @@ static bool streams(const wf_text_step *step) {
          (step->kind == WF_STEP_REPLACE && is_string);
 }
 
-static void take_piece(stage *s, wf_chars piece, wf_matcher *matcher) {
-  if (!streams(s->step)) {
-    wf_put_chars(&s->held, piece);
-  } else if (s->step->kind == WF_STEP_STRIP) {
-    strip_piece(s, piece);
-  } else if (s->step->kind == WF_STEP_REPLACE) {
-    replace_in_piece(s, piece, matcher);
+static void take_piece(stage *current, wf_chars piece, wf_matcher *matcher) {
+  if (!streams(current->step)) {
+    wf_put_chars(&current->held, piece);
+  } else if (current->step->kind == WF_STEP_STRIP) {
+    strip_piece(current, piece);
+  } else if (current->step->kind == WF_STEP_REPLACE) {
+    replace_in_piece(current, piece, matcher);
   } else {
-    wf_put_chars(&s->out, piece);
+    wf_put_chars(&current->out, piece);
   }
 }
 
-static bool is_sound(wf_detokenizer *detokenizer, const stage *s) {
-  return wf_matcher_check(&detokenizer->matcher, !s->held.failed && !s->out.failed) &&
-         wf_matcher_spend(&detokenizer->matcher, s->out.length);
+static bool is_sound(wf_detokenizer *detokenizer, const stage *current) {
+  return wf_matcher_check(&detokenizer->matcher, !current->held.failed && !current->out.failed) &&
+         wf_matcher_spend(&detokenizer->matcher, current->out.length);
 }
 
 // Runs the steps from `index` on.
 static void feed(wf_detokenizer *detokenizer, size_t index, wf_chars text) {
   for (; index < detokenizer->stage_count; index++) {
-    stage *s = &detokenizer->stages[index];
-    s->out.length = 0;
-    if (s->takes_pieces) take_piece(s, text, &detokenizer->matcher);
-    bool has_output = s->takes_pieces || take_token(s, text, &detokenizer->matcher);
-    if (!is_sound(detokenizer, s) || !has_output) return;
-    text = wf_chars_in(&s->out);
+    stage *current = &detokenizer->stages[index];
+    current->out.length = 0;
+    if (current->takes_pieces) take_piece(current, text, &detokenizer->matcher);
+    bool has_output = current->takes_pieces || take_token(current, text, &detokenizer->matcher);
+    if (!is_sound(detokenizer, current) || !has_output) return;
+    text = wf_chars_in(&current->out);
   }
   wf_put_chars(&detokenizer->text, text);
 }
 
 // Puts what a step has held back into `out`.
-static void release_held(stage *s, wf_matcher *matcher) {
-  const wf_text_step *step = s->step;
-  s->out.length = 0;
-  if (s->takes_pieces && !streams(step)) {
-    wf_text whole = s->held;
-    s->held = (wf_text){0};
-    take_token(s, wf_chars_in(&whole), matcher);
+static void release_held(stage *current, wf_matcher *matcher) {
+  const wf_text_step *step = current->step;
+  current->out.length = 0;
+  if (current->takes_pieces && !streams(step)) {
+    wf_text whole = current->held;
+    current->held = (wf_text){0};
+    take_token(current, wf_chars_in(&whole), matcher);
     wf_text_free(&whole);
   }
   if (step->kind == WF_STEP_READ_BYTES || step->kind == WF_STEP_BYTE_FALLBACK) {
-    release_characters(s, true, step->kind == WF_STEP_BYTE_FALLBACK);
+    release_characters(current, true, step->kind == WF_STEP_BYTE_FALLBACK);
   } else if (step->kind == WF_STEP_END_WORDS) {
-    wf_put_replaced(&s->out, wf_chars_in(&s->held), &step->pattern, WF_CHARS(""), matcher);
+    wf_put_replaced(&current->out, wf_chars_in(&current->held), &step->pattern, WF_CHARS(""),
+                    matcher);
   } else if (step->kind == WF_STEP_REPLACE) {
-    wf_put_chars(&s->out, wf_chars_in(&s->held));
+    wf_put_chars(&current->out, wf_chars_in(&current->held));
   }
-  s->held.length = s->count = 0;
+  current->held.length = current->count = 0;
 }
 
 static void flush(wf_detokenizer *detokenizer) {
   for (size_t i = 0; i < detokenizer->stage_count; i++) {
-    stage *s = &detokenizer->stages[i];
-    release_held(s, &detokenizer->matcher);
-    if (is_sound(detokenizer, s) && s->out.length) feed(detokenizer, i + 1, wf_chars_in(&s->out));
+    stage *current = &detokenizer->stages[i];
+    release_held(current, &detokenizer->matcher);
+    if (is_sound(detokenizer, current) && current->out.length) {
+      feed(detokenizer, i + 1, wf_chars_in(&current->out));
+    }
   }
 }
 

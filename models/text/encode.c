@@ -14,11 +14,11 @@ static part subpart(part whole, size_t start, size_t end) {
   return (part){wf_chars_cut(whole.text, start, end), whole.is_first && start == 0};
 }
 
-static void split_into_words(wf_encoder *encoder, size_t index, part input);
+static void split_into_words(wf_text_encoder *encoder, size_t index, part input);
 
 // A split in progress. The stretches of its input, delimiters or not, join into words.
 typedef struct split {
-  wf_encoder *encoder;
+  wf_text_encoder *encoder;
   size_t index;  // of its step
   part input;
   size_t start, end;  // of the word so far
@@ -34,33 +34,35 @@ static bool joins(wf_delimiters rule, bool previous_is_delimiter, bool is_delimi
   }
 }
 
-static void end_word(split *s) {
-  split_into_words(s->encoder, s->index + 1, subpart(s->input, s->start, s->end));
-  s->start = s->end;
+static void end_word(split *splitting) {
+  split_into_words(splitting->encoder, splitting->index + 1,
+                   subpart(splitting->input, splitting->start, splitting->end));
+  splitting->start = splitting->end;
 }
 
-static void add_stretch(split *s, size_t end, bool is_match) {
-  const wf_text_step *step = &s->encoder->tokenizer->splitter.items[s->index];
+static void add_stretch(split *splitting, size_t end, bool is_match) {
+  const wf_text_step *step = &splitting->encoder->tokenizer->splitter.items[splitting->index];
   bool is_delimiter = is_match != step->invert;
-  if (!joins(step->delimiters, s->ends_in_delimiter, is_delimiter)) end_word(s);
-  if (is_delimiter && step->delimiters == WF_DELIMITERS_REMOVED) s->start = end;
-  s->end = end;
-  s->ends_in_delimiter = is_delimiter;
+  if (!joins(step->delimiters, splitting->ends_in_delimiter, is_delimiter)) end_word(splitting);
+  if (is_delimiter && step->delimiters == WF_DELIMITERS_REMOVED) splitting->start = end;
+  splitting->end = end;
+  splitting->ends_in_delimiter = is_delimiter;
 }
 
-static void run_split(wf_encoder *encoder, size_t index, part input) {
+static void run_split(wf_text_encoder *encoder, size_t index, part input) {
   const wf_pattern *pattern = &encoder->tokenizer->splitter.items[index].pattern;
-  split s = {.encoder = encoder, .index = index, .input = input};
+  split splitting = {.encoder = encoder, .index = index, .input = input};
   wf_search search = {.pattern = pattern, .text = input.text, .matcher = &encoder->matcher};
   while (wf_search_next(&search)) {
-    if (search.match.start > s.end) add_stretch(&s, search.match.start, false);
-    add_stretch(&s, search.match.end, true);
+    if (search.match.start > splitting.end) add_stretch(&splitting, search.match.start, false);
+    add_stretch(&splitting, search.match.end, true);
   }
-  if (input.text.length > s.end) add_stretch(&s, input.text.length, false);
-  end_word(&s);
+  if (input.text.length > splitting.end) add_stretch(&splitting, input.text.length, false);
+  end_word(&splitting);
 }
 
-static void mark_spaces(wf_encoder *encoder, const wf_text_step *step, part input, wf_text *out) {
+static void mark_spaces(wf_text_encoder *encoder, const wf_text_step *step, part input,
+                        wf_text *out) {
   bool has_prefix = input.text.data[0] == ' ' || wf_chars_start_with(input.text, step->text);
   bool needs_prefix =
       step->prefix == WF_PREFIX_ALWAYS || (step->prefix == WF_PREFIX_FIRST && input.is_first);
@@ -69,7 +71,7 @@ static void mark_spaces(wf_encoder *encoder, const wf_text_step *step, part inpu
 }
 
 // Runs the pre-tokenizer's steps from `index` on, and the model on each word.
-static void split_into_words(wf_encoder *encoder, size_t index, part input) {
+static void split_into_words(wf_text_encoder *encoder, size_t index, part input) {
   const wf_text_steps *steps = &encoder->tokenizer->splitter;
   if (!input.text.length || encoder->matcher.status) return;
   if (input.text.length >= INT32_MAX) {
@@ -114,13 +116,13 @@ static bool is_within_word(wf_chars text, wf_text_span span) {
 }
 
 // Plain spans are places in the raw text, so with them every special token is looked for there.
-static bool is_found_in_normal_text(const wf_encoder *encoder, unsigned flags) {
+static bool is_found_in_normal_text(const wf_text_encoder *encoder, unsigned flags) {
   bool must_be_placed = flags & WF_TOKEN_SPECIAL && encoder->options->plain_span_count;
   return flags & WF_TOKEN_NORMALIZED && !must_be_placed;
 }
 
 // The longest added token at `span->start`, or -1. `span->end` becomes where the search goes on.
-static int32_t added_token_at(const wf_encoder *encoder, wf_chars text, bool is_normal,
+static int32_t added_token_at(const wf_text_encoder *encoder, wf_chars text, bool is_normal,
                               wf_text_span *span) {
   const wf_tokenizer *tokenizer = encoder->tokenizer;
   const wf_token_finder *finder = is_normal ? &tokenizer->normal_tokens : &tokenizer->raw_tokens;
@@ -140,10 +142,10 @@ static int32_t added_token_at(const wf_encoder *encoder, wf_chars text, bool is_
   return flags & WF_TOKEN_SINGLE_WORD && is_within_word(text, *span) ? -1 : id;
 }
 
-static void encode_part(wf_encoder *encoder, part input, bool is_normal);
+static void encode_part(wf_text_encoder *encoder, part input, bool is_normal);
 
 // For text that holds no added token of its kind.
-static void encode_between_tokens(wf_encoder *encoder, part input, bool is_normal) {
+static void encode_between_tokens(wf_text_encoder *encoder, part input, bool is_normal) {
   if (is_normal) {
     split_into_words(encoder, 0, input);
     return;
@@ -154,7 +156,7 @@ static void encode_between_tokens(wf_encoder *encoder, part input, bool is_norma
 }
 
 // `input` is the whole raw text, or a part of it that has been normalised.
-static void encode_part(wf_encoder *encoder, part input, bool is_normal) {
+static void encode_part(wf_text_encoder *encoder, part input, bool is_normal) {
   size_t done = 0, length = input.text.length;
   for (wf_text_span span = {0}; span.start < length; span.start = span.end) {
     int32_t id = added_token_at(encoder, input.text, is_normal, &span);
@@ -172,12 +174,12 @@ static void encode_part(wf_encoder *encoder, part input, bool is_normal) {
   encode_between_tokens(encoder, subpart(input, done, length), is_normal);
 }
 
-static void emit_all(wf_encoder *encoder, const wf_id_list *ids) {
+static void emit_all(wf_text_encoder *encoder, const wf_id_list *ids) {
   for (size_t i = 0; i < ids->count; i++) wf_emit_id(encoder, ids->items[i]);
 }
 
 // Leaves room within the limit for the `after` ids that are still to come.
-static void shorten(wf_encoder *encoder, size_t before, size_t after) {
+static void shorten(wf_text_encoder *encoder, size_t before, size_t after) {
   const wf_tokenize_options *options = encoder->options;
   size_t limit = (size_t)options->max_tokens, whole = encoder->ids.count + after, lost = 0;
   if (limit && whole > limit) lost = whole - limit;
@@ -191,7 +193,7 @@ static void shorten(wf_encoder *encoder, size_t before, size_t after) {
 }
 
 // Frees all but the ids.
-static void free_scratch(wf_encoder *encoder) {
+static void free_scratch(wf_text_encoder *encoder) {
   wf_matcher_free(&encoder->matcher);
   for (size_t i = 0; i < 2; i++) wf_text_free(&encoder->normal[i]);
   for (size_t i = 0; i < encoder->tokenizer->splitter.count; i++) wf_text_free(&encoder->words[i]);
@@ -233,10 +235,10 @@ wf_status(wf_tokenize)(const wf_tokenizer *tokenizer, const char *text, wf_token
   wf_chars whole = {text, options.length.is_set ? (size_t)options.length.value : strlen(text)};
   if (check_text(whole, &options)) return wf_fail(WF_VALUE_ERROR, "[tokenize] %s", wf_last_error());
 
-  wf_encoder encoder = {.tokenizer = tokenizer,
-                        .options = &options,
-                        .matcher.given = whole.length,
-                        .hides_special = !options.parse_special || options.plain_span_count};
+  wf_text_encoder encoder = {.tokenizer = tokenizer,
+                             .options = &options,
+                             .matcher.given = whole.length,
+                             .hides_special = !options.parse_special || options.plain_span_count};
   if (!options.no_special_tokens) emit_all(&encoder, &tokenizer->frame.before);
   size_t before = encoder.ids.count;
   encode_part(&encoder, (part){whole, true}, false);

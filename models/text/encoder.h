@@ -24,7 +24,7 @@ typedef struct wf_unigram_path {
   int32_t id;
 } wf_unigram_path;
 
-typedef struct wf_encoder {
+typedef struct wf_text_encoder {
   const wf_tokenizer *tokenizer;
   const wf_tokenize_options *options;
   bool hides_special;  // the model must not make a special token of text that spells one
@@ -36,34 +36,34 @@ typedef struct wf_encoder {
   WF_VECTOR(wf_bpe_symbol) symbols;
   WF_VECTOR(wf_bpe_merge) queue;
   WF_VECTOR(wf_unigram_path) paths;
-} wf_encoder;
+} wf_text_encoder;
 
-static inline void wf_emit_id(wf_encoder *encoder, int32_t id) {
+static inline void wf_emit_id(wf_text_encoder *encoder, int32_t id) {
   if (!WF_PUSH(&encoder->ids, id)) wf_matcher_check(&encoder->matcher, false);
 }
 
 // Whether the model may give `id`, which may be -1.
-static inline bool wf_may_emit(const wf_encoder *encoder, int32_t id) {
+static inline bool wf_may_emit(const wf_text_encoder *encoder, int32_t id) {
   unsigned flags = id < 0 ? 0 : encoder->tokenizer->flags.items[id];
   return flags & WF_TOKEN_IN_MODEL && !(flags & WF_TOKEN_SPECIAL && encoder->hides_special);
 }
 
 // The id of a spelling, or -1 if the model may not give it.
-static inline int32_t wf_find_piece(const wf_encoder *encoder, wf_chars spelling) {
+static inline int32_t wf_find_piece(const wf_text_encoder *encoder, wf_chars spelling) {
   int32_t id = wf_vocabulary_find(&encoder->tokenizer->vocabulary, spelling);
   return wf_may_emit(encoder, id) ? id : -1;
 }
 
 // A piece of a word as the model spells it, with its prefix and suffix. It lives until the next
 // call.
-wf_chars wf_affixed_piece(wf_encoder *encoder, wf_chars word, size_t start, size_t end);
+wf_chars wf_affixed_piece(wf_text_encoder *encoder, wf_chars word, size_t start, size_t end);
 
 // Whether `text` is to be spelled with tokens such as <0x0A>, if no other has it.
 bool wf_falls_back_to_bytes(const wf_word_model *model, wf_chars text);
 
 // Fails for text that the vocabulary has no way to spell.
-void wf_refuse_spelling(wf_encoder *encoder, wf_chars text);
+void wf_refuse_spelling(wf_text_encoder *encoder, wf_chars text);
 
 // A word is not empty, and shorter than 2 GiB.
-void wf_encode_word(wf_encoder *encoder, wf_chars word);
-void wf_encode_bpe(wf_encoder *encoder, wf_chars word);
+void wf_encode_word(wf_text_encoder *encoder, wf_chars word);
+void wf_encode_bpe(wf_text_encoder *encoder, wf_chars word);

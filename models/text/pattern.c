@@ -16,15 +16,15 @@ typedef struct translation {
   const char *unsupported;
 } translation;
 
-static bool accept(translation *t, const char *word) {
-  if (!wf_chars_start_with(t->rest, wf_chars_of(word))) return false;
-  t->rest = wf_chars_cut(t->rest, strlen(word), t->rest.length);
+static bool accept(translation *work, const char *word) {
+  if (!wf_chars_start_with(work->rest, wf_chars_of(word))) return false;
+  work->rest = wf_chars_cut(work->rest, strlen(word), work->rest.length);
   return true;
 }
 
-static wf_chars take(translation *t, size_t count) {
-  wf_chars taken = {t->rest.data, count < t->rest.length ? count : t->rest.length};
-  t->rest = wf_chars_cut(t->rest, taken.length, t->rest.length);
+static wf_chars take(translation *work, size_t count) {
+  wf_chars taken = {work->rest.data, count < work->rest.length ? count : work->rest.length};
+  work->rest = wf_chars_cut(work->rest, taken.length, work->rest.length);
   return taken;
 }
 
@@ -39,12 +39,12 @@ static bool is_script(wf_chars name) {
 }
 
 // To PCRE2, a script's bare name also takes in the marks and punctuation that it shares.
-static void translate_property(translation *t, char letter) {
-  if (accept(t, "^")) letter ^= 'p' ^ 'P';
-  const char *close = memchr(t->rest.data, '}', t->rest.length);
-  wf_chars name = take(t, close ? (size_t)(close - t->rest.data) : 0);
-  wf_text_printf(&t->out, "\\%c{%s", letter, is_script(name) ? "sc:" : "");
-  wf_put_chars(&t->out, name);
+static void translate_property(translation *work, char letter) {
+  if (accept(work, "^")) letter ^= 'p' ^ 'P';
+  const char *close = memchr(work->rest.data, '}', work->rest.length);
+  wf_chars name = take(work, close ? (size_t)(close - work->rest.data) : 0);
+  wf_text_printf(&work->out, "\\%c{%s", letter, is_script(name) ? "sc:" : "");
+  wf_put_chars(&work->out, name);
 }
 
 #define WORD_MEMBERS                                                               \
@@ -53,85 +53,85 @@ static void translate_property(translation *t, char letter) {
 #define WORD_BOUNDARY "(?(?<=[" WORD_MEMBERS "])(?![" WORD_MEMBERS "])|(?=[" WORD_MEMBERS "]))"
 
 // Reads what follows a backslash.
-static void translate_escape(translation *t) {
+static void translate_escape(translation *work) {
   static const struct {
     const char *name, *opposite, *members;
   } classes[] = {
       {"s", "S", "\\t-\\r\\x85\\p{Z}"}, {"h", "H", "0-9a-fA-F"}, {"w", "W", WORD_MEMBERS}};
   for (size_t i = 0; i < WF_COUNT_OF(classes); i++) {
-    if (accept(t, classes[i].name)) {
-      wf_text_printf(&t->out, t->class_depth ? "%s" : "[%s]", classes[i].members);
+    if (accept(work, classes[i].name)) {
+      wf_text_printf(&work->out, work->class_depth ? "%s" : "[%s]", classes[i].members);
       return;
     }
-    if (!t->class_depth && accept(t, classes[i].opposite)) {
-      wf_text_printf(&t->out, "[^%s]", classes[i].members);
+    if (!work->class_depth && accept(work, classes[i].opposite)) {
+      wf_text_printf(&work->out, "[^%s]", classes[i].members);
       return;
     }
   }
-  if (accept(t, "p{")) {
-    translate_property(t, 'p');
-  } else if (accept(t, "P{")) {
-    translate_property(t, 'P');
-  } else if (accept(t, "u")) {
-    wf_chars digits = take(t, 4);
-    wf_text_printf(&t->out, "\\x{%.*s}", (int)digits.length, digits.data);
-  } else if (!t->class_depth && accept(t, "b")) {
-    wf_put_chars(&t->out, WF_CHARS(WORD_BOUNDARY));
-  } else if (!t->class_depth && accept(t, "B")) {
-    wf_put_chars(&t->out, WF_CHARS("(?!" WORD_BOUNDARY ")"));
-  } else if (accept(t, "v")) {
-    wf_put_chars(&t->out, WF_CHARS("\\x0b"));
+  if (accept(work, "p{")) {
+    translate_property(work, 'p');
+  } else if (accept(work, "P{")) {
+    translate_property(work, 'P');
+  } else if (accept(work, "u")) {
+    wf_chars digits = take(work, 4);
+    wf_text_printf(&work->out, "\\x{%.*s}", (int)digits.length, digits.data);
+  } else if (!work->class_depth && accept(work, "b")) {
+    wf_put_chars(&work->out, WF_CHARS(WORD_BOUNDARY));
+  } else if (!work->class_depth && accept(work, "B")) {
+    wf_put_chars(&work->out, WF_CHARS("(?!" WORD_BOUNDARY ")"));
+  } else if (accept(work, "v")) {
+    wf_put_chars(&work->out, WF_CHARS("\\x0b"));
   } else {
-    wf_put_chars(&t->out, WF_CHARS("\\"));
-    wf_put_chars(&t->out, take(t, 1));
+    wf_put_chars(&work->out, WF_CHARS("\\"));
+    wf_put_chars(&work->out, take(work, 1));
   }
 }
 
 // A class within a class adds its members to it.
-static void translate_in_class(translation *t) {
-  if (accept(t, "&&") || accept(t, "[^")) {
-    t->unsupported = "an intersection or a negation within a class";
-  } else if (accept(t, "[:punct:]")) {
-    wf_put_chars(&t->out, WF_CHARS("\\p{P}\\p{S}"));
-  } else if (accept(t, "[:")) {
-    wf_put_chars(&t->out, WF_CHARS("[:"));
-    const char *close = memchr(t->rest.data, ']', t->rest.length);
-    wf_put_chars(&t->out, take(t, close ? (size_t)(close - t->rest.data) + 1 : 0));
-  } else if (accept(t, "[")) {
-    t->class_depth++;
-  } else if (accept(t, "]")) {
-    if (--t->class_depth == 0) wf_put_chars(&t->out, WF_CHARS("]"));
+static void translate_in_class(translation *work) {
+  if (accept(work, "&&") || accept(work, "[^")) {
+    work->unsupported = "an intersection or a negation within a class";
+  } else if (accept(work, "[:punct:]")) {
+    wf_put_chars(&work->out, WF_CHARS("\\p{P}\\p{S}"));
+  } else if (accept(work, "[:")) {
+    wf_put_chars(&work->out, WF_CHARS("[:"));
+    const char *close = memchr(work->rest.data, ']', work->rest.length);
+    wf_put_chars(&work->out, take(work, close ? (size_t)(close - work->rest.data) + 1 : 0));
+  } else if (accept(work, "[")) {
+    work->class_depth++;
+  } else if (accept(work, "]")) {
+    if (--work->class_depth == 0) wf_put_chars(&work->out, WF_CHARS("]"));
   } else {
-    wf_put_chars(&t->out, take(t, 1));
+    wf_put_chars(&work->out, take(work, 1));
   }
 }
 
-static void translate_outside_class(translation *t) {
+static void translate_outside_class(translation *work) {
   static const char *const rewrites[][2] = {{"{,", "{0,"}, {"(?m", "(?s"}};
   for (size_t i = 0; i < WF_COUNT_OF(rewrites); i++) {
-    if (!accept(t, rewrites[i][0])) continue;
-    wf_put_chars(&t->out, wf_chars_of(rewrites[i][1]));
+    if (!accept(work, rewrites[i][0])) continue;
+    wf_put_chars(&work->out, wf_chars_of(rewrites[i][1]));
     return;
   }
-  wf_chars next = take(t, 1);
-  wf_put_chars(&t->out, next);
-  t->class_depth = *next.data == '[';
-  if (*next.data >= '0' && *next.data <= '9' && accept(t, "}+")) {
-    t->unsupported = "a repeated interval, such as {1,3}+,";
+  wf_chars next = take(work, 1);
+  wf_put_chars(&work->out, next);
+  work->class_depth = *next.data == '[';
+  if (*next.data >= '0' && *next.data <= '9' && accept(work, "}+")) {
+    work->unsupported = "a repeated interval, such as {1,3}+,";
   }
 }
 
-static wf_status compile_translation(const translation *t, wf_pattern *pattern) {
+static wf_status compile_translation(const translation *work, wf_pattern *pattern) {
   int error, shown = (int)wf_min64(pattern->source.length, 300);
-  if (t->unsupported) {
+  if (work->unsupported) {
     return wf_fail(WF_UNSUPPORTED_ERROR, "%s is not supported, in the regular expression %.*s",
-                   t->unsupported, shown, pattern->source.data);
+                   work->unsupported, shown, pattern->source.data);
   }
-  if (t->out.failed) return wf_no_memory();
+  if (work->out.failed) return wf_no_memory();
   PCRE2_SIZE offset;
   uint32_t options = PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C;
   pattern->compiled =
-      pcre2_compile((PCRE2_SPTR)t->out.data, t->out.length, options, &error, &offset, NULL);
+      pcre2_compile((PCRE2_SPTR)work->out.data, work->out.length, options, &error, &offset, NULL);
   if (pattern->compiled) {
     pcre2_jit_compile(pattern->compiled, PCRE2_JIT_COMPLETE);  // without it, only slower
     return WF_OK;
@@ -144,19 +144,19 @@ static wf_status compile_translation(const translation *t, wf_pattern *pattern) 
 
 wf_status wf_pattern_compile(wf_pattern *pattern) {
   if (!pattern->is_regex) return WF_OK;
-  translation t = {.rest = pattern->source};
-  wf_put_chars(&t.out, WF_CHARS("(*LF)"));
-  while (t.rest.length && !t.unsupported) {
-    if (accept(&t, "\\")) {
-      translate_escape(&t);
-    } else if (t.class_depth) {
-      translate_in_class(&t);
+  translation work = {.rest = pattern->source};
+  wf_put_chars(&work.out, WF_CHARS("(*LF)"));
+  while (work.rest.length && !work.unsupported) {
+    if (accept(&work, "\\")) {
+      translate_escape(&work);
+    } else if (work.class_depth) {
+      translate_in_class(&work);
     } else {
-      translate_outside_class(&t);
+      translate_outside_class(&work);
     }
   }
-  wf_status status = compile_translation(&t, pattern);
-  wf_text_free(&t.out);
+  wf_status status = compile_translation(&work, pattern);
+  wf_text_free(&work.out);
   return status;
 }
 

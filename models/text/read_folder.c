@@ -19,24 +19,28 @@ typedef struct folder {
 } folder;
 
 // An empty object if the file is absent, or after a failure.
-static wf_json read_json(folder *f, const char *name) {
+static wf_json read_json(folder *from, const char *name) {
   wf_json object = {0};
-  if (!f->reader.status) f->reader.status = wf_folder_read_json(f->path, name, &f->arena, &object);
-  return f->reader.status ? (wf_json){.kind = WF_JSON_OBJECT} : object;
+  if (!from->reader.status) {
+    from->reader.status = wf_folder_read_json(from->path, name, &from->arena, &object);
+  }
+  return from->reader.status ? (wf_json){.kind = WF_JSON_OBJECT} : object;
 }
 
 // Runs `read` on a file's object, and names the file if that fails.
-static void with_json(folder *f, const char *name, const wf_json *object,
+static void with_json(folder *from, const char *name, const wf_json *object,
                       void (*read)(wf_tokenizer_reader *reader, const wf_json *object)) {
-  if (f->reader.status) return;
-  read(&f->reader, object);
-  if (f->reader.status) wf_fail(f->reader.status, "%s/%s: %s", f->path, name, wf_last_error());
+  if (from->reader.status) return;
+  read(&from->reader, object);
+  if (from->reader.status) {
+    wf_fail(from->reader.status, "%s/%s: %s", from->path, name, wf_last_error());
+  }
 }
 
-static void read_json_with(folder *f, const char *name,
+static void read_json_with(folder *from, const char *name,
                            void (*read)(wf_tokenizer_reader *reader, const wf_json *object)) {
-  wf_json object = read_json(f, name);
-  with_json(f, name, &object, read);
+  wf_json object = read_json(from, name);
+  with_json(from, name, &object, read);
 }
 
 typedef wf_status (*text_reader)(wf_tokenizer *tokenizer, wf_chars text, const char *name);
@@ -54,14 +58,14 @@ static wf_status read_source(wf_tokenizer *tokenizer, wf_bytes bytes, const char
   return read(tokenizer, wf_chars_cut(text, start, text.length), name);
 }
 
-static void read_text_with(folder *f, const char *name, text_reader read) {
+static void read_text_with(folder *from, const char *name, text_reader read) {
   char path[PATH_MAX];
-  if (f->reader.status || (f->reader.status = wf_folder_path(f->path, name, path))) return;
+  if (from->reader.status || (from->reader.status = wf_folder_path(from->path, name, path))) return;
   wf_source *source = wf_source_open(path);
   wf_status status =
-      source ? read_source(f->reader.tokenizer, source->bytes, name, read) : wf_last_status();
+      source ? read_source(from->reader.tokenizer, source->bytes, name, read) : wf_last_status();
   wf_source_release(source);
-  if (status) f->reader.status = wf_fail(status, "%s: %s", path, wf_last_error());
+  if (status) from->reader.status = wf_fail(status, "%s: %s", path, wf_last_error());
 }
 
 // Takes the first line from `text`, and returns it without the white space at its end.
@@ -94,31 +98,32 @@ static wf_status read_token_lines(wf_tokenizer *tokenizer, wf_chars text, const 
 }
 
 // For a folder from before tokenizer.json, whose class alone says how to use its vocabulary.
-static void read_older_files(folder *f) {
-  bool is_bpe = wf_folder_has(f->path, "vocab.json") && wf_folder_has(f->path, "merges.txt");
-  if (!is_bpe && !wf_folder_has(f->path, "vocab.txt")) {
+static void read_older_files(folder *from) {
+  bool is_bpe = wf_folder_has(from->path, "vocab.json") && wf_folder_has(from->path, "merges.txt");
+  if (!is_bpe && !wf_folder_has(from->path, "vocab.txt")) {
     bool has_proto =
-        wf_folder_has(f->path, "tokenizer.model") || wf_folder_has(f->path, "spiece.model");
-    wf_reader_refuse(&f->reader, has_proto ? WF_UNSUPPORTED_ERROR : WF_IO_ERROR, "%s",
+        wf_folder_has(from->path, "tokenizer.model") || wf_folder_has(from->path, "spiece.model");
+    wf_reader_refuse(&from->reader, has_proto ? WF_UNSUPPORTED_ERROR : WF_IO_ERROR, "%s",
                      has_proto
                          ? "a SentencePiece model is not supported; save the tokenizer with "
                            "transformers, which writes a tokenizer.json"
                          : "there is no tokenizer.json, vocab.json with merges.txt, or vocab.txt");
     return;
   }
-  if (!f->class_name)
-    f->class = wf_find_tokenizer_class(is_bpe ? "GPT2Tokenizer" : "BertTokenizer");
-  wf_word_model_kind kind = is_bpe ? WF_MODEL_BPE : WF_MODEL_WORDPIECE;
-  if (!f->class || f->class->model != kind) {
-    wf_reader_refuse(&f->reader, WF_UNSUPPORTED_ERROR,
-                     "the class \"%.100s\" is not supported without a tokenizer.json",
-                     f->class_name);
+  if (!from->class_name) {
+    from->class = wf_find_tokenizer_class(is_bpe ? "GPT2Tokenizer" : "BertTokenizer");
   }
-  f->reader.tokenizer->model.kind = kind;
-  if (is_bpe) read_json_with(f, "vocab.json", wf_read_vocabulary);
-  read_text_with(f, is_bpe ? "merges.txt" : "vocab.txt",
+  wf_word_model_kind kind = is_bpe ? WF_MODEL_BPE : WF_MODEL_WORDPIECE;
+  if (!from->class || from->class->model != kind) {
+    wf_reader_refuse(&from->reader, WF_UNSUPPORTED_ERROR,
+                     "the class \"%.100s\" is not supported without a tokenizer.json",
+                     from->class_name);
+  }
+  from->reader.tokenizer->model.kind = kind;
+  if (is_bpe) read_json_with(from, "vocab.json", wf_read_vocabulary);
+  read_text_with(from, is_bpe ? "merges.txt" : "vocab.txt",
                  is_bpe ? read_merge_lines : read_token_lines);
-  if (!f->reader.status) f->reader.status = wf_tokenizer_seal_model(f->reader.tokenizer);
+  if (!from->reader.status) from->reader.status = wf_tokenizer_seal_model(from->reader.tokenizer);
 }
 
 static void read_added_by_id(wf_tokenizer_reader *reader, const wf_json *config) {
@@ -181,14 +186,14 @@ static void read_role(wf_tokenizer_reader *reader, const char *name, const wf_js
 static const char *const common_roles[] = {"bos_token", "eos_token", "unk_token", "sep_token",
                                            "pad_token", "cls_token", "mask_token"};
 
-static void read_common_role(folder *f, const wf_json *map, const char *name) {
+static void read_common_role(folder *from, const wf_json *map, const char *name) {
   const wf_json *value = wf_json_get(map, name);
-  if (!value) value = wf_json_get(&f->config, name);
-  if (value) read_role(&f->reader, name, value);
-  for (size_t i = 0; !value && f->class && f->class->roles[i][0]; i++) {
-    const char *spelling = f->class->roles[i][1];
+  if (!value) value = wf_json_get(&from->config, name);
+  if (value) read_role(&from->reader, name, value);
+  for (size_t i = 0; !value && from->class && from->class->roles[i][0]; i++) {
+    const char *spelling = from->class->roles[i][1];
     wf_json fallback = {.kind = WF_JSON_STRING, .string = spelling, .count = strlen(spelling)};
-    if (strcmp(f->class->roles[i][0], name) == 0) read_role(&f->reader, name, &fallback);
+    if (strcmp(from->class->roles[i][0], name) == 0) read_role(&from->reader, name, &fallback);
   }
 }
 
@@ -215,20 +220,22 @@ static void read_other_specials(wf_tokenizer_reader *reader, const wf_json *obje
 }
 
 // "added_tokens_decoder" took the place of two older files.
-static void read_special_tokens(folder *f) {
+static void read_special_tokens(folder *from) {
   wf_json map = {.kind = WF_JSON_OBJECT};
-  if (wf_json_get(&f->config, "added_tokens_decoder")) {
-    with_json(f, "tokenizer_config.json", &f->config, read_added_by_id);
+  if (wf_json_get(&from->config, "added_tokens_decoder")) {
+    with_json(from, "tokenizer_config.json", &from->config, read_added_by_id);
   } else {
-    read_json_with(f, "added_tokens.json", read_added_by_spelling);
-    map = read_json(f, "special_tokens_map.json");
+    read_json_with(from, "added_tokens.json", read_added_by_spelling);
+    map = read_json(from, "special_tokens_map.json");
   }
-  for (size_t i = 0; i < WF_COUNT_OF(common_roles) && !f->reader.status; i++) {
-    read_common_role(f, &map, common_roles[i]);
-    if (f->reader.status) wf_fail(f->reader.status, "%s: %s", common_roles[i], wf_last_error());
+  for (size_t i = 0; i < WF_COUNT_OF(common_roles) && !from->reader.status; i++) {
+    read_common_role(from, &map, common_roles[i]);
+    if (from->reader.status) {
+      wf_fail(from->reader.status, "%s: %s", common_roles[i], wf_last_error());
+    }
   }
-  with_json(f, "tokenizer_config.json", &f->config, read_other_specials);
-  with_json(f, "special_tokens_map.json", &map, read_other_specials);
+  with_json(from, "tokenizer_config.json", &from->config, read_other_specials);
+  with_json(from, "special_tokens_map.json", &map, read_other_specials);
 }
 
 static void add_template(wf_tokenizer_reader *reader, wf_chars name, const wf_json *source) {
@@ -268,98 +275,102 @@ static wf_status read_template_file(wf_tokenizer *tokenizer, wf_chars text, cons
   return wf_tokenizer_add_template(tokenizer, name, text);
 }
 
-static void read_template_folder(folder *f) {
+static void read_template_folder(folder *from) {
   char path[PATH_MAX];
-  DIR *entries =
-      f->reader.status || wf_folder_path(f->path, TEMPLATE_FOLDER, path) ? NULL : opendir(path);
+  DIR *entries = from->reader.status || wf_folder_path(from->path, TEMPLATE_FOLDER, path)
+                     ? NULL
+                     : opendir(path);
   if (!entries) return;
-  for (const struct dirent *entry; !f->reader.status && (entry = readdir(entries));) {
+  for (const struct dirent *entry; !from->reader.status && (entry = readdir(entries));) {
     const char *ending = strrchr(entry->d_name, '.');
     if (!ending || strcmp(ending, TEMPLATE_ENDING) != 0 || entry->d_name[0] == '.') continue;
-    f->reader.status = wf_folder_path(TEMPLATE_FOLDER, entry->d_name, path);
-    read_text_with(f, path, read_template_file);
+    from->reader.status = wf_folder_path(TEMPLATE_FOLDER, entry->d_name, path);
+    read_text_with(from, path, read_template_file);
   }
   closedir(entries);
 }
 
 // Each source overrides the ones before it.
-static void read_chat_templates(folder *f) {
-  read_json_with(f, "chat_template.json", read_templates);
-  with_json(f, "tokenizer_config.json", &f->config, read_templates);
-  if (wf_folder_has(f->path, "chat_template" TEMPLATE_ENDING)) {
-    read_text_with(f, "chat_template" TEMPLATE_ENDING, read_template_file);
+static void read_chat_templates(folder *from) {
+  read_json_with(from, "chat_template.json", read_templates);
+  with_json(from, "tokenizer_config.json", &from->config, read_templates);
+  if (wf_folder_has(from->path, "chat_template" TEMPLATE_ENDING)) {
+    read_text_with(from, "chat_template" TEMPLATE_ENDING, read_template_file);
   }
-  read_template_folder(f);
+  read_template_folder(from);
 }
 
 // With a tokenizer.json, its post-processor has the say instead of "add_bos_token".
-static void apply_settings(folder *f, bool has_json) {
-  wf_tokenizer_reader *reader = &f->reader;
+static void apply_settings(folder *from, bool has_json) {
+  wf_tokenizer_reader *reader = &from->reader;
   wf_tokenizer *tokenizer = reader->tokenizer;
-  if (f->class) f->class->build(reader, &f->config);
-  if (wf_flag_member(reader, &f->config, "clean_up_tokenization_spaces", false) &&
+  if (from->class) from->class->build(reader, &from->config);
+  if (wf_flag_member(reader, &from->config, "clean_up_tokenization_spaces", false) &&
       tokenizer->model.kind != WF_MODEL_BPE) {
     WF_ADD_STEP(&tokenizer->decoder, WF_STEP_FUSE);
     wf_add_cleanup(&tokenizer->decoder, false);
   }
   const char *before = NULL, *after = NULL;
-  if (f->class && f->class->after) {
-    before = f->class->before;
-    after = f->class->after;
+  if (from->class && from->class->after) {
+    before = from->class->before;
+    after = from->class->after;
   } else if (!has_json) {
-    before = wf_flag_member(reader, &f->config, "add_bos_token", false) ? "bos_token" : NULL;
-    after = wf_flag_member(reader, &f->config, "add_eos_token", false) ? "eos_token" : NULL;
+    before = wf_flag_member(reader, &from->config, "add_bos_token", false) ? "bos_token" : NULL;
+    after = wf_flag_member(reader, &from->config, "add_eos_token", false) ? "eos_token" : NULL;
   }
   if (!reader->status && (before || after)) {
     reader->status = wf_tokenizer_frame_with(tokenizer, before, after);
   }
 }
 
-static void read_folder(folder *f) {
-  f->config = read_json(f, "tokenizer_config.json");
-  wf_json model_config = read_json(f, "config.json");
-  f->class_name = wf_choose_tokenizer_class(&f->reader, &f->config, &model_config);
-  f->class = wf_find_tokenizer_class(f->class_name);
-  bool has_json = wf_folder_has(f->path, "tokenizer.json");
+static void read_folder(folder *from) {
+  from->config = read_json(from, "tokenizer_config.json");
+  wf_json model_config = read_json(from, "config.json");
+  from->class_name = wf_choose_tokenizer_class(&from->reader, &from->config, &model_config);
+  from->class = wf_find_tokenizer_class(from->class_name);
+  bool has_json = wf_folder_has(from->path, "tokenizer.json");
   if (has_json) {
-    read_json_with(f, "tokenizer.json", wf_read_tokenizer_json);
+    read_json_with(from, "tokenizer.json", wf_read_tokenizer_json);
   } else {
-    read_older_files(f);
+    read_older_files(from);
   }
-  if (f->class && !wf_tokenizer_class_fits(f->class, f->reader.tokenizer)) f->class = NULL;
-  read_special_tokens(f);
-  read_chat_templates(f);
-  if (!f->reader.status) apply_settings(f, has_json);
+  if (from->class && !wf_tokenizer_class_fits(from->class, from->reader.tokenizer)) {
+    from->class = NULL;
+  }
+  read_special_tokens(from);
+  read_chat_templates(from);
+  if (!from->reader.status) apply_settings(from, has_json);
 }
 
 // A GGUF file or a tokenizer.json.
-static wf_status read_file(folder *f) {
-  wf_source *source = wf_source_open(f->path);
+static wf_status read_file(folder *from) {
+  wf_source *source = wf_source_open(from->path);
   if (!source) return wf_last_status();
   bool is_gguf = source->bytes.size >= 4 && memcmp(source->bytes.data, "GGUF", 4) == 0;
   wf_source_release(source);
   if (is_gguf) {
-    wf_dict *file = wf_load(f->path);
-    wf_status status = file ? wf_read_gguf_tokenizer(f->reader.tokenizer, file) : wf_last_status();
+    wf_dict *file = wf_load(from->path);
+    wf_status status =
+        file ? wf_read_gguf_tokenizer(from->reader.tokenizer, file) : wf_last_status();
     wf_dict_free(file);
     return status;
   }
   wf_json file;
-  if (wf_read_json_object(f->path, &f->arena, &file)) return wf_last_status();
-  wf_read_tokenizer_json(&f->reader, &file);
-  return f->reader.status;
+  if (wf_read_json_object(from->path, &from->arena, &file)) return wf_last_status();
+  wf_read_tokenizer_json(&from->reader, &file);
+  return from->reader.status;
 }
 
 static wf_tokenizer *load_path(const char *path) {
-  folder f = {.reader.tokenizer = wf_tokenizer_new(), .path = path};
-  if (!f.reader.tokenizer) return wf_out_of_memory("tokenizer_load"), NULL;
+  folder from = {.reader.tokenizer = wf_tokenizer_new(), .path = path};
+  if (!from.reader.tokenizer) return wf_out_of_memory("tokenizer_load"), NULL;
   if (wf_is_folder(path)) {
-    read_folder(&f);
+    read_folder(&from);
   } else {
-    f.reader.status = read_file(&f);
+    from.reader.status = read_file(&from);
   }
-  wf_arena_free(&f.arena);
-  return wf_tokenizer_conclude(f.reader.tokenizer, f.reader.status, "tokenizer_load", path);
+  wf_arena_free(&from.arena);
+  return wf_tokenizer_conclude(from.reader.tokenizer, from.reader.status, "tokenizer_load", path);
 }
 
 wf_tokenizer *(wf_tokenizer_load)(const char *model, const wf_tokenizer_load_options *options) {

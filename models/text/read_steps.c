@@ -10,68 +10,68 @@ typedef struct component {
   wf_text_steps *steps;
 } component;
 
-static bool is(const component *c, const char *type) { return strcmp(c->type, type) == 0; }
+static bool is(const component *part, const char *type) { return strcmp(part->type, type) == 0; }
 
-static bool flag(const component *c, const char *key, bool fallback) {
-  return wf_flag_member(c->reader, c->object, key, fallback);
+static bool flag(const component *part, const char *key, bool fallback) {
+  return wf_flag_member(part->reader, part->object, key, fallback);
 }
 
-static wf_chars text(const component *c, const char *key, const char *fallback) {
-  return wf_text_member(c->reader, c->object, key, fallback);
+static wf_chars text(const component *part, const char *key, const char *fallback) {
+  return wf_text_member(part->reader, part->object, key, fallback);
 }
 
-static wf_chars character(const component *c, const char *key) {
-  wf_chars value = text(c, key, NULL);
+static wf_chars character(const component *part, const char *key) {
+  wf_chars value = text(part, key, NULL);
   size_t end = 0;
   if (value.length) wf_next_character(value, &end);
   if (!end || end < value.length) {
-    wf_reader_refuse(c->reader, WF_IO_ERROR, "\"%s\" is not one character", key);
+    wf_reader_refuse(part->reader, WF_IO_ERROR, "\"%s\" is not one character", key);
   }
   return value;
 }
 
 // The place of a member's value among `names`.
-static int choice(const component *c, const char *key, const char *fallback,
+static int choice(const component *part, const char *key, const char *fallback,
                   const char *const *names) {
-  wf_chars value = text(c, key, fallback);
+  wf_chars value = text(part, key, fallback);
   for (int i = 0; names[i]; i++) {
     if (wf_chars_equal(value, wf_chars_of(names[i]))) return i;
   }
-  wf_reader_refuse(c->reader, WF_UNSUPPORTED_ERROR, "the %s \"%.100s\" is not supported", key,
+  wf_reader_refuse(part->reader, WF_UNSUPPORTED_ERROR, "the %s \"%.100s\" is not supported", key,
                    value.data);
   return 0;
 }
 
-static wf_delimiters delimiters(const component *c, const char *fallback) {
+static wf_delimiters delimiters(const component *part, const char *fallback) {
   static const char *const names[] = {"Removed",        "Isolated",   "MergedWithPrevious",
                                       "MergedWithNext", "Contiguous", NULL};
-  return (wf_delimiters)choice(c, "behavior", fallback, names);
+  return (wf_delimiters)choice(part, "behavior", fallback, names);
 }
 
-static wf_space_prefix space_prefix(const component *c) {
+static wf_space_prefix space_prefix(const component *part) {
   static const char *const names[] = {"always", "first", "never", NULL};
-  if (!flag(c, "add_prefix_space", true)) return WF_PREFIX_NEVER;
-  return (wf_space_prefix)choice(c, "prepend_scheme", "always", names);
+  if (!flag(part, "add_prefix_space", true)) return WF_PREFIX_NEVER;
+  return (wf_space_prefix)choice(part, "prepend_scheme", "always", names);
 }
 
-static wf_pattern pattern(const component *c) {
-  const wf_json *object = wf_needed_member(c->reader, c->object, "pattern", WF_JSON_OBJECT);
+static wf_pattern pattern(const component *part) {
+  const wf_json *object = wf_needed_member(part->reader, part->object, "pattern", WF_JSON_OBJECT);
   bool is_regex = wf_json_get(object, "Regex");
   return (wf_pattern){
-      .source = wf_text_member(c->reader, object, is_regex ? "Regex" : "String", NULL),
+      .source = wf_text_member(part->reader, object, is_regex ? "Regex" : "String", NULL),
       .is_regex = is_regex};
 }
 
-static wf_chars from_base64(const component *c, const wf_json *digits) {
+static wf_chars from_base64(const component *part, const wf_json *digits) {
   static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  char *bytes = wf_arena_alloc(&c->reader->tokenizer->arena, digits->count / 4 * 3 + 3);
-  if (!wf_reader_allocated(c->reader, bytes)) return WF_CHARS("");
+  char *bytes = wf_arena_alloc(&part->reader->tokenizer->arena, digits->count / 4 * 3 + 3);
+  if (!wf_reader_allocated(part->reader, bytes)) return WF_CHARS("");
   size_t length = 0;
   uint32_t bits = 0;
   for (size_t i = 0; i < digits->count && digits->string[i] != '='; i++) {
     const char *digit = memchr(alphabet, digits->string[i], sizeof alphabet - 1);
     if (!digit) {
-      wf_reader_refuse(c->reader, WF_IO_ERROR, "\"%s\" is not base64", digits->key);
+      wf_reader_refuse(part->reader, WF_IO_ERROR, "\"%s\" is not base64", digits->key);
       break;
     }
     bits = bits << 6 | (uint32_t)(digit - alphabet);
@@ -81,7 +81,7 @@ static wf_chars from_base64(const component *c, const wf_json *digits) {
 }
 
 // Each of the next three says whether it knows the type.
-static bool read_normalizer(const component *c) {
+static bool read_normalizer(const component *part) {
   static const struct {
     const char *type;
     wf_text_step_kind kind;
@@ -94,97 +94,100 @@ static bool read_normalizer(const component *c) {
                {"Lowercase", WF_STEP_LOWERCASE},
                {"ByteLevel", WF_STEP_SPELL_BYTES}};
   for (size_t i = 0; i < WF_COUNT_OF(plain); i++) {
-    if (!is(c, plain[i].type)) continue;
-    WF_ADD_STEP(c->steps, plain[i].kind);
+    if (!is(part, plain[i].type)) continue;
+    WF_ADD_STEP(part->steps, plain[i].kind);
     return true;
   }
-  if (is(c, "BertNormalizer")) {
-    bool lowercase = flag(c, "lowercase", true);
-    wf_add_bert_normalizer(c->steps, flag(c, "clean_text", true),
-                           flag(c, "handle_chinese_chars", true),
-                           flag(c, "strip_accents", lowercase), lowercase);
-  } else if (is(c, "Strip")) {
-    WF_ADD_STEP(c->steps, WF_STEP_TRIM, .left = flag(c, "strip_left", true),
-                .right = flag(c, "strip_right", true));
-  } else if (is(c, "Prepend")) {
-    WF_ADD_STEP(c->steps, WF_STEP_PREPEND, .text = text(c, "prepend", NULL));
-  } else if (is(c, "Replace")) {
-    WF_ADD_STEP(c->steps, WF_STEP_REPLACE, .pattern = pattern(c), .text = text(c, "content", NULL));
-  } else if (is(c, "Precompiled")) {
+  if (is(part, "BertNormalizer")) {
+    bool lowercase = flag(part, "lowercase", true);
+    wf_add_bert_normalizer(part->steps, flag(part, "clean_text", true),
+                           flag(part, "handle_chinese_chars", true),
+                           flag(part, "strip_accents", lowercase), lowercase);
+  } else if (is(part, "Strip")) {
+    WF_ADD_STEP(part->steps, WF_STEP_TRIM, .left = flag(part, "strip_left", true),
+                .right = flag(part, "strip_right", true));
+  } else if (is(part, "Prepend")) {
+    WF_ADD_STEP(part->steps, WF_STEP_PREPEND, .text = text(part, "prepend", NULL));
+  } else if (is(part, "Replace")) {
+    WF_ADD_STEP(part->steps, WF_STEP_REPLACE, .pattern = pattern(part),
+                .text = text(part, "content", NULL));
+  } else if (is(part, "Precompiled")) {
     const wf_json *map =
-        wf_optional_member(c->reader, c->object, "precompiled_charsmap", WF_JSON_STRING);
-    if (map && map->count)
-      WF_ADD_STEP(c->steps, WF_STEP_CHARACTER_MAP, .text = from_base64(c, map));
+        wf_optional_member(part->reader, part->object, "precompiled_charsmap", WF_JSON_STRING);
+    if (map && map->count) {
+      WF_ADD_STEP(part->steps, WF_STEP_CHARACTER_MAP, .text = from_base64(part, map));
+    }
   } else {
     return false;
   }
   return true;
 }
 
-static bool read_splitter(const component *c) {
-  wf_text_steps *steps = c->steps;
-  if (is(c, "ByteLevel")) {
-    wf_add_byte_level_splitter(steps, flag(c, "add_prefix_space", true),
-                               flag(c, "use_regex", true));
-  } else if (is(c, "Split")) {
-    WF_ADD_STEP(steps, WF_STEP_SPLIT, .pattern = pattern(c), .delimiters = delimiters(c, NULL),
-                .invert = flag(c, "invert", false));
-  } else if (is(c, "Metaspace")) {
-    wf_add_metaspace_splitter(steps, character(c, "replacement"), space_prefix(c),
-                              flag(c, "split", true));
-  } else if (is(c, "BertPreTokenizer")) {
+static bool read_splitter(const component *part) {
+  wf_text_steps *steps = part->steps;
+  if (is(part, "ByteLevel")) {
+    wf_add_byte_level_splitter(steps, flag(part, "add_prefix_space", true),
+                               flag(part, "use_regex", true));
+  } else if (is(part, "Split")) {
+    WF_ADD_STEP(steps, WF_STEP_SPLIT, .pattern = pattern(part),
+                .delimiters = delimiters(part, NULL), .invert = flag(part, "invert", false));
+  } else if (is(part, "Metaspace")) {
+    wf_add_metaspace_splitter(steps, character(part, "replacement"), space_prefix(part),
+                              flag(part, "split", true));
+  } else if (is(part, "BertPreTokenizer")) {
     wf_add_bert_splitter(steps);
-  } else if (is(c, "WhitespaceSplit")) {
+  } else if (is(part, "WhitespaceSplit")) {
     wf_add_split(steps, (wf_pattern){.has = wf_is_white_space}, WF_DELIMITERS_REMOVED);
-  } else if (is(c, "Whitespace")) {
+  } else if (is(part, "Whitespace")) {
     wf_add_split(steps, (wf_pattern){.has = wf_is_white_space}, WF_DELIMITERS_REMOVED);
     wf_add_split(steps, (wf_pattern){.has = wf_is_word_character}, WF_DELIMITERS_CONTIGUOUS);
-  } else if (is(c, "Digits")) {
-    bool apart = flag(c, "individual_digits", false);
+  } else if (is(part, "Digits")) {
+    bool apart = flag(part, "individual_digits", false);
     wf_add_split(steps, (wf_pattern){.has = wf_is_numeric},
                  apart ? WF_DELIMITERS_ISOLATED : WF_DELIMITERS_CONTIGUOUS);
-  } else if (is(c, "Punctuation")) {
-    wf_add_split(steps, (wf_pattern){.has = wf_is_punctuation}, delimiters(c, "Isolated"));
-  } else if (is(c, "CharDelimiterSplit")) {
-    wf_add_split(steps, (wf_pattern){.source = character(c, "delimiter")}, WF_DELIMITERS_REMOVED);
+  } else if (is(part, "Punctuation")) {
+    wf_add_split(steps, (wf_pattern){.has = wf_is_punctuation}, delimiters(part, "Isolated"));
+  } else if (is(part, "CharDelimiterSplit")) {
+    wf_add_split(steps, (wf_pattern){.source = character(part, "delimiter")},
+                 WF_DELIMITERS_REMOVED);
   } else {
     return false;
   }
   return true;
 }
 
-static void read_ctc_decoder(const component *c) {
-  WF_ADD_STEP(c->steps, WF_STEP_DROP_REPEATS);
-  wf_add_replace(c->steps, text(c, "pad_token", "<pad>").data, "");
-  if (!flag(c, "cleanup", true)) return;
-  wf_add_cleanup(c->steps, true);
-  wf_add_replace(c->steps, text(c, "word_delimiter_token", "|").data, " ");
+static void read_ctc_decoder(const component *part) {
+  WF_ADD_STEP(part->steps, WF_STEP_DROP_REPEATS);
+  wf_add_replace(part->steps, text(part, "pad_token", "<pad>").data, "");
+  if (!flag(part, "cleanup", true)) return;
+  wf_add_cleanup(part->steps, true);
+  wf_add_replace(part->steps, text(part, "word_delimiter_token", "|").data, " ");
 }
 
-static bool read_decoder(const component *c) {
-  wf_text_steps *steps = c->steps;
-  if (is(c, "ByteLevel")) {
+static bool read_decoder(const component *part) {
+  wf_text_steps *steps = part->steps;
+  if (is(part, "ByteLevel")) {
     WF_ADD_STEP(steps, WF_STEP_READ_BYTES);
-  } else if (is(c, "ByteFallback")) {
+  } else if (is(part, "ByteFallback")) {
     WF_ADD_STEP(steps, WF_STEP_BYTE_FALLBACK);
-  } else if (is(c, "Fuse")) {
+  } else if (is(part, "Fuse")) {
     WF_ADD_STEP(steps, WF_STEP_FUSE);
-  } else if (is(c, "Replace")) {
-    return read_normalizer(c);
-  } else if (is(c, "Strip")) {
-    WF_ADD_STEP(steps, WF_STEP_STRIP, .text = character(c, "content"),
-                .left = (size_t)wf_count_member(c->reader, c->object, "start", 0),
-                .right = (size_t)wf_count_member(c->reader, c->object, "stop", 0));
-  } else if (is(c, "Metaspace")) {
-    WF_ADD_STEP(steps, WF_STEP_UNMARK_SPACES, .pattern.source = character(c, "replacement"),
-                .prefix = space_prefix(c));
-  } else if (is(c, "WordPiece")) {
-    WF_ADD_STEP(steps, WF_STEP_JOIN, .text = text(c, "prefix", "##"));
-    if (flag(c, "cleanup", true)) wf_add_cleanup(steps, true);
-  } else if (is(c, "BPEDecoder")) {
-    WF_ADD_STEP(steps, WF_STEP_END_WORDS, .pattern.source = text(c, "suffix", "</w>"));
-  } else if (is(c, "CTC")) {
-    read_ctc_decoder(c);
+  } else if (is(part, "Replace")) {
+    return read_normalizer(part);
+  } else if (is(part, "Strip")) {
+    WF_ADD_STEP(steps, WF_STEP_STRIP, .text = character(part, "content"),
+                .left = (size_t)wf_count_member(part->reader, part->object, "start", 0),
+                .right = (size_t)wf_count_member(part->reader, part->object, "stop", 0));
+  } else if (is(part, "Metaspace")) {
+    WF_ADD_STEP(steps, WF_STEP_UNMARK_SPACES, .pattern.source = character(part, "replacement"),
+                .prefix = space_prefix(part));
+  } else if (is(part, "WordPiece")) {
+    WF_ADD_STEP(steps, WF_STEP_JOIN, .text = text(part, "prefix", "##"));
+    if (flag(part, "cleanup", true)) wf_add_cleanup(steps, true);
+  } else if (is(part, "BPEDecoder")) {
+    WF_ADD_STEP(steps, WF_STEP_END_WORDS, .pattern.source = text(part, "suffix", "</w>"));
+  } else if (is(part, "CTC")) {
+    read_ctc_decoder(part);
   } else {
     return false;
   }
@@ -193,20 +196,21 @@ static bool read_decoder(const component *c) {
 
 typedef struct section {
   const char *key, *sequence_key;
-  bool (*read)(const component *c);
+  bool (*read)(const component *part);
 } section;
 
-static void read_component(const section *from, component c) {
-  c.type = wf_needed_member(c.reader, c.object, "type", WF_JSON_STRING)->string;
-  if (is(&c, "Sequence")) {
-    const wf_json *list = wf_needed_member(c.reader, c.object, from->sequence_key, WF_JSON_ARRAY);
+static void read_component(const section *from, component part) {
+  part.type = wf_needed_member(part.reader, part.object, "type", WF_JSON_STRING)->string;
+  if (is(&part, "Sequence")) {
+    const wf_json *list =
+        wf_needed_member(part.reader, part.object, from->sequence_key, WF_JSON_ARRAY);
     for (size_t i = 0; i < list->count; i++) {
-      c.object = &list->items[i];
-      read_component(from, c);
+      part.object = &list->items[i];
+      read_component(from, part);
     }
-  } else if (!from->read(&c)) {
-    wf_reader_refuse(c.reader, WF_UNSUPPORTED_ERROR, "the type \"%.100s\" is not supported",
-                     c.type);
+  } else if (!from->read(&part)) {
+    wf_reader_refuse(part.reader, WF_UNSUPPORTED_ERROR, "the type \"%.100s\" is not supported",
+                     part.type);
   }
 }
 
@@ -221,12 +225,13 @@ static bool read_section(wf_tokenizer_reader *reader, const wf_json *file, secti
 }
 
 void wf_read_text_steps(wf_tokenizer_reader *reader, const wf_json *file) {
-  wf_tokenizer *t = reader->tokenizer;
+  wf_tokenizer *tokenizer = reader->tokenizer;
   read_section(reader, file, (section){"normalizer", "normalizers", read_normalizer},
-               &t->normalizer);
+               &tokenizer->normalizer);
   read_section(reader, file, (section){"pre_tokenizer", "pretokenizers", read_splitter},
-               &t->splitter);
-  if (!read_section(reader, file, (section){"decoder", "decoders", read_decoder}, &t->decoder)) {
-    WF_ADD_STEP(&t->decoder, WF_STEP_JOIN);
+               &tokenizer->splitter);
+  if (!read_section(reader, file, (section){"decoder", "decoders", read_decoder},
+                    &tokenizer->decoder)) {
+    WF_ADD_STEP(&tokenizer->decoder, WF_STEP_JOIN);
   }
 }

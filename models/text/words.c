@@ -2,7 +2,7 @@
 #include "base/util.h"
 #include "text/encoder.h"
 
-wf_chars wf_affixed_piece(wf_encoder *encoder, wf_chars word, size_t start, size_t end) {
+wf_chars wf_affixed_piece(wf_text_encoder *encoder, wf_chars word, size_t start, size_t end) {
   const wf_word_options *options = &encoder->tokenizer->model.options;
   wf_chars piece = wf_chars_cut(word, start, end);
   bool has_prefix = start > 0 && options->prefix.length;
@@ -23,14 +23,14 @@ bool wf_falls_back_to_bytes(const wf_word_model *model, wf_chars text) {
   return model->options.byte_fallback;
 }
 
-void wf_refuse_spelling(wf_encoder *encoder, wf_chars text) {
+void wf_refuse_spelling(wf_text_encoder *encoder, wf_chars text) {
   if (encoder->matcher.status) return;
   encoder->matcher.status =
       wf_fail(WF_VALUE_ERROR, "the vocabulary cannot spell \"%.*s\", and has no unknown token",
               (int)wf_min64((int64_t)text.length, 100), text.data);
 }
 
-static void emit_unknown(wf_encoder *encoder, wf_chars text) {
+static void emit_unknown(wf_text_encoder *encoder, wf_chars text) {
   const wf_word_model *model = &encoder->tokenizer->model;
   if (wf_falls_back_to_bytes(model, text)) {
     for (size_t i = 0; i < text.length; i++) {
@@ -43,7 +43,7 @@ static void emit_unknown(wf_encoder *encoder, wf_chars text) {
   }
 }
 
-static void emit_whole(wf_encoder *encoder, wf_chars text) {
+static void emit_whole(wf_text_encoder *encoder, wf_chars text) {
   int32_t id = wf_find_piece(encoder, text);
   if (id >= 0) {
     wf_emit_id(encoder, id);
@@ -53,7 +53,7 @@ static void emit_whole(wf_encoder *encoder, wf_chars text) {
 }
 
 // Takes the longest piece again and again. False if the word cannot be spelled so.
-static bool emit_longest_pieces(wf_encoder *encoder, wf_chars word) {
+static bool emit_longest_pieces(wf_text_encoder *encoder, wf_chars word) {
   size_t longest = encoder->tokenizer->vocabulary.longest;
   for (size_t start = 0, end; start < word.length; start = end) {
     int32_t id = -1;
@@ -68,7 +68,7 @@ static bool emit_longest_pieces(wf_encoder *encoder, wf_chars word) {
   return true;
 }
 
-static void encode_wordpiece(wf_encoder *encoder, wf_chars word) {
+static void encode_wordpiece(wf_text_encoder *encoder, wf_chars word) {
   size_t characters = 0, first = encoder->ids.count;
   for (size_t i = 0; i < word.length; i++) characters += !wf_continues_character(word.data[i]);
   bool is_too_long = characters > encoder->tokenizer->model.options.longest_word;
@@ -84,7 +84,7 @@ static void offer(wf_unigram_path *paths, size_t start, size_t end, int32_t id, 
 }
 
 // Viterbi's algorithm. A character that is no token may always be an unknown one.
-static void find_best_paths(const wf_encoder *encoder, wf_chars word, wf_unigram_path *paths) {
+static void find_best_paths(const wf_text_encoder *encoder, wf_chars word, wf_unigram_path *paths) {
   const wf_word_model *model = &encoder->tokenizer->model;
   memset(paths, 0, (word.length + 1) * sizeof *paths);
   for (size_t start = 0, next = 0; start < word.length; start = next) {
@@ -99,7 +99,7 @@ static void find_best_paths(const wf_encoder *encoder, wf_chars word, wf_unigram
   }
 }
 
-static void encode_unigram(wf_encoder *encoder, wf_chars word) {
+static void encode_unigram(wf_text_encoder *encoder, wf_chars word) {
   if (!wf_matcher_check(&encoder->matcher, WF_RESERVE(&encoder->paths, word.length + 1))) return;
   wf_unigram_path *paths = encoder->paths.items;
   find_best_paths(encoder, word, paths);
@@ -122,7 +122,7 @@ static void encode_unigram(wf_encoder *encoder, wf_chars word) {
   }
 }
 
-void wf_encode_word(wf_encoder *encoder, wf_chars word) {
+void wf_encode_word(wf_text_encoder *encoder, wf_chars word) {
   switch (encoder->tokenizer->model.kind) {
   case WF_MODEL_BPE:
   case WF_MODEL_SCORED_BPE: wf_encode_bpe(encoder, word); break;
