@@ -56,8 +56,9 @@ wf_status wf_ctc_load_letters(wf_speech *speech, const wf_speech_files *files) {
     }
     if (entry->integer >= size || strcmp(entry->key, blank) == 0) continue;
     const char *letter = strcmp(entry->key, space) == 0 ? " " : entry->key;
-    if (!(letters[entry->integer] = lowers ? lowered(arena, letter) : letter))
+    if (!(letters[entry->integer] = lowers ? lowered(arena, letter) : letter)) {
       return wf_no_memory();
+    }
   }
   int64_t padding = wf_config_int(&files->config, "pad_token_id", 0);
   if (!wf_json_get(&vocabulary, blank) && padding < size) letters[padding] = "";
@@ -65,9 +66,9 @@ wf_status wf_ctc_load_letters(wf_speech *speech, const wf_speech_files *files) {
   return WF_OK;
 }
 
-wf_status wf_ctc_start(wf_transcription *t, const wf_transcribe_options *options) {
-  const wf_wav2vec2 *model = t->speech->network;
-  wf_ctc_state *state = t->state;
+wf_status wf_ctc_start(wf_transcription *transcription, const wf_transcribe_options *options) {
+  const wf_wav2vec2 *model = transcription->speech->network;
+  wf_ctc_state *state = transcription->state;
   if (options->language || options->translate || options->prompt) {
     return wf_fail(WF_VALUE_ERROR,
                    "[transcribe] wav2vec2 takes no language or prompt, and does not translate");
@@ -76,7 +77,8 @@ wf_status wf_ctc_start(wf_transcription *t, const wf_transcribe_options *options
   if (!(seconds >= 1 && seconds <= 300)) {
     return wf_fail(WF_VALUE_ERROR, "[transcribe] a chunk takes 1 to 300 seconds, not %g", seconds);
   }
-  int64_t frames = llround(seconds * (double)t->speech->info.sample_rate / (double)model->hop);
+  int64_t frames =
+      llround(seconds * (double)transcription->speech->info.sample_rate / (double)model->hop);
   int64_t lost = wf_ceil_div(model->reach, model->hop);  // at a chunk's end
   state->chunk = wf_max64(frames, 6 * lost);
   state->margin = (state->chunk + 3) / 6;
@@ -90,12 +92,13 @@ void wf_ctc_free_state(void *ctc_state) {
   free(state->words.items);
 }
 
-wf_status wf_ctc_finish(wf_transcription *t) {
-  wf_ctc_state *state = t->state;
+wf_status wf_ctc_finish(wf_transcription *transcription) {
+  wf_ctc_state *state = transcription->state;
   size_t count = state->words.count;
   if (!count) return WF_OK;
-  wf_timed_word *words = wf_arena_copy(&t->arena, state->words.items, count * sizeof *words);
-  char *text = wf_arena_copy(&t->arena, state->text.data, state->text.length + 1);
+  wf_timed_word *words =
+      wf_arena_copy(&transcription->arena, state->words.items, count * sizeof *words);
+  char *text = wf_arena_copy(&transcription->arena, state->text.data, state->text.length + 1);
   if (!words || !text) return wf_out_of_memory("transcribe");
   for (size_t i = 0; i < count; i++) {
     *text++ = '\0';
@@ -103,33 +106,34 @@ wf_status wf_ctc_finish(wf_transcription *t) {
     text += strcspn(text, " ");
   }
   state->words.count = state->text.length = 0;
-  return wf_transcription_add(t, (wf_segment){words[0].start, words[count - 1].end,
-                                              state->text.data, words, .word_count = count});
+  return wf_transcription_add(
+      transcription, (wf_segment){words[0].start, words[count - 1].end, state->text.data, words,
+                                  .word_count = count});
 }
 
-static wf_status start_word(wf_transcription *t, double now) {
-  wf_ctc_state *state = t->state;
+static wf_status start_word(wf_transcription *transcription, double now) {
+  wf_ctc_state *state = transcription->state;
   const wf_timed_word *words = state->words.items;
   size_t count = state->words.count;
   bool ends_phrase =
       count && (now - words[count - 1].end >= PAUSE_SECONDS || now - words->start > PHRASE_SECONDS);
-  if (ends_phrase && wf_ctc_finish(t)) return wf_last_status();
+  if (ends_phrase && wf_ctc_finish(transcription)) return wf_last_status();
   wf_text_append(&state->text, " ", 1);
   return WF_PUSH(&state->words, (wf_timed_word){.start = now}) ? WF_OK
                                                                : wf_out_of_memory("transcribe");
 }
 
-wf_status wf_ctc_take(wf_transcription *t, int64_t frame, int32_t id) {
-  const wf_wav2vec2 *model = t->speech->network;
-  wf_ctc_state *state = t->state;
+wf_status wf_ctc_take(wf_transcription *transcription, int64_t frame, int32_t id) {
+  const wf_wav2vec2 *model = transcription->speech->network;
+  wf_ctc_state *state = transcription->state;
   const char *letter = model->letters[id];
   bool is_new = id != state->last_id;
   state->last_id = id;
   if (*letter == ' ') state->is_in_word = false;
   if (*letter == ' ' || !*letter) return WF_OK;
 
-  double rate = (double)t->speech->info.sample_rate;
-  if (!state->is_in_word && start_word(t, (double)(frame * model->hop) / rate)) {
+  double rate = (double)transcription->speech->info.sample_rate;
+  if (!state->is_in_word && start_word(transcription, (double)(frame * model->hop) / rate)) {
     return wf_last_status();
   }
   state->is_in_word = true;
@@ -139,36 +143,38 @@ wf_status wf_ctc_take(wf_transcription *t, int64_t frame, int32_t id) {
 }
 
 // Takes in the frames of a chunk from `first`, up to `end` if it has that many.
-static wf_status take_frames(wf_transcription *t, wf_samples samples, int64_t first, int64_t end) {
-  const wf_ctc_state *state = t->state;
-  wf_array best =
-      wf_argmax(wf_speech_forward(t->speech, wf_samples_array(samples)), .axis = WF_INT(1));
+static wf_status take_frames(wf_transcription *transcription, wf_samples samples, int64_t first,
+                             int64_t end) {
+  const wf_ctc_state *state = transcription->state;
+  wf_array best = wf_argmax(wf_speech_forward(transcription->speech, wf_samples_array(samples)),
+                            .axis = WF_INT(1));
   const int32_t *ids = wf_data(wf_astype(best, WF_INT32), WF_INT32);
   if (!ids) return wf_last_status();
   for (int64_t i = first; i < wf_min64(end, wf_size(best)); i++) {
-    if (wf_ctc_take(t, state->frame + i, ids[i])) return wf_last_status();
+    if (wf_ctc_take(transcription, state->frame + i, ids[i])) return wf_last_status();
   }
   return WF_OK;
 }
 
-wf_status wf_ctc_advance(wf_transcription *t) {
-  const wf_wav2vec2 *model = t->speech->network;
-  wf_ctc_state *state = t->state;
+wf_status wf_ctc_advance(wf_transcription *transcription) {
+  const wf_wav2vec2 *model = transcription->speech->network;
+  wf_ctc_state *state = transcription->state;
   int64_t length = state->chunk * model->hop;
   wf_samples samples;
-  if (wf_recording_get(&t->recording, state->frame * model->hop, length + 1, &samples)) {
+  if (wf_recording_get(&transcription->recording, state->frame * model->hop, length + 1,
+                       &samples)) {
     return wf_last_status();
   }
-  t->is_finished = samples.count <= length;
+  transcription->is_finished = samples.count <= length;
   samples.count = wf_min64(samples.count, length);
-  int64_t end = t->is_finished ? state->chunk : state->chunk - state->margin;
+  int64_t end = transcription->is_finished ? state->chunk : state->chunk - state->margin;
   if (samples.count < model->reach ||
-      wf_sound_of(samples, t->speech->info.sample_rate) == WF_SOUND_SILENT) {
+      wf_sound_of(samples, transcription->speech->info.sample_rate) == WF_SOUND_SILENT) {
     state->is_in_word = false;
-  } else if (take_frames(t, samples, state->frame ? state->margin : 0, end)) {
+  } else if (take_frames(transcription, samples, state->frame ? state->margin : 0, end)) {
     return wf_last_status();
   }
-  t->heard = (state->frame + end) * model->hop;
+  transcription->heard = (state->frame + end) * model->hop;
   state->frame += state->chunk - 2 * state->margin;
-  return t->is_finished ? wf_ctc_finish(t) : WF_OK;
+  return transcription->is_finished ? wf_ctc_finish(transcription) : WF_OK;
 }

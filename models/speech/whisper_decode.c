@@ -101,8 +101,9 @@ static wf_status write_text(const wf_whisper *whisper, wf_whisper_state *state, 
   for (int32_t id; state->memory.length + (int64_t)count < whisper->context_length; count = 1) {
     WF_SCOPE;
     float choice[2];
-    if (wf_read(choose(whisper, state, task, count), choice, 2, WF_FLOAT32))
+    if (wf_read(choose(whisper, state, task, count), choice, 2, WF_FLOAT32)) {
       return wf_last_status();
+    }
     if (isnan(choice[1])) {
       return wf_fail(WF_VALUE_ERROR, "[transcribe] the logits are not finite; try float32");
     }
@@ -121,12 +122,14 @@ static wf_status write_text(const wf_whisper *whisper, wf_whisper_state *state, 
 }
 
 // What follows the start token alone is a language.
-static wf_status detect_language(wf_transcription *t, int64_t *language, double *probability) {
-  const wf_whisper *whisper = t->speech->network;
-  wf_whisper_memory *memory = &((wf_whisper_state *)t->state)->memory;
+static wf_status detect_language(wf_transcription *transcription, int64_t *language,
+                                 double *probability) {
+  const wf_whisper *whisper = transcription->speech->network;
+  wf_whisper_memory *memory = &((wf_whisper_state *)transcription->state)->memory;
   WF_SCOPE;
-  wf_array logits = wf_narrow(wf_whisper_read(whisper, memory, &whisper->ids.start, 1), 1,
-                              whisper->ids.first_language, (int64_t)t->speech->info.language_count);
+  wf_array logits =
+      wf_narrow(wf_whisper_read(whisper, memory, &whisper->ids.start, 1), 1,
+                whisper->ids.first_language, (int64_t)transcription->speech->info.language_count);
   memory->length = 0;
   wf_array best = wf_argmax(logits), share = wf_exp(wf_sub(wf_max(logits), wf_logsumexp(logits)));
   if (WF_EVAL(best, share)) return wf_last_status();
@@ -201,20 +204,21 @@ static wf_status write_best_text(const wf_whisper *whisper, wf_whisper_state *st
       state->written.count = 0;
       return WF_OK;
     }
-    if (!is_unsure && state->verdict.compression_ratio <= state->compression_threshold)
+    if (!is_unsure && state->verdict.compression_ratio <= state->compression_threshold) {
       return WF_OK;
+    }
     if (i == 0 || is_better(state, &state->verdict, &best)) swap_with_best(state, &best);
   }
   swap_with_best(state, &best);
   return WF_OK;
 }
 
-wf_status wf_whisper_decode_window(wf_transcription *t, wf_sound sound) {
-  const wf_whisper *whisper = t->speech->network;
-  wf_whisper_state *state = t->state;
+wf_status wf_whisper_decode_window(wf_transcription *transcription, wf_sound sound) {
+  const wf_whisper *whisper = transcription->speech->network;
+  wf_whisper_state *state = transcription->state;
   int64_t language = state->language;
-  double probability = t->info.language_probability;
-  if ((language < 0 && detect_language(t, &language, &probability)) ||
+  double probability = transcription->info.language_probability;
+  if ((language < 0 && detect_language(transcription, &language, &probability)) ||
       read_opening(whisper, state)) {
     return wf_last_status();
   }
@@ -223,7 +227,7 @@ wf_status wf_whisper_decode_window(wf_transcription *t, wf_sound sound) {
   if (write_best_text(whisper, state, language, is_doubted)) return wf_last_status();
   if (!state->written.count) return WF_OK;
   state->language = language;
-  t->info.language = t->speech->info.languages[language];
-  t->info.language_probability = probability;
+  transcription->info.language = transcription->speech->info.languages[language];
+  transcription->info.language_probability = probability;
   return WF_OK;
 }

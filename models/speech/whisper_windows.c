@@ -50,11 +50,12 @@ static wf_status take_prompt(const wf_whisper *whisper, wf_whisper_state *state,
                  state->prompt.count, history_room(whisper));
 }
 
-static wf_status take_language(wf_transcription *t, const wf_transcribe_options *options) {
-  const wf_whisper *whisper = t->speech->network;
-  wf_whisper_state *state = t->state;
+static wf_status take_language(wf_transcription *transcription,
+                               const wf_transcribe_options *options) {
+  const wf_whisper *whisper = transcription->speech->network;
+  wf_whisper_state *state = transcription->state;
   const char *name = options->language ?: whisper->is_multilingual ? whisper->language : "en";
-  state->language = name ? wf_whisper_find_language(t->speech, name) : -1;
+  state->language = name ? wf_whisper_find_language(transcription->speech, name) : -1;
   if (!whisper->is_multilingual && (state->language < 0 || options->translate)) {
     return wf_fail(WF_VALUE_ERROR, "[transcribe] this model only transcribes English");
   }
@@ -65,8 +66,8 @@ static wf_status take_language(wf_transcription *t, const wf_transcribe_options 
                    "an English name",
                    name);
   }
-  t->info.language = t->speech->info.languages[state->language];
-  t->info.language_probability = 1;
+  transcription->info.language = transcription->speech->info.languages[state->language];
+  transcription->info.language_probability = 1;
   return WF_OK;
 }
 
@@ -88,8 +89,8 @@ static double or_else(wf_optional_float given, double otherwise) {
   return given.is_set ? given.value : otherwise;
 }
 
-wf_status wf_whisper_start(wf_transcription *t, const wf_transcribe_options *options) {
-  wf_whisper_state *state = t->state;
+wf_status wf_whisper_start(wf_transcription *transcription, const wf_transcribe_options *options) {
+  wf_whisper_state *state = transcription->state;
   state->translates = options->translate;
   state->has_timestamps = options->timestamps;
   state->conditions_on_previous = options->condition_on_previous;
@@ -98,8 +99,8 @@ wf_status wf_whisper_start(wf_transcription *t, const wf_transcribe_options *opt
   state->no_speech_threshold = or_else(options->no_speech_threshold, 0.6);
   state->seed = options->seed * 0x9E3779B97F4A7C15u;  // so that two seeds share no draws
   state->peak = -INFINITY;
-  if (take_temperatures(state, options) || take_language(t, options) ||
-      take_prompt(t->speech->network, state, options->prompt)) {
+  if (take_temperatures(state, options) || take_language(transcription, options) ||
+      take_prompt(transcription->speech->network, state, options->prompt)) {
     return wf_last_status();
   }
   return wf_zlib_load(&state->zlib);
@@ -123,21 +124,21 @@ typedef struct window {
 
 // A short recording is padded with silence to the length of a window. Frames that reach past either
 // end of a recording see its reflection.
-static wf_status window_at(wf_transcription *t, int64_t frame, window *found) {
-  const wf_whisper *whisper = t->speech->network;
+static wf_status window_at(wf_transcription *transcription, int64_t frame, window *found) {
+  const wf_whisper *whisper = transcription->speech->network;
   int64_t hop = whisper->hop, half = whisper->frame_length / 2, span = whisper->frame_count * hop;
   int64_t middle = frame * hop, first = wf_max64(middle - half, 0);
   wf_samples samples;
   *found = (window){0};
-  if (wf_recording_get(&t->recording, first, middle + span + half - first, &samples)) {
+  if (wf_recording_get(&transcription->recording, first, middle + span + half - first, &samples)) {
     return wf_last_status();
   }
   int64_t end = first + samples.count;
   if (end - middle < hop) return WF_OK;
-  found->sound = wf_sound_of(samples, t->speech->info.sample_rate);
+  found->sound = wf_sound_of(samples, transcription->speech->info.sample_rate);
 
   wf_array signal = wf_samples_array(samples);
-  if (!((wf_whisper_state *)t->state)->is_long) {
+  if (!((wf_whisper_state *)transcription->state)->is_long) {
     signal = wf_pad(signal, .after = WF_INTS(span - end));
     end = span;
   }
@@ -159,33 +160,33 @@ static wf_status note_peak(wf_whisper_state *state, wf_array log_mel) {
 
 // The features' floor lies below the peak of the whole recording, so a long one is first read for
 // that, which also finds any damage early. Of a pipe, the peak so far must do.
-static wf_status begin(wf_transcription *t) {
-  const wf_whisper *whisper = t->speech->network;
-  wf_whisper_state *state = t->state;
+static wf_status begin(wf_transcription *transcription) {
+  const wf_whisper *whisper = transcription->speech->network;
+  wf_whisper_state *state = transcription->state;
   int64_t span = whisper->frame_count * whisper->hop;
   wf_samples samples;
-  if (wf_recording_get(&t->recording, 0, span + 1, &samples)) return wf_last_status();
+  if (wf_recording_get(&transcription->recording, 0, span + 1, &samples)) return wf_last_status();
   state->has_begun = true;
   state->is_long = samples.count > span;
   state->has_timestamps |= state->is_long;
-  if (!state->is_long || !t->recording.can_rewind) return WF_OK;
-  for (int64_t frame = 0; !t->is_finished; frame += whisper->frame_count) {
+  if (!state->is_long || !transcription->recording.can_rewind) return WF_OK;
+  for (int64_t frame = 0; !transcription->is_finished; frame += whisper->frame_count) {
     WF_SCOPE;
     window next;
-    if (window_at(t, frame, &next)) return wf_last_status();
+    if (window_at(transcription, frame, &next)) return wf_last_status();
     if (!next.frame_count) break;
     if (note_peak(state, next.log_mel)) return wf_last_status();
-    wf_transcription_report(t);
+    wf_transcription_report(transcription);
   }
-  return wf_recording_rewind(&t->recording);
+  return wf_recording_rewind(&transcription->recording);
 }
 
 // The frames are counted from the window's first.
-static wf_status add_phrase(wf_transcription *t, const int32_t *ids, size_t count, int64_t first,
-                            int64_t last) {
-  const wf_whisper *whisper = t->speech->network;
-  wf_whisper_state *state = t->state;
-  double rate = (double)t->speech->info.sample_rate;
+static wf_status add_phrase(wf_transcription *transcription, const int32_t *ids, size_t count,
+                            int64_t first, int64_t last) {
+  const wf_whisper *whisper = transcription->speech->network;
+  wf_whisper_state *state = transcription->state;
+  double rate = (double)transcription->speech->info.sample_rate;
   wf_segment segment = state->verdict;
   segment.start = (double)((state->frame + first) * whisper->hop) / rate;
   segment.end = (double)((state->frame + last) * whisper->hop) / rate;
@@ -193,7 +194,7 @@ static wf_status add_phrase(wf_transcription *t, const int32_t *ids, size_t coun
   segment.id_count = count;
   char *text = wf_whisper_spell(whisper, ids, count);
   if (!(segment.text = text)) return wf_last_status();
-  wf_status status = wf_transcription_add(t, segment);
+  wf_status status = wf_transcription_add(transcription, segment);
   free(text);
   if (status || !state->conditions_on_previous) return status;
   return remember(whisper, &state->history, ids, count);
@@ -201,48 +202,49 @@ static wf_status add_phrase(wf_transcription *t, const int32_t *ids, size_t coun
 
 // Two timestamps in a row part two phrases. A text that ends with a lone one, or has no such pair,
 // covers its window. Otherwise its last phrase is unfinished, and `*frames` is cut to leave it out.
-static wf_status add_phrases(wf_transcription *t, int64_t *frames) {
-  const wf_whisper_state *state = t->state;
+static wf_status add_phrases(wf_transcription *transcription, int64_t *frames) {
+  const wf_whisper_state *state = transcription->state;
   const int32_t *ids = state->written.items;
-  int64_t zero = ((const wf_whisper *)t->speech->network)->ids.first_time, latest = 0;
+  int64_t zero = ((const wf_whisper *)transcription->speech->network)->ids.first_time, latest = 0;
   size_t count = state->written.count, start = 0;
   for (size_t i = 1; state->has_timestamps && i < count; i++) {
     if (ids[i] < zero || ids[i - 1] >= zero) continue;
     latest = 2 * (ids[i] - zero);
     bool is_last = i + 1 == count;
     if (is_last ? !start : ids[i + 1] < zero) continue;
-    if (add_phrase(t, ids + start, i + 1 - start, 2 * (ids[start] - zero), latest)) {
+    if (add_phrase(transcription, ids + start, i + 1 - start, 2 * (ids[start] - zero), latest)) {
       return wf_last_status();
     }
     start = i + 1;
   }
-  if (!start) return count ? add_phrase(t, ids, count, 0, latest ?: *frames) : WF_OK;
+  if (!start) return count ? add_phrase(transcription, ids, count, 0, latest ?: *frames) : WF_OK;
   if (start < count) *frames = wf_min64(2 * (ids[start - 1] - zero), *frames);
   return WF_OK;
 }
 
-wf_status wf_whisper_advance(wf_transcription *t) {
-  const wf_whisper *whisper = t->speech->network;
-  wf_whisper_state *state = t->state;
-  if (!state->has_begun) return begin(t);
+wf_status wf_whisper_advance(wf_transcription *transcription) {
+  const wf_whisper *whisper = transcription->speech->network;
+  wf_whisper_state *state = transcription->state;
+  if (!state->has_begun) return begin(transcription);
   window next;
-  if (window_at(t, state->frame, &next)) return wf_last_status();
+  if (window_at(transcription, state->frame, &next)) return wf_last_status();
   if (!next.frame_count) {
-    t->is_finished = true;
-    t->heard = t->recording.length;
+    transcription->is_finished = true;
+    transcription->heard = transcription->recording.length;
     return WF_OK;
   }
   if (next.sound != WF_SOUND_SILENT) {
     if (WF_EVAL(next.log_mel) || note_peak(state, next.log_mel)) return wf_last_status();
     wf_array features = wf_whisper_features(whisper, next.log_mel, wf_weak_float(state->peak));
     if (WF_EVAL(features) || wf_whisper_listen(whisper, features, &state->memory) ||
-        wf_whisper_decode_window(t, next.sound) || add_phrases(t, &next.frame_count)) {
+        wf_whisper_decode_window(transcription, next.sound) ||
+        add_phrases(transcription, &next.frame_count)) {
       return wf_last_status();
     }
     // A text that took a high temperature is a poor guide to the next.
     if (state->verdict.temperature >= 0.5 && reset_history(whisper, state)) return wf_last_status();
   }
   state->frame += next.frame_count;
-  t->heard = state->frame * whisper->hop;
+  transcription->heard = state->frame * whisper->hop;
   return WF_OK;
 }
