@@ -73,77 +73,80 @@ typedef struct call {
   wf_sequences sequences;
 } call;
 
-static wf_status tokenize(const call *c, const char *prompt, const char *text, wf_tokens *tokens) {
-  wf_tokenize_options how = {.no_special_tokens = true, .parse_special = c->options.parse_special};
-  return wf_backbone_tokenize(&c->reranker->backbone, prompt, text, how, tokens);
+static wf_status tokenize(const call *job, const char *prompt, const char *text,
+                          wf_tokens *tokens) {
+  wf_tokenize_options how = {.no_special_tokens = true,
+                             .parse_special = job->options.parse_special};
+  return wf_backbone_tokenize(&job->reranker->backbone, prompt, text, how, tokens);
 }
 
-static bool append_pair(call *c, int64_t query_length, int64_t document_length) {
-  const wf_reranker *reranker = c->reranker;
+static bool append_pair(call *job, int64_t query_length, int64_t document_length) {
+  const wf_reranker *reranker = job->reranker;
   const int32_t separators[] = {reranker->separator, reranker->separator};
-  wf_sequences *all = &c->sequences;
+  wf_sequences *all = &job->sequences;
   return wf_sequences_append(all, &reranker->start, 1) &&
-         wf_sequences_append(all, c->query.ids, (size_t)query_length) &&
+         wf_sequences_append(all, job->query.ids, (size_t)query_length) &&
          wf_sequences_append(all, separators, 1 + reranker->separates_twice) &&
-         wf_sequences_append(all, c->document.ids, (size_t)document_length) &&
+         wf_sequences_append(all, job->document.ids, (size_t)document_length) &&
          wf_sequences_append(all, separators, 1) &&
          wf_sequences_end(all, reranker->separates_twice ? 0 : query_length + 2);
 }
 
 // The shorter text keeps up to half of the room, and the longer one the rest.
-static wf_status add_document(call *c, const char *text, size_t index) {
-  if (tokenize(c, "", text, &c->document)) return wf_last_status();
-  int64_t lengths[] = {(int64_t)c->query.count, (int64_t)c->document.count};
-  int64_t lost = wf_max64(lengths[0] + lengths[1] - c->room, 0);
+static wf_status add_document(call *job, const char *text, size_t index) {
+  if (tokenize(job, "", text, &job->document)) return wf_last_status();
+  int64_t lengths[] = {(int64_t)job->query.count, (int64_t)job->document.count};
+  int64_t lost = wf_max64(lengths[0] + lengths[1] - job->room, 0);
   if (lost) {
     int shorter = lengths[0] > lengths[1];
-    lengths[shorter] = wf_min64(lengths[shorter], c->room / 2);
-    lengths[!shorter] = c->room - lengths[shorter];
+    lengths[shorter] = wf_min64(lengths[shorter], job->room / 2);
+    lengths[!shorter] = job->room - lengths[shorter];
   }
-  const wf_rerank_options *given = &c->options;
+  const wf_rerank_options *given = &job->options;
   if (wf_note_lost_tokens(index, lost, given->max_tokens, given->truncate, given->lost_tokens)) {
     return wf_last_status();
   }
-  return append_pair(c, lengths[0], lengths[1]) ? WF_OK : wf_no_memory();
+  return append_pair(job, lengths[0], lengths[1]) ? WF_OK : wf_no_memory();
 }
 
 static wf_array score_batch(const wf_batch *batch, const void *context) {
-  const call *c = context;
-  const wf_backbone *backbone = &c->reranker->backbone;
+  const call *job = context;
+  const wf_backbone *backbone = &job->reranker->backbone;
   wf_array logits =
       wf_astype(wf_bert_classify(&backbone->bert, batch, backbone->info.dtype), WF_FLOAT32);
-  return c->options.raw_scores ? logits : c->reranker->activation(logits);
+  return job->options.raw_scores ? logits : job->reranker->activation(logits);
 }
 
 // NULL on failure.
-static wf_array score_all(call *c, const char *query, const char *const *documents, size_t count) {
-  const wf_backbone *backbone = &c->reranker->backbone;
-  wf_rerank_options *given = &c->options;
+static wf_array score_all(call *job, const char *query, const char *const *documents,
+                          size_t count) {
+  const wf_backbone *backbone = &job->reranker->backbone;
+  wf_rerank_options *given = &job->options;
   if (count && !documents) return wf_fail(WF_VALUE_ERROR, "the documents are NULL"), NULL;
   const char *prompt = wf_backbone_prompt(backbone, NULL, NULL);
   if (!prompt || wf_backbone_limit(backbone, &given->max_tokens)) return NULL;
-  c->room = given->max_tokens - 3 - c->reranker->separates_twice;
-  if (c->room < 2) return wf_fail(WF_VALUE_ERROR, "the limit leaves no room for the texts"), NULL;
-  if (tokenize(c, prompt, query, &c->query)) {
+  job->room = given->max_tokens - 3 - job->reranker->separates_twice;
+  if (job->room < 2) return wf_fail(WF_VALUE_ERROR, "the limit leaves no room for the texts"), NULL;
+  if (tokenize(job, prompt, query, &job->query)) {
     return wf_fail(wf_last_status(), "the query: %s", wf_last_error()), NULL;
   }
   for (size_t i = 0; i < count; i++) {
-    if (!add_document(c, documents[i], i)) continue;
+    if (!add_document(job, documents[i], i)) continue;
     return wf_fail(wf_last_status(), "document %zu: %s", i, wf_last_error()), NULL;
   }
-  wf_batch_work work = {score_batch, c, 1, given->batch_tokens, given->progress, given->context};
-  wf_array scores = wf_run_batches(&c->sequences, &work);
+  wf_batch_work work = {score_batch, job, 1, given->batch_tokens, given->progress, given->context};
+  wf_array scores = wf_run_batches(&job->sequences, &work);
   return scores && !WF_EVAL(scores = wf_flatten(scores)) ? scores : NULL;
 }
 
 wf_array(wf_rerank)(const wf_reranker *reranker, const char *query, const char *const *documents,
                     size_t count, const wf_rerank_options *options) {
   if (!reranker) return wf_missing("rerank", "model"), wf_last_error_array();
-  call c = {.reranker = reranker};
-  wf_copy_options(&c.options, sizeof c.options, options);
-  wf_array scores = score_all(&c, query, documents, count);
-  wf_tokens_free(&c.query);
-  wf_tokens_free(&c.document);
-  wf_sequences_free(&c.sequences);
+  call job = {.reranker = reranker};
+  wf_copy_options(&job.options, sizeof job.options, options);
+  wf_array scores = score_all(&job, query, documents, count);
+  wf_tokens_free(&job.query);
+  wf_tokens_free(&job.document);
+  wf_sequences_free(&job.sequences);
   return scores ? scores : wf_error_array(wf_last_status(), "[rerank] %s", wf_last_error());
 }
