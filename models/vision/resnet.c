@@ -31,19 +31,20 @@ static size_t read_list(const wf_config *config, const char *key, const int64_t 
 }
 
 static design read_design(const wf_config *config) {
-  design d = {.strides_first = wf_config_flag(config, "downsample_in_bottleneck", false)};
-  d.stage_count = read_list(config, "hidden_sizes", (int64_t[]){256, 512, 1024, 2048},
-                            WF_CONFIG_MAX_SIZE, d.widths);
-  if (read_list(config, "depths", (int64_t[]){3, 4, 6, 3}, MAX_DEPTH, d.depths) != d.stage_count) {
+  design layout = {.strides_first = wf_config_flag(config, "downsample_in_bottleneck", false)};
+  layout.stage_count = read_list(config, "hidden_sizes", (int64_t[]){256, 512, 1024, 2048},
+                                 WF_CONFIG_MAX_SIZE, layout.widths);
+  if (read_list(config, "depths", (int64_t[]){3, 4, 6, 3}, MAX_DEPTH, layout.depths) !=
+      layout.stage_count) {
     wf_config_reject(config, "depths", "as long as hidden_sizes");
   }
   const char *type = wf_config_text(config, "layer_type", "bottleneck");
-  d.has_bottlenecks = strcmp(type, "bottleneck") == 0;
-  if (!d.has_bottlenecks && strcmp(type, "basic") != 0) {
+  layout.has_bottlenecks = strcmp(type, "bottleneck") == 0;
+  if (!layout.has_bottlenecks && strcmp(type, "basic") != 0) {
     wf_config_reject(config, "layer_type", "\"basic\" or \"bottleneck\"");
   }
   wf_expect_rgb(config);
-  return d;
+  return layout;
 }
 
 static wf_array statistic(wf_loader *loader, const char *norm, const char *suffix, int64_t width) {
@@ -69,11 +70,11 @@ static wf_resnet_conv load_conv(wf_loader *loader, const char *block, const char
                           wf_loader_keep(loader, norm, ".bias", NULL, bias), stride};
 }
 
-static wf_resnet_block load_block(wf_loader *loader, const char *name, const design *d,
+static wf_resnet_block load_block(wf_loader *loader, const char *name, const design *layout,
                                   int64_t inputs, int64_t outputs, int64_t stride) {
-  wf_resnet_block block = {.conv_count = d->has_bottlenecks ? 3 : 2};
-  if (d->has_bottlenecks) {
-    int64_t inner = outputs / 4, first_stride = d->strides_first ? stride : 1;
+  wf_resnet_block block = {.conv_count = layout->has_bottlenecks ? 3 : 2};
+  if (layout->has_bottlenecks) {
+    int64_t inner = outputs / 4, first_stride = layout->strides_first ? stride : 1;
     block.convs[0] = load_conv(loader, name, "layer.0", inner, 1, inputs, first_stride);
     block.convs[1] = load_conv(loader, name, "layer.1", inner, 3, inner, stride / first_stride);
     block.convs[2] = load_conv(loader, name, "layer.2", outputs, 1, inner, 1);
@@ -89,19 +90,19 @@ static wf_resnet_block load_block(wf_loader *loader, const char *name, const des
 
 void wf_resnet_load(wf_resnet *net, const wf_config *config, wf_loader *loader,
                     const char *prefix) {
-  design d = read_design(config);
+  design layout = read_design(config);
   bool halves_at_once = wf_config_flag(config, "downsample_in_first_stage", false);
   net->activation = wf_config_activation(config, "hidden_act", "relu");
   net->width = wf_config_size(config, "embedding_size", 64);
   net->stem = load_conv(loader, prefix, "embedder.embedder", net->width, 7, 3, 2);
-  for (size_t stage = 0; stage < d.stage_count; stage++) {
-    for (int i = 0; i < d.depths[stage] && !loader->problem.status; i++) {
+  for (size_t stage = 0; stage < layout.stage_count; stage++) {
+    for (int i = 0; i < layout.depths[stage] && !loader->problem.status; i++) {
       char place[64], name[WF_NAME_SIZE];
       snprintf(place, sizeof place, "encoder.stages.%zu.layers.%d", stage, i);
       int64_t stride = i == 0 && (stage || halves_at_once) ? 2 : 1;
-      wf_resnet_block block = load_block(loader, wf_module_name(name, prefix, place), &d,
-                                         net->width, d.widths[stage], stride);
-      net->width = d.widths[stage];
+      wf_resnet_block block = load_block(loader, wf_module_name(name, prefix, place), &layout,
+                                         net->width, layout.widths[stage], stride);
+      net->width = layout.widths[stage];
       wf_problem_allocated(&loader->problem, WF_PUSH(&net->blocks, block));
     }
   }
