@@ -62,15 +62,15 @@ extern const command *const commands[];
   { .name = "json", .help = "print one JSON object" }
 
 // A command's flags, numbered from 0 across its sections; NULL past the last.
-const flag *flag_at(const command *c, size_t index);
+const flag *flag_at(const command *subcommand, size_t index);
 
 // Fills `call` from the words after the command's name. Its two lists have room for one item for
 // each word. It gives an exit status, or -1 if the command is to run.
 int parse_invocation(char **words, invocation *call);
 
-// Reports a mistake on the command line, and gives the exit status for it. `c` and `word` may be
-// NULL.
-int misuse(const command *c, const char *complaint, const char *word);
+// Reports a mistake on the command line, and gives the exit status for it. `subcommand` and `word`
+// may be NULL.
+int misuse(const command *subcommand, const char *complaint, const char *word);
 
 // What was last given for a flag: its value, "" for a switch, or NULL.
 const char *flag_value(const invocation *call, const char *name);
@@ -89,7 +89,7 @@ const char *flag_value_at(const invocation *call, const char *name, size_t index
 
 bool asks_for_help(const char *word);
 int print_overview(bool was_asked_for);
-int print_help(const command *c);
+int print_help(const command *subcommand);
 
 int run_info(const invocation *call);
 int run_inspect(const invocation *call);

@@ -9,17 +9,18 @@
 #include "command.h"
 #include "output.h"
 
-int misuse(const command *c, const char *complaint, const char *word) {
+int misuse(const command *subcommand, const char *complaint, const char *word) {
   fprintf(stderr, "weft: %s%s", complaint, word ? " " : "");
   if (word) print_escaped(stderr, word);
-  fprintf(stderr, "; see `weft %s%s--help`\n", c ? c->name : "", c ? " " : "");
+  fprintf(stderr, "; see `weft %s%s--help`\n", subcommand ? subcommand->name : "",
+          subcommand ? " " : "");
   return EXIT_USAGE;
 }
 
-const flag *flag_at(const command *c, size_t index) {
-  for (const section *s = c->sections; s->title; s++) {
-    for (const flag *f = s->flags; f->name; f++) {
-      if (index-- == 0) return f;
+const flag *flag_at(const command *subcommand, size_t index) {
+  for (const section *group = subcommand->sections; group->title; group++) {
+    for (const flag *option = group->flags; option->name; option++) {
+      if (index-- == 0) return option;
     }
   }
   return NULL;
@@ -30,14 +31,16 @@ static bool spells(const char *word, size_t length, const char *name) {
 }
 
 // `name` is the first `length` bytes of a word, dashes included.
-static const flag *find_flag(const command *c, const char *name, size_t length) {
-  const flag *f;
-  for (size_t i = 0; (f = flag_at(c, i)); i++) {
-    if (name[1] != '-' && name[1] == f->letter) break;
+static const flag *find_flag(const command *subcommand, const char *name, size_t length) {
+  const flag *option;
+  for (size_t i = 0; (option = flag_at(subcommand, i)); i++) {
+    if (name[1] != '-' && name[1] == option->letter) break;
     if (name[1] != '-') continue;
-    if (spells(name + 2, length - 2, f->name) || spells(name + 2, length - 2, f->alias)) break;
+    if (spells(name + 2, length - 2, option->name) || spells(name + 2, length - 2, option->alias)) {
+      break;
+    }
   }
-  return f;
+  return option;
 }
 
 static bool is_choice(const char *choices, const char *value) {
@@ -48,61 +51,66 @@ static bool is_choice(const char *choices, const char *value) {
   return false;
 }
 
-static int check_value(const command *c, const flag *f, const char *value) {
+static int check_value(const command *subcommand, const flag *option, const char *value) {
   char complaint[200], *end;
-  int at = snprintf(complaint, sizeof complaint, f->name ? "--%s" : "%s", f->name ?: f->value);
+  int at = snprintf(complaint, sizeof complaint, option->name ? "--%s" : "%s",
+                    option->name ?: option->value);
   size_t room = sizeof complaint - (size_t)at;
-  if (f->kind == CHOICE && !is_choice(f->choices, value)) {
-    snprintf(complaint + at, room, " takes one of \"%s\", not", f->choices);
-    return misuse(c, complaint, value);
+  if (option->kind == CHOICE && !is_choice(option->choices, value)) {
+    snprintf(complaint + at, room, " takes one of \"%s\", not", option->choices);
+    return misuse(subcommand, complaint, value);
   }
-  if (f->kind != WHOLE_NUMBER && f->kind != REAL_NUMBER) return EXIT_SUCCESS;
+  if (option->kind != WHOLE_NUMBER && option->kind != REAL_NUMBER) return EXIT_SUCCESS;
 
   errno = 0;
-  double number = f->kind == REAL_NUMBER ? strtod(value, &end) : (double)strtoll(value, &end, 10);
-  if (end != value && !*end && !errno && number >= f->low && number <= f->high) return EXIT_SUCCESS;
-  if (f->kind == REAL_NUMBER) {
-    snprintf(complaint + at, room, " takes a number from %.10g to %.10g, not", f->low, f->high);
-  } else {
-    snprintf(complaint + at, room, " takes a whole number from %.0f to %lld, not", f->low,
-             f->high < 0x1p63 ? (long long)f->high : LLONG_MAX);
+  double number =
+      option->kind == REAL_NUMBER ? strtod(value, &end) : (double)strtoll(value, &end, 10);
+  if (end != value && !*end && !errno && number >= option->low && number <= option->high) {
+    return EXIT_SUCCESS;
   }
-  return misuse(c, complaint, value);
+  if (option->kind == REAL_NUMBER) {
+    snprintf(complaint + at, room, " takes a number from %.10g to %.10g, not", option->low,
+             option->high);
+  } else {
+    snprintf(complaint + at, room, " takes a whole number from %.0f to %lld, not", option->low,
+             option->high < 0x1p63 ? (long long)option->high : LLONG_MAX);
+  }
+  return misuse(subcommand, complaint, value);
 }
 
 // Takes `--name`, `--name=value`, `--name value`, the same with `-n`, or `-n3`, and leaves
 // `*words` at the last word of it.
 static int take_flag(invocation *call, char ***words) {
-  const command *c = call->command;
+  const command *subcommand = call->command;
   const char *word = **words, *rest = word + (word[1] == '-' ? strcspn(word, "=") : 2);
-  const flag *f = find_flag(c, word, (size_t)(rest - word));
+  const flag *option = find_flag(subcommand, word, (size_t)(rest - word));
   // `-prompt` is a slip for `--prompt`, and not `-p` with a value.
   bool is_slip = word[1] != '-' && isalpha((unsigned char)*rest);
-  if (!f || is_slip) return misuse(c, "there is no flag", word);
-  if (!f->value && *rest) return misuse(c, "no value goes with", word);
-  const char *value = !f->value ? "" : *rest ? rest + (*rest == '=') : *++*words;
-  if (!value) return misuse(c, "a value must follow", word);
-  call->settings[call->setting_count++] = (setting){f, value};
-  return check_value(c, f, value);
+  if (!option || is_slip) return misuse(subcommand, "there is no flag", word);
+  if (!option->value && *rest) return misuse(subcommand, "no value goes with", word);
+  const char *value = !option->value ? "" : *rest ? rest + (*rest == '=') : *++*words;
+  if (!value) return misuse(subcommand, "a value must follow", word);
+  call->settings[call->setting_count++] = (setting){option, value};
+  return check_value(subcommand, option, value);
 }
 
 static int check_complete(const invocation *call, int operand_count) {
-  const command *c = call->command;
-  const flag *f;
-  for (size_t i = 0; (f = flag_at(c, i)); i++) {
-    bool is_given = flag_value(call, f->name);
+  const command *subcommand = call->command;
+  const flag *option;
+  for (size_t i = 0; (option = flag_at(subcommand, i)); i++) {
+    bool is_given = flag_value(call, option->name);
     char complaint[100];
-    if (f->is_required && !is_given) {
-      snprintf(complaint, sizeof complaint, "expected --%s %s", f->name, f->value);
-      return misuse(c, complaint, NULL);
+    if (option->is_required && !is_given) {
+      snprintf(complaint, sizeof complaint, "expected --%s %s", option->name, option->value);
+      return misuse(subcommand, complaint, NULL);
     }
-    if (f->needs && is_given && !flag_value(call, f->needs)) {
-      snprintf(complaint, sizeof complaint, "--%s needs --%s", f->name, f->needs);
-      return misuse(c, complaint, NULL);
+    if (option->needs && is_given && !flag_value(call, option->needs)) {
+      snprintf(complaint, sizeof complaint, "--%s needs --%s", option->name, option->needs);
+      return misuse(subcommand, complaint, NULL);
     }
   }
-  const flag *next = &c->operands[operand_count];
-  return next->value && !next->repeats ? misuse(c, "expected", next->value) : -1;
+  const flag *next = &subcommand->operands[operand_count];
+  return next->value && !next->repeats ? misuse(subcommand, "expected", next->value) : -1;
 }
 
 bool asks_for_help(const char *word) {
@@ -110,13 +118,13 @@ bool asks_for_help(const char *word) {
 }
 
 int parse_invocation(char **words, invocation *call) {
-  const command *c = call->command;
+  const command *subcommand = call->command;
   int count = 0;
   for (bool takes_flags = true; *words; words++) {
     if (!takes_flags || (*words)[0] != '-' || !(*words)[1]) {
-      if (!c->operands[count].value) return misuse(c, "did not expect", *words);
-      if (check_value(c, &c->operands[count], *words)) return EXIT_USAGE;
-      if (c->operands[count].repeats) {
+      if (!subcommand->operands[count].value) return misuse(subcommand, "did not expect", *words);
+      if (check_value(subcommand, &subcommand->operands[count], *words)) return EXIT_USAGE;
+      if (subcommand->operands[count].repeats) {
         call->repeated[call->repeated_count++] = *words;
       } else {
         call->operands[count++] = *words;
@@ -124,7 +132,7 @@ int parse_invocation(char **words, invocation *call) {
     } else if (strcmp(*words, "--") == 0) {
       takes_flags = false;
     } else if (asks_for_help(*words)) {
-      return print_help(c);
+      return print_help(subcommand);
     } else if (take_flag(call, &words)) {
       return EXIT_USAGE;
     }
@@ -134,8 +142,8 @@ int parse_invocation(char **words, invocation *call) {
 
 const char *flag_value_at(const invocation *call, const char *name, size_t index) {
   for (size_t i = 0; i < call->setting_count; i++) {
-    const setting *s = &call->settings[i];
-    if (strcmp(s->flag->name, name) == 0 && index-- == 0) return s->value;
+    const setting *given = &call->settings[i];
+    if (strcmp(given->flag->name, name) == 0 && index-- == 0) return given->value;
   }
   return NULL;
 }

@@ -8,29 +8,32 @@
 
 enum { LINE_WIDTH = 79, HELP_COLUMN = 30, TEXT_ROOM = 400 };
 
-static const char *spell_flag(const flag *f, char text[TEXT_ROOM]) {
-  int at = f->letter ? snprintf(text, TEXT_ROOM, "-%c, ", f->letter) : 0;
-  snprintf(text + at, (size_t)(TEXT_ROOM - at), "--%s%s%s%s%s", f->name, f->alias ? ", --" : "",
-           f->alias ?: "", f->value ? " " : "", f->value ?: "");
+static const char *spell_flag(const flag *option, char text[TEXT_ROOM]) {
+  int at = option->letter ? snprintf(text, TEXT_ROOM, "-%c, ", option->letter) : 0;
+  snprintf(text + at, (size_t)(TEXT_ROOM - at), "--%s%s%s%s%s", option->name,
+           option->alias ? ", --" : "", option->alias ?: "", option->value ? " " : "",
+           option->value ?: "");
   return text;
 }
 
-static const char *describe_flag(const flag *f, char text[TEXT_ROOM]) {
-  int at = f->needs ? snprintf(text, TEXT_ROOM, "with --%s: ", f->needs) : 0;
-  snprintf(text + at, (size_t)(TEXT_ROOM - at), f->choices ? "%s [%s]" : "%s", f->help, f->choices);
+static const char *describe_flag(const flag *option, char text[TEXT_ROOM]) {
+  int at = option->needs ? snprintf(text, TEXT_ROOM, "with --%s: ", option->needs) : 0;
+  snprintf(text + at, (size_t)(TEXT_ROOM - at), option->choices ? "%s [%s]" : "%s", option->help,
+           option->choices);
   return text;
 }
 
-static const char *spell_usage(const command *c, char text[TEXT_ROOM]) {
-  int at = snprintf(text, TEXT_ROOM, "weft %s", c->name);
-  const flag *f;
-  for (size_t i = 0; (f = flag_at(c, i)); i++) {
-    if (!f->is_required) continue;
-    at += snprintf(text + at, (size_t)(TEXT_ROOM - at), " --%s %s", f->name, f->value);
+static const char *spell_usage(const command *subcommand, char text[TEXT_ROOM]) {
+  int at = snprintf(text, TEXT_ROOM, "weft %s", subcommand->name);
+  const flag *option;
+  for (size_t i = 0; (option = flag_at(subcommand, i)); i++) {
+    if (!option->is_required) continue;
+    at += snprintf(text + at, (size_t)(TEXT_ROOM - at), " --%s %s", option->name, option->value);
   }
-  if (c->sections->title) at += snprintf(text + at, (size_t)(TEXT_ROOM - at), " [FLAGS]");
-  for (f = c->operands; f->value; f++) {
-    at += snprintf(text + at, (size_t)(TEXT_ROOM - at), " %s%s", f->value, f->repeats ? "..." : "");
+  if (subcommand->sections->title) at += snprintf(text + at, (size_t)(TEXT_ROOM - at), " [FLAGS]");
+  for (option = subcommand->operands; option->value; option++) {
+    at += snprintf(text + at, (size_t)(TEXT_ROOM - at), " %s%s", option->value,
+                   option->repeats ? "..." : "");
   }
   return text;
 }
@@ -39,8 +42,9 @@ static const char *spell_usage(const command *c, char text[TEXT_ROOM]) {
 static void print_wrapped(const char *text, int indent) {
   for (int column = indent; *text; text += *text == ' ') {
     int length = (int)strcspn(text, " ");
-    if (column > indent && column + 1 + length > LINE_WIDTH)
+    if (column > indent && column + 1 + length > LINE_WIDTH) {
       column = printf("\n%*s", indent, "") - 1;
+    }
     column += printf(column > indent ? " %.*s" : "%.*s", length, text);
     text += length;
   }
@@ -50,24 +54,24 @@ static void print_wrapped(const char *text, int indent) {
 int print_overview(bool was_asked_for) {
   FILE *out = was_asked_for ? stdout : stderr;
   fputs("Usage: weft COMMAND [FLAGS]\n\nCommands:\n", out);
-  for (const command *const *c = commands; *c; c++) {
-    fprintf(out, "  %-12s%s\n", (*c)->name, (*c)->summary);
+  for (const command *const *subcommand = commands; *subcommand; subcommand++) {
+    fprintf(out, "  %-12s%s\n", (*subcommand)->name, (*subcommand)->summary);
   }
   fputs("\n`weft COMMAND --help` describes one, and `weft --version` gives the version.\n", out);
   return was_asked_for ? EXIT_SUCCESS : EXIT_USAGE;
 }
 
-int print_help(const command *c) {
+int print_help(const command *subcommand) {
   char text[TEXT_ROOM];
-  printf("Usage: %s\n\n%s.\n", spell_usage(c, text), c->summary);
-  print_wrapped(c->details, 0);
-  for (const section *s = c->sections; s->title; s++) {
-    printf("\n%s:\n", s->title);
-    for (const flag *f = s->flags; f->name; f++) {
-      int width = printf("  %s", spell_flag(f, text));
+  printf("Usage: %s\n\n%s.\n", spell_usage(subcommand, text), subcommand->summary);
+  print_wrapped(subcommand->details, 0);
+  for (const section *group = subcommand->sections; group->title; group++) {
+    printf("\n%s:\n", group->title);
+    for (const flag *option = group->flags; option->name; option++) {
+      int width = printf("  %s", spell_flag(option, text));
       if (width > HELP_COLUMN - 2) width = printf("\n") - 1;
       printf("%*s", HELP_COLUMN - width, "");
-      print_wrapped(describe_flag(f, text), HELP_COLUMN);
+      print_wrapped(describe_flag(option, text), HELP_COLUMN);
     }
   }
   return EXIT_SUCCESS;
@@ -80,17 +84,17 @@ static void print_roff(const char *request, const char *text) {
   putchar('\n');
 }
 
-static void print_manual_entry(const command *c) {
+static void print_manual_entry(const command *subcommand) {
   char text[TEXT_ROOM];
-  print_roff(".SS ", spell_usage(c, text));
-  snprintf(text, sizeof text, "%s.", c->summary);
+  print_roff(".SS ", spell_usage(subcommand, text));
+  snprintf(text, sizeof text, "%s.", subcommand->summary);
   print_roff("", text);
-  print_roff("", c->details);
-  for (const section *s = c->sections; s->title; s++) {
-    print_roff(".PP\n.I ", s->title);
-    for (const flag *f = s->flags; f->name; f++) {
-      print_roff(".TP\n.B ", spell_flag(f, text));
-      print_roff("", describe_flag(f, text));
+  print_roff("", subcommand->details);
+  for (const section *group = subcommand->sections; group->title; group++) {
+    print_roff(".PP\n.I ", group->title);
+    for (const flag *option = group->flags; option->name; option++) {
+      print_roff(".TP\n.B ", spell_flag(option, text));
+      print_roff("", describe_flag(option, text));
     }
   }
 }
@@ -107,7 +111,8 @@ int run_manual(const invocation *call) {
       ".TH WEFT 1 \"\" \"Weft %s\"\n.SH NAME\nweft \\- run and inspect machine\\-learning models\n"
       ".SH SYNOPSIS\n.B weft\n.I COMMAND\n[\\fIFLAGS\\fR]\n.SH COMMANDS\n",
       wf_version());
-  for (const command *const *c = commands; *c; c++) print_manual_entry(*c);
+  for (const command *const *subcommand = commands; *subcommand; subcommand++)
+    print_manual_entry(*subcommand);
   puts(".SH ENVIRONMENT");
   for (size_t i = 0; i < COUNT_OF(variables); i++) {
     print_roff(".TP\n.B ", variables[i][0]);

@@ -86,14 +86,14 @@ static void print_json(const wf_listing *listing) {
   }
   printf("},\"tensors\":[");
   for (size_t i = 0; i < listing->count; i++) {
-    const wf_listed_tensor *t = &listing->tensors[i];
+    const wf_listed_tensor *tensor = &listing->tensors[i];
     printf("%s{\"name\":", i ? "," : "");
-    print_json_string(t->name);
-    printf(",\"dtype\":\"%s\",\"shape\":[", t->type);
-    for (size_t axis = 0; axis < t->shape.count; axis++) {
-      printf("%s%" PRId64, axis ? "," : "", t->shape.items[axis]);
+    print_json_string(tensor->name);
+    printf(",\"dtype\":\"%s\",\"shape\":[", tensor->type);
+    for (size_t axis = 0; axis < tensor->shape.count; axis++) {
+      printf("%s%" PRId64, axis ? "," : "", tensor->shape.items[axis]);
     }
-    printf("],\"bytes\":%" PRId64 "}", t->bytes);
+    printf("],\"bytes\":%" PRId64 "}", tensor->bytes);
   }
   puts("]}");
 }
@@ -132,11 +132,11 @@ static void print_tensors(const wf_listing *listing) {
   int digits = snprintf(NULL, 0, "%" PRId64, total_bytes(listing));
   if (listing->count) puts("\nTensors:");
   for (size_t i = 0; i < listing->count; i++) {
-    const wf_listed_tensor *t = &listing->tensors[i];
-    print_cell(t->name, name_width);
-    print_cell(t->type, type_width);
-    print_cell(WF_INTS_TEXT(t->shape), shape_width);
-    printf("  %*" PRId64 " bytes\n", digits, t->bytes);
+    const wf_listed_tensor *tensor = &listing->tensors[i];
+    print_cell(tensor->name, name_width);
+    print_cell(tensor->type, type_width);
+    print_cell(WF_INTS_TEXT(tensor->shape), shape_width);
+    printf("  %*" PRId64 " bytes\n", digits, tensor->bytes);
   }
 }
 

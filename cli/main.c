@@ -10,12 +10,12 @@
 #include "command.h"
 #include "output.h"
 
-static int run_command(const command *c, char **words, size_t most) {
-  invocation call = {.command = c,
+static int run_command(const command *subcommand, char **words, size_t most) {
+  invocation call = {.command = subcommand,
                      .repeated = calloc(most, sizeof *call.repeated),
                      .settings = calloc(most, sizeof *call.settings)};
   int status = call.repeated && call.settings ? parse_invocation(words, &call) : report_no_memory();
-  if (status < 0) status = c->run(&call);
+  if (status < 0) status = subcommand->run(&call);
   free(call.repeated);
   free(call.settings);
   return status;
@@ -29,9 +29,9 @@ static int run(char **words, size_t most) {
   }
   bool wants_help = asks_for_help(*words) || strcmp(*words, "help") == 0;
   if (wants_help && !*++words) return print_overview(true);
-  for (const command *const *c = commands; *c; c++) {
-    if (strcmp(*words, (*c)->name) != 0) continue;
-    return wants_help ? print_help(*c) : run_command(*c, words + 1, most);
+  for (const command *const *subcommand = commands; *subcommand; subcommand++) {
+    if (strcmp(*words, (*subcommand)->name) != 0) continue;
+    return wants_help ? print_help(*subcommand) : run_command(*subcommand, words + 1, most);
   }
   return misuse(NULL, "there is no command", *words);
 }

@@ -23,11 +23,11 @@ static wf_status run_trial(const invocation *call, const wf_lm *lm, const wf_tok
       .prefill_chunk = flag_integer(call, "prefill-step-size", 0));
   while (wf_generation_next(generation)) continue;
   wf_status status = wf_generation_status(generation);
-  wf_generation_statistics s = {.size = sizeof s};
-  wf_generation_get_statistics(generation, &s);
+  wf_generation_statistics statistics = {.size = sizeof statistics};
+  wf_generation_get_statistics(generation, &statistics);
   wf_generation_free(generation);
-  found->prompt[found->count] = (double)s.prompt_tokens / s.prompt_seconds;
-  found->generation[found->count++] = (double)s.decoded_tokens / s.decode_seconds;
+  found->prompt[found->count] = (double)statistics.prompt_tokens / statistics.prompt_seconds;
+  found->generation[found->count++] = (double)statistics.decoded_tokens / statistics.decode_seconds;
   return status;
 }
 

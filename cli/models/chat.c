@@ -16,20 +16,20 @@ typedef struct conversation {
   size_t count;
 } conversation;
 
-static wf_status add_message(conversation *c, const char *role, const char *content) {
-  wf_chat_message *longer = realloc(c->messages, (c->count + 1) * sizeof *longer);
-  if (longer) c->messages = longer;
-  size_t *counts = realloc(c->image_counts, (c->count + 1) * sizeof *counts);
-  if (counts) c->image_counts = counts;
+static wf_status add_message(conversation *chat, const char *role, const char *content) {
+  wf_chat_message *longer = realloc(chat->messages, (chat->count + 1) * sizeof *longer);
+  if (longer) chat->messages = longer;
+  size_t *counts = realloc(chat->image_counts, (chat->count + 1) * sizeof *counts);
+  if (counts) chat->image_counts = counts;
   char *copy = longer && counts ? strdup(content) : NULL;
   if (!copy) return fail_for_memory();
-  c->image_counts[c->count] = 0;
-  c->messages[c->count++] = (wf_chat_message){role, copy};
+  chat->image_counts[chat->count] = 0;
+  chat->messages[chat->count++] = (wf_chat_message){role, copy};
   return WF_OK;
 }
 
-static void keep_messages(conversation *c, size_t count) {
-  while (c->count > count) free((char *)c->messages[--c->count].content);
+static void keep_messages(conversation *chat, size_t count) {
+  while (chat->count > count) free((char *)chat->messages[--chat->count].content);
 }
 
 // Joins lines that end in a backslash. The message is NULL at the end of the input or after Ctrl-C.
@@ -51,27 +51,29 @@ static wf_status read_message(char **message) {
   return status;
 }
 
-static size_t images_in(const conversation *c) {
+static size_t images_in(const conversation *chat) {
   size_t total = 0;
-  for (size_t i = 0; i < c->count; i++) total += c->image_counts[i];
+  for (size_t i = 0; i < chat->count; i++) total += chat->image_counts[i];
   return total;
 }
 
-static wf_generation *start_answer(session *s, conversation *c) {
-  c->image_counts[c->count - 1] = s->gallery.count - images_in(c);
-  s->chat.image_counts = s->gallery.count ? c->image_counts : NULL;
+static wf_generation *start_answer(session *active, conversation *chat) {
+  chat->image_counts[chat->count - 1] = active->gallery.count - images_in(chat);
+  active->chat.image_counts = active->gallery.count ? chat->image_counts : NULL;
   wf_prompt prompt = {0};
-  bool failed = (wf_chat_tokenize)(s->tokenizer, c->messages, c->count, &prompt.tokens, &s->chat) ||
-                insert_images(&s->gallery, &prompt);
-  wf_generation *generation = failed ? NULL : (wf_generate_prompts)(s->lm, &prompt, 1, &s->options);
+  bool failed = (wf_chat_tokenize)(active->tokenizer, chat->messages, chat->count, &prompt.tokens,
+                                   &active->chat) ||
+                insert_images(&active->gallery, &prompt);
+  wf_generation *generation =
+      failed ? NULL : (wf_generate_prompts)(active->lm, &prompt, 1, &active->options);
   wf_prompt_free(&prompt);
   return generation;
 }
 
 // What was said before Ctrl-C stays in the conversation. If that is nothing, the question goes too.
-static wf_status answer(session *s, conversation *c) {
-  wf_generation *generation = start_answer(s, c);
-  s->options.seed.value = (int64_t)((uint64_t)s->options.seed.value + 1);
+static wf_status answer(session *active, conversation *chat) {
+  wf_generation *generation = start_answer(active, chat);
+  active->options.seed.value = (int64_t)((uint64_t)active->options.seed.value + 1);
 
   record said = {0};
   wf_status status = WF_OK;
@@ -85,19 +87,19 @@ static wf_status answer(session *s, conversation *c) {
   explain_finish(said.finish);
   if (!status) status = wf_generation_status(generation);
   if (!status && said.count) print_speed(generation);
-  if (!status && !said.count) keep_messages(c, c->count - 1);
-  if (!status && said.count) status = add_message(c, "assistant", text_of(&said));
+  if (!status && !said.count) keep_messages(chat, chat->count - 1);
+  if (!status && said.count) status = add_message(chat, "assistant", text_of(&said));
   wf_generation_free(generation);
   free_record(&said);
   return status;
 }
 
 // A turn that fails leaves the conversation as it was.
-static int take_turn(session *s, conversation *c, const char *message) {
-  size_t before = c->count;
-  if (!add_message(c, "user", message) && !answer(s, c)) return EXIT_SUCCESS;
-  keep_messages(c, before);
-  keep_images(&s->gallery, images_in(c));
+static int take_turn(session *active, conversation *chat, const char *message) {
+  size_t before = chat->count;
+  if (!add_message(chat, "user", message) && !answer(active, chat)) return EXIT_SUCCESS;
+  keep_messages(chat, before);
+  keep_images(&active->gallery, images_in(chat));
   int status = report_failure();
   if (before > 1) fputs("/reset starts a new conversation.\n", stderr);
   return status;
@@ -122,21 +124,23 @@ static char *image_path(char *message) {
   return path;
 }
 
-static int take_message(const invocation *call, session *s, conversation *c, char *message) {
+static int take_message(const invocation *call, session *active, conversation *chat,
+                        char *message) {
   const char *path = image_path(message);
-  if (!path) return take_turn(s, c, message);
+  if (!path) return take_turn(active, chat, message);
   wf_status status = *path && strcmp(path, "-") != 0
-                         ? add_image(call, &s->gallery, path)
+                         ? add_image(call, &active->gallery, path)
                          : wf_fail(WF_VALUE_ERROR, "/image takes the name of a file");
   return status ? report_failure() : EXIT_SUCCESS;
 }
 
 // Only at a terminal is Ctrl-C caught: a conversation from a pipe ends at it, as any filter does.
-static int converse(const invocation *call, session *s, conversation *c) {
-  size_t opening = c->count;
+static int converse(const invocation *call, session *active, conversation *chat) {
+  size_t opening = chat->count;
   bool is_interactive = isatty(STDIN_FILENO);
-  if (is_interactive)
+  if (is_interactive) {
     fputs("Ctrl-C stops an answer, /reset starts again, and /quit ends.\n", stderr);
+  }
   int status = EXIT_SUCCESS;
   for (bool goes_on = true; goes_on && !ferror(stdout);) {
     forget_interrupt();
@@ -150,9 +154,9 @@ static int converse(const invocation *call, session *s, conversation *c) {
     } else if (says(message, "/quit")) {
       goes_on = false;
     } else if (says(message, "/reset")) {
-      keep_messages(c, opening);
-      keep_images(&s->gallery, 0);
-    } else if (!says(message, "") && take_message(call, s, c, message) && !is_interactive) {
+      keep_messages(chat, opening);
+      keep_images(&active->gallery, 0);
+    } else if (!says(message, "") && take_message(call, active, chat, message) && !is_interactive) {
       status = EXIT_FAILURE;
     }
     free(message);
@@ -160,25 +164,25 @@ static int converse(const invocation *call, session *s, conversation *c) {
   return status;
 }
 
-static wf_status begin(session *s, conversation *c) {
-  if (!has_chat_template(s)) {
+static wf_status begin(session *active, conversation *chat) {
+  if (!has_chat_template(active)) {
     return wf_fail(WF_VALUE_ERROR,
                    "this model has no chat template; give one with --chat-template, "
                    "choose an instruction-tuned model, or use `weft generate`");
   }
-  s->options.cache = (wf_lm_cache_new)(s->lm, &s->cache_options);
-  if (!s->options.cache) return wf_last_status();
-  return s->system_prompt ? add_message(c, "system", s->system_prompt) : WF_OK;
+  active->options.cache = (wf_lm_cache_new)(active->lm, &active->cache_options);
+  if (!active->options.cache) return wf_last_status();
+  return active->system_prompt ? add_message(chat, "system", active->system_prompt) : WF_OK;
 }
 
 int run_chat(const invocation *call) {
-  session s;
-  conversation c = {0};
-  int status = open_session(call, &s);
-  if (!status) status = begin(&s, &c) ? report_failure() : converse(call, &s, &c);
-  keep_messages(&c, 0);
-  free(c.messages);
-  free(c.image_counts);
-  close_session(&s);
+  session active;
+  conversation chat = {0};
+  int status = open_session(call, &active);
+  if (!status) status = begin(&active, &chat) ? report_failure() : converse(call, &active, &chat);
+  keep_messages(&chat, 0);
+  free(chat.messages);
+  free(chat.image_counts);
+  close_session(&active);
   return status;
 }

@@ -22,45 +22,48 @@ wf_array load_image(const invocation *call, const char *path) {
   return image;
 }
 
-wf_status add_image(const invocation *call, gallery *g, const char *path) {
+wf_status add_image(const invocation *call, gallery *images, const char *path) {
   WF_SCOPE;
   wf_array image = load_image(call, path);
   if (wf_check(image)) return wf_last_status();
-  if (!g->vision) {
+  if (!images->vision) {
     wf_hub_options hub = hub_options_of(call);
     hub.refresh = false;  // loading the decoder has done that
-    g->vision = wf_vision_load(flag_value(call, "model"), .dtype = dtype_of(call), .hub = &hub,
-                               .no_splitting = flag_value(call, "no-image-splitting"));
+    images->vision = wf_vision_load(flag_value(call, "model"), .dtype = dtype_of(call), .hub = &hub,
+                                    .no_splitting = flag_value(call, "no-image-splitting"));
     end_progress();
   }
-  wf_prompt *longer = realloc(g->images, (g->count + 1) * sizeof *longer);
+  wf_prompt *longer = realloc(images->images, (images->count + 1) * sizeof *longer);
   if (!longer) return fail_for_memory();
-  g->images = longer;
-  g->images[g->count] = (wf_prompt){0};
-  if (wf_vision_encode(g->vision, image, &g->images[g->count])) return wf_last_status();
-  g->count++;
+  images->images = longer;
+  images->images[images->count] = (wf_prompt){0};
+  if (wf_vision_encode(images->vision, image, &images->images[images->count])) {
+    return wf_last_status();
+  }
+  images->count++;
   return WF_OK;
 }
 
-wf_status add_flagged_images(const invocation *call, gallery *g) {
+wf_status add_flagged_images(const invocation *call, gallery *images) {
   const char *path;
   for (size_t i = 0; (path = flag_value_at(call, "image", i)); i++) {
-    if (add_image(call, g, path)) return wf_last_status();
+    if (add_image(call, images, path)) return wf_last_status();
   }
   return WF_OK;
 }
 
-void keep_images(gallery *g, size_t count) {
-  while (g->count > count) wf_prompt_free(&g->images[--g->count]);
+void keep_images(gallery *images, size_t count) {
+  while (images->count > count) wf_prompt_free(&images->images[--images->count]);
 }
 
-void free_gallery(gallery *g) {
-  keep_images(g, 0);
-  free(g->images);
-  wf_vision_free(g->vision);
+void free_gallery(gallery *images) {
+  keep_images(images, 0);
+  free(images->images);
+  wf_vision_free(images->vision);
 }
 
-wf_status insert_images(const gallery *g, wf_prompt *prompt) {
-  return g->count ? wf_vision_insert(g->vision, &prompt->tokens, g->images, g->count, prompt)
-                  : WF_OK;
+wf_status insert_images(const gallery *images, wf_prompt *prompt) {
+  return images->count ? wf_vision_insert(images->vision, &prompt->tokens, images->images,
+                                          images->count, prompt)
+                       : WF_OK;
 }

@@ -13,14 +13,14 @@ typedef struct gallery {
   size_t count;
 } gallery;
 
-wf_status add_image(const invocation *call, gallery *g, const char *path);
+wf_status add_image(const invocation *call, gallery *images, const char *path);
 
 // Adds those that --image names.
-wf_status add_flagged_images(const invocation *call, gallery *g);
+wf_status add_flagged_images(const invocation *call, gallery *images);
 
 // Forgets all but the first `count`.
-void keep_images(gallery *g, size_t count);
-void free_gallery(gallery *g);
+void keep_images(gallery *images, size_t count);
+void free_gallery(gallery *images);
 
 // Puts all the images into a prompt that so far has only tokens.
-wf_status insert_images(const gallery *g, wf_prompt *prompt);
+wf_status insert_images(const gallery *images, wf_prompt *prompt);

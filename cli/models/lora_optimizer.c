@@ -62,7 +62,7 @@ static int64_t whole(double number) { return (int64_t)fmin(fmax(number, -1), 1e1
 
 // MLX's are cosine_decay(rate, steps, end), linear_schedule(rate, end, steps),
 // exponential_decay(rate, decay) and step_decay(rate, decay, period).
-static wf_status read_schedule(const invocation *call, int64_t updates, schedule *s) {
+static wf_status read_schedule(const invocation *call, int64_t updates, schedule *rates) {
   double rate = flag_real(call, "learning-rate", 1e-5);
   double left = fmax((double)(updates - flag_integer(call, "warmup", 0)), 1);
   bool is_cosine = flag_is(call, "lr-schedule", "cosine_decay");
@@ -79,15 +79,15 @@ static wf_status read_schedule(const invocation *call, int64_t updates, schedule
                    is_exponential ? 2 : 3)) {
     return wf_last_status();
   }
-  *s = (schedule){given[0], WF_CURVE_CONSTANT, {.size = sizeof s->phase}};
+  *rates = (schedule){given[0], WF_CURVE_CONSTANT, {.size = sizeof rates->phase}};
   if (decays) {
-    s->curve = WF_CURVE_EXPONENTIAL;
-    s->phase.decay = given[1];
-    s->phase.period = whole(given[2]);
+    rates->curve = WF_CURVE_EXPONENTIAL;
+    rates->phase.decay = given[1];
+    rates->phase.period = whole(given[2]);
   } else if (is_cosine || is_linear) {
-    s->curve = is_cosine ? WF_CURVE_COSINE : WF_CURVE_LINEAR;
-    s->phase.steps = whole(given[is_cosine ? 1 : 2]);
-    s->phase.to = s->rate > 0 ? given[is_cosine ? 2 : 1] / s->rate : 0;
+    rates->curve = is_cosine ? WF_CURVE_COSINE : WF_CURVE_LINEAR;
+    rates->phase.steps = whole(given[is_cosine ? 1 : 2]);
+    rates->phase.to = rates->rate > 0 ? given[is_cosine ? 2 : 1] / rates->rate : 0;
   }
   return WF_OK;
 }
@@ -101,17 +101,17 @@ wf_optimizer *optimizer_of(const invocation *call, int64_t iterations) {
             "at least --grad-accumulation-steps");
     return NULL;
   }
-  schedule s = {0};
+  schedule rates = {0};
   wf_optimizer *optimizer =
-      read_schedule(call, iterations / accumulation, &s) ? NULL : rule_of(call, s.rate);
+      read_schedule(call, iterations / accumulation, &rates) ? NULL : rule_of(call, rates.rate);
   if (!optimizer) return NULL;
-  double lowest = s.rate > 0 ? flag_real(call, "warmup-init", 0) / s.rate : 0;
-  bool failed =
-      (warmup && wf_optimizer_add_phase(optimizer, WF_CURVE_LINEAR, .steps = warmup,
-                                        .from = WF_FLOAT(lowest), .to = 1)) ||
-      (s.curve != WF_CURVE_CONSTANT && (wf_optimizer_add_phase)(optimizer, s.curve, &s.phase)) ||
-      wf_optimizer_set_accumulation(optimizer, accumulation) ||
-      wf_optimizer_set_clipping(optimizer, .norm = flag_real(call, "max-grad-norm", 0));
+  double lowest = rates.rate > 0 ? flag_real(call, "warmup-init", 0) / rates.rate : 0;
+  bool failed = (warmup && wf_optimizer_add_phase(optimizer, WF_CURVE_LINEAR, .steps = warmup,
+                                                  .from = WF_FLOAT(lowest), .to = 1)) ||
+                (rates.curve != WF_CURVE_CONSTANT &&
+                 (wf_optimizer_add_phase)(optimizer, rates.curve, &rates.phase)) ||
+                wf_optimizer_set_accumulation(optimizer, accumulation) ||
+                wf_optimizer_set_clipping(optimizer, .norm = flag_real(call, "max-grad-norm", 0));
   if (failed) wf_optimizer_free(optimizer);
   return failed ? NULL : optimizer;
 }

@@ -46,9 +46,9 @@ static wf_status add_window(ranking *best, texts *all, scorer score, const void 
 }
 
 static void print_table(const ranking *best) {
-  for (const entry *e = best->entries; e < best->entries + best->count; e++) {
-    printf("%.6f\t%" PRId64 "\t", e->score, e->index + 1);
-    print_escaped(stdout, e->text);
+  for (const entry *ranked = best->entries; ranked < best->entries + best->count; ranked++) {
+    printf("%.6f\t%" PRId64 "\t", ranked->score, ranked->index + 1);
+    print_escaped(stdout, ranked->text);
     putchar('\n');
   }
 }
@@ -56,9 +56,10 @@ static void print_table(const ranking *best) {
 static void print_json(const ranking *best, const texts *all) {
   printf("{\"results\":[");
   for (size_t i = 0; i < best->count; i++) {
-    const entry *e = &best->entries[i];
-    printf("%s{\"index\":%" PRId64 ",\"score\":%.9g,\"text\":", i ? "," : "", e->index, e->score);
-    print_json_string(e->text);
+    const entry *ranked = &best->entries[i];
+    printf("%s{\"index\":%" PRId64 ",\"score\":%.9g,\"text\":", i ? "," : "", ranked->index,
+           ranked->score);
+    print_json_string(ranked->text);
     putchar('}');
   }
   putchar(']');

@@ -15,24 +15,25 @@
 // JSON has no infinity.
 static double finite_logprob(float logprob) { return fmaxf(logprob, -FLT_MAX); }
 
-wf_status record_token(record *r, const wf_generated *token) {
-  buffer *buffers[] = BUFFERS(r);
+wf_status record_token(record *entry, const wf_generated *token) {
+  buffer *buffers[] = BUFFERS(entry);
   for (size_t i = 0; i < COUNT_OF(buffers); i++) {
-    if (!buffers[i]->file)
+    if (!buffers[i]->file) {
       buffers[i]->file = open_memstream(&buffers[i]->bytes, &buffers[i]->length);
+    }
     if (!buffers[i]->file) return fail_for_memory();
   }
-  const char *comma = r->count++ ? "," : "";
-  r->finish = token->finish;
-  fwrite(token->text, 1, token->length, r->text.file);
-  fprintf(r->ids.file, "%s%" PRId32, comma, token->id);
-  fprintf(r->logprobs.file, "%s%.9g", comma, finite_logprob(token->logprob));
-  fprintf(r->top_logprobs.file, "%s[", comma);
+  const char *comma = entry->count++ ? "," : "";
+  entry->finish = token->finish;
+  fwrite(token->text, 1, token->length, entry->text.file);
+  fprintf(entry->ids.file, "%s%" PRId32, comma, token->id);
+  fprintf(entry->logprobs.file, "%s%.9g", comma, finite_logprob(token->logprob));
+  fprintf(entry->top_logprobs.file, "%s[", comma);
   for (size_t i = 0; i < token->top_count; i++) {
-    fprintf(r->top_logprobs.file, "%s{\"id\":%" PRId32 ",\"logprob\":%.9g}", i ? "," : "",
+    fprintf(entry->top_logprobs.file, "%s{\"id\":%" PRId32 ",\"logprob\":%.9g}", i ? "," : "",
             token->top_ids[i], finite_logprob(token->top_logprobs[i]));
   }
-  fputc(']', r->top_logprobs.file);
+  fputc(']', entry->top_logprobs.file);
 
   for (size_t i = 0; i < COUNT_OF(buffers); i++) {
     if (fflush(buffers[i]->file) || ferror(buffers[i]->file)) {
@@ -42,25 +43,25 @@ wf_status record_token(record *r, const wf_generated *token) {
   return WF_OK;
 }
 
-void free_record(record *r) {
-  buffer *buffers[] = BUFFERS(r);
+void free_record(record *entry) {
+  buffer *buffers[] = BUFFERS(entry);
   for (size_t i = 0; i < COUNT_OF(buffers); i++) {
     if (buffers[i]->file) fclose(buffers[i]->file);
     free(buffers[i]->bytes);
   }
 }
 
-void print_record_json(const record *r, const wf_generate_options *options) {
+void print_record_json(const record *entry, const wf_generate_options *options) {
   static const char *const reasons[] = {[WF_NOT_FINISHED] = "interrupted",
                                         [WF_FINISH_END_TOKEN] = "end_token",
                                         [WF_FINISH_STOP_TEXT] = "stop_text",
                                         [WF_FINISH_MAX_TOKENS] = "max_tokens",
                                         [WF_FINISH_CONTEXT] = "context"};
   bool wanted_none = options->max_tokens.is_set && options->max_tokens.value == 0;
-  printf("\"ids\":[%s],\"text\":", r->ids.bytes ?: "");
-  print_json_bytes(text_of(r), r->text.length);
-  printf(",\"finish\":\"%s\"", reasons[wanted_none ? WF_FINISH_MAX_TOKENS : r->finish]);
+  printf("\"ids\":[%s],\"text\":", entry->ids.bytes ?: "");
+  print_json_bytes(text_of(entry), entry->text.length);
+  printf(",\"finish\":\"%s\"", reasons[wanted_none ? WF_FINISH_MAX_TOKENS : entry->finish]);
   if (!options->logprobs) return;
-  printf(",\"logprobs\":[%s],\"top_logprobs\":[%s]", r->logprobs.bytes ?: "",
-         r->top_logprobs.bytes ?: "");
+  printf(",\"logprobs\":[%s],\"top_logprobs\":[%s]", entry->logprobs.bytes ?: "",
+         entry->top_logprobs.bytes ?: "");
 }

@@ -18,10 +18,10 @@ typedef struct record {
   wf_finish finish;
 } record;
 
-wf_status record_token(record *r, const wf_generated *token);
-void free_record(record *r);
+wf_status record_token(record *entry, const wf_generated *token);
+void free_record(record *entry);
 
-static inline const char *text_of(const record *r) { return r->text.bytes ?: ""; }
+static inline const char *text_of(const record *entry) { return entry->text.bytes ?: ""; }
 
 // Prints the members of a JSON object, without its braces.
-void print_record_json(const record *r, const wf_generate_options *options);
+void print_record_json(const record *entry, const wf_generate_options *options);

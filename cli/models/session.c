@@ -22,109 +22,114 @@ static bool parse_bias(const char *text, int32_t *token, float *bias) {
   return end != number && !*end && *bias < INFINITY;
 }
 
-static int read_sampling(const invocation *call, session *s) {
-  s->sampling = (wf_sampling){.size = sizeof s->sampling,
-                              .biased_tokens = s->biased_tokens,
-                              .biases = s->biases,
-                              .repetition_penalty = flag_optional_real(call, "repetition-penalty"),
-                              .presence_penalty = flag_real(call, "presence-penalty", 0),
-                              .frequency_penalty = flag_real(call, "frequency-penalty", 0),
-                              .penalty_window = flag_integer(call, "repetition-context-size", 0),
-                              .top_p = flag_optional_real(call, "top-p"),
-                              .min_p = flag_optional_real(call, "min-p"),
-                              .min_tokens_to_keep = flag_integer(call, "min-tokens-to-keep", 0),
-                              .xtc_probability = flag_real(call, "xtc-probability", 0),
-                              .xtc_threshold = flag_optional_real(call, "xtc-threshold"),
-                              .top_k = flag_optional_integer(call, "top-k"),
-                              .temperature = flag_optional_real(call, "temp")};
+static int read_sampling(const invocation *call, session *active) {
+  active->sampling =
+      (wf_sampling){.size = sizeof active->sampling,
+                    .biased_tokens = active->biased_tokens,
+                    .biases = active->biases,
+                    .repetition_penalty = flag_optional_real(call, "repetition-penalty"),
+                    .presence_penalty = flag_real(call, "presence-penalty", 0),
+                    .frequency_penalty = flag_real(call, "frequency-penalty", 0),
+                    .penalty_window = flag_integer(call, "repetition-context-size", 0),
+                    .top_p = flag_optional_real(call, "top-p"),
+                    .min_p = flag_optional_real(call, "min-p"),
+                    .min_tokens_to_keep = flag_integer(call, "min-tokens-to-keep", 0),
+                    .xtc_probability = flag_real(call, "xtc-probability", 0),
+                    .xtc_threshold = flag_optional_real(call, "xtc-threshold"),
+                    .top_k = flag_optional_integer(call, "top-k"),
+                    .temperature = flag_optional_real(call, "temp")};
   const char *text;
   for (size_t i = 0; (text = flag_value_at(call, "logit-bias", i)); i++) {
-    if (!parse_bias(text, &s->biased_tokens[i], &s->biases[i])) {
+    if (!parse_bias(text, &active->biased_tokens[i], &active->biases[i])) {
       return misuse(call->command, "--logit-bias takes a token's id and a number, as 42=-1.5, not",
                     text);
     }
-    s->sampling.bias_count++;
+    active->sampling.bias_count++;
   }
   return EXIT_SUCCESS;
 }
 
-static void read_options(const invocation *call, session *s) {
+static void read_options(const invocation *call, session *active) {
   int64_t max_tokens = flag_integer(call, "max-tokens", DEFAULT_MAX_TOKENS);
-  s->cache_options = cache_options_of(call);
-  s->options = (wf_generate_options){.size = sizeof s->options,
-                                     .max_tokens = {max_tokens, max_tokens >= 0},
-                                     .sampling = &s->sampling,
-                                     .seed = flag_optional_integer(call, "seed"),
-                                     .stops = s->stops,
-                                     .end_tokens = s->end_tokens,
-                                     .ignore_end_tokens = flag_value(call, "ignore-eos"),
-                                     .logprobs = flag_value(call, "logprobs"),
-                                     .top_logprobs = flag_integer(call, "logprobs", 0),
-                                     .cache_options = &s->cache_options,
-                                     .prefill_chunk = flag_integer(call, "prefill-step-size", 0),
-                                     .progress = show_tokens,
-                                     .context = "reading the prompt",
-                                     .draft_tokens = s->cache_options.rollback};
+  active->cache_options = cache_options_of(call);
+  active->options =
+      (wf_generate_options){.size = sizeof active->options,
+                            .max_tokens = {max_tokens, max_tokens >= 0},
+                            .sampling = &active->sampling,
+                            .seed = flag_optional_integer(call, "seed"),
+                            .stops = active->stops,
+                            .end_tokens = active->end_tokens,
+                            .ignore_end_tokens = flag_value(call, "ignore-eos"),
+                            .logprobs = flag_value(call, "logprobs"),
+                            .top_logprobs = flag_integer(call, "logprobs", 0),
+                            .cache_options = &active->cache_options,
+                            .prefill_chunk = flag_integer(call, "prefill-step-size", 0),
+                            .progress = show_tokens,
+                            .context = "reading the prompt",
+                            .draft_tokens = active->cache_options.rollback};
   const char *stop;
-  while ((stop = flag_value_at(call, "stop", s->options.stop_count))) {
-    s->stops[s->options.stop_count++] = stop;
+  while ((stop = flag_value_at(call, "stop", active->options.stop_count))) {
+    active->stops[active->options.stop_count++] = stop;
   }
-  s->system_prompt = flag_value(call, "system-prompt");
-  s->chat = (wf_chat_options){.size = sizeof s->chat,
-                              .variables = flag_value(call, "chat-template-config"),
-                              .parse_special = flag_value(call, "parse-special")};
+  active->system_prompt = flag_value(call, "system-prompt");
+  active->chat = (wf_chat_options){.size = sizeof active->chat,
+                                   .variables = flag_value(call, "chat-template-config"),
+                                   .parse_special = flag_value(call, "parse-special")};
 }
 
-static wf_status load(const invocation *call, session *s) {
+static wf_status load(const invocation *call, session *active) {
   const char *template_path = flag_value(call, "chat-template");
   if (template_path) {
-    s->chat.chat_template = s->chat_template = read_text_file(template_path, AS_WRITTEN);
-    if (!s->chat_template) return wf_last_status();
+    active->chat.chat_template = active->chat_template = read_text_file(template_path, AS_WRITTEN);
+    if (!active->chat_template) return wf_last_status();
   }
 
-  s->lm = load_model(call, "model");
-  s->tokenizer = wf_lm_tokenizer(s->lm);
-  if (!s->tokenizer) return wf_last_status();
+  active->lm = load_model(call, "model");
+  active->tokenizer = wf_lm_tokenizer(active->lm);
+  if (!active->tokenizer) return wf_last_status();
   if (flag_value(call, "draft-model")) {
-    s->options.draft = s->draft = load_model(call, "draft-model");
-    if (!s->draft) return wf_last_status();
+    active->options.draft = active->draft = load_model(call, "draft-model");
+    if (!active->draft) return wf_last_status();
   }
   const char *token;
   for (size_t i = 0; (token = flag_value_at(call, "extra-eos-token", i)); i++) {
-    s->end_tokens[s->options.end_token_count++] = wf_tokenizer_find(s->tokenizer, token);
-    if (s->end_tokens[i] >= 0) continue;
+    active->end_tokens[active->options.end_token_count++] =
+        wf_tokenizer_find(active->tokenizer, token);
+    if (active->end_tokens[i] >= 0) continue;
     return wf_fail(WF_VALUE_ERROR, "'%s' is not one token of this model; --stop takes any text",
                    token);
   }
-  return add_flagged_images(call, &s->gallery);
+  return add_flagged_images(call, &active->gallery);
 }
 
-int open_session(const invocation *call, session *s) {
+int open_session(const invocation *call, session *active) {
   size_t most = call->setting_count;
-  *s = (session){.stops = calloc(most, sizeof *s->stops),
-                 .end_tokens = calloc(most, sizeof *s->end_tokens),
-                 .biased_tokens = calloc(most, sizeof *s->biased_tokens),
-                 .biases = calloc(most, sizeof *s->biases)};
-  if (!s->stops || !s->end_tokens || !s->biased_tokens || !s->biases) return report_no_memory();
-  if (read_sampling(call, s)) return EXIT_USAGE;
-  read_options(call, s);
-  return load(call, s) ? report_failure() : EXIT_SUCCESS;
+  *active = (session){.stops = calloc(most, sizeof *active->stops),
+                      .end_tokens = calloc(most, sizeof *active->end_tokens),
+                      .biased_tokens = calloc(most, sizeof *active->biased_tokens),
+                      .biases = calloc(most, sizeof *active->biases)};
+  if (!active->stops || !active->end_tokens || !active->biased_tokens || !active->biases) {
+    return report_no_memory();
+  }
+  if (read_sampling(call, active)) return EXIT_USAGE;
+  read_options(call, active);
+  return load(call, active) ? report_failure() : EXIT_SUCCESS;
 }
 
-void close_session(session *s) {
-  wf_lm_cache_free(s->options.cache);
-  free_gallery(&s->gallery);
-  wf_lm_free(s->draft);
-  wf_lm_free(s->lm);
-  free(s->chat_template);
-  free(s->stops);
-  free(s->end_tokens);
-  free(s->biased_tokens);
-  free(s->biases);
+void close_session(session *active) {
+  wf_lm_cache_free(active->options.cache);
+  free_gallery(&active->gallery);
+  wf_lm_free(active->draft);
+  wf_lm_free(active->lm);
+  free(active->chat_template);
+  free(active->stops);
+  free(active->end_tokens);
+  free(active->biased_tokens);
+  free(active->biases);
 }
 
-bool has_chat_template(const session *s) {
-  return s->chat_template || wf_tokenizer_chat_template(s->tokenizer, NULL);
+bool has_chat_template(const session *active) {
+  return active->chat_template || wf_tokenizer_chat_template(active->tokenizer, NULL);
 }
 
 bool print_piece(const wf_generated *token) {
@@ -138,16 +143,21 @@ void explain_finish(wf_finish finish) {
 }
 
 void print_speed(const wf_generation *generation) {
-  wf_generation_statistics s = {.size = sizeof s};
-  if (!is_verbose || wf_generation_get_statistics(generation, &s) || !s.prompt_seconds) return;
-  fprintf(stderr, "prompt: %" PRId64 " tokens", s.prompt_tokens);
-  if (s.cached_tokens) fprintf(stderr, ", %" PRId64 " cached", s.cached_tokens);
+  wf_generation_statistics statistics = {.size = sizeof statistics};
+  if (!is_verbose || wf_generation_get_statistics(generation, &statistics) ||
+      !statistics.prompt_seconds)
+    return;
+  fprintf(stderr, "prompt: %" PRId64 " tokens", statistics.prompt_tokens);
+  if (statistics.cached_tokens) fprintf(stderr, ", %" PRId64 " cached", statistics.cached_tokens);
   fprintf(stderr, ", %.0f/s; answer: %" PRId64 " tokens",
-          (double)(s.prompt_tokens - s.cached_tokens) / s.prompt_seconds, s.generated_tokens);
-  if (s.decoded_tokens) fprintf(stderr, ", %.1f/s", (double)s.decoded_tokens / s.decode_seconds);
-  if (s.drafted_tokens) {
-    fprintf(stderr, ", %" PRId64 " of %" PRId64 " guesses right", s.accepted_tokens,
-            s.drafted_tokens);
+          (double)(statistics.prompt_tokens - statistics.cached_tokens) / statistics.prompt_seconds,
+          statistics.generated_tokens);
+  if (statistics.decoded_tokens) {
+    fprintf(stderr, ", %.1f/s", (double)statistics.decoded_tokens / statistics.decode_seconds);
+  }
+  if (statistics.drafted_tokens) {
+    fprintf(stderr, ", %" PRId64 " of %" PRId64 " guesses right", statistics.accepted_tokens,
+            statistics.drafted_tokens);
   }
   fprintf(stderr, "; peak memory: %.0f MB\n", (double)peak_memory() / 1e6);
 }

@@ -20,12 +20,12 @@ typedef struct session {
   float *biases;
 } session;
 
-// Fills `s`, which must then stay where it is, and gives an exit status. Close it in either case.
-// The session owns `options.cache`.
-int open_session(const invocation *call, session *s);
-void close_session(session *s);
+// Fills `active`, which must then stay where it is, and gives an exit status. Close it in either
+// case. The session owns `options.cache`.
+int open_session(const invocation *call, session *active);
+void close_session(session *active);
 
-bool has_chat_template(const session *s);
+bool has_chat_template(const session *active);
 
 // Writes a token's text at once; false if nobody reads it any more.
 bool print_piece(const wf_generated *token);

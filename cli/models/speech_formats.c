@@ -59,14 +59,14 @@ static void print_time(double seconds, char point) {
          time % 1000);
 }
 
-static void print_cue(const transcript *t, const wf_segment *segment) {
-  char point = t->format == SUBRIP ? ',' : '.';
-  if (t->format == SUBRIP) printf("%zu\n", t->count);
+static void print_cue(const transcript *printer, const wf_segment *segment) {
+  char point = printer->format == SUBRIP ? ',' : '.';
+  if (printer->format == SUBRIP) printf("%zu\n", printer->count);
   print_time(segment->start, point);
   fputs(" --> ", stdout);
   print_time(segment->end, point);
   putchar('\n');
-  print_line(t->format, segment->text);
+  print_line(printer->format, segment->text);
   putchar('\n');
 }
 
@@ -82,8 +82,8 @@ static void print_json_span(bool is_first, double start, double end, const char 
   print_json_text(text);
 }
 
-static void print_json_segment(const transcript *t, const wf_segment *segment) {
-  print_json_span(t->count == 1, segment->start, segment->end, segment->text);
+static void print_json_segment(const transcript *printer, const wf_segment *segment) {
+  print_json_span(printer->count == 1, segment->start, segment->end, segment->text);
   if (segment->word_count) {
     fputs(",\"words\":[", stdout);
     for (size_t i = 0; i < segment->word_count; i++) {
@@ -111,27 +111,29 @@ static wf_status keep_text(buffer *all, const char *text) {
   return fail_for_memory();
 }
 
-wf_status print_segment(transcript *t, const wf_segment *segment) {
-  if (t->count++ == 0) fputs(formats[t->format].opening, stdout);
-  switch (t->format) {
-  case PLAIN_TEXT: print_line(t->format, segment->text); return WF_OK;
-  case JSON_OBJECT: print_json_segment(t, segment); return keep_text(&t->text, segment->text);
-  default: print_cue(t, segment); return WF_OK;
+wf_status print_segment(transcript *printer, const wf_segment *segment) {
+  if (printer->count++ == 0) fputs(formats[printer->format].opening, stdout);
+  switch (printer->format) {
+  case PLAIN_TEXT: print_line(printer->format, segment->text); return WF_OK;
+  case JSON_OBJECT:
+    print_json_segment(printer, segment);
+    return keep_text(&printer->text, segment->text);
+  default: print_cue(printer, segment); return WF_OK;
   }
 }
 
-void finish_transcript(transcript *t, const wf_transcription_info *info) {
-  if (t->count == 0) fputs(formats[t->format].opening, stdout);
-  if (t->format != JSON_OBJECT) return;
+void finish_transcript(transcript *printer, const wf_transcription_info *info) {
+  if (printer->count == 0) fputs(formats[printer->format].opening, stdout);
+  if (printer->format != JSON_OBJECT) return;
   fputs("],", stdout);
-  print_json_text(t->text.bytes ?: "");
+  print_json_text(printer->text.bytes ?: "");
   printf(",\"seconds\":%.3f,\"language\":", info->seconds);
   print_json_string(info->language);
   printf(info->language ? ",\"language_probability\":%.6g}\n" : ",\"language_probability\":null}\n",
          info->language_probability);
 }
 
-void free_transcript(transcript *t) {
-  if (t->text.file) fclose(t->text.file);
-  free(t->text.bytes);
+void free_transcript(transcript *printer) {
+  if (printer->text.file) fclose(printer->text.file);
+  free(printer->text.bytes);
 }

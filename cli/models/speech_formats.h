@@ -15,6 +15,6 @@ typedef struct transcript {
   buffer text;   // all of them, for JSON
 } transcript;
 
-wf_status print_segment(transcript *t, const wf_segment *segment);
-void finish_transcript(transcript *t, const wf_transcription_info *info);
-void free_transcript(transcript *t);
+wf_status print_segment(transcript *printer, const wf_segment *segment);
+void finish_transcript(transcript *printer, const wf_transcription_info *info);
+void free_transcript(transcript *printer);

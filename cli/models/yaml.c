@@ -70,64 +70,66 @@ typedef struct walk {
 
 static wf_status refuse(const char *what) { return wf_fail(WF_VALUE_ERROR, "%s", what); }
 
-static wf_status take_scalar(walk *w, const event *e) {
-  const char *text = e->scalar.value;
-  bool is_null =
-      e->scalar.style == PLAIN_STYLE && (!*text || !strcmp(text, "~") || !strcasecmp(text, "null"));
-  if (!w->depth) return is_null ? WF_OK : refuse("expected a setting, as `name: value`");
-  if (w->list) {
-    fprintf(w->list, "%s%s", ftell(w->list) ? "," : "", text);
+static wf_status take_scalar(walk *walker, const event *parsed) {
+  const char *text = parsed->scalar.value;
+  bool is_null = parsed->scalar.style == PLAIN_STYLE &&
+                 (!*text || !strcmp(text, "~") || !strcasecmp(text, "null"));
+  if (!walker->depth) return is_null ? WF_OK : refuse("expected a setting, as `name: value`");
+  if (walker->list) {
+    fprintf(walker->list, "%s%s", ftell(walker->list) ? "," : "", text);
     return WF_OK;
   }
-  w->has_key = !w->has_key;
-  if (!w->has_key) return is_null ? WF_OK : w->hear(w->path, text, w->context);
-  snprintf(w->path + w->starts[w->depth], MAX_KEY + 2, "%s%.*s", w->depth > 1 ? "." : "", MAX_KEY,
-           text);
+  walker->has_key = !walker->has_key;
+  if (!walker->has_key) return is_null ? WF_OK : walker->hear(walker->path, text, walker->context);
+  snprintf(walker->path + walker->starts[walker->depth], MAX_KEY + 2, "%s%.*s",
+           walker->depth > 1 ? "." : "", MAX_KEY, text);
   return WF_OK;
 }
 
-static wf_status end_list(walk *w) {
-  bool is_whole = fclose(w->list) == 0;
-  w->list = NULL;
-  w->has_key = false;
-  wf_status status = is_whole ? w->hear(w->path, w->items, w->context) : fail_for_memory();
-  free(w->items);
-  w->items = NULL;
+static wf_status end_list(walk *walker) {
+  bool is_whole = fclose(walker->list) == 0;
+  walker->list = NULL;
+  walker->has_key = false;
+  wf_status status =
+      is_whole ? walker->hear(walker->path, walker->items, walker->context) : fail_for_memory();
+  free(walker->items);
+  walker->items = NULL;
   return status;
 }
 
-static wf_status take_event(walk *w, const event *e) {
-  switch (e->type) {
+static wf_status take_event(walk *walker, const event *parsed) {
+  switch (parsed->type) {
   case ALIAS: return refuse("aliases are not supported");
-  case SCALAR: return take_scalar(w, e);
+  case SCALAR: return take_scalar(walker, parsed);
   case LIST_START:
-    if (!w->has_key || w->list) return refuse("did not expect a list");
-    w->list = open_memstream(&w->items, &w->items_length);
-    return w->list ? WF_OK : fail_for_memory();
-  case LIST_END: return end_list(w);
+    if (!walker->has_key || walker->list) return refuse("did not expect a list");
+    walker->list = open_memstream(&walker->items, &walker->items_length);
+    return walker->list ? WF_OK : fail_for_memory();
+  case LIST_END: return end_list(walker);
   case MAPPING_START:
-    if (w->list || w->depth == MAX_DEPTH || (w->depth && !w->has_key))
+    if (walker->list || walker->depth == MAX_DEPTH || (walker->depth && !walker->has_key)) {
       return refuse("did not expect a mapping");
-    w->starts[w->depth + 1] = w->depth ? strlen(w->path) : 0;
-    w->depth++;
-    w->has_key = false;
+    }
+    walker->starts[walker->depth + 1] = walker->depth ? strlen(walker->path) : 0;
+    walker->depth++;
+    walker->has_key = false;
     return WF_OK;
-  case MAPPING_END: w->depth--; return WF_OK;
+  case MAPPING_END: walker->depth--; return WF_OK;
   default: return WF_OK;
   }
 }
 
-static wf_status take_events(parser *p, walk *w) {
+static wf_status take_events(parser *reader, walk *walker) {
   for (bool is_over = false; !is_over;) {
-    event e;
-    if (!yaml.parse(p, &e)) {
-      return wf_fail(WF_VALUE_ERROR, "line %zu: %s", p->problem_mark.line + 1,
-                     p->problem ?: "out of memory");
+    event parsed;
+    if (!yaml.parse(reader, &parsed)) {
+      return wf_fail(WF_VALUE_ERROR, "line %zu: %s", reader->problem_mark.line + 1,
+                     reader->problem ?: "out of memory");
     }
-    wf_status status = take_event(w, &e);
-    if (status) wf_fail(status, "line %zu: %s", e.start.line + 1, wf_last_error());
-    is_over = e.type == STREAM_END;
-    yaml.delete_event(&e);
+    wf_status status = take_event(walker, &parsed);
+    if (status) wf_fail(status, "line %zu: %s", parsed.start.line + 1, wf_last_error());
+    is_over = parsed.type == STREAM_END;
+    yaml.delete_event(&parsed);
     if (status) return status;
   }
   return WF_OK;
@@ -138,13 +140,13 @@ wf_status read_yaml(const char *text, yaml_listener hear, void *context) {
     return wf_fail(WF_UNSUPPORTED_ERROR,
                    "reading it needs libyaml: install libyaml-0-2, or give flags");
   }
-  parser p;
-  if (!yaml.initialize(&p)) return fail_for_memory();
-  yaml.set_input_string(&p, text, strlen(text));
-  walk w = {.hear = hear, .context = context};
-  wf_status status = take_events(&p, &w);
-  if (w.list) fclose(w.list);
-  free(w.items);
-  yaml.delete_parser(&p);
+  parser reader;
+  if (!yaml.initialize(&reader)) return fail_for_memory();
+  yaml.set_input_string(&reader, text, strlen(text));
+  walk walker = {.hear = hear, .context = context};
+  wf_status status = take_events(&reader, &walker);
+  if (walker.list) fclose(walker.list);
+  free(walker.items);
+  yaml.delete_parser(&reader);
   return status;
 }
