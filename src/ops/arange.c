@@ -1,4 +1,5 @@
 // The arange primitive, which counts from zero, and the ranges that are scaled from it.
+#include <float.h>
 #include <math.h>
 
 #include "ops/ops.h"
@@ -48,9 +49,17 @@ static wf_array integer_range(double start, double step, int64_t count, wf_dtype
   return first ? wf_add(range, wf_integer_constant((int64_t)first, work)) : range;
 }
 
-static wf_array float_range(double start, double step, int64_t count, wf_dtype dtype) {
+static wf_array scaled_count(double start, double step, int64_t count, wf_dtype dtype) {
   wf_array range = wf_iota(count, count <= INT32_MAX ? WF_INT32 : WF_INT64);
   return wf_add(wf_mul(wf_astype(range, wf_wide_dtype(dtype)), count > 1 ? step : 0), start);
+}
+
+static wf_array float_range(double start, double step, int64_t count, wf_dtype dtype) {
+  // The ends may fit where the distance between them does not.
+  if (dtype != WF_FLOAT64 && fabs(step) * (double)(count - 1) > FLT_MAX) {
+    return wf_mul(scaled_count(start / 2, step / 2, count, dtype), 2);
+  }
+  return scaled_count(start, step, count, dtype);
 }
 
 wf_array wf_arange(double start, double stop, double step, wf_dtype dtype) {

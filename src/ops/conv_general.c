@@ -170,6 +170,8 @@ wf_array wf_convolve(wf_array a, wf_array b, wf_convolve_mode mode) {
   }
   if ((unsigned)mode > WF_CONVOLVE_VALID)
     return wf_error_array(WF_VALUE_ERROR, "[convolve] %d is no mode", (int)mode);
+  wf_dtype dtype = wf_promote_types(a->dtype, b->dtype);
+  if (!wf_dtype_is_float(dtype)) return wf_refuse_dtype("convolve", "real floats", dtype);
   if (wf_size(a) < wf_size(b)) return wf_convolve(b, a, mode);
   WF_SCOPE;
   int64_t reach = wf_size(b) - 1;

@@ -23,7 +23,8 @@ wf_array(wf_linspace)(double start, double stop, int64_t count,
                           count, start, stop);
   }
   int64_t steps = given.no_endpoint || count <= 1 ? count : count - 1;
-  double step = count > 1 ? (stop - start) / (double)steps : 0;
+  // A lone step is never taken, and may be too long for the dtype.
+  double step = steps > 1 ? (stop - start) / (double)steps : 0;
   // Floats count from the nearer end, so both are exact. Integers follow NumPy's arithmetic, since
   // its last bit decides a floor.
   wf_dtype work = is_float ? wf_wide_dtype(dtype) : WF_FLOAT64;

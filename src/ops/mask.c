@@ -187,6 +187,11 @@ wf_array(wf_unique_sized)(wf_array a, int64_t size, wf_array fill,
     status = wf_fail(WF_VALUE_ERROR, "[unique] the size must be from 0 to %u", UINT32_MAX);
   if (!status && size && !fill && !wf_size(a))
     status = wf_fail(WF_VALUE_ERROR, "[unique] an empty array has no element to fill with");
+  if (!status && fill) status = wf_check(fill);
+  if (!status && fill && fill->size != 1) {
+    status = wf_fail(WF_VALUE_ERROR, "[unique] the fill must be one element, not shape %s",
+                     WF_INTS_TEXT(wf_shape(fill)));
+  }
   if (!status) find_unique_sized(a, size, fill, results);
   return give_unique(&scope, status, results, &given);
 }

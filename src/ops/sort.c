@@ -168,6 +168,12 @@ wf_array(wf_argtopk)(wf_array a, int64_t k, const wf_sort_options *options) {
   return run("argtopk", indices_of_rows, LAST_K, a, k, options);
 }
 
+// Halving first keeps a sum from overflowing, but rounds subnormal numbers.
+static wf_array midpoint(wf_array a, wf_array b) {
+  wf_array sum = wf_add(a, b);
+  return wf_where(wf_isinf(sum), wf_add(wf_mul(a, 0.5), wf_mul(b, 0.5)), wf_mul(sum, 0.5));
+}
+
 static wf_array median_of_rows(wf_array rows) {
   WF_PROPAGATE(rows);
   int64_t length = wf_dim(rows, -1);
@@ -176,9 +182,7 @@ static wf_array median_of_rows(wf_array rows) {
   WF_PROPAGATE(sorted);
   wf_array y = wf_as_wide_float(sorted);
   y = wf_narrow(y, -1, middle.first, middle.last - middle.first + 1);
-  if (length % 2 == 0) {  // halving first keeps the sum from overflowing
-    y = wf_add(wf_mul(wf_narrow(y, -1, 0, 1), 0.5), wf_mul(wf_narrow(y, -1, 1, 1), 0.5));
-  }
+  if (length % 2 == 0) y = midpoint(wf_narrow(y, -1, 0, 1), wf_narrow(y, -1, 1, 1));
   if (!wf_is_inexact(rows->dtype)) return y;
   return wf_where(wf_any(wf_isnan(rows), .axes = WF_AXES(-1), .keepdims = true), NAN, y);
 }

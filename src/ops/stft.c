@@ -21,6 +21,9 @@ static wf_status settle(const char *caller, int64_t length, const wf_stft_option
     return wf_fail(WF_VALUE_ERROR, "[%s] the length and the hop must be from 1 to %d", caller,
                    LONGEST_FRAME);
   }
+  if ((unsigned)settled->norm > WF_FFT_FORWARD) {
+    return wf_fail(WF_VALUE_ERROR, "[%s] %d is no norm", caller, (int)settled->norm);
+  }
   if (!settled->hop) settled->hop = wf_max64(length / 4, 1);
   wf_array window = settled->window ?: wf_narrow(wf_hanning(length + (length > 1)), 0, 0, length);
   if (wf_check(window)) return wf_last_status();

@@ -85,6 +85,9 @@ TEST(ranks_and_sizes_are_bounded) {
 }
 
 TEST(products_and_windows_name_the_mismatch) {
+  bad_type(wf_convolve(I32(4), I32(2), WF_CONVOLVE_FULL),
+           "[convolve] takes real floats, not int32");
+  bad_value(wf_stft(F32(8), 4, .norm = (wf_fft_norm)9), "[stft] 9 is no norm");
   bad_value(wf_matmul(F32(2, 3), F32(4, 5)), "[matmul] shapes (2,3) and (4,5): 3 != 4");
   bad_value(wf_matmul(F32(), F32(4)), "[matmul] shapes () and (4): each needs at least one axis");
   bad_value(wf_matmul(F32(2, 1, 1), F32(3, 1, 1)),
@@ -113,6 +116,8 @@ TEST(products_and_windows_name_the_mismatch) {
 }
 
 TEST(indices_and_keys_are_checked) {
+  bad_value(wf_unique_sized(I32(3), 2, I32(2)),
+            "[unique] the fill must be one element, not shape (2)");
   bad_type(wf_take(F32(3), F32(1)), "[take] takes integer indices, not float32");
   bad_index(wf_take(F32(0), 0), "[take] an empty axis has nothing to index");
   bad_value(wf_take_along_axis(F32(2, 3), I32(3, 1), 1),

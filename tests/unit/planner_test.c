@@ -203,6 +203,22 @@ TEST(one_plan_copies_only_the_border_of_a_large_update_wherever_it_lies) {
   assert_int_equal(statistics().plans - plans, 1);
 }
 
+TEST(a_border_is_computed_from_views_around_a_reversed_update) {
+  enum { SIDE = 300, INSIDE = SIDE - 3 };
+  wf_array count = wf_arange(0, SIDE * SIDE, 1, WF_INT32);
+  wf_array grid = evaluated(wf_reshape(count, WF_SHAPE(SIDE, SIDE)));
+  wf_array inside = evaluated(wf_reshape(wf_arange(0, INSIDE, 1, WF_INT32), WF_SHAPE(INSIDE, 1)));
+  wf_array updated =
+      wf_slice_update(wf_neg(wf_flip(wf_transpose(grid), .axes = WF_AXES(0))), inside,
+                      .start = WF_INTS(INSIDE), .stop = WF_INTS(0), .step = WF_INTS(-1));
+  assert_int_equal(STEPS(updated), 2);  // the first and last rows, and the inside
+  const int32_t *got = wf_data(updated, WF_INT32);
+  for (int i = 0; i < SIDE * SIDE; i++) {
+    int row = i / SIDE, outside = -(i % SIDE * SIDE + SIDE - 1 - row);
+    assert_int_equal(got[i], row >= 1 && row <= INSIDE ? INSIDE - row : outside);
+  }
+}
+
 TEST(one_plan_writes_a_row_at_any_position) {
   wf_array cache = wf_retain(evaluated(wf_zeros(WF_SHAPE(17, 4), WF_FLOAT32)));
   int64_t plans = statistics().plans;
@@ -366,6 +382,7 @@ int main(void) {
       cmocka_unit_test(an_input_that_a_view_or_a_lazy_node_can_see_is_not_overwritten),
       cmocka_unit_test(a_cache_that_grows_by_slice_updates_is_never_copied),
       cmocka_unit_test(one_plan_copies_only_the_border_of_a_large_update_wherever_it_lies),
+      cmocka_unit_test(a_border_is_computed_from_views_around_a_reversed_update),
       cmocka_unit_test(one_plan_writes_a_row_at_any_position),
       cmocka_unit_test(one_plan_attends_to_any_filled_part_of_a_cache),
       cmocka_unit_test(plans_outlast_cached_memory),
