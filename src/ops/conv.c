@@ -28,19 +28,9 @@ static wf_array conv_vjp(wf_array node, wf_array dy, int input) {
                     : apply(&wf_conv_weight_grad_primitive, node->attributes, x, dy);
 }
 
-// Moves the first axis to just before the channels, or back.
-static wf_array move_examples(wf_array a, bool inward) {
-  WF_PROPAGATE(a);
-  int64_t order[WF_MAX_NDIM];
-  int moved = a->ndim - 1;
-  for (int axis = 0; axis < moved; axis++) order[axis] = (axis + (inward ? 1 : moved - 1)) % moved;
-  order[moved] = moved;
-  return wf_transpose(a, .axes = {order, (size_t)a->ndim});
-}
-
 // An input that is x or y, with the examples merged into its channels.
 static wf_array examples_as_groups(const wf_batch *batch, int input) {
-  return wf_flatten(move_examples(wf_batched_input(batch, input), true), .from = -2);
+  return wf_flatten(wf_moveaxis(wf_batched_input(batch, input), 0, -2), .from = -2);
 }
 
 // Examples that share their weights are a larger batch. Otherwise each is a set of groups.
@@ -61,7 +51,7 @@ static wf_array vmap(const wf_batch *batch) {
   wf_type type = wf_type_of(node);
   type.shape[type.ndim - 1] = batch->length;
   type.shape[type.ndim++] = channels(node);
-  return move_examples(wf_reshape(result, wf_type_shape(&type)), false);
+  return wf_moveaxis(wf_reshape(result, wf_type_shape(&type)), -2, 0);
 }
 
 // Whether two of x, w and y fit together. The third is NULL.

@@ -1,6 +1,4 @@
 // The gated delta rule, one position at a time.
-#include <string.h>
-
 #include "core/error.h"
 #include "core/outputs.h"
 #include "ops/ops.h"
@@ -9,9 +7,7 @@ enum { QUERIES, KEYS, VALUES, DECAYS, STRENGTHS, INPUT_COUNT };
 
 static wf_status check_shape(const char *name, wf_array a, wf_ints shape) {
   if (wf_check(a)) return wf_last_status();
-  if (a->ndim == (int)shape.count &&
-      memcmp(a->shape, shape.items, shape.count * sizeof(int64_t)) == 0)
-    return WF_OK;
+  if (wf_ints_equal(wf_shape(a), shape)) return WF_OK;
   return wf_fail(WF_VALUE_ERROR, "[gated_delta] the %s must have shape %s, not %s", name,
                  WF_INTS_TEXT(shape), WF_INTS_TEXT(wf_shape(a)));
 }

@@ -24,17 +24,12 @@ static wf_array vjp(wf_array node, wf_array cotangent, int input) {
 // gradient is not made once for each.
 static wf_array gather_shared(const wf_batch *batch, int axis) {
   wf_array index = batch->inputs[1];
-  wf_type there = {.ndim = index->ndim}, back = there, line = wf_type_of(batch->node->inputs[1]),
-          split = there;
-  for (int i = 0; i < index->ndim; i++) {
-    there.shape[i] = i < axis ? i + 1 : i == axis ? 0 : i;
-    back.shape[there.shape[i]] = i;
-    split.shape[i] = i == axis ? batch->length : batch->node->shape[i - (i > axis)];
-  }
+  wf_type line = wf_type_of(batch->node->inputs[1]);
   line.shape[axis] *= batch->length;
-  index = wf_reshape(wf_transpose(index, .axes = wf_type_shape(&there)), wf_type_shape(&line));
+  index = wf_reshape(wf_moveaxis(index, 0, axis), wf_type_shape(&line));
   wf_array picked = wf_gather_checked(batch->inputs[0], index, axis);
-  return wf_transpose(wf_reshape(picked, wf_type_shape(&split)), .axes = wf_type_shape(&back));
+  picked = wf_unflatten(picked, axis, WF_SHAPE(batch->length, batch->node->shape[axis]));
+  return wf_moveaxis(picked, axis, 0);
 }
 
 static wf_array vmap(const wf_batch *batch) {

@@ -15,11 +15,6 @@ typedef struct wf_picks {
 wf_status wf_pick_matrices(const char *op, wf_array a, wf_array b, wf_array lhs, wf_array rhs,
                            wf_picks *picks);
 
-// The axes of `a` before its last two.
-static inline wf_ints wf_leading_axes(wf_array a) {
-  return (wf_ints){a->shape, a->ndim > 2 ? (size_t)a->ndim - 2 : 0};
-}
-
 // `a` as (count, rows, columns). An array of one axis is one row.
 wf_array wf_as_matrices(wf_array a);
 

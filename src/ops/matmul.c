@@ -44,7 +44,7 @@ static bool check(const wf_call *call) {
   size_t leading = (size_t)a->ndim - 2;
   return wf_dtype_is_float(a->dtype) && b->dtype == a->dtype &&
          a->shape[leading + 1] == b->shape[leading] &&
-         wf_ints_equal((wf_ints){a->shape, leading}, (wf_ints){b->shape, leading});
+         wf_ints_equal(wf_leading_axes(a), wf_leading_axes(b));
 }
 
 const wf_primitive wf_matmul_primitive = {.name = "matmul",
@@ -103,7 +103,7 @@ static wf_status find_batch(wf_array a, wf_array b, wf_type *batch) {
     return wf_fail(WF_VALUE_ERROR, "[matmul] shapes %s and %s: %" PRId64 " != %" PRId64,
                    WF_INTS_TEXT(wf_shape(a)), WF_INTS_TEXT(wf_shape(b)), columns, rows);
   }
-  if (b->ndim > 2 && wf_broadcast_into("matmul", batch, (wf_ints){b->shape, (size_t)b->ndim - 2})) {
+  if (wf_broadcast_into("matmul", batch, wf_leading_axes(b))) {
     return wf_fail(WF_VALUE_ERROR, "[matmul] shapes %s and %s: the leading axes do not broadcast",
                    WF_INTS_TEXT(wf_shape(a)), WF_INTS_TEXT(wf_shape(b)));
   }

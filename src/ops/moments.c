@@ -4,12 +4,6 @@
 
 #include "ops/ops.h"
 
-static int64_t count_along(wf_array a, uint32_t axes) {
-  int64_t count = 1;
-  for (int axis = 0; axis < a->ndim; axis++) count *= axes >> axis & 1 ? a->shape[axis] : 1;
-  return count;
-}
-
 wf_array(wf_number_of_elements)(wf_array a, const wf_count_options *options) {
   const char *op = "number_of_elements";
   WF_PROPAGATE(a);
@@ -22,7 +16,7 @@ wf_array(wf_number_of_elements)(wf_array a, const wf_count_options *options) {
     return wf_last_error_array();
   }
   WF_SCOPE;
-  wf_array count = wf_weak_int(count_along(a, given.inverted ? ~axes : axes));
+  wf_array count = wf_weak_int(wf_count_along(a, given.inverted ? ~axes : axes));
   return wf_escape(wf_failed(count) ? count : wf_settle_weak(op, count, type.dtype));
 }
 
@@ -32,7 +26,7 @@ wf_array(wf_count_nonzero)(wf_array a, const wf_reduce_options *options) {
   wf_copy_options(&given, sizeof given, options);
   uint32_t axes;
   if (wf_resolve_axes("count_nonzero", given.axes, a->ndim, &axes)) return wf_last_error_array();
-  wf_dtype dtype = count_along(a, axes) <= INT32_MAX ? WF_INT32 : WF_INT64;
+  wf_dtype dtype = wf_count_along(a, axes) <= INT32_MAX ? WF_INT32 : WF_INT64;
   WF_SCOPE;
   return wf_escape((wf_sum)(wf_astype(wf_astype(a, WF_BOOL), dtype), options));
 }
@@ -49,7 +43,7 @@ static wf_array variance(const char *op, wf_array a, const wf_variance_options *
   wf_array squares = wf_square(wf_real(gaps));
   if (a->dtype == WF_COMPLEX64) squares = wf_add(squares, wf_square(wf_imag(gaps)));
   return wf_div(wf_sum(squares, .axes = given.axes, .keepdims = given.keepdims),
-                fmax((double)count_along(a, axes) - given.ddof, 0));
+                fmax((double)wf_count_along(a, axes) - given.ddof, 0));
 }
 
 static wf_array round_like(wf_array result, wf_array a) {

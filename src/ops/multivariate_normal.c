@@ -15,7 +15,7 @@ static wf_status find_type(const char *op, wf_array mean, wf_array covariance, w
   }
   if (wf_make_type(op, dtype, shape, result) ||
       wf_broadcast_into(op, result, (wf_ints){mean->shape, (size_t)mean->ndim - 1}) ||
-      wf_broadcast_into(op, result, (wf_ints){covariance->shape, (size_t)covariance->ndim - 2})) {
+      wf_broadcast_into(op, result, wf_leading_axes(covariance))) {
     return wf_last_status();
   }
   if (result->ndim > WF_MAX_NDIM - 2) {
@@ -29,8 +29,8 @@ static wf_status find_type(const char *op, wf_array mean, wf_array covariance, w
 static wf_array symmetric_root(wf_array covariance) {
   wf_array values, vectors;
   wf_linalg_eigh(covariance, &values, &vectors);
-  wf_array roots = wf_expand_dims(wf_sqrt(wf_relu(values)), WF_AXES(-2));
-  return wf_matmul(wf_mul(vectors, roots), wf_swapaxes(vectors, -1, -2));
+  wf_array roots = wf_as_row(wf_sqrt(wf_relu(values)));
+  return wf_matmul(wf_mul(vectors, roots), wf_transposed(vectors));
 }
 
 wf_array(wf_random_multivariate_normal)(wf_array mean, wf_array covariance, wf_ints shape,
@@ -47,6 +47,6 @@ wf_array(wf_random_multivariate_normal)(wf_array mean, wf_array covariance, wf_i
   wf_dtype work = wf_wide_dtype(given.dtype);
   wf_array key = wf_key_or_next(op, given.key), root = symmetric_root(wf_astype(covariance, work));
   wf_array noise = wf_random_normal(wf_type_shape(&type), .dtype = work, .key = key);
-  wf_array x = wf_squeeze(wf_matmul(wf_expand_dims(noise, WF_AXES(-2)), root), .axes = WF_AXES(-2));
+  wf_array x = wf_squeeze(wf_matmul(wf_as_row(noise), root), .axes = WF_AXES(-2));
   return wf_escape(wf_astype(wf_add(x, wf_astype(mean, work)), given.dtype));
 }

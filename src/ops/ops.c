@@ -43,6 +43,12 @@ wf_array wf_as_wide_float(wf_array a) {
   return wf_astype(a, wf_wide_dtype(wf_inexact_dtype(a->dtype)));
 }
 
+int64_t wf_count_along(wf_array a, uint32_t axes) {
+  int64_t count = 1;
+  for (int axis = 0; axis < a->ndim; axis++) count *= axes >> axis & 1 ? a->shape[axis] : 1;
+  return count;
+}
+
 wf_array wf_apply_with_shape(const wf_primitive *primitive, wf_array a, wf_ints shape) {
   wf_shape_attributes attributes = {.ndim = (int64_t)shape.count};
   for (size_t i = 0; i < shape.count; i++) attributes.shape[i] = shape.items[i];

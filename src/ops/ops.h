@@ -54,6 +54,14 @@ wf_dtype wf_wide_dtype(wf_dtype dtype);
 // `a` in the inexact dtype of at least 32 bits that a composite op computes in.
 wf_array wf_as_wide_float(wf_array a);
 
+// How many elements a reduction over the mask `axes` takes into each result.
+int64_t wf_count_along(wf_array a, uint32_t axes);
+
+// The axes of `a` before its last two.
+static inline wf_ints wf_leading_axes(wf_array a) {
+  return (wf_ints){a->shape, a->ndim > 2 ? (size_t)a->ndim - 2 : 0};
+}
+
 static inline wf_array wf_transposed(wf_array a) { return wf_swapaxes(a, -1, -2); }
 
 // Vectors as matrices of one row or one column.

@@ -62,8 +62,8 @@ static void vjp_all(wf_array node, const wf_array *cotangents, const bool *wante
   cotangent = wf_astype(cotangent, WF_FLOAT32);
   wf_array of_values =
       how->gathered ? wf_picked_rhs_gradient(x, picks[0], picks[1], parts[0]->shape[0], cotangent)
-                    : wf_matmul(wf_swapaxes(x, -1, -2), cotangent);
-  if (how->transpose) of_values = wf_swapaxes(of_values, -1, -2);
+                    : wf_matmul(wf_transposed(x), cotangent);
+  if (how->transpose) of_values = wf_transposed(of_values);
   for (int part = 1; part < 3; part++) {
     if (!wanted[1 + part]) continue;
     gradients[1 + part] = wf_affine_gradient(how->format, parts, part, of_values);
@@ -140,7 +140,7 @@ static wf_status pick(const char *op, wf_array x, wf_array data, const wf_gather
 }
 
 static wf_array multiply_plain(wf_array x, wf_array w, const wf_gather_qmm_options *given) {
-  if (!given->no_transpose) w = wf_swapaxes(w, -1, -2);
+  if (!given->no_transpose) w = wf_transposed(w);
   if (!given->lhs_indices && !given->rhs_indices) return wf_matmul(x, w);
   return wf_gather_mm(x, w, .lhs_indices = given->lhs_indices, .rhs_indices = given->rhs_indices);
 }

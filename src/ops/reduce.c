@@ -18,13 +18,6 @@ static wf_type reduced_type(wf_array a, uint32_t axes, bool keepdims) {
   return type;
 }
 
-// How many elements go into each result.
-static int64_t reduced_count(wf_array a, uint32_t axes) {
-  int64_t count = 1;
-  for (int axis = 0; axis < a->ndim; axis++) count *= has_axis(axes, axis) ? a->shape[axis] : 1;
-  return count;
-}
-
 // `result`, a reduction of `a`, with or without its axes of length 1.
 static wf_array reshape_result(wf_array result, wf_array a, uint32_t axes, bool keepdims) {
   wf_type type = reduced_type(a, axes, keepdims);
@@ -53,7 +46,7 @@ static bool check(const wf_call *call) {
   if (wf_wide_dtype(a->dtype) != a->dtype || a->dtype == WF_COMPLEX64 || how->axes >> a->ndim) {
     return false;
   }
-  int64_t count = reduced_count(a, how->axes);
+  int64_t count = wf_count_along(a, how->axes);
   switch (how->op) {
   case WF_REDUCE_SUM:
   case WF_REDUCE_PROD: return count != 1;
@@ -79,7 +72,7 @@ static wf_array reduce(wf_reduce_op op, wf_array a, uint32_t axes, bool keepdims
   WF_PROPAGATE(a);
   wf_array wide = wf_astype(a, wf_wide_dtype(a->dtype));
   bool gives_index = op == WF_REDUCE_ARGMAX || op == WF_REDUCE_ARGMIN;
-  if (!gives_index && reduced_count(a, axes) == 1) return reshape_result(wide, a, axes, keepdims);
+  if (!gives_index && wf_count_along(a, axes) == 1) return reshape_result(wide, a, axes, keepdims);
   wf_reduce_attributes how = {.op = op, .axes = axes, .keepdims = keepdims};
   return wf_apply(&wf_reduce_primitive, &how, sizeof how, &wide, 1);
 }
@@ -164,7 +157,7 @@ static wf_array mean(wf_array a, uint32_t axes, bool keepdims) {
     return wf_make_complex(mean(wf_real(a), axes, keepdims), mean(wf_imag(a), axes, keepdims));
   }
   wf_array wide = reduce(WF_REDUCE_SUM, wf_as_wide_float(a), axes, keepdims);
-  return wf_astype(wf_div(wide, (double)reduced_count(a, axes)), wf_inexact_dtype(a->dtype));
+  return wf_astype(wf_div(wide, (double)wf_count_along(a, axes)), wf_inexact_dtype(a->dtype));
 }
 
 // The result over an empty axis.
@@ -175,7 +168,7 @@ static wf_array identity(int64_t value, wf_dtype dtype, wf_array a, uint32_t axe
 
 static wf_array product(wf_array a, uint32_t axes, bool keepdims) {
   if (a->dtype != WF_COMPLEX64) return total(WF_REDUCE_PROD, a, axes, keepdims);
-  if (reduced_count(a, axes) == 0) return identity(1, a->dtype, a, axes, keepdims);
+  if (wf_count_along(a, axes) == 0) return identity(1, a->dtype, a, axes, keepdims);
   halves level = {.folded = a};
   while (fold(level.folded, axes, &level)) continue;
   return reshape_result(level.folded, a, axes, keepdims);
@@ -187,7 +180,7 @@ static wf_array refuse_empty(const char *name, wf_array a) {
 }
 
 static wf_array extreme(wf_reduce_op op, wf_array a, uint32_t axes, bool keepdims) {
-  if (reduced_count(a, axes) == 0) return refuse_empty(op == WF_REDUCE_MAX ? "max" : "min", a);
+  if (wf_count_along(a, axes) == 0) return refuse_empty(op == WF_REDUCE_MAX ? "max" : "min", a);
   if (a->dtype != WF_COMPLEX64) return wf_astype(reduce(op, a, axes, keepdims), a->dtype);
 
   // The imaginary parts break ties between real parts. Both are then picked at the winners, so
@@ -210,12 +203,12 @@ static wf_array least(wf_array a, uint32_t axes, bool keepdims) {
 }
 
 static wf_array all(wf_array a, uint32_t axes, bool keepdims) {
-  if (reduced_count(a, axes) == 0) return identity(true, WF_BOOL, a, axes, keepdims);
+  if (wf_count_along(a, axes) == 0) return identity(true, WF_BOOL, a, axes, keepdims);
   return wf_astype(reduce(WF_REDUCE_MIN, wf_astype(a, WF_BOOL), axes, keepdims), WF_BOOL);
 }
 
 static wf_array any(wf_array a, uint32_t axes, bool keepdims) {
-  if (reduced_count(a, axes) == 0) return identity(false, WF_BOOL, a, axes, keepdims);
+  if (wf_count_along(a, axes) == 0) return identity(false, WF_BOOL, a, axes, keepdims);
   return wf_astype(reduce(WF_REDUCE_MAX, wf_astype(a, WF_BOOL), axes, keepdims), WF_BOOL);
 }
 

@@ -113,16 +113,10 @@ const wf_primitive wf_scan_primitive = {.name = "scan",
                                         .infer = infer,
                                         .vjp = vjp};
 
-static wf_array complex_logaddexp(wf_array a, wf_array b) {
-  wf_array shift = wf_stop_gradient(wf_maximum(wf_real(a), wf_real(b)));
-  shift = wf_where(wf_isfinite(shift), shift, 0.0);
-  return wf_add(wf_log(wf_add(wf_exp(wf_sub(a, shift)), wf_exp(wf_sub(b, shift)))), shift);
-}
-
 // The inclusive scan, in the wide dtype of `a`.
 static wf_array scan(wf_scan_op op, wf_array a, int axis, bool reverse) {
   static wf_array (*const combines[])(wf_array, wf_array) = {wf_add, wf_mul, wf_maximum, wf_minimum,
-                                                             complex_logaddexp};
+                                                             wf_logaddexp};
   WF_PROPAGATE(a);
   if (a->dtype == WF_COMPLEX64 && op == WF_SCAN_SUM) {
     return wf_make_complex(scan(op, wf_real(a), axis, reverse),

@@ -194,12 +194,11 @@ wf_array(wf_median)(wf_array a, const wf_reduce_options *options) {
   uint32_t axes;
   if (wf_resolve_axes("median", given.axes, a->ndim, &axes)) return wf_last_error_array();
   wf_type order = {0}, result = {0};
-  int64_t length = 1;
+  int64_t length = wf_count_along(a, axes);
   for (int axis = 0; axis < a->ndim; axis++) {
     bool stays = !(axes >> axis & 1);
     if (stays) order.shape[order.ndim++] = axis;
     if (stays || given.keepdims) result.shape[result.ndim++] = stays ? a->shape[axis] : 1;
-    if (!stays) length *= a->shape[axis];
   }
   for (int axis = 0; axis < a->ndim; axis++) {
     if (axes >> axis & 1) order.shape[order.ndim++] = axis;

@@ -1,8 +1,6 @@
 // The triangular-solve primitive, and the operands of any linear system.
 #include "ops/linalg.h"
 
-static wf_ints batch_of(wf_array a) { return (wf_ints){a->shape, (size_t)a->ndim - 2}; }
-
 static wf_status infer(const wf_call *call, wf_type *result) {
   if (call->input_count != 2 || call->attribute_size != sizeof(wf_triangular_attributes)) {
     return wf_fail(WF_VALUE_ERROR, "[solve_triangular] takes two matrices");
@@ -13,7 +11,7 @@ static wf_status infer(const wf_call *call, wf_type *result) {
   }
   *result = wf_type_of(b);
   if (a->dtype == b->dtype && a->dtype == wf_wide_dtype(wf_inexact_dtype(a->dtype)) &&
-      wf_ints_equal(batch_of(a), batch_of(b)) && wf_dim(a, -1) == wf_dim(b, -2)) {
+      wf_ints_equal(wf_leading_axes(a), wf_leading_axes(b)) && wf_dim(a, -1) == wf_dim(b, -2)) {
     return WF_OK;
   }
   return wf_fail(WF_VALUE_ERROR, "[solve_triangular] the operands' dtypes or shapes do not agree");
@@ -61,14 +59,16 @@ static wf_array substitute_shared(wf_array a, wf_array b, wf_triangular_attribut
 
 wf_array wf_substitute(wf_array a, wf_array b, wf_triangular_attributes how) {
   WF_PROPAGATE(a, b);
-  if (wf_ints_equal(batch_of(a), batch_of(b))) return apply(a, b, how);
+  if (wf_ints_equal(wf_leading_axes(a), wf_leading_axes(b))) return apply(a, b, how);
   int64_t side = wf_dim(a, -1);
   if (b->size > 0 && a->size == side * side && b->size / side <= INT32_MAX) {
     return substitute_shared(a, b, how);
   }
   wf_type batch = wf_type_of(a);
   batch.ndim -= 2;
-  if (wf_broadcast_into("solve_triangular", &batch, batch_of(b))) return wf_last_error_array();
+  if (wf_broadcast_into("solve_triangular", &batch, wf_leading_axes(b))) {
+    return wf_last_error_array();
+  }
   return apply(with_batch(a, batch), with_batch(b, batch), how);
 }
 
@@ -87,7 +87,8 @@ wf_array wf_solve_system(const char *op, wf_array a, wf_array b, bool upper,
   }
   wf_type batch = wf_type_of(a);
   batch.ndim -= 2;
-  if (wf_dim(columns, -2) != wf_dim(a, -1) || wf_broadcast_into(op, &batch, batch_of(columns))) {
+  if (wf_dim(columns, -2) != wf_dim(a, -1) ||
+      wf_broadcast_into(op, &batch, wf_leading_axes(columns))) {
     return wf_escape(wf_error_array(
         WF_VALUE_ERROR, "[%s] shapes %s and %s: the rows must agree and the batches broadcast", op,
         WF_INTS_TEXT(wf_shape(a)), WF_INTS_TEXT(wf_shape(b))));
