@@ -80,14 +80,14 @@ wf_source *wf_source_retain(wf_source *source) {
 }
 
 void wf_source_release(void *source) {
-  wf_source *s = source;
-  if (!s || atomic_fetch_sub(&s->references, 1) > 1) return;
-  if (s->is_mapped) {
-    munmap((void *)s->bytes.data, s->bytes.size);
+  wf_source *own = source;
+  if (!own || atomic_fetch_sub(&own->references, 1) > 1) return;
+  if (own->is_mapped) {
+    munmap((void *)own->bytes.data, own->bytes.size);
   } else {
-    free((void *)s->bytes.data);
+    free((void *)own->bytes.data);
   }
-  free(s);
+  free(own);
 }
 
 void wf_source_evict(const wf_source *source, wf_bytes bytes) {

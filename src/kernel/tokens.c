@@ -21,68 +21,69 @@ static bool is_in_name(char c) {
   return is_digit(c) || ((c | 32) >= 'a' && (c | 32) <= 'z') || c == '_' || (c & 128);
 }
 
-static size_t continuation_length(const char *c) {
-  if (c[0] != '\\') return 0;
-  return c[1] == '\n' ? 2 : c[1] == '\r' && c[2] == '\n' ? 3 : 0;
+static size_t continuation_length(const char *next) {
+  if (next[0] != '\\') return 0;
+  return next[1] == '\n' ? 2 : next[1] == '\r' && next[2] == '\n' ? 3 : 0;
 }
 
 // Passes blanks and comments, and notes whether a line ends among them.
-static const char *skip_gap(const char *c, bool *new_line) {
+static const char *skip_gap(const char *next, bool *new_line) {
   for (;;) {
-    if (continuation_length(c)) {
-      c += continuation_length(c);
-    } else if (*c && strchr(" \t\r\n\f\v", *c)) {
-      *new_line |= strchr("\r\n", *c++) != NULL;
-    } else if (c[0] == '/' && c[1] == '/') {
-      while (!strchr("\r\n", *c)) c += continuation_length(c) ? continuation_length(c) : 1;
-    } else if (c[0] == '/' && c[1] == '*') {
-      const char *end = strstr(c + 2, "*/");
-      c = end ? end + 2 : c + strlen(c);
+    if (continuation_length(next)) {
+      next += continuation_length(next);
+    } else if (*next && strchr(" \t\r\n\f\v", *next)) {
+      *new_line |= strchr("\r\n", *next++) != NULL;
+    } else if (next[0] == '/' && next[1] == '/') {
+      while (!strchr("\r\n", *next))
+        next += continuation_length(next) ? continuation_length(next) : 1;
+    } else if (next[0] == '/' && next[1] == '*') {
+      const char *end = strstr(next + 2, "*/");
+      next = end ? end + 2 : next + strlen(next);
     } else {
-      return c;
+      return next;
     }
   }
 }
 
-static const char *end_of_number(const char *c) {
-  while (is_in_name(*c) || *c == '.' || (*c == '\'' && is_in_name(c[1])) ||
-         ((*c == '+' || *c == '-') && strchr("eEpP", c[-1]))) {
-    c++;
+static const char *end_of_number(const char *next) {
+  while (is_in_name(*next) || *next == '.' || (*next == '\'' && is_in_name(next[1])) ||
+         ((*next == '+' || *next == '-') && strchr("eEpP", next[-1]))) {
+    next++;
   }
-  return c;
+  return next;
 }
 
-static const char *end_of_quote(const char *c) {
-  char quote = *c++;
-  while (*c && *c != quote && *c != '\n') c += c[0] == '\\' && c[1] ? 2 : 1;
-  return c + (*c == quote);
+static const char *end_of_quote(const char *next) {
+  char quote = *next++;
+  while (*next && *next != quote && *next != '\n') next += next[0] == '\\' && next[1] ? 2 : 1;
+  return next + (*next == quote);
 }
 
 // ">>" stays two tokens, since it may close two lists of template arguments.
-static const char *end_of_sign(const char *c) {
+static const char *end_of_sign(const char *next) {
   static const char *const signs[] = {"<<=", ">>=", "::", "->", "==", "!=", "<=", ">=", "+=", "-=",
                                       "*=",  "/=",  "%=", "&=", "|=", "^=", "&&", "||", "<<", "##"};
   for (size_t i = 0; i < WF_COUNT_OF(signs); i++) {
-    if (strncmp(c, signs[i], strlen(signs[i])) == 0) return c + strlen(signs[i]);
+    if (strncmp(next, signs[i], strlen(signs[i])) == 0) return next + strlen(signs[i]);
   }
-  return c + 1;
+  return next + 1;
 }
 
-static wf_token read_token(const char *c) {
-  wf_token token = {.kind = WF_TOKEN_SIGN, .start = c, .partner = -1};
-  if (is_digit(*c) || (*c == '.' && is_digit(c[1]))) {
+static wf_token read_token(const char *next) {
+  wf_token token = {.kind = WF_TOKEN_SIGN, .start = next, .partner = -1};
+  if (is_digit(*next) || (*next == '.' && is_digit(next[1]))) {
     token.kind = WF_TOKEN_NUMBER;
-    c = end_of_number(c + 1);
-  } else if (is_in_name(*c)) {
+    next = end_of_number(next + 1);
+  } else if (is_in_name(*next)) {
     token.kind = WF_TOKEN_NAME;
-    while (is_in_name(*c)) c++;
-  } else if (*c == '"' || *c == '\'') {
+    while (is_in_name(*next)) next++;
+  } else if (*next == '"' || *next == '\'') {
     token.kind = WF_TOKEN_TEXT;
-    c = end_of_quote(c);
+    next = end_of_quote(next);
   } else {
-    c = end_of_sign(c);
+    next = end_of_sign(next);
   }
-  token.length = (int)(c - token.start);
+  token.length = (int)(next - token.start);
   return token;
 }
 
@@ -101,21 +102,21 @@ wf_tokens wf_tokenize_source(const char *source) {
   wf_tokens tokens = {.source = source};
   bool new_line = true;
   int directive = -1, open_in_code = -1, open_in_directive = -1;
-  for (const char *c = skip_gap(source, &new_line); *c; c = skip_gap(c, &new_line)) {
+  for (const char *next = skip_gap(source, &new_line); *next; next = skip_gap(next, &new_line)) {
     if (new_line) {
-      directive = *c == '#' ? tokens.count : -1;
+      directive = *next == '#' ? tokens.count : -1;
       open_in_directive = -1;
     }
     new_line = false;
     int *open = directive < 0 ? &open_in_code : &open_in_directive;
-    wf_token token = read_token(c);
+    wf_token token = read_token(next);
     token.directive = directive;
     token.parent = *open;
     tokens.failed = !WF_PUSH(&tokens.list, token);
     if (tokens.failed) break;
     tokens.count++;
     *open = match_bracket(&tokens, *open);
-    c += token.length;
+    next += token.length;
   }
   return tokens;
 }

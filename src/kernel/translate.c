@@ -34,28 +34,28 @@ static int end_of_directive(wf_tokens *tokens, int at) {
 }
 
 // The prelude stands in for these. Any other file could change behind the disk cache's back.
-static const char *rewrite_include(translator *t, int at) {
-  const wf_token *file = wf_token_at(&t->tokens, at + 1);
+static const char *rewrite_include(translator *self, int at) {
+  const wf_token *file = wf_token_at(&self->tokens, at + 1);
   bool is_known =
-      t->language == WF_LANGUAGE_METAL
-          ? starts_with(file, "metal_") || wf_token_is(&t->tokens, at + 1, "simd")
-          : wf_token_is(&t->tokens, at + 1,
+      self->language == WF_LANGUAGE_METAL
+          ? starts_with(file, "metal_") || wf_token_is(&self->tokens, at + 1, "simd")
+          : wf_token_is(&self->tokens, at + 1,
                         "cuda_fp16 cuda_bf16 cuda_runtime cooperative_groups cstdint stdint");
-  return is_known && wf_token_is(&t->tokens, at, "<")
+  return is_known && wf_token_is(&self->tokens, at, "<")
              ? ""
              : "#error \"a kernel cannot include this file; put its text in the source\"";
 }
 
 // Gives the last token that it has dealt with.
-static int rewrite_directive(translator *t, int at) {
-  wf_tokens *tokens = &t->tokens;
+static int rewrite_directive(translator *self, int at) {
+  wf_tokens *tokens = &self->tokens;
   int last = end_of_directive(tokens, at);
   if (last == at) return at;
   if (wf_token_is(tokens, at + 1, "define")) return at + 1;
   if (wf_token_is(tokens, at + 1, "include")) {
-    wf_replace_tokens(tokens, at, last, rewrite_include(t, at + 2));
+    wf_replace_tokens(tokens, at, last, rewrite_include(self, at + 2));
   } else if (wf_token_is(tokens, at + 1, "pragma")) {
-    bool is_cuda = t->device == WF_CUDA;
+    bool is_cuda = self->device == WF_CUDA;
     if (is_cuda && wf_token_is(tokens, at + 2, "unroll")) return last;
     bool unrolls = wf_token_is(tokens, at + 4, "unroll") && wf_token_is(tokens, at + 6, "full");
     wf_replace_tokens(tokens, at, last, is_cuda && unrolls ? "#pragma unroll" : "");
@@ -128,11 +128,11 @@ static bool has_alignment(wf_tokens *tokens, int end) {
 
 // `threadgroup`, or an alias with it inside, declares storage unless it qualifies a pointer, a
 // reference or a parameter. Storage that was missed would silently be each thread's own.
-static void share_storage(translator *t, int at) {
-  wf_tokens *tokens = &t->tokens;
+static void share_storage(translator *self, int at) {
+  wf_tokens *tokens = &self->tokens;
   int end = skip_declaration(tokens, at), alias = alias_defined(tokens, at, end);
   if (alias >= 0) {
-    tokens->failed |= !WF_PUSH(&t->aliases, alias);
+    tokens->failed |= !WF_PUSH(&self->aliases, alias);
   } else if (end > wf_skip_template_arguments(tokens, at + 1) &&
              wf_token_is(tokens, end, "[ ; , =") && !wf_token_is(tokens, at - 1, "= <") &&
              !wf_token_is(tokens, wf_token_at(tokens, at)->parent, "(")) {
@@ -174,12 +174,12 @@ static bool is_in_struct(wf_tokens *tokens, int at) {
   return false;
 }
 
-static void rewrite_swizzle(translator *t, int at) {
-  wf_tokens *tokens = &t->tokens;
+static void rewrite_swizzle(translator *self, int at) {
+  wf_tokens *tokens = &self->tokens;
   const wf_token *token = wf_token_at(tokens, at);
   const char *letters = swizzle_letters(token);
   if (!letters || !wf_token_is(tokens, at - 1, ". ->")) return;
-  if (wf_find_name(tokens, &t->members, at) >= 0) return;
+  if (wf_find_name(tokens, &self->members, at) >= 0) return;
   char lanes[8] = {0}, *next = lanes;
   for (int i = 0; i < token->length; i++) {
     if (i) *next++ = ',';
@@ -200,21 +200,21 @@ static void widen_arm(wf_tokens *tokens, int at) {
   if (!is_literal) wf_insert_after(tokens, at, " weft::arm() =");
 }
 
-static void rewrite_conditional(translator *t, int at) {
-  wf_tokens *tokens = &t->tokens;
-  if (wf_token_is(tokens, at, "?")) tokens->failed |= !WF_PUSH(&t->questions, at);
-  if (!wf_token_is(tokens, at, ":") || !t->questions.count) return;
-  int question = t->questions.items[t->questions.count - 1];
+static void rewrite_conditional(translator *self, int at) {
+  wf_tokens *tokens = &self->tokens;
+  if (wf_token_is(tokens, at, "?")) tokens->failed |= !WF_PUSH(&self->questions, at);
+  if (!wf_token_is(tokens, at, ":") || !self->questions.count) return;
+  int question = self->questions.items[self->questions.count - 1];
   if (wf_token_at(tokens, question)->parent != wf_token_at(tokens, at)->parent) return;
-  t->questions.count--;
+  self->questions.count--;
   if (question + 1 == at) return;
   widen_arm(tokens, question);
   widen_arm(tokens, at);
 }
 
 // Gives the last token that it has dealt with.
-static int rewrite_metal(translator *t, int at) {
-  wf_tokens *tokens = &t->tokens;
+static int rewrite_metal(translator *self, int at) {
+  wf_tokens *tokens = &self->tokens;
   int last = at;
   const char *replacement = "";
   if (wf_is_attribute(tokens, at)) {
@@ -227,14 +227,14 @@ static int rewrite_metal(translator *t, int at) {
   } else if (wf_token_is(tokens, at, "constant")) {
     if (!is_beside(tokens, at, "const")) replacement = "const";
   } else if (wf_token_is(tokens, at, "threadgroup")) {
-    share_storage(t, at);
+    share_storage(self, at);
   } else if (!wf_token_is(tokens, at, "device thread") &&
              !(wf_token_is(tokens, at, "kernel") && wf_token_is(tokens, at + 1, "void decltype"))) {
     if (wf_token_at(tokens, at)->kind == WF_TOKEN_NUMBER) rewrite_number(tokens, at);
-    int alias = wf_find_name(tokens, &t->aliases, at);
-    if (alias >= 0 && alias < at) share_storage(t, at);
-    rewrite_swizzle(t, at);
-    if (t->has_narrow_floats) rewrite_conditional(t, at);
+    int alias = wf_find_name(tokens, &self->aliases, at);
+    if (alias >= 0 && alias < at) share_storage(self, at);
+    rewrite_swizzle(self, at);
+    if (self->has_narrow_floats) rewrite_conditional(self, at);
     return at;
   }
   wf_replace_tokens(tokens, at, last, replacement);
@@ -254,20 +254,20 @@ static bool names_a_vector(wf_tokens *tokens, int at) {
   return false;
 }
 
-static wf_features survey(translator *t) {
+static wf_features survey(translator *self) {
   wf_features found = {0};
-  wf_tokens *tokens = &t->tokens;
+  wf_tokens *tokens = &self->tokens;
   for (int at = 0; at < tokens->count && wf_tokens_are_sound(tokens); at++) {
     const wf_token *token = wf_token_at(tokens, at);
     found.synchronizes |=
         wf_is_simd_function(tokens, at) || wf_token_is(tokens, at, "threadgroup_barrier") ||
         starts_with(token, "simdgroup_matrix") || memmem(token->start, token->length, "8x8", 3);
     found.uses_vectors |= names_a_vector(tokens, at);
-    t->has_narrow_floats |= starts_with(token, "half") || starts_with(token, "bfloat") ||
-                            starts_with(token, "float16_t");
+    self->has_narrow_floats |= starts_with(token, "half") || starts_with(token, "bfloat") ||
+                               starts_with(token, "float16_t");
     if (swizzle_letters(token) && !wf_token_is(tokens, at - 1, ". ->") &&
         is_in_struct(tokens, at)) {
-      tokens->failed |= !WF_PUSH(&t->members, at);
+      tokens->failed |= !WF_PUSH(&self->members, at);
     }
   }
   return found;
@@ -275,21 +275,21 @@ static wf_features survey(translator *t) {
 
 wf_status wf_translate_kernel(const char *name, const char *source, wf_kernel_language language,
                               wf_device_kind device, wf_text *text, wf_features *found) {
-  translator t = {.tokens = wf_tokenize_source(source), .language = language, .device = device};
-  *found = survey(&t);
-  for (int at = 0; at < t.tokens.count && wf_tokens_are_sound(&t.tokens); at++) {
-    if (wf_token_at(&t.tokens, at)->directive == at) {
-      at = rewrite_directive(&t, at);
+  translator self = {.tokens = wf_tokenize_source(source), .language = language, .device = device};
+  *found = survey(&self);
+  for (int at = 0; at < self.tokens.count && wf_tokens_are_sound(&self.tokens); at++) {
+    if (wf_token_at(&self.tokens, at)->directive == at) {
+      at = rewrite_directive(&self, at);
     } else if (language == WF_LANGUAGE_METAL) {
-      at = rewrite_metal(&t, at);
+      at = rewrite_metal(&self, at);
     }
   }
-  if (found->synchronizes && device == WF_CPU) wf_mark_progress(&t.tokens);
-  wf_status status = wf_check_tokens(&t.tokens, name);
-  if (!status) wf_write_tokens(&t.tokens, text);
-  free(t.members.items);
-  free(t.aliases.items);
-  free(t.questions.items);
-  wf_free_source_tokens(&t.tokens);
+  if (found->synchronizes && device == WF_CPU) wf_mark_progress(&self.tokens);
+  wf_status status = wf_check_tokens(&self.tokens, name);
+  if (!status) wf_write_tokens(&self.tokens, text);
+  free(self.members.items);
+  free(self.aliases.items);
+  free(self.questions.items);
+  wf_free_source_tokens(&self.tokens);
   return status;
 }

@@ -103,17 +103,17 @@ static wf_status check_call(const char *path, const wf_params *params) {
 
 wf_status(wf_save_checkpoint)(const char *path, const wf_params *params,
                               const wf_checkpoint_options *options) {
-  wf_checkpoint_options o;
-  wf_copy_options(&o, sizeof o, options);
+  wf_checkpoint_options given;
+  wf_copy_options(&given, sizeof given, options);
   if (check_call(path, params)) return wf_last_status();
   WF_SCOPE;
   wf_dict *file = wf_dict_new();
   bool failed = !file || wf_dict_set_metadata(file, WF_CHECKPOINT_KEY, VERSION) ||
-                put_arrays(file, VALUES, params->values, o.partial ? params : NULL) ||
+                put_arrays(file, VALUES, params->values, given.partial ? params : NULL) ||
                 put_arrays(file, STATES, params->states, NULL) ||
-                (o.optimizer && put_optimizer(file, o.optimizer)) ||
-                (o.batches && put_batches(file, o.batches)) || put_extra(file, o.extra) ||
-                wf_save_safetensors(path, file);
+                (given.optimizer && put_optimizer(file, given.optimizer)) ||
+                (given.batches && put_batches(file, given.batches)) ||
+                put_extra(file, given.extra) || wf_save_safetensors(path, file);
   wf_dict_free(file);
   return failed ? wf_last_status() : WF_OK;
 }
@@ -130,7 +130,7 @@ static const char *name_in(int part, const char *key) {
   return strncmp(key, PREFIXES[part], length) == 0 ? key + length : NULL;
 }
 
-static wf_status split(const wf_dict *file, contents *c) {
+static wf_status split(const wf_dict *file, contents *loaded) {
   const char *version = wf_dict_get_metadata(file, WF_CHECKPOINT_KEY);
   if (!version) return wf_fail(WF_IO_ERROR, "it is no checkpoint; wf_params_load reads weights");
   if (strcmp(version, VERSION) != 0) {
@@ -138,15 +138,16 @@ static wf_status split(const wf_dict *file, contents *c) {
                    version, VERSION);
   }
   for (int part = 0; part < PART_COUNT; part++) {
-    if (!(c->parts[part] = wf_dict_new())) return wf_last_status();
+    if (!(loaded->parts[part] = wf_dict_new())) return wf_last_status();
     for (size_t i = 0; i < wf_dict_count(file); i++) {
       const char *name = name_in(part, wf_dict_name(file, i));
-      if (name && wf_dict_set(c->parts[part], name, wf_dict_at(file, i))) return wf_last_status();
+      if (name && wf_dict_set(loaded->parts[part], name, wf_dict_at(file, i)))
+        return wf_last_status();
     }
   }
   for (size_t i = 0; i < wf_dict_metadata_count(file); i++) {
     const char *key = wf_dict_metadata_key(file, i), *name = name_in(EXTRA, key);
-    if (name && wf_dict_set_metadata(c->parts[EXTRA], name, wf_dict_get_metadata(file, key))) {
+    if (name && wf_dict_set_metadata(loaded->parts[EXTRA], name, wf_dict_get_metadata(file, key))) {
       return wf_last_status();
     }
   }
@@ -154,10 +155,11 @@ static wf_status split(const wf_dict *file, contents *c) {
 }
 
 // Reads int64 numbers, of which the first is a count.
-static wf_status read_numbers(const contents *c, int part, const char *name, int64_t *numbers,
+static wf_status read_numbers(const contents *loaded, int part, const char *name, int64_t *numbers,
                               wf_ints shape) {
-  if (wf_dict_find(c->parts[part], name) < 0) return wf_fail(WF_IO_ERROR, "it has no %s", name);
-  wf_array array = wf_dict_get(c->parts[part], name);
+  if (wf_dict_find(loaded->parts[part], name) < 0)
+    return wf_fail(WF_IO_ERROR, "it has no %s", name);
+  wf_array array = wf_dict_get(loaded->parts[part], name);
   if (wf_check(array)) return wf_last_status();
   if (wf_dtype_of(array) == WF_INT64 && wf_has_shape(array, shape)) {
     if (wf_read(array, numbers, (size_t)wf_size(array), WF_INT64)) return wf_last_status();
@@ -166,7 +168,8 @@ static wf_status read_numbers(const contents *c, int part, const char *name, int
   return wf_fail(WF_IO_ERROR, "'%s%s' is damaged", PREFIXES[part], name);
 }
 
-static wf_status read_optimizer(const wf_dict *file, contents *c, const wf_optimizer *optimizer) {
+static wf_status read_optimizer(const wf_dict *file, contents *loaded,
+                                const wf_optimizer *optimizer) {
   const char *saved = wf_dict_get_metadata(file, KINDS_KEY);
   if (wf_check_optimizer(optimizer)) return wf_last_status();
   if (!saved) return wf_fail(WF_IO_ERROR, "it has no optimizer");
@@ -174,13 +177,14 @@ static wf_status read_optimizer(const wf_dict *file, contents *c, const wf_optim
     return wf_fail(WF_VALUE_ERROR, "its optimizer is '%s', not '%s'", saved,
                    kinds_of(optimizer).text);
   }
-  wf_status status = read_numbers(c, WF_STATE_COUNTERS, "steps", &c->steps, WF_SHAPE());
-  return status ? status : read_numbers(c, RUN, "waiting", &c->waiting, WF_SHAPE(1));
+  wf_status status = read_numbers(loaded, WF_STATE_COUNTERS, "steps", &loaded->steps, WF_SHAPE());
+  return status ? status : read_numbers(loaded, RUN, "waiting", &loaded->waiting, WF_SHAPE(1));
 }
 
-static wf_status read_batches(contents *c, const wf_batch_order *order) {
-  const int64_t *saved = c->batches;
-  if (read_numbers(c, RUN, "batches", c->batches, WF_SHAPE(BATCH_FIELDS))) return wf_last_status();
+static wf_status read_batches(contents *loaded, const wf_batch_order *order) {
+  const int64_t *saved = loaded->batches;
+  if (read_numbers(loaded, RUN, "batches", loaded->batches, WF_SHAPE(BATCH_FIELDS)))
+    return wf_last_status();
   if (saved[EXAMPLES] == order->examples && saved[BATCH_SIZE] == order->batch_size) return WF_OK;
   return wf_fail(WF_VALUE_ERROR,
                  "it has batches of %" PRId64 " from %" PRId64 " examples, not of %" PRId64
@@ -188,37 +192,40 @@ static wf_status read_batches(contents *c, const wf_batch_order *order) {
                  saved[BATCH_SIZE], saved[EXAMPLES], order->batch_size, order->examples);
 }
 
-// Cannot fail. What it replaces is left in `c`.
-static void install(contents *c, wf_params *params, const wf_checkpoint_options *o) {
-  params->complete = !o->partial && wf_dict_count(c->parts[VALUES]);
-  wf_dict_swap(params->values, c->merged);
-  wf_dict_swap(params->states, c->parts[STATES]);
+// Cannot fail. What it replaces is left in `loaded`.
+static void install(contents *loaded, wf_params *params, const wf_checkpoint_options *options) {
+  params->complete = !options->partial && wf_dict_count(loaded->parts[VALUES]);
+  wf_dict_swap(params->values, loaded->merged);
+  wf_dict_swap(params->states, loaded->parts[STATES]);
   wf_dict_clear(params->advanced);
-  if (o->extra) wf_dict_swap(o->extra, c->parts[EXTRA]);
-  if (o->batches) wf_batches_restart(o->batches, (uint64_t)c->batches[SEED], c->batches[POSITION]);
-  if (!o->optimizer) return;
-  wf_forget_changes(o->optimizer);
+  if (options->extra) wf_dict_swap(options->extra, loaded->parts[EXTRA]);
+  if (options->batches)
+    wf_batches_restart(options->batches, (uint64_t)loaded->batches[SEED],
+                       loaded->batches[POSITION]);
+  if (!options->optimizer) return;
+  wf_forget_changes(options->optimizer);
   for (int part = 0; part < WF_STATE_COUNT; part++)
-    wf_dict_swap(o->optimizer->state[part], c->parts[part]);
-  o->optimizer->waiting = c->waiting;
-  o->optimizer->has_updated = c->steps > 0;
+    wf_dict_swap(options->optimizer->state[part], loaded->parts[part]);
+  options->optimizer->waiting = loaded->waiting;
+  options->optimizer->has_updated = loaded->steps > 0;
 }
 
 wf_status(wf_load_checkpoint)(const char *path, wf_params *params,
                               const wf_checkpoint_options *options) {
-  wf_checkpoint_options o;
-  wf_copy_options(&o, sizeof o, options);
+  wf_checkpoint_options given;
+  wf_copy_options(&given, sizeof given, options);
   wf_dict *file = check_call(path, params) ? NULL : wf_load_safetensors(path);
   if (!file) return wf_last_status();
   WF_SCOPE;
-  contents c = {0};
-  bool failed = split(file, &c) || (o.optimizer && read_optimizer(file, &c, o.optimizer)) ||
-                (o.batches && read_batches(&c, &o.batches->order)) ||
-                !(c.merged = wf_params_merged(params, c.parts[VALUES], o.partial)) ||
-                (o.optimizer && wf_random_set_state(wf_dict_get(c.parts[RUN], "random")));
-  if (!failed) install(&c, params, &o);
-  for (int part = 0; part < PART_COUNT; part++) wf_dict_free(c.parts[part]);
-  wf_dict_free(c.merged);
+  contents loaded = {0};
+  bool failed = split(file, &loaded) ||
+                (given.optimizer && read_optimizer(file, &loaded, given.optimizer)) ||
+                (given.batches && read_batches(&loaded, &given.batches->order)) ||
+                !(loaded.merged = wf_params_merged(params, loaded.parts[VALUES], given.partial)) ||
+                (given.optimizer && wf_random_set_state(wf_dict_get(loaded.parts[RUN], "random")));
+  if (!failed) install(&loaded, params, &given);
+  for (int part = 0; part < PART_COUNT; part++) wf_dict_free(loaded.parts[part]);
+  wf_dict_free(loaded.merged);
   wf_dict_free(file);
   return failed ? wf_fail(wf_last_status(), "[checkpoint] %s: %s", path, wf_last_error()) : WF_OK;
 }

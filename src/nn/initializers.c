@@ -5,10 +5,10 @@
 #include "nn/options.h"
 
 static wf_init_options options_of(const void *context) {
-  wf_init_options o;
-  wf_copy_options(&o, sizeof o, context);
-  o.gain = wf_nonzero_or(o.gain, 1);
-  return o;
+  wf_init_options given;
+  wf_copy_options(&given, sizeof given, context);
+  given.gain = wf_nonzero_or(given.gain, 1);
+  return given;
 }
 
 static wf_status check_rank(const char *op, wf_ints shape, size_t most) {
@@ -24,13 +24,13 @@ wf_array wf_init_constant(wf_ints shape, wf_array key, void *context) {
 }
 
 wf_array wf_init_normal(wf_ints shape, wf_array key, void *context) {
-  wf_init_options o = options_of(context);
-  return wf_random_normal(shape, .key = key, .loc = o.mean, .scale = o.std);
+  wf_init_options given = options_of(context);
+  return wf_random_normal(shape, .key = key, .loc = given.mean, .scale = given.std);
 }
 
 wf_array wf_init_uniform(wf_ints shape, wf_array key, void *context) {
-  wf_init_options o = options_of(context);
-  return wf_random_uniform(o.low, wf_float_or(o.high, 1), shape, .key = key);
+  wf_init_options given = options_of(context);
+  return wf_random_uniform(given.low, wf_float_or(given.high, 1), shape, .key = key);
 }
 
 typedef enum scaling { GLOROT, HE } scaling;
@@ -41,12 +41,12 @@ static wf_array by_fans(scaling how, distribution kind, wf_ints shape, wf_array 
   if (check_rank(how == HE ? "init_he" : "init_glorot", shape, WF_MAX_NDIM)) {
     return wf_last_error_array();
   }
-  wf_init_options o = options_of(context);
+  wf_init_options given = options_of(context);
   double window = 1;
   for (size_t i = 1; i + 1 < shape.count; i++) window *= (double)shape.items[i];
   double in = window * (double)shape.items[shape.count - 1], out = window * (double)shape.items[0];
-  double fan = how == GLOROT ? (in + out) / 2 : o.fan_out ? out : in;
-  double deviation = o.gain / sqrt(fmax(fan, 1)), bound = sqrt(3) * deviation;
+  double fan = how == GLOROT ? (in + out) / 2 : given.fan_out ? out : in;
+  double deviation = given.gain / sqrt(fmax(fan, 1)), bound = sqrt(3) * deviation;
   if (kind == UNIFORM) return wf_random_uniform(-bound, bound, shape, .key = key);
   return wf_random_normal(shape, .key = key, .scale = WF_FLOAT(deviation));
 }

@@ -47,43 +47,44 @@ static wf_quantized quantized_weight(const wf_layer *layer, wf_array scales, int
 
 wf_array(wf_nn_linear)(wf_params *params, const char *name, wf_array x,
                        const wf_nn_linear_options *options) {
-  wf_nn_linear_options o;
-  wf_copy_options(&o, sizeof o, options);
+  wf_nn_linear_options given;
+  wf_copy_options(&given, sizeof given, options);
   wf_layer layer = {"linear", params, name, x};
   if (wf_check_layer(&layer, 1, "(..., inputs)") ||
-      wf_check_count(&layer, "features", o.features)) {
+      wf_check_count(&layer, "features", given.features)) {
     return wf_last_error_array();
   }
   WF_SCOPE;
   int64_t inputs = wf_dim(x, -1);
-  wf_start start = {(double)inputs, o.initializer, o.context};
+  wf_start start = {(double)inputs, given.initializer, given.context};
   wf_array scales = find(&layer, "scales"), y;
   if (scales) {
-    y = wf_quantized_matmul(x, quantized_weight(&layer, scales, o.features, inputs));
+    y = wf_quantized_matmul(x, quantized_weight(&layer, scales, given.features, inputs));
     y = wf_astype(y, wf_dtype_of(x));
   } else {
-    y = wf_matmul(x, wf_transpose(wf_layer_weight(&layer, WF_SHAPE(o.features, inputs), start)));
+    y = wf_matmul(x,
+                  wf_transpose(wf_layer_weight(&layer, WF_SHAPE(given.features, inputs), start)));
   }
-  return wf_escape(o.no_bias ? y : wf_add_bias(&layer, y, start));
+  return wf_escape(given.no_bias ? y : wf_add_bias(&layer, y, start));
 }
 
 wf_array(wf_nn_bilinear)(wf_params *params, const char *name, wf_array a, wf_array b,
                          const wf_nn_linear_options *options) {
-  wf_nn_linear_options o;
-  wf_copy_options(&o, sizeof o, options);
+  wf_nn_linear_options given;
+  wf_copy_options(&given, sizeof given, options);
   wf_layer layer = {"bilinear", params, name, a}, second = {"bilinear", params, name, b};
   if (wf_check_layer(&layer, 1, "(..., A)") || wf_check_layer(&second, 1, "(..., B)") ||
-      wf_check_count(&layer, "features", o.features)) {
+      wf_check_count(&layer, "features", given.features)) {
     return wf_last_error_array();
   }
   WF_SCOPE;
-  wf_start start = {(double)wf_dim(a, -1), o.initializer, o.context};
+  wf_start start = {(double)wf_dim(a, -1), given.initializer, given.context};
   wf_array weight =
-      wf_layer_weight(&layer, WF_SHAPE(o.features, wf_dim(b, -1), wf_dim(a, -1)), start);
+      wf_layer_weight(&layer, WF_SHAPE(given.features, wf_dim(b, -1), wf_dim(a, -1)), start);
   wf_array rows = wf_matmul(a, wf_transpose(wf_flatten(weight, .to = WF_INT(1))));
-  rows = wf_unflatten(rows, -1, WF_SHAPE(o.features, wf_dim(b, -1)));
+  rows = wf_unflatten(rows, -1, WF_SHAPE(given.features, wf_dim(b, -1)));
   wf_array y = wf_squeeze(wf_matmul(rows, wf_expand_dims(b, WF_AXES(-1))), .axes = WF_AXES(-1));
-  return wf_escape(o.no_bias ? y : wf_add_bias(&layer, y, start));
+  return wf_escape(given.no_bias ? y : wf_add_bias(&layer, y, start));
 }
 
 static wf_array rows_at(wf_array table, wf_array ids) {
@@ -92,29 +93,29 @@ static wf_array rows_at(wf_array table, wf_array ids) {
 
 wf_array(wf_nn_embedding)(wf_params *params, const char *name, wf_array ids,
                           const wf_nn_embedding_options *options) {
-  wf_nn_embedding_options o;
-  wf_copy_options(&o, sizeof o, options);
+  wf_nn_embedding_options given;
+  wf_copy_options(&given, sizeof given, options);
   wf_layer layer = {"embedding", params, name, ids};
   if (!name) return wf_error_array(WF_VALUE_ERROR, "[embedding] the layer's name is NULL");
   WF_SCOPE;
   ids = wf_strict_indices("embedding", ids);
-  if (wf_check(ids) || wf_check_count(&layer, "count", o.count) ||
-      wf_check_count(&layer, "features", o.features)) {
+  if (wf_check(ids) || wf_check_count(&layer, "count", given.count) ||
+      wf_check_count(&layer, "features", given.features)) {
     return wf_escape(wf_last_error_array());
   }
   wf_array scales = find(&layer, "scales");
   if (scales) {
-    wf_quantized w = quantized_weight(&layer, scales, o.count, o.features);
+    wf_quantized w = quantized_weight(&layer, scales, given.count, given.features);
     w.data = rows_at(w.data, ids);
     w.scales = rows_at(w.scales, ids);
     w.biases = rows_at(w.biases, ids);
-    return wf_escape(wf_dequantize(w, .dtype = o.dtype));
+    return wf_escape(wf_dequantize(w, .dtype = given.dtype));
   }
-  wf_init_options *usual = WF_INIT(.std = WF_FLOAT(1 / sqrt((double)o.features)));
-  wf_array table = wf_param(params, name, "weight", WF_SHAPE(o.count, o.features),
-                            .initializer = o.initializer ? o.initializer : wf_init_normal,
-                            .context = o.initializer ? o.context : usual);
-  return wf_escape(o.dtype ? wf_astype(rows_at(table, ids), o.dtype) : rows_at(table, ids));
+  wf_init_options *usual = WF_INIT(.std = WF_FLOAT(1 / sqrt((double)given.features)));
+  wf_array table = wf_param(params, name, "weight", WF_SHAPE(given.count, given.features),
+                            .initializer = given.initializer ? given.initializer : wf_init_normal,
+                            .context = given.initializer ? given.context : usual);
+  return wf_escape(given.dtype ? wf_astype(rows_at(table, ids), given.dtype) : rows_at(table, ids));
 }
 
 // The length of "<layer>." in "<layer>.weight", or -1 for any other name.
@@ -136,7 +137,7 @@ static wf_status put_quantized(wf_dict *values, const char *name, wf_quantized w
 }
 
 static wf_status quantize_into(wf_dict *values, const wf_params *params, const char *pattern,
-                               const wf_quantize_options *o, int64_t group_size) {
+                               const wf_quantize_options *options, int64_t group_size) {
   WF_SCOPE;
   wf_status status = WF_OK;
   bool found = false;
@@ -145,7 +146,7 @@ static wf_status quantize_into(wf_dict *values, const wf_params *params, const c
     wf_array value = wf_params_at(params, i);
     bool fits = weight_prefix(name) >= 0 && wf_name_matches(name, pattern) && wf_ndim(value) == 2 &&
                 wf_dtype_is_float(wf_dtype_of(value)) && wf_dim(value, 1) % group_size == 0;
-    status = fits ? put_quantized(values, name, (wf_quantize)(value, o))
+    status = fits ? put_quantized(values, name, (wf_quantize)(value, options))
                   : wf_dict_set(values, name, value);
     found |= fits;
   }
@@ -157,18 +158,18 @@ static wf_status quantize_into(wf_dict *values, const wf_params *params, const c
 
 wf_status(wf_params_quantize)(wf_params *params, const char *pattern,
                               const wf_quantize_options *options) {
-  wf_quantize_options o;
-  wf_copy_options(&o, sizeof o, options);
-  const wf_quant_info *info = wf_quant_mode_info(o.mode);
+  wf_quantize_options given;
+  wf_copy_options(&given, sizeof given, options);
+  const wf_quant_info *info = wf_quant_mode_info(given.mode);
   if (!params || !pattern) return wf_fail(WF_VALUE_ERROR, "[params_quantize] an argument is NULL");
   if (params->traced) return wf_fail(WF_VALUE_ERROR, "[params_quantize] this is inside a loss");
-  if (!info || info->block_bytes || o.global_scale) {
+  if (!info || info->block_bytes || given.global_scale) {
     return wf_fail(WF_VALUE_ERROR, "[params_quantize] takes MLX's modes, with no global scale");
   }
   wf_dict *values = wf_dict_new();
-  int64_t group_size = o.group_size > 0 ? o.group_size : info->block_length;
+  int64_t group_size = given.group_size > 0 ? given.group_size : info->block_length;
   wf_status status =
-      values ? quantize_into(values, params, pattern, &o, group_size) : wf_last_status();
+      values ? quantize_into(values, params, pattern, &given, group_size) : wf_last_status();
   if (!status) wf_dict_swap(params->values, values);
   wf_dict_free(values);
   return status;

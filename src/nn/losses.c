@@ -34,9 +34,9 @@ static wf_array weighted(wf_array p, wf_array a) {
 wf_array(wf_soft_cross_entropy)(wf_array logits, wf_array targets,
                                 const wf_cross_entropy_options *options) {
   static const char op[] = "soft_cross_entropy";
-  wf_cross_entropy_options o;
-  wf_copy_options(&o, sizeof o, options);
-  double smoothing = o.label_smoothing;
+  wf_cross_entropy_options given;
+  wf_copy_options(&given, sizeof given, options);
+  double smoothing = given.label_smoothing;
   if (!(smoothing >= 0 && smoothing <= 1)) {
     return wf_error_array(WF_VALUE_ERROR, "[%s] label_smoothing %g is not in [0, 1]", op,
                           smoothing);
@@ -59,11 +59,11 @@ static wf_array bounded_log(wf_array p) {
 wf_array(wf_binary_cross_entropy)(wf_array inputs, wf_array targets,
                                   const wf_binary_cross_entropy_options *options) {
   static const char op[] = "binary_cross_entropy";
-  wf_binary_cross_entropy_options o;
-  wf_copy_options(&o, sizeof o, options);
+  wf_binary_cross_entropy_options given;
+  wf_copy_options(&given, sizeof given, options);
   WF_SCOPE;
   wf_array x = wf_widened_real(op, inputs), t = matching(op, targets, x);
-  if (!o.probabilities) return wf_escape(wf_sub(wf_softplus(x), wf_mul(x, t)));
+  if (!given.probabilities) return wf_escape(wf_sub(wf_softplus(x), wf_mul(x, t)));
   wf_array if_false = wf_mul(wf_sub(1, t), bounded_log(wf_sub(1, x)));
   return wf_escape(wf_neg(wf_add(wf_mul(t, bounded_log(x)), if_false)));
 }
@@ -124,14 +124,14 @@ wf_array wf_smooth_l1_loss(wf_array predictions, wf_array targets, double beta) 
 wf_array(wf_gaussian_nll_loss)(wf_array means, wf_array targets, wf_array variances,
                                const wf_gaussian_nll_options *options) {
   static const char op[] = "gaussian_nll_loss";
-  wf_gaussian_nll_options o;
-  wf_copy_options(&o, sizeof o, options);
-  double eps = wf_nonzero_or(o.eps, 1e-6);
+  wf_gaussian_nll_options given;
+  wf_copy_options(&given, sizeof given, options);
+  double eps = wf_nonzero_or(given.eps, 1e-6);
   if (check_positive(op, "eps", eps)) return wf_last_error_array();
   WF_SCOPE;
   wf_array d = difference(op, means, targets), v = wf_maximum(matching(op, variances, d), eps);
   wf_array twice = wf_add(wf_log(v), wf_div(wf_square(d), v));
-  return wf_escape(wf_mul(o.full ? wf_add(twice, log(2 * M_PI)) : twice, 0.5));
+  return wf_escape(wf_mul(given.full ? wf_add(twice, log(2 * M_PI)) : twice, 0.5));
 }
 
 wf_array wf_hinge_loss(wf_array inputs, wf_array targets) {
@@ -155,9 +155,9 @@ static wf_array distance(wf_array a, wf_array b, double p, double eps) {
 
 wf_array(wf_triplet_loss)(wf_array anchors, wf_array positives, wf_array negatives,
                           const wf_triplet_options *options) {
-  wf_triplet_options o;
-  wf_copy_options(&o, sizeof o, options);
-  double p = wf_nonzero_or(o.p, 2), eps = wf_nonzero_or(o.eps, 1e-6);
+  wf_triplet_options given;
+  wf_copy_options(&given, sizeof given, options);
+  double p = wf_nonzero_or(given.p, 2), eps = wf_nonzero_or(given.eps, 1e-6);
   if (check_positive("triplet_loss", "eps", eps)) return wf_last_error_array();
   if (!(p >= 1 && isfinite(p))) {
     return wf_error_array(WF_VALUE_ERROR, "[triplet_loss] p must be finite and at least 1, not %g",
@@ -165,7 +165,7 @@ wf_array(wf_triplet_loss)(wf_array anchors, wf_array positives, wf_array negativ
   }
   WF_SCOPE;
   wf_array gap = wf_sub(distance(anchors, positives, p, eps), distance(anchors, negatives, p, eps));
-  return wf_escape(wf_relu(wf_add(gap, wf_float_or(o.margin, 1))));
+  return wf_escape(wf_relu(wf_add(gap, wf_float_or(given.margin, 1))));
 }
 
 // The root of 0 would make the gradient of a zero vector NaN.

@@ -8,37 +8,37 @@
 #include "nn/options.h"
 
 // Checks a norm's input, and gives its weight, bias and eps.
-static wf_status prepare(wf_layer layer, int ndim, const char *takes, wf_nn_norm_options o,
+static wf_status prepare(wf_layer layer, int ndim, const char *takes, wf_nn_norm_options given,
                          wf_normalize_options *how) {
   if (wf_check_layer(&layer, ndim, takes)) return wf_last_status();
-  *how = (wf_normalize_options){sizeof *how, .eps = WF_FLOAT(wf_float_or(o.eps, 1e-5))};
+  *how = (wf_normalize_options){sizeof *how, .eps = WF_FLOAT(wf_float_or(given.eps, 1e-5))};
   if (!(how->eps.value >= 0)) {
     return wf_fail(WF_VALUE_ERROR, "[%s] '%s': eps is %g", layer.op, layer.name, how->eps.value);
   }
   wf_ints shape = WF_SHAPE(wf_dim(layer.x, -1));
-  if (!o.no_weight) how->weight = wf_constant_parameter(&layer, "weight", shape, 1);
-  if (!o.no_bias) how->bias = wf_constant_parameter(&layer, "bias", shape, 0);
+  if (!given.no_weight) how->weight = wf_constant_parameter(&layer, "weight", shape, 1);
+  if (!given.no_bias) how->bias = wf_constant_parameter(&layer, "bias", shape, 0);
   return WF_OK;
 }
 
 wf_array(wf_nn_layer_norm)(wf_params *params, const char *name, wf_array x,
                            const wf_nn_norm_options *options) {
-  wf_nn_norm_options o;
-  wf_copy_options(&o, sizeof o, options);
+  wf_nn_norm_options given;
+  wf_copy_options(&given, sizeof given, options);
   WF_SCOPE;
   wf_normalize_options how = {0};
-  bool failed = prepare((wf_layer){"layer_norm", params, name, x}, 1, "(..., C)", o, &how);
+  bool failed = prepare((wf_layer){"layer_norm", params, name, x}, 1, "(..., C)", given, &how);
   return wf_escape(failed ? wf_last_error_array() : (wf_layer_norm)(x, &how));
 }
 
 wf_array(wf_nn_rms_norm)(wf_params *params, const char *name, wf_array x,
                          const wf_nn_norm_options *options) {
-  wf_nn_norm_options o;
-  wf_copy_options(&o, sizeof o, options);
-  o.no_bias = true;
+  wf_nn_norm_options given;
+  wf_copy_options(&given, sizeof given, options);
+  given.no_bias = true;
   WF_SCOPE;
   wf_normalize_options how = {0};
-  bool failed = prepare((wf_layer){"rms_norm", params, name, x}, 1, "(..., C)", o, &how);
+  bool failed = prepare((wf_layer){"rms_norm", params, name, x}, 1, "(..., C)", given, &how);
   return wf_escape(failed ? wf_last_error_array() : (wf_rms_norm)(x, &how));
 }
 
@@ -69,36 +69,36 @@ static wf_array normalize_groups(wf_array x, wf_ints channels, int axis,
 
 wf_array(wf_nn_instance_norm)(wf_params *params, const char *name, wf_array x,
                               const wf_nn_norm_options *options) {
-  wf_nn_norm_options o;
-  wf_copy_options(&o, sizeof o, options);
+  wf_nn_norm_options given;
+  wf_copy_options(&given, sizeof given, options);
   WF_SCOPE;
   wf_layer layer = wide_layer("instance_norm", params, name, x);
   wf_normalize_options how = {0};
-  if (prepare(layer, 3, "(N, spatial..., C)", o, &how)) return wf_escape(wf_last_error_array());
+  if (prepare(layer, 3, "(N, spatial..., C)", given, &how)) return wf_escape(wf_last_error_array());
   return wf_escape(
       wf_rounded_like(normalize_groups(layer.x, WF_SHAPE(wf_dim(x, -1), 1), 3, &how), x));
 }
 
 wf_array(wf_nn_group_norm)(wf_params *params, const char *name, wf_array x,
                            const wf_nn_group_norm_options *options) {
-  wf_nn_group_norm_options o;
-  wf_copy_options(&o, sizeof o, options);
+  wf_nn_group_norm_options given;
+  wf_copy_options(&given, sizeof given, options);
   WF_SCOPE;
   wf_layer layer = wide_layer("group_norm", params, name, x);
   wf_normalize_options how = {0};
-  if (prepare(layer, 2, "(N, ..., C)", (wf_nn_norm_options){.eps = o.eps, o.no_weight, o.no_bias},
-              &how) ||
-      wf_check_count(&layer, "groups", o.groups)) {
+  if (prepare(layer, 2, "(N, ..., C)",
+              (wf_nn_norm_options){.eps = given.eps, given.no_weight, given.no_bias}, &how) ||
+      wf_check_count(&layer, "groups", given.groups)) {
     return wf_escape(wf_last_error_array());
   }
-  int64_t channels = wf_dim(x, -1), each = channels / o.groups;
-  if (channels % o.groups) {
+  int64_t channels = wf_dim(x, -1), each = channels / given.groups;
+  if (channels % given.groups) {
     return wf_escape(wf_error_array(
         WF_VALUE_ERROR, "[group_norm] '%s': %" PRId64 " groups do not divide %" PRId64 " channels",
-        name, o.groups, channels));
+        name, given.groups, channels));
   }
-  wf_array y = o.interleaved ? normalize_groups(layer.x, WF_SHAPE(each, o.groups), 2, &how)
-                             : normalize_groups(layer.x, WF_SHAPE(o.groups, each), 3, &how);
+  wf_array y = given.interleaved ? normalize_groups(layer.x, WF_SHAPE(each, given.groups), 2, &how)
+                                 : normalize_groups(layer.x, WF_SHAPE(given.groups, each), 3, &how);
   return wf_escape(wf_rounded_like(y, x));
 }
 
@@ -141,23 +141,23 @@ static wf_status advance(const wf_layer *layer, statistics batch, double momentu
 wf_array(wf_nn_batch_norm)(wf_params *params, const char *name, wf_array x,
                            const wf_nn_batch_norm_options *options) {
   static const int64_t leading[WF_MAX_NDIM] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14};
-  wf_nn_batch_norm_options o;
-  wf_copy_options(&o, sizeof o, options);
+  wf_nn_batch_norm_options given;
+  wf_copy_options(&given, sizeof given, options);
   WF_SCOPE;
   wf_layer layer = wide_layer("batch_norm", params, name, x);
   wf_normalize_options how = {0};
-  if (prepare(layer, 2, "(N, ..., C)", (wf_nn_norm_options){.eps = o.eps, o.no_weight, o.no_bias},
-              &how)) {
+  if (prepare(layer, 2, "(N, ..., C)",
+              (wf_nn_norm_options){.eps = given.eps, given.no_weight, given.no_bias}, &how)) {
     return wf_escape(wf_last_error_array());
   }
   wf_ints axes = {leading, (size_t)wf_ndim(x) - 1};
-  bool uses_batch = o.no_running_statistics || wf_params_is_training(params);
+  bool uses_batch = given.no_running_statistics || wf_params_is_training(params);
   statistics used = uses_batch ? (statistics){.mean = wf_mean(layer.x, .axes = axes)}
                                : running_statistics(&layer);
   wf_array centered = wf_sub(layer.x, used.mean);
   if (uses_batch) used.variance = wf_mean(wf_square(centered), .axes = axes);
-  if (uses_batch && !o.no_running_statistics &&
-      advance(&layer, used, wf_float_or(o.momentum, 0.1))) {
+  if (uses_batch && !given.no_running_statistics &&
+      advance(&layer, used, wf_float_or(given.momentum, 0.1))) {
     return wf_escape(wf_last_error_array());
   }
   wf_array scale = inverse_deviation(wf_widened(used.variance), &how);

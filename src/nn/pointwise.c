@@ -48,12 +48,12 @@ wf_array wf_nn_dropout3d(const wf_params *params, wf_array x, double rate) {
 
 wf_array(wf_nn_prelu)(wf_params *params, const char *name, wf_array x,
                       const wf_nn_prelu_options *options) {
-  wf_nn_prelu_options o;
-  wf_copy_options(&o, sizeof o, options);
+  wf_nn_prelu_options given;
+  wf_copy_options(&given, sizeof given, options);
   wf_layer layer = {"prelu", params, name, x};
   if (wf_check_layer(&layer, 1, "(..., C)")) return wf_last_error_array();
   WF_SCOPE;
-  wf_ints shape = WF_SHAPE(o.per_channel ? wf_dim(x, -1) : 1);
+  wf_ints shape = WF_SHAPE(given.per_channel ? wf_dim(x, -1) : 1);
   return wf_escape(
-      wf_prelu(x, wf_constant_parameter(&layer, "weight", shape, wf_float_or(o.slope, 0.25))));
+      wf_prelu(x, wf_constant_parameter(&layer, "weight", shape, wf_float_or(given.slope, 0.25))));
 }

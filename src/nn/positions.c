@@ -8,9 +8,10 @@
 
 wf_array(wf_sinusoidal)(wf_array positions, int64_t features,
                         const wf_sinusoidal_options *options) {
-  wf_sinusoidal_options o;
-  wf_copy_options(&o, sizeof o, options);
-  double lowest = wf_nonzero_or(o.min_frequency, 1e-4), highest = wf_nonzero_or(o.max_frequency, 1);
+  wf_sinusoidal_options given;
+  wf_copy_options(&given, sizeof given, options);
+  double lowest = wf_nonzero_or(given.min_frequency, 1e-4),
+         highest = wf_nonzero_or(given.max_frequency, 1);
   if (wf_check(positions)) return wf_last_error_array();
   if (features < 2 || features % 2) {
     return wf_error_array(WF_VALUE_ERROR,
@@ -25,10 +26,10 @@ wf_array(wf_sinusoidal)(wf_array positions, int64_t features,
   if (wf_failed(t)) return wf_escape(t);
   wf_array frequencies =
       wf_exp(wf_linspace(log(highest), log(lowest), features / 2, .dtype = wf_dtype_of(t)));
-  wf_array angles = wf_mul(t, o.full_turns ? wf_mul(frequencies, 2 * M_PI) : frequencies);
+  wf_array angles = wf_mul(t, given.full_turns ? wf_mul(frequencies, 2 * M_PI) : frequencies);
   wf_array waves[] = {wf_sin(angles), wf_cos(angles)};
-  wf_array y = wf_concatenate(WF_ARRAYS(waves[o.cos_first], waves[!o.cos_first]), -1);
-  return wf_escape(wf_mul(y, wf_float_or(o.scale, sqrt(2 / (double)features))));
+  wf_array y = wf_concatenate(WF_ARRAYS(waves[given.cos_first], waves[!given.cos_first]), -1);
+  return wf_escape(wf_mul(y, wf_float_or(given.scale, sqrt(2 / (double)features))));
 }
 
 // For n heads, a power of two, the slopes are 2^(-8k / n) with k = 1 to n. Further heads take

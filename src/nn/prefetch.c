@@ -23,98 +23,103 @@ struct wf_prefetcher {
   wf_array ring[];  // retained
 };
 
-static wf_array *slot_of(wf_prefetcher *p, int64_t position) {
-  return p->ring + (size_t)(position % p->order.options.prefetch) * p->count;
+static wf_array *slot_of(wf_prefetcher *prefetcher, int64_t position) {
+  return prefetcher->ring +
+         (size_t)(position % prefetcher->order.options.prefetch) * prefetcher->count;
 }
 
 // Fills `batch` with retained arrays, or with NULL if it fails.
-static wf_status load(wf_prefetcher *p, int64_t position, wf_array *batch) {
+static wf_status load(wf_prefetcher *prefetcher, int64_t position, wf_array *batch) {
   WF_SCOPE;
-  wf_array chosen = wf_contiguous(wf_batch_examples(&p->order, position));
+  wf_array chosen = wf_contiguous(wf_batch_examples(&prefetcher->order, position));
   const int64_t *examples = wf_data(chosen, WF_INT64);
   if (!examples) return wf_last_status();
-  wf_random_seed(wf_derived_seed(~p->order.options.seed, position));
+  wf_random_seed(wf_derived_seed(~prefetcher->order.options.seed, position));
   wf_fail(WF_VALUE_ERROR, "the loader gave no reason");
-  wf_status status = p->loader(examples, (size_t)wf_size(chosen), batch, p->context);
-  for (size_t i = 0; i < p->count && !status; i++) {
+  wf_status status =
+      prefetcher->loader(examples, (size_t)wf_size(chosen), batch, prefetcher->context);
+  for (size_t i = 0; i < prefetcher->count && !status; i++) {
     if (!batch[i]) status = wf_fail(WF_VALUE_ERROR, "the loader did not set array %zu", i);
   }
-  if (!status) status = wf_eval(batch, p->count);
-  for (size_t i = 0; i < p->count; i++) batch[i] = status ? NULL : wf_retain(batch[i]);
+  if (!status) status = wf_eval(batch, prefetcher->count);
+  for (size_t i = 0; i < prefetcher->count; i++) batch[i] = status ? NULL : wf_retain(batch[i]);
   return status;
 }
 
 static void *run_loader(void *argument) {
-  wf_prefetcher *p = argument;
+  wf_prefetcher *prefetcher = argument;
   wf_status status = wf_set_default_device((wf_device){WF_CPU, 0});
-  pthread_mutex_lock(&p->lock);
-  while (!status && !p->stops) {
-    int64_t position = p->loaded;
-    if (position - p->taken == p->order.options.prefetch) {
-      pthread_cond_wait(&p->changed, &p->lock);
+  pthread_mutex_lock(&prefetcher->lock);
+  while (!status && !prefetcher->stops) {
+    int64_t position = prefetcher->loaded;
+    if (position - prefetcher->taken == prefetcher->order.options.prefetch) {
+      pthread_cond_wait(&prefetcher->changed, &prefetcher->lock);
       continue;
     }
-    pthread_mutex_unlock(&p->lock);
-    status = load(p, position, slot_of(p, position));
-    pthread_mutex_lock(&p->lock);
-    p->loaded += !status;
-    pthread_cond_broadcast(&p->changed);
+    pthread_mutex_unlock(&prefetcher->lock);
+    status = load(prefetcher, position, slot_of(prefetcher, position));
+    pthread_mutex_lock(&prefetcher->lock);
+    prefetcher->loaded += !status;
+    pthread_cond_broadcast(&prefetcher->changed);
   }
-  p->failure = status;
-  snprintf(p->message, sizeof p->message, "%s", wf_last_error());
-  pthread_cond_broadcast(&p->changed);
-  pthread_mutex_unlock(&p->lock);
+  prefetcher->failure = status;
+  snprintf(prefetcher->message, sizeof prefetcher->message, "%s", wf_last_error());
+  pthread_cond_broadcast(&prefetcher->changed);
+  pthread_mutex_unlock(&prefetcher->lock);
   return NULL;
 }
 
 wf_prefetcher *wf_prefetcher_start(const wf_batches *batches) {
   size_t slots = (size_t)batches->order.options.prefetch * batches->count;
-  wf_prefetcher *p = calloc(1, sizeof *p + slots * sizeof(wf_array));
-  if (p) {
-    *p = (wf_prefetcher){batches->order,
-                         batches->loader,
-                         batches->context,
-                         batches->count,
-                         .lock = PTHREAD_MUTEX_INITIALIZER,
-                         .changed = PTHREAD_COND_INITIALIZER,
-                         .taken = batches->position,
-                         .loaded = batches->position};
-    if (pthread_create(&p->thread, NULL, run_loader, p) == 0) return p;
+  wf_prefetcher *prefetcher = calloc(1, sizeof *prefetcher + slots * sizeof(wf_array));
+  if (prefetcher) {
+    *prefetcher = (wf_prefetcher){batches->order,
+                                  batches->loader,
+                                  batches->context,
+                                  batches->count,
+                                  .lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .changed = PTHREAD_COND_INITIALIZER,
+                                  .taken = batches->position,
+                                  .loaded = batches->position};
+    if (pthread_create(&prefetcher->thread, NULL, run_loader, prefetcher) == 0) return prefetcher;
   }
-  free(p);
+  free(prefetcher);
   wf_fail(WF_MEMORY_ERROR, "[batches] out of memory for the loader's thread");
   return NULL;
 }
 
-wf_status wf_prefetcher_take(wf_prefetcher *p, wf_array *batch) {
-  pthread_mutex_lock(&p->lock);
-  while (p->taken == p->loaded && !p->failure) pthread_cond_wait(&p->changed, &p->lock);
+wf_status wf_prefetcher_take(wf_prefetcher *prefetcher, wf_array *batch) {
+  pthread_mutex_lock(&prefetcher->lock);
+  while (prefetcher->taken == prefetcher->loaded && !prefetcher->failure)
+    pthread_cond_wait(&prefetcher->changed, &prefetcher->lock);
   wf_status status = WF_OK;
-  if (p->taken == p->loaded) {
-    status = wf_fail(p->failure, "[batches] batch %" PRId64 ": %s", p->taken, p->message);
+  if (prefetcher->taken == prefetcher->loaded) {
+    status = wf_fail(prefetcher->failure, "[batches] batch %" PRId64 ": %s", prefetcher->taken,
+                     prefetcher->message);
   } else {
-    wf_array *slot = slot_of(p, p->taken++);
-    for (size_t i = 0; i < p->count; i++) {
+    wf_array *slot = slot_of(prefetcher, prefetcher->taken++);
+    for (size_t i = 0; i < prefetcher->count; i++) {
       batch[i] = wf_autorelease(slot[i]);
       slot[i] = NULL;
       if (!status) status = wf_check(batch[i]);
     }
-    pthread_cond_broadcast(&p->changed);
+    pthread_cond_broadcast(&prefetcher->changed);
   }
-  pthread_mutex_unlock(&p->lock);
+  pthread_mutex_unlock(&prefetcher->lock);
   return status;
 }
 
-void wf_prefetcher_stop(wf_prefetcher *p) {
-  if (!p) return;
-  pthread_mutex_lock(&p->lock);
-  p->stops = true;
-  pthread_cond_broadcast(&p->changed);
-  pthread_mutex_unlock(&p->lock);
-  pthread_join(p->thread, NULL);
-  for (size_t i = 0; i < (size_t)p->order.options.prefetch * p->count; i++) wf_release(p->ring[i]);
-  wf_release(p->order.permutation);
-  pthread_cond_destroy(&p->changed);
-  pthread_mutex_destroy(&p->lock);
-  free(p);
+void wf_prefetcher_stop(wf_prefetcher *prefetcher) {
+  if (!prefetcher) return;
+  pthread_mutex_lock(&prefetcher->lock);
+  prefetcher->stops = true;
+  pthread_cond_broadcast(&prefetcher->changed);
+  pthread_mutex_unlock(&prefetcher->lock);
+  pthread_join(prefetcher->thread, NULL);
+  for (size_t i = 0; i < (size_t)prefetcher->order.options.prefetch * prefetcher->count; i++)
+    wf_release(prefetcher->ring[i]);
+  wf_release(prefetcher->order.permutation);
+  pthread_cond_destroy(&prefetcher->changed);
+  pthread_mutex_destroy(&prefetcher->lock);
+  free(prefetcher);
 }

@@ -6,34 +6,34 @@
 #include "nn/optimizer.h"
 
 static double end_of(const wf_phase *phase) {
-  const wf_phase_options *o = &phase->options;
-  int64_t periods = o->steps / o->period;
+  const wf_phase_options *options = &phase->options;
+  int64_t periods = options->steps / options->period;
   switch (phase->curve) {
-  case WF_CURVE_CONSTANT: return o->from.value;
-  case WF_CURVE_EXPONENTIAL: return o->from.value * pow(o->decay, (double)periods);
-  default: return o->to;
+  case WF_CURVE_CONSTANT: return options->from.value;
+  case WF_CURVE_EXPONENTIAL: return options->from.value * pow(options->decay, (double)periods);
+  default: return options->to;
   }
 }
 
 static wf_status check_phase(const wf_phase *phase, const wf_phase *earlier) {
-  const wf_phase_options *o = &phase->options;
+  const wf_phase_options *options = &phase->options;
   bool has_goal = phase->curve == WF_CURVE_LINEAR || phase->curve == WF_CURVE_COSINE;
   const char *fault = NULL;
   if (phase->curve < WF_CURVE_CONSTANT || phase->curve > WF_CURVE_EXPONENTIAL) {
     fault = "there is no such curve";
   } else if (earlier && !earlier->options.steps) {
     fault = "the phase before is endless";
-  } else if (o->steps < has_goal || o->period < 1) {
+  } else if (options->steps < has_goal || options->period < 1) {
     fault = "the phase needs .steps, and any .period, above 0";
-  } else if ((phase->curve == WF_CURVE_EXPONENTIAL) != (o->decay != 0)) {
+  } else if ((phase->curve == WF_CURVE_EXPONENTIAL) != (options->decay != 0)) {
     fault = "an exponential phase needs a .decay, and no other takes one";
-  } else if (!has_goal && o->to != 0) {
+  } else if (!has_goal && options->to != 0) {
     fault = "only a linear or cosine phase takes .to";
   }
   if (fault) return wf_fail(WF_VALUE_ERROR, "[schedule] %s", fault);
-  bool is_bad = wf_check_setting("schedule", "from", o->from.value, INFINITY) ||
-                wf_check_setting("schedule", "to", o->to, INFINITY) ||
-                wf_check_setting("schedule", "decay", o->decay, INFINITY);
+  bool is_bad = wf_check_setting("schedule", "from", options->from.value, INFINITY) ||
+                wf_check_setting("schedule", "to", options->to, INFINITY) ||
+                wf_check_setting("schedule", "decay", options->decay, INFINITY);
   return is_bad ? wf_last_status() : WF_OK;
 }
 
@@ -57,17 +57,17 @@ wf_status(wf_optimizer_add_phase)(wf_optimizer *optimizer, wf_curve curve,
 
 // `done` counts the updates since the phase began.
 static wf_array factor_in(const wf_phase *phase, wf_array done, wf_dtype dtype) {
-  const wf_phase_options *o = &phase->options;
-  double from = o->from.value;
-  if (o->steps) done = wf_minimum(done, o->steps);
+  const wf_phase_options *options = &phase->options;
+  double from = options->from.value;
+  if (options->steps) done = wf_minimum(done, options->steps);
   if (phase->curve == WF_CURVE_CONSTANT) return wf_full_like(done, from, .dtype = dtype);
   if (phase->curve == WF_CURVE_EXPONENTIAL) {
-    wf_array periods = wf_astype(wf_floor_divide(done, o->period), dtype);
-    return wf_mul(wf_exp(wf_mul(periods, log(o->decay))), from);
+    wf_array periods = wf_astype(wf_floor_divide(done, options->period), dtype);
+    return wf_mul(wf_exp(wf_mul(periods, log(options->decay))), from);
   }
-  wf_array share = wf_div(wf_astype(done, dtype), (double)o->steps);
+  wf_array share = wf_div(wf_astype(done, dtype), (double)options->steps);
   if (phase->curve == WF_CURVE_COSINE) share = wf_square(wf_sin(wf_mul(share, M_PI_2)));
-  return wf_add(wf_mul(wf_sub(1, share), from), wf_mul(share, o->to));
+  return wf_add(wf_mul(wf_sub(1, share), from), wf_mul(share, options->to));
 }
 
 wf_array wf_scheduled_rate(const wf_optimizer *group, wf_array steps, wf_dtype dtype) {

@@ -39,26 +39,28 @@ static wf_status prepare(const wf_layer *layer, const char *part, wf_ints shape,
                            .context = &start));
 }
 
-// The layer without its bias, unless that is shared out too. `o` has this member's features.
-static wf_array own_product(const wf_layer *layer, wf_nn_linear_options o, int axis,
+// The layer without its bias, unless that is shared out too. `given` has this member's features.
+static wf_array own_product(const wf_layer *layer, wf_nn_linear_options given, int axis,
                             const wf_process_group *group, double fan_in) {
   double bound = fan_in > 0 ? 1 / sqrt(fan_in) : 0;
   void *range = WF_INIT(.low = -bound, .high = WF_FLOAT(bound));
-  sharded_start start = {o.initializer ? o.initializer : wf_init_uniform,
-                         o.initializer ? o.context : range, axis, group};
-  o.size = sizeof o;
-  o.no_bias |= axis == COLUMNS;
-  if (prepare(layer, "weight", WF_SHAPE(o.features, wf_dim(layer->x, -1)), start) ||
-      (!o.no_bias && !o.initializer && prepare(layer, "bias", WF_SHAPE(o.features), start))) {
+  sharded_start start = {given.initializer ? given.initializer : wf_init_uniform,
+                         given.initializer ? given.context : range, axis, group};
+  given.size = sizeof given;
+  given.no_bias |= axis == COLUMNS;
+  if (prepare(layer, "weight", WF_SHAPE(given.features, wf_dim(layer->x, -1)), start) ||
+      (!given.no_bias && !given.initializer &&
+       prepare(layer, "bias", WF_SHAPE(given.features), start))) {
     return wf_last_error_array();
   }
-  return (wf_nn_linear)(layer->params, layer->name, layer->x, &o);
+  return (wf_nn_linear)(layer->params, layer->name, layer->x, &given);
 }
 
 static wf_status check_call(const wf_layer *layer, const wf_process_group *group,
-                            const wf_nn_linear_options *options, wf_nn_linear_options *o) {
-  wf_copy_options(o, sizeof *o, options);
-  if (wf_check_layer(layer, 1, "(..., inputs)") || wf_check_count(layer, "features", o->features))
+                            const wf_nn_linear_options *options, wf_nn_linear_options *given) {
+  wf_copy_options(given, sizeof *given, options);
+  if (wf_check_layer(layer, 1, "(..., inputs)") ||
+      wf_check_count(layer, "features", given->features))
     return wf_last_status();
   return group ? WF_OK : wf_fail(WF_VALUE_ERROR, "[%s] the group is NULL", layer->op);
 }
@@ -66,32 +68,33 @@ static wf_status check_call(const wf_layer *layer, const wf_process_group *group
 wf_array(wf_nn_all_to_sharded_linear)(wf_params *params, const char *name, wf_array x,
                                       const wf_process_group *group,
                                       const wf_nn_linear_options *options) {
-  wf_nn_linear_options o;
+  wf_nn_linear_options given;
   wf_layer layer = {"all_to_sharded_linear", params, name, x};
-  if (check_call(&layer, group, options, &o)) return wf_last_error_array();
+  if (check_call(&layer, group, options, &given)) return wf_last_error_array();
   int members = wf_process_group_size(group);
-  if (o.features % members) {
+  if (given.features % members) {
     return wf_error_array(WF_VALUE_ERROR,
                           "[%s] the %" PRId64 " features of '%s' do not divide among %d ranks",
-                          layer.op, o.features, name, members);
+                          layer.op, given.features, name, members);
   }
   WF_SCOPE;
-  o.features /= members;
+  given.features /= members;
   layer.x = wf_sum_gradients(x, group);
   if (wf_failed(layer.x)) return wf_escape(layer.x);
-  return wf_escape(own_product(&layer, o, ROWS, group, (double)wf_dim(x, -1)));
+  return wf_escape(own_product(&layer, given, ROWS, group, (double)wf_dim(x, -1)));
 }
 
 wf_array(wf_nn_sharded_to_all_linear)(wf_params *params, const char *name, wf_array x,
                                       const wf_process_group *group,
                                       const wf_nn_linear_options *options) {
-  wf_nn_linear_options o;
+  wf_nn_linear_options given;
   wf_layer layer = {"sharded_to_all_linear", params, name, x};
-  if (check_call(&layer, group, options, &o)) return wf_last_error_array();
+  if (check_call(&layer, group, options, &given)) return wf_last_error_array();
   WF_SCOPE;
-  wf_start start = {(double)wf_dim(x, -1) * wf_process_group_size(group), o.initializer, o.context};
-  wf_array y = wf_all_sum(own_product(&layer, o, COLUMNS, group, start.fan_in), group);
-  return wf_escape(o.no_bias ? y : wf_add_bias(&layer, y, start));
+  wf_start start = {(double)wf_dim(x, -1) * wf_process_group_size(group), given.initializer,
+                    given.context};
+  wf_array y = wf_all_sum(own_product(&layer, given, COLUMNS, group, start.fan_in), group);
+  return wf_escape(given.no_bias ? y : wf_add_bias(&layer, y, start));
 }
 
 typedef wf_array (*reshaping)(const char *name, wf_array value, int axis,

@@ -32,8 +32,8 @@ void wf_forget_changes(wf_optimizer *optimizer) {
   optimizer->change_capacity = 0;
 }
 
-static wf_status stage(update *u, int holder, const char *name, wf_array next) {
-  wf_optimizer *optimizer = u->optimizer;
+static wf_status stage(update *pending, int holder, const char *name, wf_array next) {
+  wf_optimizer *optimizer = pending->optimizer;
   if (wf_check(next)) return wf_last_status();
   if (optimizer->change_count == optimizer->change_capacity) {
     size_t capacity = 4 * optimizer->change_capacity + 64;
@@ -42,7 +42,7 @@ static wf_status stage(update *u, int holder, const char *name, wf_array next) {
     optimizer->changes = changes;
     optimizer->change_capacity = capacity;
   }
-  const wf_dict *dict = wf_holder(optimizer, u->params, holder);
+  const wf_dict *dict = wf_holder(optimizer, pending->params, holder);
   wf_change *change = &optimizer->changes[optimizer->change_count++];
   size_t position = (size_t)wf_dict_find(dict, name);
   *change = (wf_change){holder, position, wf_retain(wf_dict_at(dict, position))};
@@ -71,36 +71,38 @@ wf_array wf_moment(const wf_move *move, int number, wf_ints shape) {
 }
 
 static wf_step_factors make_factors(const wf_optimizer *group, wf_array steps, wf_dtype dtype) {
-  const wf_rule_settings *s = &group->settings;
+  const wf_rule_settings *settings = &group->settings;
   wf_array scheduled = wf_scheduled_rate(group, steps, dtype);
-  wf_step_factors factors = {.rate = scheduled ? scheduled : wf_scalar(s->learning_rate, dtype),
-                             .eps = wf_scalar(s->eps, dtype),
-                             .grain_offset = wf_scalar(WF_GRAIN_OFFSET, dtype),
-                             .keep = {wf_scalar(s->keep[0], dtype), wf_scalar(s->keep[1], dtype)},
-                             .take = {wf_scalar(s->take[0], dtype), wf_scalar(s->take[1], dtype)}};
-  if (group->rule->decay == WF_DECAY_SHRINKS && s->weight_decay > 0) {
-    factors.shrink = scheduled ? wf_sub(1, wf_mul(scheduled, s->weight_decay))
-                               : wf_scalar(1 - s->learning_rate * s->weight_decay, dtype);
+  wf_step_factors factors = {
+      .rate = scheduled ? scheduled : wf_scalar(settings->learning_rate, dtype),
+      .eps = wf_scalar(settings->eps, dtype),
+      .grain_offset = wf_scalar(WF_GRAIN_OFFSET, dtype),
+      .keep = {wf_scalar(settings->keep[0], dtype), wf_scalar(settings->keep[1], dtype)},
+      .take = {wf_scalar(settings->take[0], dtype), wf_scalar(settings->take[1], dtype)}};
+  if (group->rule->decay == WF_DECAY_SHRINKS && settings->weight_decay > 0) {
+    factors.shrink = scheduled
+                         ? wf_sub(1, wf_mul(scheduled, settings->weight_decay))
+                         : wf_scalar(1 - settings->learning_rate * settings->weight_decay, dtype);
   }
   return factors;
 }
 
 // As in PyTorch, a parameter counts only the updates that it took part in. Counting the ones that
 // it missed instead lets all the others share one computation.
-static wf_status find_factors(update *u, wf_optimizer *group, const char *name, wf_dtype dtype,
-                              wf_step_factors *factors) {
-  wf_dict *missed = u->optimizer->state[WF_STATE_MISSED];
-  bool is_late = group->rule->adjust && u->optimizer->has_updated &&
-                 wf_dict_find(u->optimizer->state[WF_STATE_MOMENTS], name) < 0;
-  if (is_late && wf_dict_set(missed, name, u->steps)) return wf_last_status();
+static wf_status find_factors(update *pending, wf_optimizer *group, const char *name,
+                              wf_dtype dtype, wf_step_factors *factors) {
+  wf_dict *missed = pending->optimizer->state[WF_STATE_MISSED];
+  bool is_late = group->rule->adjust && pending->optimizer->has_updated &&
+                 wf_dict_find(pending->optimizer->state[WF_STATE_MOMENTS], name) < 0;
+  if (is_late && wf_dict_set(missed, name, pending->steps)) return wf_last_status();
   bool is_shared = wf_dict_find(missed, name) < 0;
   if (is_shared && group->factors_dtype == dtype) {
     *factors = group->factors;
     return WF_OK;
   }
-  *factors = make_factors(group, u->steps, dtype);
+  *factors = make_factors(group, pending->steps, dtype);
   if (group->rule->adjust) {
-    wf_array taken = is_shared ? u->steps : wf_sub(u->steps, wf_dict_get(missed, name));
+    wf_array taken = is_shared ? pending->steps : wf_sub(pending->steps, wf_dict_get(missed, name));
     group->rule->adjust(&group->settings, wf_astype(wf_add(taken, 1), dtype), factors);
   }
   if (is_shared) {
@@ -110,16 +112,17 @@ static wf_status find_factors(update *u, wf_optimizer *group, const char *name, 
   return WF_OK;
 }
 
-static wf_status stage_missed(update *u) {
-  const wf_dict *known = u->optimizer->state[WF_STATE_MOMENTS];
-  const wf_optimizer *counting = u->optimizer;
+static wf_status stage_missed(update *pending) {
+  const wf_dict *known = pending->optimizer->state[WF_STATE_MOMENTS];
+  const wf_optimizer *counting = pending->optimizer;
   while (counting && !counting->rule->adjust) counting = counting->next_group;
   wf_status status = WF_OK;
   for (size_t i = 0; counting && i < wf_dict_count(known) && !status; i++) {
     const char *name = wf_dict_name(known, i);
-    if (wf_dict_find(u->gradients, name) >= 0) continue;
-    wf_array missed = state_or_zeros(u->optimizer, WF_STATE_MISSED, name, WF_SHAPE(), WF_INT64);
-    status = stage(u, WF_STATE_MISSED, name, wf_add(missed, 1));
+    if (wf_dict_find(pending->gradients, name) >= 0) continue;
+    wf_array missed =
+        state_or_zeros(pending->optimizer, WF_STATE_MISSED, name, WF_SHAPE(), WF_INT64);
+    status = stage(pending, WF_STATE_MISSED, name, wf_add(missed, 1));
   }
   return status;
 }
@@ -145,105 +148,112 @@ static wf_optimizer *group_of(wf_optimizer *optimizer, const char *name, wf_arra
 
 // A master weight counts only where it still rounds to the parameter. So it needs no first value,
 // and gives way when the parameter is set or loaded.
-static wf_array with_master(update *u, const char *name, wf_array parameter) {
+static wf_array with_master(update *pending, const char *name, wf_array parameter) {
   wf_array master =
-      state_or_zeros(u->optimizer, WF_STATE_MASTER, name, wf_shape(parameter), WF_FLOAT32);
+      state_or_zeros(pending->optimizer, WF_STATE_MASTER, name, wf_shape(parameter), WF_FLOAT32);
   wf_array is_current = wf_equal(wf_astype(master, wf_dtype_of(parameter)), parameter);
   return wf_where(is_current, master, parameter);
 }
 
-static wf_status stage_parameter(update *u, const char *name, wf_array gradient) {
-  wf_array parameter = wf_params_get(u->params, name);
+static wf_status stage_parameter(update *pending, const char *name, wf_array gradient) {
+  wf_array parameter = wf_params_get(pending->params, name);
   if (check_gradient(name, parameter, gradient)) return wf_last_status();
-  wf_optimizer *group = group_of(u->optimizer, name, parameter);
+  wf_optimizer *group = group_of(pending->optimizer, name, parameter);
   wf_dtype dtype = wf_promote_types(wf_dtype_of(parameter), WF_FLOAT32);
   wf_step_factors factors = {0};
-  if (find_factors(u, group, name, dtype, &factors)) return wf_last_status();
+  if (find_factors(pending, group, name, dtype, &factors)) return wf_last_status();
 
-  bool has_master = dtype != wf_dtype_of(parameter) && !u->optimizer->no_master_weights;
-  wf_array wide = has_master ? with_master(u, name, parameter) : wf_astype(parameter, dtype);
+  bool has_master = dtype != wf_dtype_of(parameter) && !pending->optimizer->no_master_weights;
+  wf_array wide = has_master ? with_master(pending, name, parameter) : wf_astype(parameter, dtype);
   double decay = group->settings.weight_decay;
   gradient = wf_astype(gradient, dtype);
   if (group->rule->decay == WF_DECAY_IN_GRADIENT && decay > 0) {
     gradient = wf_add(gradient, wf_mul(wide, decay));
   }
   if (wf_check(wide) || wf_check(gradient)) return wf_last_status();
-  wf_move move = {&group->settings, &factors, wide, gradient, .optimizer = u->optimizer, name};
+  wf_move move = {
+      &group->settings, &factors, wide, gradient, .optimizer = pending->optimizer, name};
   wf_array descent = group->rule->descent(&move);
   wf_array next = wf_sub(factors.shrink ? wf_mul(wide, factors.shrink) : wide, descent);
 
-  wf_status status = stage(u, WF_PARAMETERS, name, wf_astype(next, wf_dtype_of(parameter)));
-  if (has_master && !status) status = stage(u, WF_STATE_MASTER, name, next);
+  wf_status status = stage(pending, WF_PARAMETERS, name, wf_astype(next, wf_dtype_of(parameter)));
+  if (has_master && !status) status = stage(pending, WF_STATE_MASTER, name, next);
   for (int i = 0; i < WF_MAX_MOMENTS && !status; i++) {
-    if (move.next[i]) status = stage(u, WF_STATE_MOMENTS + i, name, move.next[i]);
+    if (move.next[i]) status = stage(pending, WF_STATE_MOMENTS + i, name, move.next[i]);
   }
   return status;
 }
 
 // Adds the gradients to their sums or, at the last step of a round, replaces them by the means.
 // The divisor is counted on the device, where a step may yet fail and be left out.
-static wf_status stage_sums(update *u, bool is_last) {
-  wf_array count =
-      wf_add(state_or_zeros(u->optimizer, WF_STATE_COUNTERS, "summed", WF_SHAPE(), WF_FLOAT32), 1);
-  wf_status status = stage(u, WF_STATE_COUNTERS, "summed", is_last ? wf_zeros_like(count) : count);
-  for (size_t i = 0; i < wf_dict_count(u->gradients) && !status; i++) {
-    const char *name = wf_dict_name(u->gradients, i);
-    wf_array parameter = wf_params_get(u->params, name), gradient = wf_dict_at(u->gradients, i);
+static wf_status stage_sums(update *pending, bool is_last) {
+  wf_array count = wf_add(
+      state_or_zeros(pending->optimizer, WF_STATE_COUNTERS, "summed", WF_SHAPE(), WF_FLOAT32), 1);
+  wf_status status =
+      stage(pending, WF_STATE_COUNTERS, "summed", is_last ? wf_zeros_like(count) : count);
+  for (size_t i = 0; i < wf_dict_count(pending->gradients) && !status; i++) {
+    const char *name = wf_dict_name(pending->gradients, i);
+    wf_array parameter = wf_params_get(pending->params, name),
+             gradient = wf_dict_at(pending->gradients, i);
     if (check_gradient(name, parameter, gradient)) return wf_last_status();
     wf_dtype dtype = wf_promote_types(wf_dtype_of(parameter), WF_FLOAT32);
-    wf_array sum = state_or_zeros(u->optimizer, WF_STATE_SUM, name, wf_shape(parameter), dtype);
+    wf_array sum =
+        state_or_zeros(pending->optimizer, WF_STATE_SUM, name, wf_shape(parameter), dtype);
     sum = wf_add(sum, wf_astype(gradient, dtype));
-    status = stage(u, WF_STATE_SUM, name, is_last ? wf_zeros_like(sum) : sum);
-    if (is_last && !status) status = wf_dict_set(u->gradients, name, wf_div(sum, count));
+    status = stage(pending, WF_STATE_SUM, name, is_last ? wf_zeros_like(sum) : sum);
+    if (is_last && !status) status = wf_dict_set(pending->gradients, name, wf_div(sum, count));
   }
   return status;
 }
 
-static wf_status clip(update *u) {
-  wf_clipping_options limits = u->optimizer->clipping;
-  for (size_t i = 0; limits.value > 0 && i < wf_dict_count(u->gradients); i++) {
-    wf_array clipped = wf_clip(wf_dict_at(u->gradients, i), -limits.value, limits.value);
-    if (wf_dict_set(u->gradients, wf_dict_name(u->gradients, i), clipped)) return wf_last_status();
+static wf_status clip(update *pending) {
+  wf_clipping_options limits = pending->optimizer->clipping;
+  for (size_t i = 0; limits.value > 0 && i < wf_dict_count(pending->gradients); i++) {
+    wf_array clipped = wf_clip(wf_dict_at(pending->gradients, i), -limits.value, limits.value);
+    if (wf_dict_set(pending->gradients, wf_dict_name(pending->gradients, i), clipped))
+      return wf_last_status();
   }
   if (limits.norm == 0) return WF_OK;
-  if (wf_check(state_or_zeros(u->optimizer, WF_STATE_COUNTERS, "norm", WF_SHAPE(), WF_FLOAT32))) {
+  if (wf_check(
+          state_or_zeros(pending->optimizer, WF_STATE_COUNTERS, "norm", WF_SHAPE(), WF_FLOAT32))) {
     return wf_last_status();
   }
-  wf_array norm = wf_clip_grad_norm(u->gradients, limits.norm);
-  return stage(u, WF_STATE_COUNTERS, "norm", wf_astype(norm, WF_FLOAT32));
+  wf_array norm = wf_clip_grad_norm(pending->gradients, limits.norm);
+  return stage(pending, WF_STATE_COUNTERS, "norm", wf_astype(norm, WF_FLOAT32));
 }
 
-static wf_status stage_parameters(update *u) {
-  wf_optimizer *optimizer = u->optimizer;
+static wf_status stage_parameters(update *pending) {
+  wf_optimizer *optimizer = pending->optimizer;
   for (wf_optimizer *group = optimizer; group; group = group->next_group) {
     group->factors_dtype = WF_NO_DTYPE;
   }
   wf_status status = WF_OK;
   if (optimizer->transform)
-    status = optimizer->transform(u->gradients, optimizer->transform_context);
-  if (!status) status = clip(u);
-  if (!status) status = stage(u, WF_STATE_COUNTERS, "steps", wf_add(u->steps, 1));
-  for (size_t i = 0; i < wf_dict_count(u->gradients) && !status; i++) {
-    status = stage_parameter(u, wf_dict_name(u->gradients, i), wf_dict_at(u->gradients, i));
+    status = optimizer->transform(pending->gradients, optimizer->transform_context);
+  if (!status) status = clip(pending);
+  if (!status) status = stage(pending, WF_STATE_COUNTERS, "steps", wf_add(pending->steps, 1));
+  for (size_t i = 0; i < wf_dict_count(pending->gradients) && !status; i++) {
+    status = stage_parameter(pending, wf_dict_name(pending->gradients, i),
+                             wf_dict_at(pending->gradients, i));
   }
-  return status ? status : stage_missed(u);
+  return status ? status : stage_missed(pending);
 }
 
-static wf_status stage_step(update *u, const wf_dict *gradients, bool is_last) {
-  const wf_dict *advanced = u->params->advanced;
+static wf_status stage_step(update *pending, const wf_dict *gradients, bool is_last) {
+  const wf_dict *advanced = pending->params->advanced;
   wf_status status = WF_OK;
   for (size_t i = 0; i < wf_dict_count(advanced) && !status; i++) {
-    status = stage(u, WF_PARAMETERS, wf_dict_name(advanced, i), wf_dict_at(advanced, i));
+    status = stage(pending, WF_PARAMETERS, wf_dict_name(advanced, i), wf_dict_at(advanced, i));
   }
   for (size_t i = 0; i < wf_dict_count(gradients) && !status; i++) {
-    status = wf_dict_set(u->gradients, wf_dict_name(gradients, i), wf_dict_at(gradients, i));
+    status = wf_dict_set(pending->gradients, wf_dict_name(gradients, i), wf_dict_at(gradients, i));
   }
   // Averaging ahead of the sums keeps all state the same on every process, so any may save it.
-  const wf_process_group *processes = u->optimizer->processes;
+  const wf_process_group *processes = pending->optimizer->processes;
   if (!status && processes)
-    status = (wf_average_gradients)(u->gradients, processes, &u->optimizer->averaging);
-  if (!status && (!is_last || u->optimizer->waiting)) status = stage_sums(u, is_last);
-  return status || !is_last ? status : stage_parameters(u);
+    status = (wf_average_gradients)(pending->gradients, processes, &pending->optimizer->averaging);
+  if (!status && (!is_last || pending->optimizer->waiting)) status = stage_sums(pending, is_last);
+  return status || !is_last ? status : stage_parameters(pending);
 }
 
 wf_status wf_optimizer_update(wf_optimizer *optimizer, wf_params *params,
@@ -256,10 +266,10 @@ wf_status wf_optimizer_update(wf_optimizer *optimizer, wf_params *params,
   }
   wf_forget_changes(optimizer);
   WF_SCOPE;
-  update u = {optimizer, params, optimizer->prepared, wf_optimizer_steps(optimizer)};
+  update pending = {optimizer, params, optimizer->prepared, wf_optimizer_steps(optimizer)};
   bool is_last = optimizer->waiting + 1 >= optimizer->accumulation;
-  wf_status status = stage_step(&u, gradients, is_last);
-  wf_dict_clear(u.gradients);
+  wf_status status = stage_step(&pending, gradients, is_last);
+  wf_dict_clear(pending.gradients);
   if (status) {
     wf_forget_changes(optimizer);
     return status;

@@ -22,19 +22,20 @@ static void locate(int64_t old, int64_t length, bool align_corners, wf_dtype dty
   *fraction = wf_div(wf_astype(wf_remainder(above, below), dtype), (double)below);
 }
 
-static wf_array interpolate(wf_array x, int axis, int64_t length, const wf_upsample_options *o) {
+static wf_array interpolate(wf_array x, int axis, int64_t length,
+                            const wf_upsample_options *options) {
   int64_t old = wf_dim(x, axis);
   wf_dtype dtype = wf_dtype_of(x);
-  bool is_cubic = o->mode == WF_UPSAMPLE_CUBIC;
-  double stretch = o->antialias ? fmax((double)old / (double)length, 1) : 1;
+  bool is_cubic = options->mode == WF_UPSAMPLE_CUBIC;
+  double stretch = options->antialias ? fmax((double)old / (double)length, 1) : 1;
   double reach = ceil(stretch * (is_cubic ? 2 : 1));
   wf_array whole, fraction, offsets = wf_arange(1 - reach, 1 + reach, 1, WF_INT64);
-  locate(old, length, o->align_corners, dtype, &whole, &fraction);
+  locate(old, length, options->align_corners, dtype, &whole, &fraction);
 
   wf_array taps = wf_add(whole, offsets), inside = wf_clip(taps, 0, old - 1);
   wf_array d = wf_div(wf_abs(wf_sub(wf_astype(offsets, dtype), fraction)), stretch);
-  wf_array weights = is_cubic ? cubic(d, o->antialias ? -0.5 : -0.75) : wf_relu(wf_sub(1, d));
-  if (o->antialias) {  // taps past the edge are left out, where otherwise they repeat it
+  wf_array weights = is_cubic ? cubic(d, options->antialias ? -0.5 : -0.75) : wf_relu(wf_sub(1, d));
+  if (options->antialias) {  // taps past the edge are left out, where otherwise they repeat it
     weights = wf_where(wf_equal(taps, inside), weights, 0);
     weights = wf_div(weights, wf_sum(weights, .axes = WF_AXES(1), .keepdims = true));
   }
@@ -50,42 +51,45 @@ static wf_array nearest(wf_array x, int axis, int64_t length) {
   return wf_take(x, places, .axis = WF_INT(axis));
 }
 
-static wf_status check_options(wf_array x, const wf_upsample_options *o) {
+static wf_status check_options(wf_array x, const wf_upsample_options *options) {
   if (wf_check(x)) return wf_last_status();
   const char *fault = NULL;
   if (wf_ndim(x) < 3) {
     fault = "takes (N, spatial..., C)";
-  } else if (o->lengths.items ? o->scale != 0 || o->lengths.count != (size_t)wf_ndim(x) - 2
-                              : !(o->scale > 0)) {
+  } else if (options->lengths.items
+                 ? options->scale != 0 || options->lengths.count != (size_t)wf_ndim(x) - 2
+                 : !(options->scale > 0)) {
     fault = "needs either a .scale above 0, or .lengths for each spatial axis";
-  } else if ((unsigned)o->mode > WF_UPSAMPLE_CUBIC) {
+  } else if ((unsigned)options->mode > WF_UPSAMPLE_CUBIC) {
     fault = "has no such mode";
-  } else if ((o->mode == WF_UPSAMPLE_NEAREST) + o->align_corners + o->antialias > 1) {
+  } else if ((options->mode == WF_UPSAMPLE_NEAREST) + options->align_corners + options->antialias >
+             1) {
     fault = "takes only one of the nearest mode, .align_corners and .antialias";
   }
   if (fault)
     return wf_fail(WF_VALUE_ERROR, "[upsample] %s; x is %s", fault, WF_INTS_TEXT(wf_shape(x)));
-  if (o->mode == WF_UPSAMPLE_NEAREST || wf_dtype_is_float(wf_dtype_of(x))) return WF_OK;
+  if (options->mode == WF_UPSAMPLE_NEAREST || wf_dtype_is_float(wf_dtype_of(x))) return WF_OK;
   return wf_fail(WF_TYPE_ERROR, "[upsample] interpolates floats, not %s",
                  wf_dtype_name(wf_dtype_of(x)));
 }
 
 wf_array(wf_upsample)(wf_array x, const wf_upsample_options *options) {
-  wf_upsample_options o;
-  wf_copy_options(&o, sizeof o, options);
-  if (check_options(x, &o)) return wf_last_error_array();
+  wf_upsample_options given;
+  wf_copy_options(&given, sizeof given, options);
+  if (check_options(x, &given)) return wf_last_error_array();
   WF_SCOPE;
-  bool is_nearest = o.mode == WF_UPSAMPLE_NEAREST;
+  bool is_nearest = given.mode == WF_UPSAMPLE_NEAREST;
   wf_array y = is_nearest ? x : wf_widened(x);
   for (int axis = 1; axis < wf_ndim(x) - 1 && !wf_failed(y); axis++) {
     double old = (double)wf_dim(x, axis);
-    double length = o.lengths.items ? (double)o.lengths.items[axis - 1] : floor(old * o.scale);
+    double length =
+        given.lengths.items ? (double)given.lengths.items[axis - 1] : floor(old * given.scale);
     if (fmin(old, length) < 1 || fmax(old, length) > INT32_MAX) {
       y = wf_error_array(WF_VALUE_ERROR, "[upsample] cannot turn a length of %.0f into %.0f", old,
                          length);
     } else if (length != old) {
       y = is_nearest ? nearest(y, axis, (int64_t)length)
-                     : interpolate(y, axis, (int64_t)length, &o);
+                     : interpolate(y, axis, (int64_t)length, &given);
     }
   }
   return wf_escape(wf_rounded_like(y, x));

@@ -36,16 +36,16 @@ static wf_status check_block(const char *op, wf_array a, wf_ints block) {
                  WF_INTS_TEXT(block), WF_INTS_TEXT(wf_shape(a)));
 }
 
-// The places of blocks of shape `block`; `p->result` starts as the shape of their corners.
+// The places of blocks of shape `block`; `places->result` starts as the shape of their corners.
 static wf_status find_blocks(const char *op, wf_array a, const wf_array *indices, wf_ints axes,
-                             wf_ints block, wf_places *p) {
+                             wf_ints block, wf_places *places) {
   if (check_block(op, a, block)) return wf_last_status();
-  int corner_rank = p->result.ndim, ndim = corner_rank + a->ndim;
-  p->region = wf_whole_region(a);
-  p->are_distinct = corner_rank == 0;
+  int corner_rank = places->result.ndim, ndim = corner_rank + a->ndim;
+  places->region = wf_whole_region(a);
+  places->are_distinct = corner_rank == 0;
   for (int axis = 0; axis < a->ndim; axis++) {
-    p->result_axis[axis] = p->result.ndim;
-    p->result.shape[p->result.ndim++] = p->region.length[axis] = block.items[axis];
+    places->result_axis[axis] = places->result.ndim;
+    places->result.shape[places->result.ndim++] = places->region.length[axis] = block.items[axis];
   }
   for (size_t i = 0; i < axes.count; i++) {
     int axis = (int)(axes.items[i] < 0 ? axes.items[i] + a->ndim : axes.items[i]);
@@ -59,7 +59,7 @@ static wf_status find_blocks(const char *op, wf_array a, const wf_array *indices
       index = wf_checked_places(op, wf_add(index, steps), a->shape[axis]);
     }
     if (wf_check(index)) return wf_last_status();
-    p->indices[axis] = index;
+    places->indices[axis] = index;
   }
   return WF_OK;
 }

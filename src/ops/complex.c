@@ -41,8 +41,8 @@ static ranking rank_parts(parts z) {
 }
 
 static wf_array magnitude(parts z) {
-  ranking r = rank_parts(z);
-  return wf_mul(wf_abs(r.major), wf_sqrt(wf_add(1.0, wf_square(r.ratio))));
+  ranking ranked = rank_parts(z);
+  return wf_mul(wf_abs(ranked.major), wf_sqrt(wf_add(1.0, wf_square(ranked.ratio))));
 }
 
 static parts negative(parts z) { return (parts){wf_neg(z.re), wf_neg(z.im)}; }
@@ -61,11 +61,13 @@ static parts divide(parts a, parts b) {
   wf_array by = wf_where(is_huge, 0.5, 1.0);
   a = (parts){wf_mul(a.re, by), wf_mul(a.im, by)};
   b = (parts){wf_mul(b.re, by), wf_mul(b.im, by)};
-  ranking r = rank_parts(b);
-  wf_array u = wf_where(r.real_is_major, a.re, a.im), v = wf_where(r.real_is_major, a.im, a.re);
-  wf_array divisor = wf_add(r.major, wf_mul(r.minor, r.ratio));
-  wf_array im = wf_div(wf_sub(wf_mul(u, r.ratio), v), divisor);
-  return (parts){wf_div(wf_add(u, wf_mul(v, r.ratio)), divisor), negate_if(r.real_is_major, im)};
+  ranking ranked = rank_parts(b);
+  wf_array u = wf_where(ranked.real_is_major, a.re, a.im),
+           v = wf_where(ranked.real_is_major, a.im, a.re);
+  wf_array divisor = wf_add(ranked.major, wf_mul(ranked.minor, ranked.ratio));
+  wf_array im = wf_div(wf_sub(wf_mul(u, ranked.ratio), v), divisor);
+  return (parts){wf_div(wf_add(u, wf_mul(v, ranked.ratio)), divisor),
+                 negate_if(ranked.real_is_major, im)};
 }
 
 static parts direction(parts z) {
@@ -107,9 +109,10 @@ static parts exponential_minus_one(parts z) {
 }
 
 static parts logarithm(parts z) {
-  ranking r = rank_parts(z);
-  return (parts){wf_add(wf_log(wf_abs(r.major)), wf_mul(0.5, wf_log1p(wf_square(r.ratio)))),
-                 wf_arctan2(z.im, z.re)};
+  ranking ranked = rank_parts(z);
+  return (parts){
+      wf_add(wf_log(wf_abs(ranked.major)), wf_mul(0.5, wf_log1p(wf_square(ranked.ratio)))),
+      wf_arctan2(z.im, z.re)};
 }
 
 static parts logarithm2(parts z) { return scale(logarithm(z), M_LOG2E); }

@@ -21,10 +21,10 @@ static wf_status check_classes(wf_array logits, wf_array labels) {
 
 wf_array(wf_cross_entropy)(wf_array logits, wf_array labels,
                            const wf_cross_entropy_options *options) {
-  wf_cross_entropy_options o;
-  wf_copy_options(&o, sizeof o, options);
+  wf_cross_entropy_options given;
+  wf_copy_options(&given, sizeof given, options);
   if (check_classes(logits, labels)) return wf_last_error_array();
-  double smoothing = o.label_smoothing;
+  double smoothing = given.label_smoothing;
   if (!(smoothing >= 0 && smoothing <= 1)) {
     return wf_error_array(WF_VALUE_ERROR, "[cross_entropy] label_smoothing %g is not in [0, 1]",
                           smoothing);

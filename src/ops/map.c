@@ -45,19 +45,19 @@ static wf_array vjp(wf_array node, wf_array cotangent, int input) {
 #undef WF_SCALAR_OP
   };
   int op = ((const wf_map_attributes *)node->attributes)->op;
-  wf_point p = {.a = node->inputs[0], .y = node, .input = input, .d = cotangent};
-  if (node->input_count > 1) p.b = node->inputs[1];
-  if (node->input_count > 2) p.c = node->inputs[2];
+  wf_point point = {.a = node->inputs[0], .y = node, .input = input, .d = cotangent};
+  if (node->input_count > 1) point.b = node->inputs[1];
+  if (node->input_count > 2) point.c = node->inputs[2];
 
   // These slopes take several ops, which in 16 bits would each round, and could overflow.
   bool is_formula = wf_scalar_ops[op].rule == WF_RULE_FLOAT || op == WF_OP_POWER;
   if (is_formula && wf_dtype_size(node->dtype) == 2) {
-    p.a = wf_as_wide_float(p.a);
-    p.b = p.b ? wf_as_wide_float(p.b) : NULL;
-    p.y = wf_as_wide_float(p.y);
-    p.d = wf_as_wide_float(p.d);
+    point.a = wf_as_wide_float(point.a);
+    point.b = point.b ? wf_as_wide_float(point.b) : NULL;
+    point.y = wf_as_wide_float(point.y);
+    point.d = wf_as_wide_float(point.d);
   }
-  return slopes[op](p);
+  return slopes[op](point);
 }
 
 static wf_array vmap(const wf_batch *batch) {

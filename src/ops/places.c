@@ -27,97 +27,102 @@ static bool is_whole_axis(wf_array a, const wf_region *part, int axis) {
 }
 
 // A scatter needs all of its target, so with `writes` the span takes in every partial axis too.
-static void find_ends(wf_array a, const wf_places *p, bool writes, span *s) {
-  s->first = a->ndim;
-  s->last = -1;
+static void find_ends(wf_array a, const wf_places *places, bool writes, span *along) {
+  along->first = a->ndim;
+  along->last = -1;
   for (int axis = 0; axis < a->ndim; axis++) {
-    if (!p->indices[axis] && (!writes || is_whole_axis(a, &p->region, axis))) continue;
-    if (s->last < 0) s->first = axis;
-    s->last = axis;
+    if (!places->indices[axis] && (!writes || is_whole_axis(a, &places->region, axis))) continue;
+    if (along->last < 0) along->first = axis;
+    along->last = axis;
   }
-  if (s->last < 0 && a->ndim > 0) s->first = s->last = 0;
+  if (along->last < 0 && a->ndim > 0) along->first = along->last = 0;
 }
 
-static wf_array indices_along(const wf_places *p, int axis) {
-  if (p->indices[axis]) return p->indices[axis];
-  wf_array start = wf_integer_constant(p->region.start[axis], WF_INT64);
-  if (p->result_axis[axis] < 0) return start;
-  wf_array steps = wf_mul(wf_iota(p->region.length[axis], WF_INT64), p->region.step[axis]);
-  return wf_place_axes(wf_add(steps, start), p->result_axis[axis], p->result.ndim);
+static wf_array indices_along(const wf_places *places, int axis) {
+  if (places->indices[axis]) return places->indices[axis];
+  wf_array start = wf_integer_constant(places->region.start[axis], WF_INT64);
+  if (places->result_axis[axis] < 0) return start;
+  wf_array steps =
+      wf_mul(wf_iota(places->region.length[axis], WF_INT64), places->region.step[axis]);
+  return wf_place_axes(wf_add(steps, start), places->result_axis[axis], places->result.ndim);
 }
 
 static void append(wf_type *type, int64_t length) { type->shape[type->ndim++] = length; }
 
-static void append_outside(const wf_places *p, int axis, span *s) {
-  append(&s->merged, p->region.length[axis]);
-  append(&s->picked, p->region.length[axis]);
-  if (p->result_axis[axis] >= 0) append(&s->order, p->result_axis[axis]);
+static void append_outside(const wf_places *places, int axis, span *along) {
+  append(&along->merged, places->region.length[axis]);
+  append(&along->picked, places->region.length[axis]);
+  if (places->result_axis[axis] >= 0) append(&along->order, places->result_axis[axis]);
 }
 
-static void append_span(wf_array a, const wf_places *p, span *s) {
-  wf_type inside = p->result;
+static void append_span(wf_array a, const wf_places *places, span *along) {
+  wf_type inside = places->result;
   uint32_t outside = 0;
   int64_t length = 1, count = 1;
   for (int axis = 0; axis < a->ndim; axis++) {
-    if (axis >= s->first && axis <= s->last) {
-      wf_array index = indices_along(p, axis);
-      s->index = s->index ? wf_add(wf_mul(s->index, a->shape[axis]), index) : index;
+    if (axis >= along->first && axis <= along->last) {
+      wf_array index = indices_along(places, axis);
+      along->index = along->index ? wf_add(wf_mul(along->index, a->shape[axis]), index) : index;
       length *= a->shape[axis];
-    } else if (p->result_axis[axis] >= 0) {
-      outside |= 1U << p->result_axis[axis];
-      inside.shape[p->result_axis[axis]] = 1;
+    } else if (places->result_axis[axis] >= 0) {
+      outside |= 1U << places->result_axis[axis];
+      inside.shape[places->result_axis[axis]] = 1;
     }
   }
   for (int i = 0; i < inside.ndim; i++) {
-    if (!(outside >> i & 1)) append(&s->order, i);
+    if (!(outside >> i & 1)) append(&along->order, i);
     count *= inside.shape[i];
   }
-  append(&s->merged, length);
-  append(&s->picked, count);
-  s->index = wf_broadcast_to(s->index ? s->index : wf_zero(WF_INT64), wf_type_shape(&inside));
+  append(&along->merged, length);
+  append(&along->picked, count);
+  along->index =
+      wf_broadcast_to(along->index ? along->index : wf_zero(WF_INT64), wf_type_shape(&inside));
 }
 
-static wf_status find_span(const char *op, wf_array a, const wf_places *p, bool writes, span *s) {
+static wf_status find_span(const char *op, wf_array a, const wf_places *places, bool writes,
+                           span *along) {
   int64_t size;
-  wf_status status = wf_checked_size(op, &p->result, &size);
+  wf_status status = wf_checked_size(op, &places->result, &size);
   if (status) return status;
-  *s = (span){0};
-  find_ends(a, p, writes, s);
-  for (int axis = 0; axis < s->first; axis++) append_outside(p, axis, s);
-  append_span(a, p, s);
-  for (int axis = s->last + 1; axis < a->ndim; axis++) append_outside(p, axis, s);
-  for (int i = 0; i < s->order.ndim; i++) append(&s->ordered, p->result.shape[s->order.shape[i]]);
-  s->index = wf_place_axes(wf_flatten(s->index), s->first, s->merged.ndim);
-  return wf_check(s->index);
+  *along = (span){0};
+  find_ends(a, places, writes, along);
+  for (int axis = 0; axis < along->first; axis++) append_outside(places, axis, along);
+  append_span(a, places, along);
+  for (int axis = along->last + 1; axis < a->ndim; axis++) append_outside(places, axis, along);
+  for (int i = 0; i < along->order.ndim; i++)
+    append(&along->ordered, places->result.shape[along->order.shape[i]]);
+  along->index = wf_place_axes(wf_flatten(along->index), along->first, along->merged.ndim);
+  return wf_check(along->index);
 }
 
 wf_array wf_read_places(wf_array a, const wf_places *places) {
-  span s;
-  if (find_span("gather", a, places, false, &s)) return wf_last_error_array();
+  span along;
+  if (find_span("gather", a, places, false, &along)) return wf_last_error_array();
   wf_region outside = places->region;
-  for (int axis = s.first; axis <= s.last; axis++) {
+  for (int axis = along.first; axis <= along.last; axis++) {
     outside.length[axis] = a->shape[axis];
     outside.step[axis] = 1;
     outside.start[axis] = 0;
   }
-  wf_array source = wf_reshape(wf_read_region(a, &outside), wf_type_shape(&s.merged));
-  wf_array picked = wf_gather_checked(source, s.index, s.first);
-  wf_type back = s.order;
-  for (int i = 0; i < back.ndim; i++) back.shape[s.order.shape[i]] = i;
-  return wf_transpose(wf_reshape(picked, wf_type_shape(&s.ordered)), .axes = wf_type_shape(&back));
+  wf_array source = wf_reshape(wf_read_region(a, &outside), wf_type_shape(&along.merged));
+  wf_array picked = wf_gather_checked(source, along.index, along.first);
+  wf_type back = along.order;
+  for (int i = 0; i < back.ndim; i++) back.shape[along.order.shape[i]] = i;
+  return wf_transpose(wf_reshape(picked, wf_type_shape(&along.ordered)),
+                      .axes = wf_type_shape(&back));
 }
 
 wf_array wf_update_places(const char *op, wf_scatter_op how, wf_array a, wf_array updates,
                           const wf_places *places) {
   updates = wf_broadcast_for(op, wf_convert(op, updates, a->dtype), wf_type_shape(&places->result));
   WF_PROPAGATE(updates);
-  span s;
-  if (find_span(op, a, places, true, &s)) return wf_last_error_array();
-  updates =
-      wf_reshape(wf_transpose(updates, .axes = wf_type_shape(&s.order)), wf_type_shape(&s.picked));
-  wf_array target = wf_reshape(a, wf_type_shape(&s.merged));
+  span along;
+  if (find_span(op, a, places, true, &along)) return wf_last_error_array();
+  updates = wf_reshape(wf_transpose(updates, .axes = wf_type_shape(&along.order)),
+                       wf_type_shape(&along.picked));
+  wf_array target = wf_reshape(a, wf_type_shape(&along.merged));
   target = how == WF_SCATTER_ASSIGN && places->are_distinct
-               ? wf_put_distinct(target, s.index, updates, s.first)
-               : wf_scatter_checked(how, target, s.index, updates, s.first);
+               ? wf_put_distinct(target, along.index, updates, along.first)
+               : wf_scatter_checked(how, target, along.index, updates, along.first);
   return wf_reshape(target, wf_shape(a));
 }

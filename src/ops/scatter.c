@@ -73,30 +73,32 @@ static groups regrouped(wf_array index, wf_array updates, wf_array order, int ax
 }
 
 // Whether each update from `reach` on has the place of the one that far before it.
-static wf_array continues(groups g, int64_t reach) {
-  int64_t count = wf_dim(g.index, g.axis) - reach;
-  return wf_equal(wf_narrow(g.index, g.axis, 0, count), wf_narrow(g.index, g.axis, reach, count));
+static wf_array continues(groups sorted, int64_t reach) {
+  int64_t count = wf_dim(sorted.index, sorted.axis) - reach;
+  return wf_equal(wf_narrow(sorted.index, sorted.axis, 0, count),
+                  wf_narrow(sorted.index, sorted.axis, reach, count));
 }
 
 // Each update combined with those before it in its group.
-static wf_array running_totals(wf_scatter_op op, groups g) {
-  WF_PROPAGATE(g.index);
-  wf_array totals = g.updates;
-  for (int64_t reach = 1, length = g.index->shape[g.axis]; reach < length; reach *= 2) {
-    wf_array earlier = wf_narrow(totals, g.axis, 0, length - reach);
-    wf_array later = wf_narrow(totals, g.axis, reach, length - reach);
-    later = wf_where(continues(g, reach), wf_combine(op, earlier, later), later);
-    totals = wf_narrow_update(totals, later, g.axis, reach);
+static wf_array running_totals(wf_scatter_op op, groups sorted) {
+  WF_PROPAGATE(sorted.index);
+  wf_array totals = sorted.updates;
+  for (int64_t reach = 1, length = sorted.index->shape[sorted.axis]; reach < length; reach *= 2) {
+    wf_array earlier = wf_narrow(totals, sorted.axis, 0, length - reach);
+    wf_array later = wf_narrow(totals, sorted.axis, reach, length - reach);
+    later = wf_where(continues(sorted, reach), wf_combine(op, earlier, later), later);
+    totals = wf_narrow_update(totals, later, sorted.axis, reach);
   }
   return totals;
 }
 
 // For each update, the product of those for its place that come before it in `order`.
 static wf_array product_before(wf_array index, wf_array updates, wf_array order, int axis) {
-  groups g = regrouped(index, updates, order, axis);
+  groups sorted = regrouped(index, updates, order, axis);
   wf_array ones = wf_ones_like(updates);
-  wf_array before = wf_narrow(running_totals(WF_SCATTER_PROD, g), axis, 0, index->shape[axis] - 1);
-  before = wf_narrow_update(ones, wf_where(continues(g, 1), before, 1), axis, 1);
+  wf_array before =
+      wf_narrow(running_totals(WF_SCATTER_PROD, sorted), axis, 0, index->shape[axis] - 1);
+  before = wf_narrow_update(ones, wf_where(continues(sorted, 1), before, 1), axis, 1);
   return wf_put_distinct(ones, order, before, axis);
 }
 
@@ -179,10 +181,11 @@ static wf_array scatter_complex(wf_scatter_op op, wf_array a, wf_array index, wf
     return wf_make_complex(wf_scatter_checked(op, wf_real(a), index, wf_real(updates), axis),
                            wf_scatter_checked(op, wf_imag(a), index, wf_imag(updates), axis));
   }
-  groups g =
+  groups sorted =
       regrouped(index, updates, wf_astype(wf_argsort(index, .axis = WF_INT(axis)), WF_INT64), axis);
-  wf_array totals = wf_combine(op, wf_gather_checked(a, g.index, axis), running_totals(op, g));
-  return assign_last(a, g.index, totals, axis);
+  wf_array totals =
+      wf_combine(op, wf_gather_checked(a, sorted.index, axis), running_totals(op, sorted));
+  return assign_last(a, sorted.index, totals, axis);
 }
 
 // A GPU's choice among several updates must be the one that their gradient assumes.

@@ -16,12 +16,12 @@ typedef struct selection {
   wf_places places;
 } selection;
 
-static bool is_mask(const wf_subscript *s) {
-  return s->kind == WF_SUBSCRIPT_ARRAY && s->array->dtype == WF_BOOL;
+static bool is_mask(const wf_subscript *subscript) {
+  return subscript->kind == WF_SUBSCRIPT_ARRAY && subscript->array->dtype == WF_BOOL;
 }
 
-static bool picks(const wf_subscript *s) {
-  return s->kind == WF_SUBSCRIPT_ARRAY || s->kind == WF_SUBSCRIPT_INTEGER;
+static bool picks(const wf_subscript *subscript) {
+  return subscript->kind == WF_SUBSCRIPT_ARRAY || subscript->kind == WF_SUBSCRIPT_INTEGER;
 }
 
 static wf_status survey(selection *self, wf_subscripts at) {
@@ -30,14 +30,17 @@ static wf_status survey(selection *self, wf_subscripts at) {
   }
   size_t used = 0, ellipses = 0;
   for (size_t i = 0; i < at.count; i++) {
-    const wf_subscript *s = &at.items[i];
-    if ((unsigned)s->kind > WF_SUBSCRIPT_ARRAY) {
-      return wf_fail(WF_VALUE_ERROR, "[%s] there is no subscript of kind %d", self->op, s->kind);
+    const wf_subscript *subscript = &at.items[i];
+    if ((unsigned)subscript->kind > WF_SUBSCRIPT_ARRAY) {
+      return wf_fail(WF_VALUE_ERROR, "[%s] there is no subscript of kind %d", self->op,
+                     subscript->kind);
     }
-    if (s->kind == WF_SUBSCRIPT_ARRAY && wf_check(s->array)) return wf_last_status();
-    self->has_arrays |= s->kind == WF_SUBSCRIPT_ARRAY;
-    ellipses += s->kind == WF_SUBSCRIPT_ELLIPSIS;
-    used += is_mask(s) ? s->array->ndim : picks(s) || s->kind == WF_SUBSCRIPT_RANGE;
+    if (subscript->kind == WF_SUBSCRIPT_ARRAY && wf_check(subscript->array))
+      return wf_last_status();
+    self->has_arrays |= subscript->kind == WF_SUBSCRIPT_ARRAY;
+    ellipses += subscript->kind == WF_SUBSCRIPT_ELLIPSIS;
+    used += is_mask(subscript) ? subscript->array->ndim
+                               : picks(subscript) || subscript->kind == WF_SUBSCRIPT_RANGE;
   }
   if (ellipses > 1) return wf_fail(WF_INDEX_ERROR, "[%s] has %zu ellipses", self->op, ellipses);
   if (used > (size_t)self->a->ndim) {
@@ -70,10 +73,11 @@ static wf_status keep_axes(selection *self, int count) {
   return status;
 }
 
-static wf_status take_range(selection *self, const wf_subscript *s) {
-  int64_t start = s->start == WF_OPEN && s->step < 0 ? INT64_MAX : s->start;
-  int64_t stop = s->stop == WF_OPEN && s->step > 0 ? INT64_MAX : s->stop;
-  wf_status status = wf_cut_axis(self->op, &self->places.region, self->axis, start, stop, s->step);
+static wf_status take_range(selection *self, const wf_subscript *subscript) {
+  int64_t start = subscript->start == WF_OPEN && subscript->step < 0 ? INT64_MAX : subscript->start;
+  int64_t stop = subscript->stop == WF_OPEN && subscript->step > 0 ? INT64_MAX : subscript->stop;
+  wf_status status =
+      wf_cut_axis(self->op, &self->places.region, self->axis, start, stop, subscript->step);
   return status ? status : keep_axes(self, 1);
 }
 
@@ -90,18 +94,19 @@ static wf_status take_integer(selection *self, int64_t index) {
   return WF_OK;
 }
 
-static wf_status take_array(selection *self, const wf_subscript *s) {
-  if (is_mask(s) && wf_check_mask(self->op, self->a, s->array, self->axis)) return wf_last_status();
-  wf_array indices = is_mask(s)
-                         ? wf_true_places(self->op, s->array)
-                         : wf_checked_indices(self->op, s->array, self->a->shape[self->axis]);
+static wf_status take_array(selection *self, const wf_subscript *subscript) {
+  if (is_mask(subscript) && wf_check_mask(self->op, self->a, subscript->array, self->axis))
+    return wf_last_status();
+  wf_array indices = is_mask(subscript) ? wf_true_places(self->op, subscript->array)
+                                        : wf_checked_indices(self->op, subscript->array,
+                                                             self->a->shape[self->axis]);
   if (wf_check(indices)) return wf_last_status();
-  if (!is_mask(s)) {
+  if (!is_mask(subscript)) {
     self->places.indices[self->axis++] = indices;
     self->places.are_distinct &= indices->size == 1;
   }
-  for (int i = 0; is_mask(s) && i < s->array->ndim; i++) {
-    self->places.indices[self->axis++] = wf_indices_along(indices, s->array, i);
+  for (int i = 0; is_mask(subscript) && i < subscript->array->ndim; i++) {
+    self->places.indices[self->axis++] = wf_indices_along(indices, subscript->array, i);
   }
   wf_type before = self->picked;
   if (!wf_broadcast_into(self->op, &self->picked, wf_shape(indices))) return WF_OK;
@@ -109,28 +114,30 @@ static wf_status take_array(selection *self, const wf_subscript *s) {
                  self->op, WF_INTS_TEXT(wf_type_shape(&before)), WF_INTS_TEXT(wf_shape(indices)));
 }
 
-static wf_status take_subscript(selection *self, const wf_subscript *s) {
-  switch (s->kind) {
-  case WF_SUBSCRIPT_INTEGER: return take_integer(self, s->start);
-  case WF_SUBSCRIPT_RANGE: return take_range(self, s);
+static wf_status take_subscript(selection *self, const wf_subscript *subscript) {
+  switch (subscript->kind) {
+  case WF_SUBSCRIPT_INTEGER: return take_integer(self, subscript->start);
+  case WF_SUBSCRIPT_RANGE: return take_range(self, subscript);
   case WF_SUBSCRIPT_NEW_AXIS: return add_result_axis(self, 1);
   case WF_SUBSCRIPT_ELLIPSIS: return keep_axes(self, self->spare_axes);
-  default: return take_array(self, s);
+  default: return take_array(self, subscript);
   }
 }
 
 static wf_status insert_picked_axes(selection *self) {
-  wf_places *p = &self->places;
+  wf_places *places = &self->places;
   int at = self->picked_at, added = self->picked.ndim;
   wf_status status = check_rank(self, added);
   if (status) return status;
-  for (int i = p->result.ndim - 1; i >= at; i--) p->result.shape[i + added] = p->result.shape[i];
-  for (int i = 0; i < added; i++) p->result.shape[at + i] = self->picked.shape[i];
-  p->result.ndim += added;
+  for (int i = places->result.ndim - 1; i >= at; i--)
+    places->result.shape[i + added] = places->result.shape[i];
+  for (int i = 0; i < added; i++) places->result.shape[at + i] = self->picked.shape[i];
+  places->result.ndim += added;
   for (int axis = 0; axis < self->a->ndim; axis++) {
-    wf_array index = p->indices[axis];
-    if (index) p->indices[axis] = wf_place_axes(index, at + added - index->ndim, p->result.ndim);
-    if (p->result_axis[axis] >= at) p->result_axis[axis] += added;
+    wf_array index = places->indices[axis];
+    if (index)
+      places->indices[axis] = wf_place_axes(index, at + added - index->ndim, places->result.ndim);
+    if (places->result_axis[axis] >= at) places->result_axis[axis] += added;
   }
   return WF_OK;
 }
@@ -156,9 +163,9 @@ wf_array wf_index(wf_array a, wf_subscripts at) {
   WF_SCOPE;
   selection chosen;
   if (select_places("index", a, at, &chosen)) return wf_escape(wf_last_error_array());
-  const wf_places *p = &chosen.places;
-  if (chosen.has_arrays) return wf_escape(wf_read_places(a, p));
-  return wf_escape(wf_reshape(wf_read_region(a, &p->region), wf_type_shape(&p->result)));
+  const wf_places *places = &chosen.places;
+  if (chosen.has_arrays) return wf_escape(wf_read_places(a, places));
+  return wf_escape(wf_reshape(wf_read_region(a, &places->region), wf_type_shape(&places->result)));
 }
 
 // Whether the subscript is one mask, and the values have no axis that counts its places.
@@ -179,14 +186,14 @@ static wf_array update(wf_scatter_op how, wf_array a, wf_subscripts at, wf_array
   }
   selection chosen;
   if (select_places(op, a, at, &chosen)) return wf_last_error_array();
-  const wf_places *p = &chosen.places;
-  while (wf_ndim(values) > p->result.ndim && values->shape[0] == 1) {
+  const wf_places *places = &chosen.places;
+  while (wf_ndim(values) > places->result.ndim && values->shape[0] == 1) {
     values = wf_squeeze(values, .axes = WF_AXES(0));
   }
-  if (chosen.has_arrays) return wf_update_places(op, how, a, values, p);
-  values = wf_reshape(wf_broadcast_for(op, values, wf_type_shape(&p->result)),
-                      (wf_ints){p->region.length, (size_t)a->ndim});
-  return wf_update_region(op, how, a, values, &p->region);
+  if (chosen.has_arrays) return wf_update_places(op, how, a, values, places);
+  values = wf_reshape(wf_broadcast_for(op, values, wf_type_shape(&places->result)),
+                      (wf_ints){places->region.length, (size_t)a->ndim});
+  return wf_update_region(op, how, a, values, &places->region);
 }
 
 wf_array(wf_index_update)(wf_array a, wf_subscripts at, wf_array values,

@@ -44,31 +44,32 @@ static bool has_rows(const wf_operand *operand, int64_t rows) {
   return true;
 }
 
-static bool add_operands(const wf_plan *plan, run *r, const wf_operand *operands, int count,
+static bool add_operands(const wf_plan *plan, run *steps, const wf_operand *operands, int count,
                          bool are_written) {
   for (const wf_operand *operand = operands; count-- > 0; operand++) {
-    if (++r->operand_count > WF_MAX_BANDED_OPERANDS || !has_rows(operand, r->rows)) return false;
+    if (++steps->operand_count > WF_MAX_BANDED_OPERANDS || !has_rows(operand, steps->rows))
+      return false;
     wf_slot *home = wf_home_of(plan, operand);
-    usage *use = r->usages;
-    while (use < r->usages + r->usage_count && use->home != home) use++;
-    if (use == r->usages + r->usage_count)
-      r->usages[r->usage_count++] = (usage){.home = home, .first_step = r->end};
-    int64_t row_bytes = wf_row_bytes(operand, r->rows);
-    use->last_step = r->end;
+    usage *use = steps->usages;
+    while (use < steps->usages + steps->usage_count && use->home != home) use++;
+    if (use == steps->usages + steps->usage_count)
+      steps->usages[steps->usage_count++] = (usage){.home = home, .first_step = steps->end};
+    int64_t row_bytes = wf_row_bytes(operand, steps->rows);
+    use->last_step = steps->end;
     use->row_bytes = wf_max64(use->row_bytes, llabs(row_bytes));
     use->is_written |= are_written;
-    use->strays |= home->bytes % r->rows != 0 || row_bytes != home->bytes / r->rows;
+    use->strays |= home->bytes % steps->rows != 0 || row_bytes != home->bytes / steps->rows;
     if (use->is_written && use->strays) return false;
   }
   return true;
 }
 
-static bool add_program(const wf_plan *plan, run *r, const wf_program *program) {
+static bool add_program(const wf_plan *plan, run *steps, const wf_program *program) {
   for (int i = 0; i < program->instruction_count; i++) {
     if (program->instructions[i].op == WF_OP_COMMIT) return false;
   }
-  return add_operands(plan, r, program->loads, program->load_count, false) &&
-         add_operands(plan, r, program->stores, program->store_count, true);
+  return add_operands(plan, steps, program->loads, program->load_count, false) &&
+         add_operands(plan, steps, program->stores, program->store_count, true);
 }
 
 static bool can_be_banded(const wf_step *step) {
@@ -76,45 +77,45 @@ static bool can_be_banded(const wf_step *step) {
 }
 
 // Adds the next step, which has to touch rows that an earlier one does. False spoils the run.
-static bool extend(const wf_plan *plan, run *r) {
-  const wf_step *step = &plan->steps[r->end];
+static bool extend(const wf_plan *plan, run *steps) {
+  const wf_step *step = &plan->steps[steps->end];
   if (!can_be_banded(step)) return false;
-  int row_axes = wf_row_axes(step->program->ndim, step->program->shape, r->rows);
-  if (row_axes == 0 || !add_program(plan, r, step->program)) return false;
+  int row_axes = wf_row_axes(step->program->ndim, step->program->shape, steps->rows);
+  if (row_axes == 0 || !add_program(plan, steps, step->program)) return false;
   if (step->kernel == WF_KERNEL_REDUCE) {
     uint32_t reduced = ((const wf_reduce_attributes *)step->attributes)->axes;
     if (reduced & ((1U << row_axes) - 1)) return false;
-    if (!(step->epilogue ? add_program(plan, r, step->epilogue)
-                         : add_operands(plan, r, &step->output, 1, true))) {
+    if (!(step->epilogue ? add_program(plan, steps, step->epilogue)
+                         : add_operands(plan, steps, &step->output, 1, true))) {
       return false;
     }
   }
-  bool is_linked = r->end == r->first;
-  for (const usage *use = r->usages; use < r->usages + r->usage_count; use++) {
-    is_linked |= use->row_bytes && use->first_step < r->end && use->last_step == r->end;
+  bool is_linked = steps->end == steps->first;
+  for (const usage *use = steps->usages; use < steps->usages + steps->usage_count; use++) {
+    is_linked |= use->row_bytes && use->first_step < steps->end && use->last_step == steps->end;
   }
-  r->end++;
+  steps->end++;
   return is_linked;
 }
 
-static void start_run(run *r, int first, int64_t rows) {
-  r->first = r->end = first;
-  r->rows = rows;
-  r->operand_count = r->usage_count = 0;
+static void start_run(run *steps, int first, int64_t rows) {
+  steps->first = steps->end = first;
+  steps->rows = rows;
+  steps->operand_count = steps->usage_count = 0;
 }
 
 // Makes the longest run from `first` with that many rows, and returns the rows of a band; 0 if the
 // run is not worth banding.
-static int64_t find_run(const wf_plan *plan, int first, int64_t rows, run *r) {
+static int64_t find_run(const wf_plan *plan, int first, int64_t rows, run *steps) {
   int end = first;
-  start_run(r, first, rows);
-  while (end < plan->step_count && extend(plan, r)) end++;
+  start_run(steps, first, rows);
+  while (end < plan->step_count && extend(plan, steps)) end++;
   if (end - first < 2) return 0;
-  start_run(r, first, rows);
-  while (r->end < end) extend(plan, r);
+  start_run(steps, first, rows);
+  while (steps->end < end) extend(plan, steps);
 
   int64_t row_bytes = 0, shared_bytes = 0;
-  for (const usage *use = r->usages; use < r->usages + r->usage_count; use++) {
+  for (const usage *use = steps->usages; use < steps->usages + steps->usage_count; use++) {
     if (use->row_bytes > LONGEST_ROW_BYTES) return 0;
     row_bytes += use->row_bytes;
     if (use->first_step < use->last_step) shared_bytes += use->row_bytes;
@@ -142,23 +143,24 @@ static int64_t choose_rows(const wf_plan *plan, int first, run *trial) {
 }
 
 // The steps now run side by side, so their slots all live throughout.
-static void adopt(wf_draft *draft, const run *r, int64_t band_rows) {
+static void adopt(wf_draft *draft, const run *steps, int64_t band_rows) {
   wf_plan *plan = draft->plan;
   wf_bands *bands = WF_KEEP(draft, wf_bands, 1);
   bool *is_local = WF_KEEP(draft, bool, plan->address_count);
   if (draft->failed) return;
-  *bands = (wf_bands){.rows = r->rows, .band_rows = band_rows, .is_local = is_local};
-  for (int step = r->first; step < r->end; step++) draft->step_bands[step] = bands;
-  for (const usage *use = r->usages; use < r->usages + r->usage_count; use++) {
+  *bands = (wf_bands){.rows = steps->rows, .band_rows = band_rows, .is_local = is_local};
+  for (int step = steps->first; step < steps->end; step++) draft->step_bands[step] = bands;
+  for (const usage *use = steps->usages; use < steps->usages + steps->usage_count; use++) {
     wf_slot *home = use->home;
-    if (home->kind == WF_SLOT_ARENA && home->first_step >= r->first && home->last_step < r->end) {
+    if (home->kind == WF_SLOT_ARENA && home->first_step >= steps->first &&
+        home->last_step < steps->end) {
       home->bytes = use->row_bytes * band_rows * wf_thread_count();
       for (int i = 0; i < plan->address_count; i++) {
         is_local[i] |= &plan->slots[plan->slots[plan->addresses[i].slot].home] == home;
       }
     }
-    if (home->first_step > r->first) home->first_step = r->first;
-    if (home->last_step < r->end - 1) home->last_step = r->end - 1;
+    if (home->first_step > steps->first) home->first_step = steps->first;
+    if (home->last_step < steps->end - 1) home->last_step = steps->end - 1;
   }
 }
 
@@ -166,12 +168,12 @@ void wf_find_bands(wf_draft *draft) {
   const wf_plan *plan = draft->plan;
   draft->step_bands = WF_SCRATCH(draft, wf_bands *, plan->step_count);
   if (!draft->graph->fuse || plan->context->device.kind != WF_CPU) return;
-  run r;
+  run steps;
   for (int step = 0; step < plan->step_count && !draft->failed; step++) {
-    int64_t rows = choose_rows(plan, step, &r);
+    int64_t rows = choose_rows(plan, step, &steps);
     if (!rows) continue;
-    adopt(draft, &r, find_run(plan, step, rows, &r));
-    step = r.end - 1;
+    adopt(draft, &steps, find_run(plan, step, rows, &steps));
+    step = steps.end - 1;
   }
 }
 

@@ -26,31 +26,31 @@ typedef struct search {
   wf_status status;     // a failure that ends the search
 } search;
 
-static wf_recipe *probe(search *s, const int64_t *lengths) {
-  wf_bind_lengths(s->pattern, s->request.input_count, lengths, s->bound);
-  s->culprit = NULL;
-  wf_recipe *recipe = s->status ? NULL : wf_record_recipe(&s->request);
-  if (!recipe && wf_last_status() == WF_MEMORY_ERROR) s->status = WF_MEMORY_ERROR;
+static wf_recipe *probe(search *self, const int64_t *lengths) {
+  wf_bind_lengths(self->pattern, self->request.input_count, lengths, self->bound);
+  self->culprit = NULL;
+  wf_recipe *recipe = self->status ? NULL : wf_record_recipe(&self->request);
+  if (!recipe && wf_last_status() == WF_MEMORY_ERROR) self->status = WF_MEMORY_ERROR;
   return recipe;
 }
 
 // A function that makes a table from C data makes a new array each time.
-static bool same_array(search *s, wf_array a, wf_array b) {
+static bool same_array(search *self, wf_array a, wf_array b) {
   if (a == b) return true;
   if (a->dtype != b->dtype || !wf_ints_equal(wf_shape(a), wf_shape(b))) return false;
   WF_SCOPE;
   const void *first = wf_data(wf_contiguous(a), a->dtype);
   const void *second = first ? wf_data(wf_contiguous(b), b->dtype) : NULL;
-  if (!second) s->status = wf_last_status();
+  if (!second) self->status = wf_last_status();
   return second && memcmp(first, second, (size_t)wf_nbytes(a)) == 0;
 }
 
-static bool same_step(search *s, const wf_recipe_step *a, const wf_recipe_step *b, bool wholly) {
+static bool same_step(search *self, const wf_recipe_step *a, const wf_recipe_step *b, bool wholly) {
   if (a->primitive != b->primitive || a->attribute_size != b->attribute_size ||
       a->input_count != b->input_count || a->output_count != b->output_count) {
     return false;
   }
-  if (a->array) return same_array(s, a->array, b->array);
+  if (a->array) return same_array(self, a->array, b->array);
   return memcmp(a->inputs, b->inputs, (size_t)a->input_count * sizeof(int)) == 0 &&
          wf_op_name(a->primitive, a->attributes) == wf_op_name(b->primitive, b->attributes) &&
          (!wholly || memcmp(a->attributes, b->attributes, a->attribute_size) == 0);
@@ -70,36 +70,36 @@ static const char *blame(const wf_recipe *recipe, size_t index) {
 }
 
 // Compares their form or, if `wholly`, their attributes too.
-static bool same_recipe(search *s, const wf_recipe *a, const wf_recipe *b, bool wholly) {
+static bool same_recipe(search *self, const wf_recipe *a, const wf_recipe *b, bool wholly) {
   const wf_recipe *longer = a->step_count > b->step_count ? a : b, *other = longer == a ? b : a;
   for (size_t i = 0; i < longer->step_count; i++) {
-    if (i < other->step_count && same_step(s, &a->steps[i], &b->steps[i], wholly)) continue;
-    s->culprit = blame(longer, i);
+    if (i < other->step_count && same_step(self, &a->steps[i], &b->steps[i], wholly)) continue;
+    self->culprit = blame(longer, i);
     return false;
   }
   if (memcmp(a->outputs, b->outputs, a->output_count * sizeof(int)) == 0) return true;
-  s->culprit = "an output";
+  self->culprit = "an output";
   return false;
 }
 
 // Whether the recipe is what the function builds at `lengths`.
-static bool holds_at(search *s, const int64_t *lengths) {
-  wf_recipe *traced = probe(s, lengths);
-  wf_recipe *guessed = traced ? wf_recipe_instance(s->recipe, lengths) : NULL;
-  if (traced && !guessed) s->status = WF_MEMORY_ERROR;
-  bool holds = guessed && same_recipe(s, guessed, traced, true);
+static bool holds_at(search *self, const int64_t *lengths) {
+  wf_recipe *traced = probe(self, lengths);
+  wf_recipe *guessed = traced ? wf_recipe_instance(self->recipe, lengths) : NULL;
+  if (traced && !guessed) self->status = WF_MEMORY_ERROR;
+  bool holds = guessed && same_recipe(self, guessed, traced, true);
   wf_recipe_release(traced);
   wf_recipe_release(guessed);
   return holds;
 }
 
-static wf_status refuse(search *s, int variable) {
-  if (s->status) return s->status;
+static wf_status refuse(search *self, int variable) {
+  if (self->status) return self->status;
   return wf_fail(WF_UNSUPPORTED_ERROR,
                  "[compile] cannot be shapeless: %s does not follow length %" PRId64
                  " in a linear way; list that length in .fixed_lengths, or add a signature for "
                  "each shape",
-                 s->culprit ? s->culprit : "the function", s->examples[variable]);
+                 self->culprit ? self->culprit : "the function", self->examples[variable]);
 }
 
 // The terms for one word, as finite differences over the corners. False if they are all zero.
@@ -141,93 +141,93 @@ static wf_status add_formulas(wf_recipe *const *corners, int count) {
 }
 
 // Sets the search's recipe, from traces at the example and one past it in each set of variables.
-static wf_status guess(search *s) {
-  wf_recipe *corners[1 << WF_MAX_VARIABLES] = {probe(s, s->examples)};
-  wf_recipe *recipe = s->recipe = corners[0];
+static wf_status guess(search *self) {
+  wf_recipe *corners[1 << WF_MAX_VARIABLES] = {probe(self, self->examples)};
+  wf_recipe *recipe = self->recipe = corners[0];
   if (!recipe) return wf_last_status();
   wf_status status = WF_OK;
-  for (int set = 1; !status && set < 1 << s->count; set++) {
+  for (int set = 1; !status && set < 1 << self->count; set++) {
     int64_t lengths[WF_MAX_VARIABLES] = {0};
-    for (int v = 0; v < s->count; v++) lengths[v] = s->examples[v] + (set >> v & 1);
-    corners[set] = probe(s, lengths);
-    if (!corners[set] || !same_recipe(s, recipe, corners[set], false))
-      status = refuse(s, __builtin_ctz((unsigned)set));
+    for (int v = 0; v < self->count; v++) lengths[v] = self->examples[v] + (set >> v & 1);
+    corners[set] = probe(self, lengths);
+    if (!corners[set] || !same_recipe(self, recipe, corners[set], false))
+      status = refuse(self, __builtin_ctz((unsigned)set));
   }
-  if (!status) status = add_formulas(corners, s->count);
-  for (int set = 1; set < 1 << s->count; set++) wf_recipe_release(corners[set]);
-  for (size_t i = 0; i < recipe->input_count; i++) recipe->input_types[i] = s->pattern[i];
-  recipe->variable_count = s->count;
-  for (int v = 0; v < s->count; v++) recipe->variables[v].example = s->examples[v];
+  if (!status) status = add_formulas(corners, self->count);
+  for (int set = 1; set < 1 << self->count; set++) wf_recipe_release(corners[set]);
+  for (size_t i = 0; i < recipe->input_count; i++) recipe->input_types[i] = self->pattern[i];
+  recipe->variable_count = self->count;
+  for (int v = 0; v < self->count; v++) recipe->variables[v].example = self->examples[v];
   return status;
 }
 
-static bool holds_along(search *s, int variable, int64_t length) {
+static bool holds_along(search *self, int variable, int64_t length) {
   int64_t lengths[WF_MAX_VARIABLES];
-  memcpy(lengths, s->examples, sizeof lengths);
+  memcpy(lengths, self->examples, sizeof lengths);
   lengths[variable] = length;
-  return holds_at(s, lengths);
+  return holds_at(self, lengths);
 }
 
 // The last length at which the recipe holds, on the way from `good` to `bad`.
-static int64_t bisect(search *s, int variable, int64_t good, int64_t bad) {
+static int64_t bisect(search *self, int variable, int64_t good, int64_t bad) {
   while (llabs(bad - good) > 1) {
     int64_t middle = good + (bad - good) / 2;
-    *(holds_along(s, variable, middle) ? &good : &bad) = middle;
+    *(holds_along(self, variable, middle) ? &good : &bad) = middle;
   }
   return good;
 }
 
 // A graph that changes before the length has doubled is refused, as its range would be of no use.
-static wf_status find_range(search *s, int variable) {
-  int64_t example = s->examples[variable], least = example, most = example + 1;
+static wf_status find_range(search *self, int variable) {
+  int64_t example = self->examples[variable], least = example, most = example + 1;
   while (most < longest) {
     int64_t next = most < example + 3 ? most + 1 : wf_min64(2 * most - 3, longest);
-    if (holds_along(s, variable, next)) {
+    if (holds_along(self, variable, next)) {
       most = next;
       continue;
     }
-    if (s->culprit && most < 2 * example) return refuse(s, variable);
-    most = bisect(s, variable, most, next);
+    if (self->culprit && most < 2 * example) return refuse(self, variable);
+    most = bisect(self, variable, most, next);
     break;
   }
   while (least > shortest) {
     int64_t next = least == example ? least - 1 : wf_max64(least / 2, shortest);
-    if (!holds_along(s, variable, next)) {
-      least = bisect(s, variable, least, next);
+    if (!holds_along(self, variable, next)) {
+      least = bisect(self, variable, least, next);
       break;
     }
     least = next;
   }
-  s->recipe->variables[variable] = (wf_variable){least, example, most};
-  return s->status;
+  self->recipe->variables[variable] = (wf_variable){least, example, most};
+  return self->status;
 }
 
 // Moves one corner of the box towards the example until the recipe holds there. True if it moved.
-static bool pull_in_corner(search *s, int set) {
+static bool pull_in_corner(search *self, int set) {
   for (bool moved = false;; moved = true) {
     int64_t lengths[WF_MAX_VARIABLES] = {0}, *bounds[WF_MAX_VARIABLES];
     bool is_example = true;
-    for (int v = 0; v < s->count; v++) {
-      wf_variable *variable = &s->recipe->variables[v];
+    for (int v = 0; v < self->count; v++) {
+      wf_variable *variable = &self->recipe->variables[v];
       bounds[v] = set >> v & 1 ? &variable->most : &variable->least;
       lengths[v] = *bounds[v];
-      is_example &= lengths[v] == s->examples[v];
+      is_example &= lengths[v] == self->examples[v];
     }
-    if (is_example || s->status || holds_at(s, lengths)) return moved;
-    for (int v = 0; v < s->count; v++)
-      *bounds[v] = s->examples[v] + (lengths[v] - s->examples[v]) / 2;
+    if (is_example || self->status || holds_at(self, lengths)) return moved;
+    for (int v = 0; v < self->count; v++)
+      *bounds[v] = self->examples[v] + (lengths[v] - self->examples[v]) / 2;
   }
 }
 
 // Sets the search's recipe, which the caller releases whether or not this fails.
-static wf_status fit(search *s) {
-  wf_status status = guess(s);
-  for (int v = 0; !status && v < s->count; v++) status = find_range(s, v);
+static wf_status fit(search *self) {
+  wf_status status = guess(self);
+  for (int v = 0; !status && v < self->count; v++) status = find_range(self, v);
   for (bool moved = !status; moved;) {
     moved = false;
-    for (int set = 0; set < 1 << s->count; set++) moved |= pull_in_corner(s, set);
+    for (int set = 0; set < 1 << self->count; set++) moved |= pull_in_corner(self, set);
   }
-  return status ? status : s->status;
+  return status ? status : self->status;
 }
 
 static bool contains(wf_ints list, int64_t value) {
@@ -238,76 +238,76 @@ static bool contains(wf_ints list, int64_t value) {
 }
 
 // Makes a variable of each of the `lengths` in `types`, except that those in the set `ones` are 1.
-static void set_pattern(search *s, const wf_type *types, wf_ints lengths, int ones) {
-  s->count = 0;
-  for (size_t i = 0; i < s->request.input_count; i++) s->pattern[i] = types[i];
+static void set_pattern(search *self, const wf_type *types, wf_ints lengths, int ones) {
+  self->count = 0;
+  for (size_t i = 0; i < self->request.input_count; i++) self->pattern[i] = types[i];
   for (size_t v = 0; v < lengths.count; v++) {
     bool is_one = ones >> v & 1;
-    for (size_t i = 0; i < s->request.input_count; i++) {
+    for (size_t i = 0; i < self->request.input_count; i++) {
       for (int axis = 0; axis < types[i].ndim; axis++) {
         if (types[i].shape[axis] == lengths.items[v])
-          s->pattern[i].shape[axis] = is_one ? 1 : -1 - s->count;
+          self->pattern[i].shape[axis] = is_one ? 1 : -1 - self->count;
       }
     }
-    if (!is_one) s->examples[s->count++] = lengths.items[v];
+    if (!is_one) self->examples[self->count++] = lengths.items[v];
   }
 }
 
-static bool can_grow(search *s, const wf_type *types, int64_t length) {
-  set_pattern(s, types, WF_INTS(length), 0);
-  wf_recipe *grown = probe(s, (int64_t[WF_MAX_VARIABLES]){length + 1});
+static bool can_grow(search *self, const wf_type *types, int64_t length) {
+  set_pattern(self, types, WF_INTS(length), 0);
+  wf_recipe *grown = probe(self, (int64_t[WF_MAX_VARIABLES]){length + 1});
   bool grows = grown != NULL;
   wf_recipe_release(grown);
   return grows;
 }
 
 // Finds the distinct lengths that can vary.
-static wf_status choose_variables(search *s, const wf_type *types, wf_ints fixed, int64_t *lengths,
-                                  size_t *count) {
+static wf_status choose_variables(search *self, const wf_type *types, wf_ints fixed,
+                                  int64_t *lengths, size_t *count) {
   WF_VECTOR(int64_t) seen = {0};
-  for (size_t i = 0; i < s->request.input_count; i++) {
-    for (int axis = 0; !s->status && axis < types[i].ndim; axis++) {
+  for (size_t i = 0; i < self->request.input_count; i++) {
+    for (int axis = 0; !self->status && axis < types[i].ndim; axis++) {
       int64_t length = types[i].shape[axis];
       if (length < shortest || length >= longest || contains(fixed, length) ||
           contains((wf_ints){seen.items, seen.count}, length)) {
         continue;
       }
-      if (!WF_PUSH(&seen, length)) s->status = wf_out_of_memory();
-      if (!can_grow(s, types, length)) continue;
+      if (!WF_PUSH(&seen, length)) self->status = wf_out_of_memory();
+      if (!can_grow(self, types, length)) continue;
       if (*count < WF_MAX_VARIABLES) {
         lengths[(*count)++] = length;
       } else {
-        s->status = wf_fail(WF_UNSUPPORTED_ERROR,
-                            "[compile] cannot be shapeless in more than %d lengths; list the "
-                            "others in .fixed_lengths",
-                            WF_MAX_VARIABLES);
+        self->status = wf_fail(WF_UNSUPPORTED_ERROR,
+                               "[compile] cannot be shapeless in more than %d lengths; list the "
+                               "others in .fixed_lengths",
+                               WF_MAX_VARIABLES);
       }
     }
   }
   free(seen.items);
-  return s->status;
+  return self->status;
 }
 
 // Ops leave out nodes that an axis of length 1 does not need, so such axes get their own recipes.
 wf_status wf_record_shapeless(const wf_recipe_request *request, wf_ints fixed_lengths,
                               wf_recipe *recipes[1 << WF_MAX_VARIABLES]) {
-  search s = {.request = *request,
-              .pattern = calloc(2 * request->input_count + 1, sizeof(wf_type))};
-  if (!s.pattern) return wf_out_of_memory();
-  s.request.input_types = s.bound = s.pattern + request->input_count;
+  search self = {.request = *request,
+                 .pattern = calloc(2 * request->input_count + 1, sizeof(wf_type))};
+  if (!self.pattern) return wf_out_of_memory();
+  self.request.input_types = self.bound = self.pattern + request->input_count;
   wf_saved_failure earlier;
   wf_save_failure(&earlier);
   int64_t lengths[WF_MAX_VARIABLES];
   size_t count = 0;
-  wf_status status = choose_variables(&s, request->input_types, fixed_lengths, lengths, &count);
+  wf_status status = choose_variables(&self, request->input_types, fixed_lengths, lengths, &count);
   for (int ones = 0; !status && ones < 1 << count; ones++) {
-    set_pattern(&s, request->input_types, (wf_ints){lengths, count}, ones);
-    status = fit(&s);
-    if (!status) *recipes++ = wf_recipe_retain(s.recipe);
-    wf_recipe_release(s.recipe);
-    if (ones && status != WF_MEMORY_ERROR) status = s.status;
+    set_pattern(&self, request->input_types, (wf_ints){lengths, count}, ones);
+    status = fit(&self);
+    if (!status) *recipes++ = wf_recipe_retain(self.recipe);
+    wf_recipe_release(self.recipe);
+    if (ones && status != WF_MEMORY_ERROR) status = self.status;
   }
-  free(s.pattern);
+  free(self.pattern);
   if (!status) wf_restore_failure(&earlier);
   return status;
 }

@@ -32,21 +32,21 @@ WF_INLINE i32v exceeds(wf_dtype dtype, u32v a, u32v b) {
   }
 }
 
-WF_INLINE u32v extreme(rule r, u32v a, u32v b) {
-  if (r.dtype == WF_FLOAT32) {
+WF_INLINE u32v extreme(rule how, u32v a, u32v b) {
+  if (how.dtype == WF_FLOAT32) {
     f32v x = (f32v)a, y = (f32v)b;
     return (u32v)f32v_select(x != x, x,
-                             r.op == WF_REDUCE_MAX ? f32v_larger(x, y) : f32v_smaller(x, y));
+                             how.op == WF_REDUCE_MAX ? f32v_larger(x, y) : f32v_smaller(x, y));
   }
-  i32v takes_b = r.op == WF_REDUCE_MAX ? exceeds(r.dtype, b, a) : exceeds(r.dtype, a, b);
-  if (r.dtype == WF_FLOAT64) takes_b |= (i32v)((f64v)b != (f64v)b);
+  i32v takes_b = how.op == WF_REDUCE_MAX ? exceeds(how.dtype, b, a) : exceeds(how.dtype, a, b);
+  if (how.dtype == WF_FLOAT64) takes_b |= (i32v)((f64v)b != (f64v)b);
   return (u32v)i32v_select(takes_b, (i32v)b, (i32v)a);
 }
 
-WF_INLINE u32v combine(rule r, u32v a, u32v b) {
-  if (r.op == WF_REDUCE_MAX || r.op == WF_REDUCE_MIN) return extreme(r, a, b);
-  bool adds = r.op == WF_REDUCE_SUM;
-  switch (r.dtype) {
+WF_INLINE u32v combine(rule how, u32v a, u32v b) {
+  if (how.op == WF_REDUCE_MAX || how.op == WF_REDUCE_MIN) return extreme(how, a, b);
+  bool adds = how.op == WF_REDUCE_SUM;
+  switch (how.dtype) {
   case WF_FLOAT32: return (u32v)(adds ? (f32v)a + (f32v)b : (f32v)a * (f32v)b);
   case WF_FLOAT64: return (u32v)(adds ? (f64v)a + (f64v)b : (f64v)a * (f64v)b);
   case WF_UINT32: return adds ? a + b : a * b;
@@ -54,10 +54,10 @@ WF_INLINE u32v combine(rule r, u32v a, u32v b) {
   }
 }
 
-WF_INLINE u32v identity(rule r) {
-  if (r.op == WF_REDUCE_SUM) return (u32v){0};
-  bool is_product = r.op == WF_REDUCE_PROD, is_max = r.op == WF_REDUCE_MAX;
-  switch (r.dtype) {
+WF_INLINE u32v identity(rule how) {
+  if (how.op == WF_REDUCE_SUM) return (u32v){0};
+  bool is_product = how.op == WF_REDUCE_PROD, is_max = how.op == WF_REDUCE_MAX;
+  switch (how.dtype) {
   case WF_FLOAT32: return (u32v)f32v_splat(is_product ? 1 : is_max ? -INFINITY : INFINITY);
   case WF_FLOAT64: return (u32v)f64v_splat(is_product ? 1 : is_max ? -INFINITY : INFINITY);
   case WF_INT32: return (u32v)i32v_splat(is_max ? INT32_MIN : INT32_MAX);
@@ -68,30 +68,30 @@ WF_INLINE u32v identity(rule r) {
 }
 
 // At most one vector, padded with the identity.
-WF_INLINE u32v load_some(rule r, const char *source, int64_t bytes) {
+WF_INLINE u32v load_some(rule how, const char *source, int64_t bytes) {
   u32v loaded = load_bytes(source, (size_t)bytes & ~(size_t)3);
-  if (r.op == WF_REDUCE_SUM) return loaded;
-  return loaded | (identity(r) & (u32v)(i32v_iota() >= (int32_t)bytes / 4));
+  if (how.op == WF_REDUCE_SUM) return loaded;
+  return loaded | (identity(how) & (u32v)(i32v_iota() >= (int32_t)bytes / 4));
 }
 
-WF_INLINE void deliver(rule r, char *results, u32v value, int64_t bytes, bool accumulate) {
+WF_INLINE void deliver(rule how, char *results, u32v value, int64_t bytes, bool accumulate) {
   size_t words = (size_t)bytes & ~(size_t)3;
-  if (accumulate) value = combine(r, load_bytes(results, words), value);
+  if (accumulate) value = combine(how, load_bytes(results, words), value);
   store_bytes(results, value, words);
 }
 
 // Every lane becomes the fold of them all.
-WF_INLINE u32v fold_lanes(rule r, u32v a) {
-  if (WF_LANES > 8) a = combine(r, a, u32v_swap(a, 8));
-  if (WF_LANES > 4) a = combine(r, a, u32v_swap(a, 4));
-  a = combine(r, a, u32v_swap(a, 2));
-  return size_of(r.dtype) == 4 ? combine(r, a, u32v_swap(a, 1)) : a;
+WF_INLINE u32v fold_lanes(rule how, u32v a) {
+  if (WF_LANES > 8) a = combine(how, a, u32v_swap(a, 8));
+  if (WF_LANES > 4) a = combine(how, a, u32v_swap(a, 4));
+  a = combine(how, a, u32v_swap(a, 2));
+  return size_of(how.dtype) == 4 ? combine(how, a, u32v_swap(a, 1)) : a;
 }
 
 // Folds a line down to one vector.
-WF_INLINE u32v fold_line(rule r, const char *values, int64_t bytes) {
+WF_INLINE u32v fold_line(rule how, const char *values, int64_t bytes) {
   enum { STEP = STRANDS * WF_SIMD_BYTES };
-  u32v total = identity(r);
+  u32v total = identity(how);
   int64_t at = 0;
   if (bytes >= STEP) {
     u32v strands[STRANDS] = {total, total, total, total};
@@ -99,30 +99,31 @@ WF_INLINE u32v fold_line(rule r, const char *values, int64_t bytes) {
       WF_UNROLL for (int64_t i = 0; i < STRANDS; i++) {
         const char *next = values + at + i * WF_SIMD_BYTES;
         if (i * WF_SIMD_BYTES % WF_CACHE_LINE == 0) prefetch_far(next, WF_LONG_LEAD);
-        strands[i] = combine(r, strands[i], u32v_load(next));
+        strands[i] = combine(how, strands[i], u32v_load(next));
       }
     }
-    total = combine(r, combine(r, strands[0], strands[1]), combine(r, strands[2], strands[3]));
+    total =
+        combine(how, combine(how, strands[0], strands[1]), combine(how, strands[2], strands[3]));
   }
   for (; at + WF_SIMD_BYTES <= bytes; at += WF_SIMD_BYTES) {
-    total = combine(r, total, u32v_load(values + at));
+    total = combine(how, total, u32v_load(values + at));
   }
-  if (at < bytes) total = combine(r, total, load_some(r, values + at, bytes - at));
+  if (at < bytes) total = combine(how, total, load_some(how, values + at, bytes - at));
   return total;
 }
 
 // Halves the number of vectors. Lanes with bit `distance` go to the later of each pair.
-WF_INLINE void fold_pairs(rule r, u32v lines[WF_LANES], int distance) {
+WF_INLINE void fold_pairs(rule how, u32v lines[WF_LANES], int distance) {
   i32v lane = i32v_iota(), own = lane + (((lane & distance) != 0) & WF_LANES);
   WF_UNROLL for (int i = 0; i < WF_LANES; i += 2 * distance) {
     u32v a = lines[i], b = lines[i + distance];
-    lines[i] = combine(r, u32v_shuffle(a, b, own), u32v_swap(u32v_shuffle(b, a, own), distance));
+    lines[i] = combine(how, u32v_shuffle(a, b, own), u32v_swap(u32v_shuffle(b, a, own), distance));
   }
 }
 
 // Folds up to WF_LANES of `count` short lines of 32-bit elements into a lane each. Where more lines
 // follow, whole vectors are loaded, since some processors are slow at masked loads.
-WF_INLINE u32v fold_short_lines(rule r, const char *values, int64_t count, int64_t bytes,
+WF_INLINE u32v fold_short_lines(rule how, const char *values, int64_t count, int64_t bytes,
                                 bool has_margin) {
   int64_t last = (bytes - 1) & -WF_SIMD_BYTES;
   i32v is_live = i32v_iota() < (int32_t)(bytes - last) / 4;
@@ -131,111 +132,113 @@ WF_INLINE u32v fold_short_lines(rule r, const char *values, int64_t count, int64
   WF_UNROLL for (int i = 0; i < WF_LANES; i++) {
     starts[i] = values + (has_margin || i < count ? i : 0) * bytes;
     lines[i] = has_margin
-                   ? (u32v)i32v_select(is_live, i32v_load(starts[i] + last), (i32v)identity(r))
-                   : load_some(r, starts[i] + last, bytes - last);
+                   ? (u32v)i32v_select(is_live, i32v_load(starts[i] + last), (i32v)identity(how))
+                   : load_some(how, starts[i] + last, bytes - last);
   }
   for (int64_t at = 0; at < last; at += WF_SIMD_BYTES) {
     WF_UNROLL for (int i = 0; i < WF_LANES; i++) {
-      lines[i] = combine(r, lines[i], u32v_load(starts[i] + at));
+      lines[i] = combine(how, lines[i], u32v_load(starts[i] + at));
     }
   }
-  fold_pairs(r, lines, 1);
-  fold_pairs(r, lines, 2);
-  if (WF_LANES > 4) fold_pairs(r, lines, 4);
-  if (WF_LANES > 8) fold_pairs(r, lines, 8);
+  fold_pairs(how, lines, 1);
+  fold_pairs(how, lines, 2);
+  if (WF_LANES > 4) fold_pairs(how, lines, 4);
+  if (WF_LANES > 8) fold_pairs(how, lines, 8);
   return lines[0];
 }
 
-WF_INLINE void fold_lines(rule r, char *results, wf_matrices m, bool accumulate) {
-  int64_t size = size_of(r.dtype), bytes = m.rows * size, i = 0;
+WF_INLINE void fold_lines(rule how, char *results, wf_matrices all, bool accumulate) {
+  int64_t size = size_of(how.dtype), bytes = all.rows * size, i = 0;
   if (size == 4 && bytes > 0 && bytes <= SHORT_LINE_BYTES) {
-    for (; (m.count - i - WF_LANES) * bytes >= WF_SIMD_BYTES; i += WF_LANES) {
-      prefetch_ahead(m.values + i * bytes, WF_LANES * bytes);
-      u32v totals = fold_short_lines(r, m.values + i * bytes, WF_LANES, bytes, true);
-      if (accumulate) totals = combine(r, u32v_load(results + i * size), totals);
+    for (; (all.count - i - WF_LANES) * bytes >= WF_SIMD_BYTES; i += WF_LANES) {
+      prefetch_ahead(all.values + i * bytes, WF_LANES * bytes);
+      u32v totals = fold_short_lines(how, all.values + i * bytes, WF_LANES, bytes, true);
+      if (accumulate) totals = combine(how, u32v_load(results + i * size), totals);
       u32v_store(results + i * size, totals);
     }
-    for (; i < m.count; i += WF_LANES) {
-      u32v totals = fold_short_lines(r, m.values + i * bytes, m.count - i, bytes, false);
-      deliver(r, results + i * size, totals, wf_min64(m.count - i, WF_LANES) * size, accumulate);
+    for (; i < all.count; i += WF_LANES) {
+      u32v totals = fold_short_lines(how, all.values + i * bytes, all.count - i, bytes, false);
+      deliver(how, results + i * size, totals, wf_min64(all.count - i, WF_LANES) * size,
+              accumulate);
     }
     return;
   }
-  for (; i < m.count; i++) {
-    u32v total = fold_lanes(r, fold_line(r, m.values + i * bytes, bytes)), before = {0};
+  for (; i < all.count; i++) {
+    u32v total = fold_lanes(how, fold_line(how, all.values + i * bytes, bytes)), before = {0};
     if (accumulate) {
       memcpy(&before, results + i * size, (size_t)size);
-      total = combine(r, before, total);
+      total = combine(how, before, total);
     }
     memcpy(results + i * size, &total, (size_t)size);
   }
 }
 
 // `vectors` whole vectors of columns. `stride` is in bytes.
-WF_INLINE void fold_strip(rule r, char *results, const char *values, int64_t rows, int64_t stride,
+WF_INLINE void fold_strip(rule how, char *results, const char *values, int64_t rows, int64_t stride,
                           int vectors, bool accumulate) {
-  u32v totals[STRANDS] = {identity(r), identity(r), identity(r), identity(r)};
+  u32v totals[STRANDS] = {identity(how), identity(how), identity(how), identity(how)};
   for (int64_t row = 0; row < rows; row++) {
     WF_UNROLL for (int64_t i = 0; i < vectors; i++) {
-      totals[i] = combine(r, totals[i], u32v_load(values + row * stride + i * WF_SIMD_BYTES));
+      totals[i] = combine(how, totals[i], u32v_load(values + row * stride + i * WF_SIMD_BYTES));
     }
   }
   WF_UNROLL for (int64_t i = 0; i < vectors; i++) {
     char *target = results + i * WF_SIMD_BYTES;
-    u32v_store(target, accumulate ? combine(r, u32v_load(target), totals[i]) : totals[i]);
+    u32v_store(target, accumulate ? combine(how, u32v_load(target), totals[i]) : totals[i]);
   }
 }
 
-WF_INLINE void fold_columns(rule r, char *results, const char *values, int64_t rows, int64_t stride,
-                            int64_t bytes, bool accumulate) {
+WF_INLINE void fold_columns(rule how, char *results, const char *values, int64_t rows,
+                            int64_t stride, int64_t bytes, bool accumulate) {
   enum { STEP = STRANDS * WF_SIMD_BYTES };
   int64_t at = 0;
   for (; at + STEP <= bytes; at += STEP) {
-    fold_strip(r, results + at, values + at, rows, stride, STRANDS, accumulate);
+    fold_strip(how, results + at, values + at, rows, stride, STRANDS, accumulate);
   }
   for (; at + WF_SIMD_BYTES <= bytes; at += WF_SIMD_BYTES) {
-    fold_strip(r, results + at, values + at, rows, stride, 1, accumulate);
+    fold_strip(how, results + at, values + at, rows, stride, 1, accumulate);
   }
   if (at == bytes) return;
-  u32v total = identity(r);
+  u32v total = identity(how);
   for (int64_t row = 0; row < rows; row++) {
-    total = combine(r, total, load_some(r, values + row * stride + at, bytes - at));
+    total = combine(how, total, load_some(how, values + row * stride + at, bytes - at));
   }
-  deliver(r, results + at, total, bytes - at, accumulate);
+  deliver(how, results + at, total, bytes - at, accumulate);
 }
 
 // Packed rows of a few columns are folded as fewer and wider rows, which fill whole vectors, and
 // then what that leaves. Returns false if the matrices do not call for it.
-static bool fold_widened(wf_fold *fold, int64_t size, char *results, const wf_matrices *m,
+static bool fold_widened(wf_fold *fold, int64_t size, char *results, const wf_matrices *all,
                          bool accumulate) {
   enum { STEP = STRANDS * WF_SIMD_BYTES };
-  int64_t bytes = m->width * size, factor = 1;
-  if (m->stride != m->width || bytes >= STEP) return false;
+  int64_t bytes = all->width * size, factor = 1;
+  if (all->stride != all->width || bytes >= STEP) return false;
   while (bytes * factor % WF_SIMD_BYTES != 0 || bytes * factor < STEP) factor *= 2;
-  if (m->rows < 4 * factor) return false;
-  int64_t wide_rows = m->rows / factor, wide = m->width * factor;
-  for (int64_t i = 0; i < m->count; i++) {
+  if (all->rows < 4 * factor) return false;
+  int64_t wide_rows = all->rows / factor, wide = all->width * factor;
+  for (int64_t i = 0; i < all->count; i++) {
     _Alignas(WF_SIMD_BYTES) char totals[STEP * WF_LANES];
-    const char *values = m->values + i * m->rows * bytes;
+    const char *values = all->values + i * all->rows * bytes;
     fold(totals, &(wf_matrices){values, 1, wide_rows, wide, wide}, false);
-    int64_t left = m->rows % factor * m->width;
+    int64_t left = all->rows % factor * all->width;
     if (left)
       fold(totals, &(wf_matrices){values + wide_rows * wide * size, 1, 1, left, left}, true);
-    fold(results + i * bytes, &(wf_matrices){totals, 1, factor, m->width, m->width}, accumulate);
+    fold(results + i * bytes, &(wf_matrices){totals, 1, factor, all->width, all->width},
+         accumulate);
   }
   return true;
 }
 
-WF_INLINE void fold_matrices(rule r, wf_fold *self, char *results, const wf_matrices *matrices,
+WF_INLINE void fold_matrices(rule how, wf_fold *self, char *results, const wf_matrices *matrices,
                              bool accumulate) {
-  wf_matrices m = *matrices;
-  int64_t size = size_of(r.dtype), stride = m.stride * size, bytes = m.width * size;
-  if (m.stride == 1) {
-    fold_lines(r, results, m, accumulate);
+  wf_matrices all = *matrices;
+  int64_t size = size_of(how.dtype), stride = all.stride * size, bytes = all.width * size;
+  if (all.stride == 1) {
+    fold_lines(how, results, all, accumulate);
   } else if (!fold_widened(self, size, results, matrices, accumulate)) {
-    for (int64_t i = 0; i < m.count; i++) {
-      fold_columns(r, results + i * bytes, m.values + i * m.rows * stride, m.rows, stride, bytes,
-                   accumulate);
+    for (int64_t i = 0; i < all.count; i++) {
+      fold_columns(how, results + i * bytes, all.values + i * all.rows * stride, all.rows, stride,
+                   bytes, accumulate);
     }
   }
 }
@@ -292,24 +295,24 @@ WF_INLINE int64_t find_in_line(wf_dtype dtype, bool is_max, const char *values, 
   return (at + 4 * (int64_t)fold_lanes((rule){WF_REDUCE_MIN, WF_UINT32}, lanes)[0]) / size;
 }
 
-WF_INLINE void locate_in_lines(wf_dtype dtype, bool is_max, wf_matrices m, const char *best,
+WF_INLINE void locate_in_lines(wf_dtype dtype, bool is_max, wf_matrices all, const char *best,
                                int64_t first_row, wf_leaders leaders) {
   int size = (int)size_of(dtype);
-  for (int64_t i = 0; i < m.count; i++) {
+  for (int64_t i = 0; i < all.count; i++) {
     char *leader = leaders.values + i * size;
     u32v wanted = u32v_repeat(best + i * size, size);
     if (first_row > 0 && !beats(dtype, is_max, wanted, u32v_repeat(leader, size))[0]) continue;
-    int64_t row = find_in_line(dtype, is_max, m.values + i * m.rows * size, m.rows, wanted);
+    int64_t row = find_in_line(dtype, is_max, all.values + i * all.rows * size, all.rows, wanted);
     memcpy(leader, &wanted, (size_t)size);
     leaders.rows[i] = (uint32_t)(first_row + row);
   }
 }
 
 // One matrix, of at most one vector of columns.
-WF_INLINE void locate_in_strip(wf_dtype dtype, bool is_max, wf_matrices m, const char *best,
+WF_INLINE void locate_in_strip(wf_dtype dtype, bool is_max, wf_matrices all, const char *best,
                                int64_t first_row, wf_leaders leaders) {
   int64_t size = size_of(dtype);
-  size_t bytes = (size_t)(m.width * size);
+  size_t bytes = (size_t)(all.width * size);
   u32v wanted = load_bytes(best, bytes), before = {0};
   i32v improved = i32v_splat(-1), rows = {0};
   if (first_row > 0) {
@@ -317,29 +320,30 @@ WF_INLINE void locate_in_strip(wf_dtype dtype, bool is_max, wf_matrices m, const
     improved = beats(dtype, is_max, wanted, before);
     if (!mask_any(improved)) return;
   }
-  for (int64_t row = m.rows - 1; row >= 0; row--) {
-    i32v worse = beats(dtype, is_max, wanted, load_bytes(m.values + row * m.stride * size, bytes));
+  for (int64_t row = all.rows - 1; row >= 0; row--) {
+    i32v worse =
+        beats(dtype, is_max, wanted, load_bytes(all.values + row * all.stride * size, bytes));
     rows = i32v_select(worse, rows, i32v_splat((int32_t)row));
   }
   store_bytes(leaders.values, (u32v)i32v_select(improved, (i32v)wanted, (i32v)before), bytes);
-  for (int64_t column = 0; column < m.width; column++) {
+  for (int64_t column = 0; column < all.width; column++) {
     int64_t lane = column * size / 4;
     if (improved[lane]) leaders.rows[column] = (uint32_t)(first_row + rows[lane]);
   }
 }
 
-WF_INLINE void locate(wf_dtype dtype, bool is_max, wf_matrices m, const char *best,
+WF_INLINE void locate(wf_dtype dtype, bool is_max, wf_matrices all, const char *best,
                       int64_t first_row, wf_leaders leaders) {
-  if (m.stride == 1) {
-    locate_in_lines(dtype, is_max, m, best, first_row, leaders);
+  if (all.stride == 1) {
+    locate_in_lines(dtype, is_max, all, best, first_row, leaders);
     return;
   }
   int64_t size = size_of(dtype), lanes = WF_SIMD_BYTES / size;
-  for (int64_t i = 0; i < m.count; i++) {
-    for (int64_t column = 0; column < m.width; column += lanes) {
-      int64_t at = i * m.width + column;
-      wf_matrices strip = {m.values + (i * m.rows * m.stride + column) * size, 1, m.rows,
-                           wf_min64(lanes, m.width - column), m.stride};
+  for (int64_t i = 0; i < all.count; i++) {
+    for (int64_t column = 0; column < all.width; column += lanes) {
+      int64_t at = i * all.width + column;
+      wf_matrices strip = {all.values + (i * all.rows * all.stride + column) * size, 1, all.rows,
+                           wf_min64(lanes, all.width - column), all.stride};
       locate_in_strip(dtype, is_max, strip, best + at * size, first_row,
                       (wf_leaders){leaders.values + at * size, leaders.rows + at});
     }

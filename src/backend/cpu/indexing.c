@@ -52,27 +52,29 @@ WF_INLINE row row_at(const indexing *self, char *const at[ARRAYS]) {
       self->index_stride};
 }
 
-WF_INLINE char *dense_element(const row *r, int64_t i) { return r->dense + i * r->strides[DENSE]; }
-
-WF_INLINE char *indexed_element(const row *r, int64_t i) {
-  int64_t index = *(const int64_t *)(r->index + i * r->strides[INDEX]);
-  return r->indexed + i * r->strides[INDEXED] + index * r->index_stride;
+WF_INLINE char *dense_element(const row *current, int64_t i) {
+  return current->dense + i * current->strides[DENSE];
 }
 
-WF_INLINE void move_elements(row r, int64_t count, size_t size, bool gathers) {
+WF_INLINE char *indexed_element(const row *current, int64_t i) {
+  int64_t index = *(const int64_t *)(current->index + i * current->strides[INDEX]);
+  return current->indexed + i * current->strides[INDEXED] + index * current->index_stride;
+}
+
+WF_INLINE void move_elements(row current, int64_t count, size_t size, bool gathers) {
   for (int64_t i = 0; i < count; i++) {
-    char *dense = dense_element(&r, i), *indexed = indexed_element(&r, i);
+    char *dense = dense_element(&current, i), *indexed = indexed_element(&current, i);
     memcpy(gathers ? dense : indexed, gathers ? indexed : dense, size);
   }
 }
 
 WF_INLINE void move_row(const indexing *self, char *const at[ARRAYS], int64_t count, bool gathers) {
-  row r = row_at(self, at);
+  row current = row_at(self, at);
   switch (self->size) {
-  case 1: move_elements(r, count, 1, gathers); break;
-  case 2: move_elements(r, count, 2, gathers); break;
-  case 4: move_elements(r, count, 4, gathers); break;
-  default: move_elements(r, count, 8, gathers);
+  case 1: move_elements(current, count, 1, gathers); break;
+  case 2: move_elements(current, count, 2, gathers); break;
+  case 4: move_elements(current, count, 4, gathers); break;
+  default: move_elements(current, count, 8, gathers);
   }
 }
 
@@ -102,20 +104,21 @@ static void assign_elements(const indexing *self, char *const at[ARRAYS], int64_
 }
 
 // `wrapping` is a type in which sums and products cannot overflow. NaN wins a comparison.
-#define DEFINE_UPDATE(name, type, wrapping)                                                  \
-  static void name(const indexing *self, char *const at[ARRAYS], int64_t count) {            \
-    row r = row_at(self, at);                                                                \
-    wf_scatter_op op = self->op;                                                             \
-    for (int64_t i = 0; i < count; i++) {                                                    \
-      type *target = (type *)indexed_element(&r, i), update = *(type *)dense_element(&r, i); \
-      if (op == WF_SCATTER_ADD) {                                                            \
-        *target = (type)((wrapping)*target + (wrapping)update);                              \
-      } else if (op == WF_SCATTER_PROD) {                                                    \
-        *target = (type)((wrapping)*target * (wrapping)update);                              \
-      } else if (op == WF_SCATTER_MAX ? !(update <= *target) : !(update >= *target)) {       \
-        if (!__builtin_isnan((double)*target)) *target = update;                             \
-      }                                                                                      \
-    }                                                                                        \
+#define DEFINE_UPDATE(name, type, wrapping)                                            \
+  static void name(const indexing *self, char *const at[ARRAYS], int64_t count) {      \
+    row current = row_at(self, at);                                                    \
+    wf_scatter_op op = self->op;                                                       \
+    for (int64_t i = 0; i < count; i++) {                                              \
+      type *target = (type *)indexed_element(&current, i),                             \
+           update = *(type *)dense_element(&current, i);                               \
+      if (op == WF_SCATTER_ADD) {                                                      \
+        *target = (type)((wrapping)*target + (wrapping)update);                        \
+      } else if (op == WF_SCATTER_PROD) {                                              \
+        *target = (type)((wrapping)*target * (wrapping)update);                        \
+      } else if (op == WF_SCATTER_MAX ? !(update <= *target) : !(update >= *target)) { \
+        if (!__builtin_isnan((double)*target)) *target = update;                       \
+      }                                                                                \
+    }                                                                                  \
   }
 
 DEFINE_UPDATE(update_float32, float, float)
@@ -128,18 +131,18 @@ DEFINE_UPDATE(update_uint64, uint64_t, uint64_t)
 // These three are for contiguous rows along which the index is constant.
 
 static void gather_whole(const indexing *self, char *const at[ARRAYS], int64_t count) {
-  row r = row_at(self, at);
-  memcpy(r.dense, indexed_element(&r, 0), (size_t)(count * self->size));
+  row current = row_at(self, at);
+  memcpy(current.dense, indexed_element(&current, 0), (size_t)(count * self->size));
 }
 
 static void assign_whole(const indexing *self, char *const at[ARRAYS], int64_t count) {
-  row r = row_at(self, at);
-  memcpy(indexed_element(&r, 0), r.dense, (size_t)(count * self->size));
+  row current = row_at(self, at);
+  memcpy(indexed_element(&current, 0), current.dense, (size_t)(count * self->size));
 }
 
 static void update_whole(const indexing *self, char *const at[ARRAYS], int64_t count) {
-  row r = row_at(self, at);
-  self->fold(indexed_element(&r, 0), &(wf_matrices){r.dense, 1, 1, count, count}, true);
+  row current = row_at(self, at);
+  self->fold(indexed_element(&current, 0), &(wf_matrices){current.dense, 1, 1, count, count}, true);
 }
 
 static void run_part(void *context, int64_t task, int thread) {

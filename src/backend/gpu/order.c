@@ -44,7 +44,7 @@ typedef struct scan {
 } scan;
 
 // `carries` is NULL for the pass that writes totals.
-static wf_status add_scan_pass(wf_gpu_job *job, const scan *s, wf_gpu_slot source,
+static wf_status add_scan_pass(wf_gpu_job *job, const scan *sizes, wf_gpu_slot source,
                                wf_gpu_slot target, const wf_gpu_slot *carries) {
   static const char *const op_names[] = {"SUM", "PROD", "MAX", "MIN"};
   wf_gpu_builder builder = {.job = job};
@@ -56,42 +56,43 @@ static wf_status add_scan_pass(wf_gpu_job *job, const scan *s, wf_gpu_slot sourc
   wf_gpu_constant(&builder, "TOTALS", !carries);
   declare_ends(&builder, source, target);
   if (carries) wf_gpu_parameter(&builder, "address", *carries, "carries");
-  int keeper_bits = GROUP_BITS - s->scanner_bits;
-  wf_gpu_size(&builder, "scanner_bits", s->scanner_bits);
-  wf_gpu_size(&builder, "apart_bits", s->inner > 1 ? keeper_bits : 0);
-  wf_gpu_size(&builder, "line_count", s->outer * s->inner);
-  wf_gpu_size(&builder, "line_length", s->length);
-  wf_gpu_size(&builder, "first_offset", s->reverse ? (s->length - 1) * s->inner : 0);
-  wf_gpu_size(&builder, "stride", s->reverse ? -s->inner : s->inner);
-  wf_gpu_divisor(&builder, "inner", s->inner);
-  wf_gpu_divisor(&builder, "part_count", s->part_count);
-  int64_t tiles = wf_ceil_div(s->outer * s->inner, 1 << keeper_bits);
-  return wf_gpu_add_launch(&builder, wf_gpu_scan_text, tiles * s->part_count, WF_GPU_GROUP_SIZE);
+  int keeper_bits = GROUP_BITS - sizes->scanner_bits;
+  wf_gpu_size(&builder, "scanner_bits", sizes->scanner_bits);
+  wf_gpu_size(&builder, "apart_bits", sizes->inner > 1 ? keeper_bits : 0);
+  wf_gpu_size(&builder, "line_count", sizes->outer * sizes->inner);
+  wf_gpu_size(&builder, "line_length", sizes->length);
+  wf_gpu_size(&builder, "first_offset", sizes->reverse ? (sizes->length - 1) * sizes->inner : 0);
+  wf_gpu_size(&builder, "stride", sizes->reverse ? -sizes->inner : sizes->inner);
+  wf_gpu_divisor(&builder, "inner", sizes->inner);
+  wf_gpu_divisor(&builder, "part_count", sizes->part_count);
+  int64_t tiles = wf_ceil_div(sizes->outer * sizes->inner, 1 << keeper_bits);
+  return wf_gpu_add_launch(&builder, wf_gpu_scan_text, tiles * sizes->part_count,
+                           WF_GPU_GROUP_SIZE);
 }
 
 // Each level of the recursion shortens the axis at least 64 times.
-static wf_status add_scan(wf_gpu_job *job, scan s, wf_gpu_slot source, wf_gpu_slot target) {
-  int most_bits = GROUP_BITS - bits_for(wf_min64(s.inner, MEMORY_LINE));
-  s.scanner_bits = (int)wf_min64(bits_for(wf_ceil_div(s.length, ITEMS)), most_bits);
-  s.part_count = wf_ceil_div(s.length, ITEMS << s.scanner_bits);
-  if (s.part_count == 1) return add_scan_pass(job, &s, source, target, &source);
-  int64_t count = s.outer * s.part_count * s.inner;
+static wf_status add_scan(wf_gpu_job *job, scan sizes, wf_gpu_slot source, wf_gpu_slot target) {
+  int most_bits = GROUP_BITS - bits_for(wf_min64(sizes.inner, MEMORY_LINE));
+  sizes.scanner_bits = (int)wf_min64(bits_for(wf_ceil_div(sizes.length, ITEMS)), most_bits);
+  sizes.part_count = wf_ceil_div(sizes.length, ITEMS << sizes.scanner_bits);
+  if (sizes.part_count == 1) return add_scan_pass(job, &sizes, source, target, &source);
+  int64_t count = sizes.outer * sizes.part_count * sizes.inner;
   wf_gpu_slot totals = reserve(job, count), carries = reserve(job, count);
-  scan of_totals = {.outer = s.outer, .length = s.part_count, .inner = s.inner};
-  wf_status status = add_scan_pass(job, &s, source, totals, NULL);
+  scan of_totals = {.outer = sizes.outer, .length = sizes.part_count, .inner = sizes.inner};
+  wf_status status = add_scan_pass(job, &sizes, source, totals, NULL);
   if (!status) status = add_scan(job, of_totals, totals, carries);
-  return status ? status : add_scan_pass(job, &s, source, target, &carries);
+  return status ? status : add_scan_pass(job, &sizes, source, target, &carries);
 }
 
 wf_status wf_gpu_lower_scan(wf_gpu_job *job) {
   const wf_scan_attributes *how = job->step->attributes;
   const wf_operand *output = &job->step->output;
   int axis = output->ndim + how->axis;
-  scan s = {.outer = wf_gpu_element_count(axis, output->shape),
-            .length = output->shape[axis],
-            .inner = wf_gpu_element_count(-how->axis - 1, output->shape + axis + 1),
-            .reverse = how->reverse};
-  return add_scan(job, s, slot_of(&job->step->inputs[0]), slot_of(output));
+  scan sizes = {.outer = wf_gpu_element_count(axis, output->shape),
+                .length = output->shape[axis],
+                .inner = wf_gpu_element_count(-how->axis - 1, output->shape + axis + 1),
+                .reverse = how->reverse};
+  return add_scan(job, sizes, slot_of(&job->step->inputs[0]), slot_of(output));
 }
 
 // What sort_keys.kernel needs, and the length of the rows of input 0.

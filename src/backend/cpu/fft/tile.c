@@ -51,45 +51,47 @@ typedef struct butterfly {
   const c32 *roots;
 } butterfly;
 
-WF_INLINE c32v input(butterfly b, int r) {
-  c32v x = b.at[r * b.span];
-  return b.turn ? c32v_mul(x, c32v_splat(b.roots[r * b.turn])) : x;
+WF_INLINE c32v input(butterfly inputs, int r) {
+  c32v x = inputs.at[r * inputs.span];
+  return inputs.turn ? c32v_mul(x, c32v_splat(inputs.roots[r * inputs.turn])) : x;
 }
 
-WF_INLINE void two_points(butterfly b) {
-  c32v first = b.at[0], second = input(b, 1);
-  b.at[0] = c32v_add(first, second);
-  b.at[b.span] = c32v_sub(first, second);
+WF_INLINE void two_points(butterfly inputs) {
+  c32v first = inputs.at[0], second = input(inputs, 1);
+  inputs.at[0] = c32v_add(first, second);
+  inputs.at[inputs.span] = c32v_sub(first, second);
 }
 
-WF_INLINE void four_points(butterfly b) {
-  c32v x0 = b.at[0], x1 = input(b, 1), x2 = input(b, 2), x3 = input(b, 3);
+WF_INLINE void four_points(butterfly inputs) {
+  c32v x0 = inputs.at[0], x1 = input(inputs, 1), x2 = input(inputs, 2), x3 = input(inputs, 3);
   c32v even = c32v_add(x0, x2), odd = c32v_add(x1, x3);
-  b.at[0] = c32v_add(even, odd);
-  b.at[2 * b.span] = c32v_sub(even, odd);
-  store_turned(c32v_sub(x0, x2), c32v_sub(x1, x3), &b.at[b.span], &b.at[3 * b.span]);
+  inputs.at[0] = c32v_add(even, odd);
+  inputs.at[2 * inputs.span] = c32v_sub(even, odd);
+  store_turned(c32v_sub(x0, x2), c32v_sub(x1, x3), &inputs.at[inputs.span],
+               &inputs.at[3 * inputs.span]);
 }
 
 // Inputs r and radix - r meet conjugate roots, so their sum takes the cosine and their difference
 // the sine. roots[unit] is the first root of the radix.
-WF_INLINE void odd_points(butterfly b, int radix, int64_t unit) {
+WF_INLINE void odd_points(butterfly inputs, int radix, int64_t unit) {
   c32v sums[WF_FFT_LARGEST_PRIME / 2], differences[WF_FFT_LARGEST_PRIME / 2];
-  c32v first = b.at[0], total = first;
+  c32v first = inputs.at[0], total = first;
   for (int r = 0; r < radix / 2; r++) {
-    c32v low = input(b, r + 1), high = input(b, radix - 1 - r);
+    c32v low = input(inputs, r + 1), high = input(inputs, radix - 1 - r);
     sums[r] = c32v_add(low, high);
     differences[r] = c32v_sub(high, low);
     total = c32v_add(total, sums[r]);
   }
-  b.at[0] = total;
+  inputs.at[0] = total;
   for (int k = 1; k <= radix / 2; k++) {
     c32v cosines = first, sines = {0};
     for (int r = 0, power = k; r < radix / 2; r++) {
-      cosines = add_multiple(cosines, sums[r], b.roots[power * unit].re);
-      sines = add_multiple(sines, differences[r], b.roots[power * unit].im);
+      cosines = add_multiple(cosines, sums[r], inputs.roots[power * unit].re);
+      sines = add_multiple(sines, differences[r], inputs.roots[power * unit].im);
       power += power + k < radix ? k : k - radix;
     }
-    store_turned(cosines, sines, &b.at[k * b.span], &b.at[(radix - k) * b.span]);
+    store_turned(cosines, sines, &inputs.at[k * inputs.span],
+                 &inputs.at[(radix - k) * inputs.span]);
   }
 }
 
@@ -99,13 +101,13 @@ WF_INLINE void join(const wf_tile_plan *plan, c32v *tile, int64_t count, int64_t
   const c32 *roots = plan->roots;
   for (c32v *group = tile; group < tile + count; group += span * radix) {
     for (int64_t j = 0; j < span; j++) {
-      butterfly b = {group + j, span, j * step, roots};
+      butterfly inputs = {group + j, span, j * step, roots};
       if (radix == 2) {
-        two_points(b);
+        two_points(inputs);
       } else if (radix == 4) {
-        four_points(b);
+        four_points(inputs);
       } else {
-        odd_points(b, radix, unit);
+        odd_points(inputs, radix, unit);
       }
     }
   }

@@ -38,21 +38,21 @@ typedef struct search {
     }                                                                                            \
     _Pragma("GCC unroll 8") for (int i = 0; i < count; i++) places[i] = (uint32_t)(at[i] - row); \
   }                                                                                              \
-  static void search_##type(const search *s, int64_t row, int64_t first, int64_t end) {          \
-    const type *sorted = (const type *)s->sorted + row * s->length;                              \
+  static void search_##type(const search *self, int64_t row, int64_t first, int64_t end) {       \
+    const type *sorted = (const type *)self->sorted + row * self->length;                        \
     for (int count; first < end; first += count) {                                               \
-      const type *values = (const type *)s->values + first;                                      \
+      const type *values = (const type *)self->values + first;                                   \
       count = (int)wf_min64(TOGETHER, end - first);                                              \
       bool is_usual = count == TOGETHER;                                                         \
       for (int i = 0; i < count; i++) is_usual &= !IS_NAN(values[i]);                            \
-      uint32_t *places = s->places + first;                                                      \
+      uint32_t *places = self->places + first;                                                   \
       if (!is_usual) {                                                                           \
         for (int i = 0; i < count; i++)                                                          \
-          bisect_##type(sorted, s->length, values + i, places + i, 1, s->right, true);           \
-      } else if (s->right) {                                                                     \
-        bisect_##type(sorted, s->length, values, places, TOGETHER, true, false);                 \
+          bisect_##type(sorted, self->length, values + i, places + i, 1, self->right, true);     \
+      } else if (self->right) {                                                                  \
+        bisect_##type(sorted, self->length, values, places, TOGETHER, true, false);              \
       } else {                                                                                   \
-        bisect_##type(sorted, s->length, values, places, TOGETHER, false, false);                \
+        bisect_##type(sorted, self->length, values, places, TOGETHER, false, false);             \
       }                                                                                          \
     }                                                                                            \
   }
@@ -69,27 +69,27 @@ static void search_part(void *context, int64_t task, int thread) {
       [WF_FLOAT32] = search_float, [WF_FLOAT64] = search_double,  [WF_INT32] = search_int32_t,
       [WF_INT64] = search_int64_t, [WF_UINT32] = search_uint32_t, [WF_UINT64] = search_uint64_t};
   (void)thread;
-  const search *s = context;
-  int64_t first = task * s->per_task, end = wf_min64(first + s->per_task, s->count);
-  for (int64_t row = first / s->row_values; first < end; first = ++row * s->row_values) {
-    searches[s->dtype](s, row, first, wf_min64(end, (row + 1) * s->row_values));
+  const search *self = context;
+  int64_t first = task * self->per_task, end = wf_min64(first + self->per_task, self->count);
+  for (int64_t row = first / self->row_values; first < end; first = ++row * self->row_values) {
+    searches[self->dtype](self, row, first, wf_min64(end, (row + 1) * self->row_values));
   }
 }
 
 static void run_search(const void *state, const wf_launch *launch) {
   const wf_step *step = state;
   const wf_operand *sorted = &step->inputs[0], *values = &step->inputs[1];
-  search s = {.sorted = wf_address_of(launch, sorted),
-              .values = wf_address_of(launch, values),
-              .places = wf_address_of(launch, &step->output),
-              .length = sorted->shape[sorted->ndim - 1],
-              .row_values = values->shape[values->ndim - 1],
-              .count = 1,
-              .dtype = sorted->dtype,
-              .right = ((const wf_search_attributes *)step->attributes)->right};
-  for (int axis = 0; axis < values->ndim; axis++) s.count *= values->shape[axis];
-  s.per_task = wf_items_per_task(s.count, VALUE_COST);
-  wf_parallel_for(wf_ceil_div(s.count, s.per_task), search_part, &s);
+  search self = {.sorted = wf_address_of(launch, sorted),
+                 .values = wf_address_of(launch, values),
+                 .places = wf_address_of(launch, &step->output),
+                 .length = sorted->shape[sorted->ndim - 1],
+                 .row_values = values->shape[values->ndim - 1],
+                 .count = 1,
+                 .dtype = sorted->dtype,
+                 .right = ((const wf_search_attributes *)step->attributes)->right};
+  for (int axis = 0; axis < values->ndim; axis++) self.count *= values->shape[axis];
+  self.per_task = wf_items_per_task(self.count, VALUE_COST);
+  wf_parallel_for(wf_ceil_div(self.count, self.per_task), search_part, &self);
 }
 
 static wf_status prepare_search(const wf_step *step, wf_arena *arena, wf_prepared *prepared) {

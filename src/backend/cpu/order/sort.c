@@ -90,49 +90,52 @@ WF_INLINE int64_t partition(char *keys, char *spare, int64_t count, int64_t pivo
 
 // The median of a sample. Once that has failed too often it is the middle of the keys' range,
 // which can be halved only as often as they have bits.
-static int64_t choose_pivot(const char *keys, const piece *p, bool wide) {
-  if (p->guesses <= 0) return p->low + (int64_t)(((uint64_t)p->high - (uint64_t)p->low) / 2);
+static int64_t choose_pivot(const char *keys, const piece *part, bool wide) {
+  if (part->guesses <= 0)
+    return part->low + (int64_t)(((uint64_t)part->high - (uint64_t)part->low) / 2);
   union {
     int64_t wide[16];
     int32_t narrow[16];
   } sample;
-  int count = wide && p->count < 1024 ? 8 : 16;
-  int64_t step = (p->count - 1) / (count - 1);
+  int count = wide && part->count < 1024 ? 8 : 16;
+  int64_t step = (part->count - 1) / (count - 1);
   for (int i = 0; wide && i < count; i++) sample.wide[i] = key_at(keys, i * step, true);
   for (int i = 0; !wide && i < count; i++) sample.narrow[i] = ((const int32_t *)keys)[i * step];
   wf_sort_few_keys((char *)&sample, count, wide);
-  return wf_min64(wide ? sample.wide[count / 2] : sample.narrow[count / 2], p->high - 1);
+  return wf_min64(wide ? sample.wide[count / 2] : sample.narrow[count / 2], part->high - 1);
 }
 
-static bool is_settled(const sorter *self, const piece *p) {
-  return p->low == p->high || p->start > self->wanted.last ||
-         p->start + p->count <= self->wanted.first;
+static bool is_settled(const sorter *self, const piece *part) {
+  return part->low == part->high || part->start > self->wanted.last ||
+         part->start + part->count <= self->wanted.first;
 }
 
-static bool is_small(const sorter *self, const piece *p) {
-  return p->count <= WF_NETWORK_VECTORS * key_lanes(self->wide);
+static bool is_small(const sorter *self, const piece *part) {
+  return part->count <= WF_NETWORK_VECTORS * key_lanes(self->wide);
 }
 
-// Leaves the lesser keys in `p`, and returns the greater.
-static piece split(const row *r, piece *p) {
-  bool wide = r->sorter->wide;
-  char *keys = r->keys + p->start * key_size(wide), *spare = r->spare + p->start * key_size(wide);
-  int64_t pivot = choose_pivot(keys, p, wide);
-  int64_t count = wide ? partition(keys, spare, p->count, pivot, true)
-                       : partition(keys, spare, p->count, pivot, false);
-  piece greater = {p->start + count, p->count - count, pivot + 1, p->high, p->guesses - 1};
-  *p = (piece){p->start, count, p->low, pivot, p->guesses - 1};
+// Leaves the lesser keys in `part`, and returns the greater.
+static piece split(const row *current, piece *part) {
+  bool wide = current->sorter->wide;
+  char *keys = current->keys + part->start * key_size(wide),
+       *spare = current->spare + part->start * key_size(wide);
+  int64_t pivot = choose_pivot(keys, part, wide);
+  int64_t count = wide ? partition(keys, spare, part->count, pivot, true)
+                       : partition(keys, spare, part->count, pivot, false);
+  piece greater = {part->start + count, part->count - count, pivot + 1, part->high,
+                   part->guesses - 1};
+  *part = (piece){part->start, count, part->low, pivot, part->guesses - 1};
   return greater;
 }
 
-static void sort_piece(const row *r, piece p) {
-  const sorter *self = r->sorter;
-  while (!is_settled(self, &p)) {
-    if (is_small(self, &p)) {
-      wf_sort_few_keys(r->keys + p.start * key_size(self->wide), p.count, self->wide);
+static void sort_piece(const row *current, piece part) {
+  const sorter *self = current->sorter;
+  while (!is_settled(self, &part)) {
+    if (is_small(self, &part)) {
+      wf_sort_few_keys(current->keys + part.start * key_size(self->wide), part.count, self->wide);
       return;
     }
-    sort_piece(r, split(r, &p));
+    sort_piece(current, split(current, &part));
   }
 }
 
@@ -162,14 +165,14 @@ static void sort_rows(void *context, int64_t task, int thread) {
   int64_t together = wf_ceil_div(RECODED_ELEMENTS, self->length);
   for (int64_t first = task * self->rows_per_task; first < end; first += together) {
     int64_t count = wf_min64(together, end - first);
-    row r = row_at(self, run->launch, first, thread);
-    char *keys = r.keys;
-    recode(self, keys, r.source, count * self->length);
+    row current = row_at(self, run->launch, first, thread);
+    char *keys = current.keys;
+    recode(self, keys, current.source, count * self->length);
     // Rows that share a vector take their turns far apart, or each load would wait for a store.
     for (int64_t start = 0; start < ROWS_APART; start++) {
       for (int64_t i = start; i < count; i += ROWS_APART) {
-        r.keys = keys + i * self->length * key_size(self->wide);
-        sort_piece(&r, whole_row(self));
+        current.keys = keys + i * self->length * key_size(self->wide);
+        sort_piece(&current, whole_row(self));
       }
     }
     recode(self, keys, keys, count * self->length);
@@ -180,37 +183,37 @@ static void sort_rows(void *context, int64_t task, int thread) {
 
 static void encode_block(void *context, int64_t task, int thread) {
   (void)thread;
-  const row *r = context;
-  int64_t first = task * LEAST_SHARED_ROW, at = first * key_size(r->sorter->wide);
-  recode(r->sorter, r->keys + at, r->source + at,
-         wf_min64(LEAST_SHARED_ROW, r->sorter->length - first));
+  const row *current = context;
+  int64_t first = task * LEAST_SHARED_ROW, at = first * key_size(current->sorter->wide);
+  recode(current->sorter, current->keys + at, current->source + at,
+         wf_min64(LEAST_SHARED_ROW, current->sorter->length - first));
 }
 
 static void split_piece(void *context, int64_t task, int thread) {
   (void)thread;
-  const row *r = context;
-  piece *p = &r->pieces[task];
-  bool is_done = is_settled(r->sorter, p) || is_small(r->sorter, p);
-  r->pieces[r->piece_count + task] = is_done ? (piece){0} : split(r, p);
+  const row *current = context;
+  piece *part = &current->pieces[task];
+  bool is_done = is_settled(current->sorter, part) || is_small(current->sorter, part);
+  current->pieces[current->piece_count + task] = is_done ? (piece){0} : split(current, part);
 }
 
 static void finish_piece(void *context, int64_t task, int thread) {
   (void)thread;
-  const row *r = context;
-  char *keys = r->keys + r->pieces[task].start * key_size(r->sorter->wide);
-  sort_piece(r, r->pieces[task]);
-  recode(r->sorter, keys, keys, r->pieces[task].count);
+  const row *current = context;
+  char *keys = current->keys + current->pieces[task].start * key_size(current->sorter->wide);
+  sort_piece(current, current->pieces[task]);
+  recode(current->sorter, keys, keys, current->pieces[task].count);
 }
 
-static void sort_shared_row(row r) {
-  piece pieces[MAX_PIECES] = {whole_row(r.sorter)};
-  r.pieces = pieces;
-  wf_parallel_for(wf_ceil_div(r.sorter->length, LEAST_SHARED_ROW), encode_block, &r);
+static void sort_shared_row(row current) {
+  piece pieces[MAX_PIECES] = {whole_row(current.sorter)};
+  current.pieces = pieces;
+  wf_parallel_for(wf_ceil_div(current.sorter->length, LEAST_SHARED_ROW), encode_block, &current);
   int64_t enough = wf_min64(MAX_PIECES, (int64_t)wf_thread_count() * WF_TASKS_PER_THREAD);
-  for (r.piece_count = 1; r.piece_count < enough; r.piece_count *= 2) {
-    wf_parallel_for(r.piece_count, split_piece, &r);
+  for (current.piece_count = 1; current.piece_count < enough; current.piece_count *= 2) {
+    wf_parallel_for(current.piece_count, split_piece, &current);
   }
-  wf_parallel_for(r.piece_count, finish_piece, &r);
+  wf_parallel_for(current.piece_count, finish_piece, &current);
 }
 
 static void run_sort(const void *state, const wf_launch *launch) {

@@ -73,44 +73,46 @@ WF_INLINE maskv beats(realv value, realv best) {
   return ~(value <= best) & (best == best);  // NOLINT(misc-redundant-expression)
 }
 
-WF_INLINE realv load(search s, const void *array, int64_t offset, int64_t left) {
-  return load_some_as_real(s.dtype, array, offset, s.near_end ? left - offset : REAL_LANES);
+WF_INLINE realv load(search scan, const void *array, int64_t offset, int64_t left) {
+  return load_some_as_real(scan.dtype, array, offset, scan.near_end ? left - offset : REAL_LANES);
 }
 
 // The rows of a window are read by turns, which the processor's own prefetcher follows poorly.
-WF_INLINE void prefetch_ahead(search s, int64_t x) {
-  __builtin_prefetch((const void *)((uintptr_t)element_at(s.dtype, s.x, x) + PREFETCH_BYTES));
+WF_INLINE void prefetch_ahead(search scan, int64_t x) {
+  __builtin_prefetch((const void *)((uintptr_t)element_at(scan.dtype, scan.x, x) + PREFETCH_BYTES));
 }
 
 // The greatest of each lane's taps. Sets `*winner` to its number, and `*picked` to that of
 // `values`.
-WF_INLINE realv find_greatest(search s, int64_t x, i32v *winner, realv *picked) {
-  realv best = load(s, s.x, x, s.x_left);
-  prefetch_ahead(s, x);
-  prefetch_ahead(s, x + s.taps[s.tap_count - 1]);
+WF_INLINE realv find_greatest(search scan, int64_t x, i32v *winner, realv *picked) {
+  realv best = load(scan, scan.x, x, scan.x_left);
+  prefetch_ahead(scan, x);
+  prefetch_ahead(scan, x + scan.taps[scan.tap_count - 1]);
   if (winner) *winner = (i32v){0};
-  if (picked) *picked = load(s, s.values, x, s.x_left);
-  _Pragma("GCC unroll 3") for (int64_t tap = 1; tap < s.tap_count; tap++) {
-    realv value = load(s, s.x, x + s.taps[tap], s.x_left);
+  if (picked) *picked = load(scan, scan.values, x, scan.x_left);
+  _Pragma("GCC unroll 3") for (int64_t tap = 1; tap < scan.tap_count; tap++) {
+    realv value = load(scan, scan.x, x + scan.taps[tap], scan.x_left);
     maskv wins = beats(value, best);
     best = realv_select(wins, value, best);
     if (winner) *winner = i32v_select((i32v)wins, i32v_splat((int32_t)tap), *winner);
-    if (picked) *picked = realv_select(wins, load(s, s.values, x + s.taps[tap], s.x_left), *picked);
+    if (picked)
+      *picked =
+          realv_select(wins, load(scan, scan.values, x + scan.taps[tap], scan.x_left), *picked);
   }
   return best;
 }
 
-WF_INLINE void pool_sites(search s, const region *r, const site *first, const site *end) {
-  real *results = r->results + (r->y_offset - r->result_offset);
-  i32v compact = i32v_load(r->pool->compact);
+WF_INLINE void pool_sites(search scan, const region *area, const site *first, const site *end) {
+  real *results = area->results + (area->y_offset - area->result_offset);
+  i32v compact = i32v_load(area->pool->compact);
   for (const site *at = first; at < end; at++) {
     realv picked;
-    if (s.values) {
-      find_greatest(s, at->x, NULL, &picked);
+    if (scan.values) {
+      find_greatest(scan, at->x, NULL, &picked);
     } else {
-      picked = find_greatest(s, at->x, NULL, NULL);
+      picked = find_greatest(scan, at->x, NULL, NULL);
     }
-    if (at->lanes == REAL_LANES && r->pool->windows_per_vector == 1) {
+    if (at->lanes == REAL_LANES && area->pool->windows_per_vector == 1) {
       realv_store(results + at->y, picked);
     } else {
       store_some(results + at->y, (realv)u32v_permute((u32v)picked, compact), at->lanes);
@@ -118,21 +120,21 @@ WF_INLINE void pool_sites(search s, const region *r, const site *first, const si
   }
 }
 
-WF_INLINE void unpool_sites(search s, const region *r, const site *first, const site *end) {
-  real *results = r->results;
-  int64_t shift = r->x_offset - r->result_offset;
-  i32v spread = i32v_load(r->pool->spread), y_lane = i32v_load(r->pool->y_lane);
+WF_INLINE void unpool_sites(search scan, const region *area, const site *first, const site *end) {
+  real *results = area->results;
+  int64_t shift = area->x_offset - area->result_offset;
+  i32v spread = i32v_load(area->pool->spread), y_lane = i32v_load(area->pool->y_lane);
   for (const site *at = first; at < end; at++) {
     i32v winner;
-    find_greatest(s, at->x, &winner, NULL);
+    find_greatest(scan, at->x, &winner, NULL);
     winner |= y_lane >= (int32_t)at->lanes;
-    realv share = (realv)u32v_permute((u32v)load(s, s.values, at->y, s.y_left), spread);
+    realv share = (realv)u32v_permute((u32v)load(scan, scan.values, at->y, scan.y_left), spread);
     int64_t x = at->x + shift;
-    _Pragma("GCC unroll 4") for (int64_t i = 0; i < s.owned_count; i++) {
-      real *target = results + (x + s.taps[s.owned[i]]);
-      realv sum = s.overlaps ? realv_load(target) + share : share;
-      i32v wins = winner == (int32_t)s.owned[i];
-      if (s.owns_vectors) {
+    _Pragma("GCC unroll 4") for (int64_t i = 0; i < scan.owned_count; i++) {
+      real *target = results + (x + scan.taps[scan.owned[i]]);
+      realv sum = scan.overlaps ? realv_load(target) + share : share;
+      i32v wins = winner == (int32_t)scan.owned[i];
+      if (scan.owns_vectors) {
         i32v_store(target, wins & (i32v)sum);
       } else {
         i32v_store(target, i32v_select(wins, (i32v)sum, i32v_load(target)));
@@ -141,60 +143,61 @@ WF_INLINE void unpool_sites(search s, const region *r, const site *first, const 
   }
 }
 
-WF_INLINE search search_of(wf_dtype dtype, const region *r, bool near_end) {
-  const pooling *pool = r->pool;
-  int64_t value_offset = pool->is_adjoint ? r->y_offset : r->x_offset;
+WF_INLINE search search_of(wf_dtype dtype, const region *area, bool near_end) {
+  const pooling *pool = area->pool;
+  int64_t value_offset = pool->is_adjoint ? area->y_offset : area->x_offset;
   return (search){.dtype = dtype,
                   .near_end = near_end,
                   .overlaps = pool->overlaps,
                   .owns_vectors = !pool->overlaps && pool->channels % REAL_LANES == 0,
-                  .tap_count = r->tap_count,
-                  .owned_count = r->owned_count,
-                  .taps = r->taps,
-                  .owned = r->owned,
-                  .x = element_at(dtype, r->x, r->x_offset),
-                  .values = r->values ? element_at(dtype, r->values, value_offset) : NULL,
-                  .x_left = pool->x_size - r->x_offset,
-                  .y_left = pool->y_size - r->y_offset};
+                  .tap_count = area->tap_count,
+                  .owned_count = area->owned_count,
+                  .taps = area->taps,
+                  .owned = area->owned,
+                  .x = element_at(dtype, area->x, area->x_offset),
+                  .values = area->values ? element_at(dtype, area->values, value_offset) : NULL,
+                  .x_left = pool->x_size - area->x_offset,
+                  .y_left = pool->y_size - area->y_offset};
 }
 
-WF_INLINE void visit_sites(search s, const region *r, const site *first, const site *end) {
-  r->pool->is_adjoint ? unpool_sites(s, r, first, end) : pool_sites(s, r, first, end);
+WF_INLINE void visit_sites(search scan, const region *area, const site *first, const site *end) {
+  area->pool->is_adjoint ? unpool_sites(scan, area, first, end)
+                         : pool_sites(scan, area, first, end);
 }
 
-WF_INLINE void visit_inner_sites(wf_dtype dtype, const region *r, const site *end) {
-  search s = search_of(dtype, r, false);
+WF_INLINE void visit_inner_sites(wf_dtype dtype, const region *area, const site *end) {
+  search scan = search_of(dtype, area, false);
   // Separate windows of four taps are the commonest by far, and too short to repay a loop.
-  if (s.tap_count != 4 || (r->pool->is_adjoint && (s.overlaps || s.owned_count != 4))) {
-    visit_sites(s, r, r->sites, end);
+  if (scan.tap_count != 4 || (area->pool->is_adjoint && (scan.overlaps || scan.owned_count != 4))) {
+    visit_sites(scan, area, area->sites, end);
     return;
   }
-  const int64_t taps[] = {0, r->taps[1], r->taps[2], r->taps[3]}, owned[] = {0, 1, 2, 3};
-  s.tap_count = s.owned_count = 4;
-  s.taps = taps;
-  s.owned = owned;
-  s.overlaps = false;
-  visit_sites(s, r, r->sites, end);
+  const int64_t taps[] = {0, area->taps[1], area->taps[2], area->taps[3]}, owned[] = {0, 1, 2, 3};
+  scan.tap_count = scan.owned_count = 4;
+  scan.taps = taps;
+  scan.owned = owned;
+  scan.overlaps = false;
+  visit_sites(scan, area, area->sites, end);
 }
 
-static void list_taps(region *r) {
-  const pooling *pool = r->pool;
+static void list_taps(region *area) {
+  const pooling *pool = area->pool;
   int64_t counts[WF_PIXEL_AXES], steps[WF_PIXEL_AXES];
   for (int a = 0; a < WF_PIXEL_AXES; a++) {
-    counts[a] = r->tap_ranges[a].count;
+    counts[a] = area->tap_ranges[a].count;
     steps[a] = counts[a] > 1 ? pool->x_steps[a] * pool->axes[a].dilation : 0;
   }
-  r->tap_count = wf_list_grid(r->taps, counts, steps);
+  area->tap_count = wf_list_grid(area->taps, counts, steps);
   if (!pool->is_adjoint) return;
   int64_t first = 0, step = 1;
   for (int a = WF_WIDTH; a >= 0; a--) {
-    first += (r->owned_ranges[a].first - r->tap_ranges[a].first) * step;
-    counts[a] = r->owned_ranges[a].count;
+    first += (area->owned_ranges[a].first - area->tap_ranges[a].first) * step;
+    counts[a] = area->owned_ranges[a].count;
     steps[a] = step;
-    step *= r->tap_ranges[a].count;
+    step *= area->tap_ranges[a].count;
   }
-  r->owned_count = wf_list_grid(r->owned, counts, steps);
-  for (int64_t i = 0; i < r->owned_count; i++) r->owned[i] += first;
+  area->owned_count = wf_list_grid(area->owned, counts, steps);
+  for (int64_t i = 0; i < area->owned_count; i++) area->owned[i] += first;
 }
 
 static site *list_row(const pooling *pool, site *next, int64_t x, int64_t y, int64_t count) {
@@ -210,95 +213,96 @@ static site *list_row(const pooling *pool, site *next, int64_t x, int64_t y, int
 }
 
 // Lists the sites unless the region before had the same.
-static void list_sites(region *r) {
-  if (memcmp(r->counts, r->listed_counts, sizeof r->counts) == 0) return;
-  memcpy(r->listed_counts, r->counts, sizeof r->counts);
-  const wf_axis *axes = r->pool->axes;
-  const int64_t *x_steps = r->pool->x_steps, *y_steps = r->pool->y_steps;
-  site *next = r->sites;
-  for (int64_t n = 0; n < r->counts[WF_BATCH]; n++) {
-    for (int64_t d = 0; d < r->counts[WF_DEPTH]; d++) {
+static void list_sites(region *area) {
+  if (memcmp(area->counts, area->listed_counts, sizeof area->counts) == 0) return;
+  memcpy(area->listed_counts, area->counts, sizeof area->counts);
+  const wf_axis *axes = area->pool->axes;
+  const int64_t *x_steps = area->pool->x_steps, *y_steps = area->pool->y_steps;
+  site *next = area->sites;
+  for (int64_t n = 0; n < area->counts[WF_BATCH]; n++) {
+    for (int64_t d = 0; d < area->counts[WF_DEPTH]; d++) {
       int64_t x = n * x_steps[WF_BATCH] + d * axes[WF_DEPTH].stride * x_steps[WF_DEPTH];
       int64_t y = n * y_steps[WF_BATCH] + d * y_steps[WF_DEPTH];
-      for (int64_t h = 0; h < r->counts[WF_HEIGHT]; h++) {
-        next = list_row(r->pool, next, x + h * axes[WF_HEIGHT].stride * x_steps[WF_HEIGHT],
-                        y + h * y_steps[WF_HEIGHT], r->counts[WF_WIDTH]);
+      for (int64_t h = 0; h < area->counts[WF_HEIGHT]; h++) {
+        next = list_row(area->pool, next, x + h * axes[WF_HEIGHT].stride * x_steps[WF_HEIGHT],
+                        y + h * y_steps[WF_HEIGHT], area->counts[WF_WIDTH]);
       }
     }
   }
-  r->site_count = next - r->sites;
+  area->site_count = next - area->sites;
 }
 
-static __attribute__((noinline)) void visit_region(region *r) {
-  list_taps(r);
-  list_sites(r);
-  search last = search_of(r->pool->x->dtype, r, true);
-  int64_t x_limit = last.x_left - r->taps[r->tap_count - 1] - REAL_LANES;
-  const site *end = r->sites + r->site_count, *inner_end = end;
-  while (inner_end > r->sites &&
+static __attribute__((noinline)) void visit_region(region *area) {
+  list_taps(area);
+  list_sites(area);
+  search last = search_of(area->pool->x->dtype, area, true);
+  int64_t x_limit = last.x_left - area->taps[area->tap_count - 1] - REAL_LANES;
+  const site *end = area->sites + area->site_count, *inner_end = end;
+  while (inner_end > area->sites &&
          (inner_end[-1].x > x_limit || inner_end[-1].y > last.y_left - REAL_LANES)) {
     inner_end--;
   }
-  FOR_STORED_DTYPE(last.dtype, visit_inner_sites, r, inner_end);
-  visit_sites(last, r, inner_end, end);
+  FOR_STORED_DTYPE(last.dtype, visit_inner_sites, area, inner_end);
+  visit_sites(last, area, inner_end, end);
 }
 
 // Cuts the windows along axis `a` and those after it into regions: one for all that lie wholly
 // inside, and one for each that is clipped.
-static void visit_axis(region *r, const wf_box *box, int a, int64_t x_offset, int64_t y_offset) {
+static void visit_axis(region *area, const wf_box *box, int a, int64_t x_offset, int64_t y_offset) {
   if (a == WF_PIXEL_AXES) {
-    r->x_offset = x_offset;
-    r->y_offset = y_offset;
-    visit_region(r);
+    area->x_offset = x_offset;
+    area->y_offset = y_offset;
+    visit_region(area);
     return;
   }
-  const pooling *pool = r->pool;
+  const pooling *pool = area->pool;
   const wf_axis *axis = &pool->axes[a];
   wf_range input = {0, axis->input}, owned = input, outputs = box->along[a];
   if (pool->is_adjoint) {
     owned = box->along[a];
     outputs = wf_outputs_meeting(axis, (wf_range){0, axis->size}, owned);
   }
-  for (int64_t o = outputs.first, end = o + outputs.count; o < end; o += r->counts[a]) {
+  for (int64_t o = outputs.first, end = o + outputs.count; o < end; o += area->counts[a]) {
     int64_t origin = wf_place(axis, o, 0);
-    r->tap_ranges[a] = wf_steps_within(origin, axis->dilation, axis->size, input);
-    r->owned_ranges[a] = wf_steps_within(origin, axis->dilation, axis->size, owned);
-    r->counts[a] = 1;
-    if (r->owned_ranges[a].count == 0) continue;
-    if (r->owned_ranges[a].count == axis->size) {
+    area->tap_ranges[a] = wf_steps_within(origin, axis->dilation, axis->size, input);
+    area->owned_ranges[a] = wf_steps_within(origin, axis->dilation, axis->size, owned);
+    area->counts[a] = 1;
+    if (area->owned_ranges[a].count == 0) continue;
+    if (area->owned_ranges[a].count == axis->size) {
       int64_t last_tap = wf_place(axis, o, axis->size - 1);
-      r->counts[a] = wf_steps_within(last_tap, axis->stride, end - o, owned).count;
+      area->counts[a] = wf_steps_within(last_tap, axis->stride, end - o, owned).count;
     }
-    int64_t first = wf_place(axis, o, r->tap_ranges[a].first);
-    visit_axis(r, box, a + 1, x_offset + first * pool->x_steps[a], y_offset + o * pool->y_steps[a]);
+    int64_t first = wf_place(axis, o, area->tap_ranges[a].first);
+    visit_axis(area, box, a + 1, x_offset + first * pool->x_steps[a],
+               y_offset + o * pool->y_steps[a]);
   }
 }
 
 static void run_task(void *context, int64_t task, int thread) {
   const wf_launch *launch = ((const wf_job *)context)->launch;
   const pooling *pool = ((const wf_job *)context)->state;
-  region r = {.pool = pool,
-              .x = wf_address_of(launch, pool->x),
-              .values = pool->values ? wf_address_of(launch, pool->values) : NULL,
-              .results = wf_scratch_at(launch, pool->results, thread),
-              .taps = wf_scratch_at(launch, pool->taps, thread),
-              .owned = wf_scratch_at(launch, pool->owned, thread),
-              .sites = wf_scratch_at(launch, pool->sites, thread)};
+  region area = {.pool = pool,
+                 .x = wf_address_of(launch, pool->x),
+                 .values = pool->values ? wf_address_of(launch, pool->values) : NULL,
+                 .results = wf_scratch_at(launch, pool->results, thread),
+                 .taps = wf_scratch_at(launch, pool->taps, thread),
+                 .owned = wf_scratch_at(launch, pool->owned, thread),
+                 .sites = wf_scratch_at(launch, pool->sites, thread)};
   // The adjoint's vectors may rewrite lanes of other boxes, unless windows fill them.
   bool stays_in_box = !pool->is_adjoint || pool->channels % REAL_LANES == 0;
   real *output = stays_in_box ? wf_epilogue_bypass(pool->epilogue, launch) : NULL;
   int64_t first = task * pool->boxes_per_task;
   for (int64_t i = first; i < wf_min64(first + pool->boxes_per_task, pool->boxes.count); i++) {
     wf_box box = wf_box_at(&pool->boxes, i);
-    r.result_offset = box.pixels.first * pool->channels;
-    if (output) r.results = output + r.result_offset;
+    area.result_offset = box.pixels.first * pool->channels;
+    if (output) area.results = output + area.result_offset;
     if (pool->is_adjoint) {
-      memset(r.results, 0, (size_t)(box.pixels.count * pool->channels) * sizeof(real));
+      memset(area.results, 0, (size_t)(box.pixels.count * pool->channels) * sizeof(real));
     }
-    visit_axis(&r, &box, WF_BATCH, 0, 0);
+    visit_axis(&area, &box, WF_BATCH, 0, 0);
     if (output) continue;
-    wf_block block = {r.results, pool->channels,   box.pixels.first,
-                      0,         box.pixels.count, pool->channels};
+    wf_block block = {area.results,     pool->channels, box.pixels.first, 0,
+                      box.pixels.count, pool->channels};
     wf_epilogue_apply(pool->epilogue, launch, &block);
   }
 }

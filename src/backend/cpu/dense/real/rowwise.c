@@ -77,17 +77,18 @@ WF_INLINE realv load(const real *elements, int64_t at, int64_t left) {
   return load_some_as_real(WF_REAL, elements, at, left);
 }
 
-WF_INLINE void prefetch_step(line l, int64_t at) {
+WF_INLINE void prefetch_step(line current, int64_t at) {
   WF_UNROLL for (int64_t byte = 0; byte < STEP * REAL_BYTES; byte += 64) {
-    __builtin_prefetch((const void *)(l.upcoming + (uintptr_t)(at * REAL_BYTES + byte)), 0, 2);
+    __builtin_prefetch((const void *)(current.upcoming + (uintptr_t)(at * REAL_BYTES + byte)), 0,
+                       2);
   }
 }
 
 // A norm's passes are all short, so each fetches its share. The sum of the elements is pass 0, if
 // there is one, that of their squares pass 1, and the scaling pass 2.
-WF_INLINE void prefetch_share(line l, int64_t at, int pass) {
-  uintptr_t done = (uintptr_t)(((pass - !l.centers) * l.count + at) * REAL_BYTES);
-  uintptr_t start = l.upcoming + (l.centers ? done / 3 : done / 2);
+WF_INLINE void prefetch_share(line current, int64_t at, int pass) {
+  uintptr_t done = (uintptr_t)(((pass - !current.centers) * current.count + at) * REAL_BYTES);
+  uintptr_t start = current.upcoming + (current.centers ? done / 3 : done / 2);
   WF_UNROLL for (int64_t byte = 0; 2 * byte < STEP * REAL_BYTES; byte += 64) {
     __builtin_prefetch((const void *)(start + (uintptr_t)byte), 0, 2);
   }
@@ -104,66 +105,67 @@ typedef enum term {
   CLAMPED_WEIGHTS  // the same, for an x that may exceed the shift by being infinite
 } term;
 
-WF_INLINE realv term_at(line l, term kind, realv shift, int64_t at, int64_t left) {
-  if (kind == COTANGENTS) return load(l.cotangent, at, left);
+WF_INLINE realv term_at(line current, term kind, realv shift, int64_t at, int64_t left) {
+  if (kind == COTANGENTS) return load(current.cotangent, at, left);
   if (kind == PRODUCTS)
-    return load(l.y, at, left) * pad(load(l.cotangent, at, left) - shift, left, 0);
-  if (kind == ELEMENTS) return load(l.x, at, left);
-  realv shifted = load(l.x, at, left) - shift;
+    return load(current.y, at, left) * pad(load(current.cotangent, at, left) - shift, left, 0);
+  if (kind == ELEMENTS) return load(current.x, at, left);
+  realv shifted = load(current.x, at, left) - shift;
   if (kind == SQUARES) return pad(shifted * shifted, left, 0);
   if (kind == CLAMPED_WEIGHTS) shifted = -realv_larger((realv){0}, -shifted);
   return weight_of(pad(shifted, left, -INFINITY));
 }
 
 // A sum of weights is the longest pass over its row, and fetches all of the next.
-WF_INLINE realv sum_of(line l, term kind, realv shift) {
+WF_INLINE realv sum_of(line current, term kind, realv shift) {
   double total = 0;
-  for (int64_t at = 0; at < l.count;) {
-    int64_t end = wf_min64(at + (int64_t)STRANDS * SUM_BLOCK, l.count);
+  for (int64_t at = 0; at < current.count;) {
+    int64_t end = wf_min64(at + (int64_t)STRANDS * SUM_BLOCK, current.count);
     realv sums[STRANDS] = {0};
     for (; at + STEP <= end; at += STEP) {
-      if (kind >= WEIGHTS) prefetch_step(l, at);
-      if (kind == ELEMENTS || kind == SQUARES) prefetch_share(l, at, kind == SQUARES);
+      if (kind >= WEIGHTS) prefetch_step(current, at);
+      if (kind == ELEMENTS || kind == SQUARES) prefetch_share(current, at, kind == SQUARES);
       realv terms[STRANDS];
       WF_UNROLL for (int64_t i = 0; i < STRANDS; i++) {
-        terms[i] = term_at(l, kind, shift, at + i * REAL_LANES, REAL_LANES);
+        terms[i] = term_at(current, kind, shift, at + i * REAL_LANES, REAL_LANES);
       }
       WF_UNROLL for (int64_t i = 0; i < STRANDS; i++) {
-        if (kind == KEPT_WEIGHTS) realv_store(l.y + at + i * REAL_LANES, terms[i]);
+        if (kind == KEPT_WEIGHTS) realv_store(current.y + at + i * REAL_LANES, terms[i]);
         sums[i] += terms[i];
       }
     }
     for (; at < end; at += REAL_LANES) {
-      realv terms = term_at(l, kind, shift, at, end - at);
-      if (kind == KEPT_WEIGHTS) realv_store(l.y + at, terms);
+      realv terms = term_at(current, kind, shift, at, end - at);
+      if (kind == KEPT_WEIGHTS) realv_store(current.y + at, terms);
       sums[0] += terms;
     }
     realv sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-    if (l.is_transposed) return sum;  // which is shorter than a block
+    if (current.is_transposed) return sum;  // which is shorter than a block
     total += realv_sum(sum);
   }
   return realv_splat((real)total);
 }
 
-WF_INLINE realv mean_of(line l, term kind, realv shift) {
-  return sum_of(l, kind, shift) / (real)l.length;
+WF_INLINE realv mean_of(line current, term kind, realv shift) {
+  return sum_of(current, kind, shift) / (real)current.length;
 }
 
 // The greatest element that is not NaN.
-WF_INLINE realv peak_of(line l) {
+WF_INLINE realv peak_of(line current) {
   realv peaks[STRANDS];
   WF_UNROLL for (int i = 0; i < STRANDS; i++) peaks[i] = realv_splat(-INFINITY);
   int64_t at = 0;
-  for (; at + STEP <= l.count; at += STEP) {
+  for (; at + STEP <= current.count; at += STEP) {
     WF_UNROLL for (int64_t i = 0; i < STRANDS; i++) {
-      peaks[i] = realv_larger(realv_load(l.x + at + i * REAL_LANES), peaks[i]);
+      peaks[i] = realv_larger(realv_load(current.x + at + i * REAL_LANES), peaks[i]);
     }
   }
-  for (; at < l.count; at += REAL_LANES) {
-    peaks[0] = realv_larger(pad(load(l.x, at, l.count - at), l.count - at, -INFINITY), peaks[0]);
+  for (; at < current.count; at += REAL_LANES) {
+    peaks[0] = realv_larger(
+        pad(load(current.x, at, current.count - at), current.count - at, -INFINITY), peaks[0]);
   }
   realv peak = realv_larger(realv_larger(peaks[0], peaks[1]), realv_larger(peaks[2], peaks[3]));
-  if (l.is_transposed) return peak;
+  if (current.is_transposed) return peak;
   real greatest = peak[0];
   WF_UNROLL for (int i = 1; i < REAL_LANES; i++) greatest = peak[i] > greatest ? peak[i] : greatest;
   return realv_splat(greatest);
@@ -181,52 +183,52 @@ WF_INLINE realv peak_of(line l) {
     if (left > 0) realv_store((l).y + at, value);                                    \
   } while (0)
 
-WF_INLINE void standardize(line l, realv mean, realv scale) {
+WF_INLINE void standardize(line current, realv mean, realv scale) {
   int64_t at = 0;
-  for (; at + STEP <= l.count; at += STEP) {
-    prefetch_share(l, at, 2);
+  for (; at + STEP <= current.count; at += STEP) {
+    prefetch_share(current, at, 2);
     WF_UNROLL for (int64_t i = 0; i < STEP; i += REAL_LANES) {
-      realv_store(l.y + at + i, (realv_load(l.x + at + i) - mean) * scale);
+      realv_store(current.y + at + i, (realv_load(current.x + at + i) - mean) * scale);
     }
   }
-  for (; at < l.count; at += REAL_LANES) {
-    realv_store(l.y + at, (load(l.x, at, l.count - at) - mean) * scale);
+  for (; at < current.count; at += REAL_LANES) {
+    realv_store(current.y + at, (load(current.x, at, current.count - at) - mean) * scale);
   }
 }
 
-static void normalize(const wf_rowwise_attributes *how, line l) {
+static void normalize(const wf_rowwise_attributes *how, line current) {
   realv zero = {0};
-  l.centers = wf_rowwise_centers(how->op);
-  realv mean = l.centers ? mean_of(l, ELEMENTS, zero) : zero;
-  realv scale = 1 / realv_sqrt(mean_of(l, SQUARES, mean) + (real)how->eps);
-  standardize(l, mean, scale);
+  current.centers = wf_rowwise_centers(how->op);
+  realv mean = current.centers ? mean_of(current, ELEMENTS, zero) : zero;
+  realv scale = 1 / realv_sqrt(mean_of(current, SQUARES, mean) + (real)how->eps);
+  standardize(current, mean, scale);
   if (!wf_rowwise_takes_cotangent(how->op)) return;
-  mean = l.centers ? mean_of(l, COTANGENTS, zero) : zero;
-  realv along = mean_of(l, PRODUCTS, mean);
-  SET_Y(l, (OF(l.cotangent) - mean - OF(l.y) * along) * scale);
+  mean = current.centers ? mean_of(current, COTANGENTS, zero) : zero;
+  realv along = mean_of(current, PRODUCTS, mean);
+  SET_Y(current, (OF(current.cotangent) - mean - OF(current.y) * along) * scale);
 }
 
 // Returns the rows' values, for an op that has them. `places` are where the rows' labels point to
 // in the line, or -1.
-static realv exponentiate(wf_rowwise_op op, line l, const int64_t *places, int rows) {
-  realv peak = peak_of(l), result = {0};
+static realv exponentiate(wf_rowwise_op op, line current, const int64_t *places, int rows) {
+  realv peak = peak_of(current), result = {0};
   if (op == WF_ROWWISE_SOFTMAX || op == WF_ROWWISE_CROSS_ENTROPY_SLOPE) {
-    realv scale = 1 / sum_of(l, KEPT_WEIGHTS, peak);
-    SET_Y(l, OF(l.y) * scale);
+    realv scale = 1 / sum_of(current, KEPT_WEIGHTS, peak);
+    SET_Y(current, OF(current.y) * scale);
     for (int i = 0; i < rows; i++) {
-      if (places[i] >= 0) l.y[places[i]] -= 1;
+      if (places[i] >= 0) current.y[places[i]] -= 1;
     }
     return result;
   }
   if (op == WF_ROWWISE_LOGSUMEXP) {
     realv finite =
         -realv_larger(-realv_larger(peak, realv_splat(-REAL_MAX)), realv_splat(-REAL_MAX));
-    return realv_log(sum_of(l, CLAMPED_WEIGHTS, finite) / WEIGHT_UNIT) + peak;
+    return realv_log(sum_of(current, CLAMPED_WEIGHTS, finite) / WEIGHT_UNIT) + peak;
   }
-  realv log_total = realv_log(sum_of(l, WEIGHTS, peak) / WEIGHT_UNIT);
-  if (op == WF_ROWWISE_LOG_SOFTMAX) SET_Y(l, (OF(l.x) - peak) - log_total);
+  realv log_total = realv_log(sum_of(current, WEIGHTS, peak) / WEIGHT_UNIT);
+  if (op == WF_ROWWISE_LOG_SOFTMAX) SET_Y(current, (OF(current.x) - peak) - log_total);
   for (int i = 0; i < rows; i++) {
-    if (places[i] >= 0) result[i] = log_total[i] - (l.x[places[i]] - peak[i]);
+    if (places[i] >= 0) result[i] = log_total[i] - (current.x[places[i]] - peak[i]);
   }
   return result;
 }
@@ -240,32 +242,33 @@ typedef struct block {
   int64_t count;
 } block;
 
-// Works on `rows` rows from the block's row `first`, which `l` holds.
-static void compute(const block *b, line l, int64_t first, int rows) {
-  const wf_rowwise_attributes *how = &b->state->how;
+// Works on `rows` rows from the block's row `first`, which `current` holds.
+static void compute(const block *work, line current, int64_t first, int rows) {
+  const wf_rowwise_attributes *how = &work->state->how;
   if (wf_rowwise_is_norm(how->op)) {
-    normalize(how, l);
+    normalize(how, current);
     return;
   }
   int64_t places[REAL_LANES];
   for (int i = 0; i < rows; i++) {
-    int64_t label = b->labels ? b->labels[first + i] : -1;
-    places[i] = label < 0 || label >= l.length ? -1
-                : l.is_transposed              ? label * REAL_LANES + i
-                                               : label;
+    int64_t label = work->labels ? work->labels[first + i] : -1;
+    places[i] = label < 0 || label >= current.length ? -1
+                : current.is_transposed              ? label * REAL_LANES + i
+                                                     : label;
   }
-  realv values = exponentiate(how->op, l, places, rows);
-  if (wf_rowwise_reduces(how->op)) realv_store(b->results + first, values);
+  realv values = exponentiate(how->op, current, places, rows);
+  if (wf_rowwise_reduces(how->op)) realv_store(work->results + first, values);
 }
 
-static void compute_long_rows(const block *b) {
-  int64_t length = b->state->length, ahead = length <= LONGEST_PREFETCHED ? length : BLOCK_ELEMENTS;
-  for (int64_t row = 0; row < b->count; row++) {
-    line l = {false, length, length, b->x + row * length, NULL, NULL, 0, false};
-    if (b->cotangents) l.cotangent = b->cotangents + row * length;
-    if (!wf_rowwise_reduces(b->state->how.op)) l.y = b->results + row * length;
-    l.upcoming = (uintptr_t)l.x + (uintptr_t)ahead * sizeof(real);
-    compute(b, l, row, 1);
+static void compute_long_rows(const block *work) {
+  int64_t length = work->state->length,
+          ahead = length <= LONGEST_PREFETCHED ? length : BLOCK_ELEMENTS;
+  for (int64_t row = 0; row < work->count; row++) {
+    line current = {false, length, length, work->x + row * length, NULL, NULL, 0, false};
+    if (work->cotangents) current.cotangent = work->cotangents + row * length;
+    if (!wf_rowwise_reduces(work->state->how.op)) current.y = work->results + row * length;
+    current.upcoming = (uintptr_t)current.x + (uintptr_t)ahead * sizeof(real);
+    compute(work, current, row, 1);
   }
 }
 
@@ -297,18 +300,20 @@ static void collect_rows(real *rows, const u32v *columns, int64_t length) {
   }
 }
 
-static void compute_short_rows(const block *b) {
+static void compute_short_rows(const block *work) {
   u32v x[LONGEST_TRANSPOSED + WF_LANES], cotangents[LONGEST_TRANSPOSED + WF_LANES];
-  int64_t length = b->state->length;
-  line l = {true, length * REAL_LANES, length, (real *)x, (real *)cotangents, (real *)x, 0, false};
-  for (int64_t row = 0; row < b->count; row += REAL_LANES) {
-    int rows = (int)wf_min64(REAL_LANES, b->count - row);
-    spread_rows(x, b->x + row * length, b->count - row, length);
-    if (b->cotangents)
-      spread_rows(cotangents, b->cotangents + row * length, b->count - row, length);
-    l.upcoming = (uintptr_t)(b->x + row * length) + BLOCK_ELEMENTS * sizeof(real);
-    compute(b, l, row, rows);
-    if (!wf_rowwise_reduces(b->state->how.op)) collect_rows(b->results + row * length, x, length);
+  int64_t length = work->state->length;
+  line current = {true, length * REAL_LANES, length, (real *)x, (real *)cotangents, (real *)x, 0,
+                  false};
+  for (int64_t row = 0; row < work->count; row += REAL_LANES) {
+    int rows = (int)wf_min64(REAL_LANES, work->count - row);
+    spread_rows(x, work->x + row * length, work->count - row, length);
+    if (work->cotangents)
+      spread_rows(cotangents, work->cotangents + row * length, work->count - row, length);
+    current.upcoming = (uintptr_t)(work->x + row * length) + BLOCK_ELEMENTS * sizeof(real);
+    compute(work, current, row, rows);
+    if (!wf_rowwise_reduces(work->state->how.op))
+      collect_rows(work->results + row * length, x, length);
   }
 }
 
@@ -329,19 +334,20 @@ static void run_task(void *context, int64_t task, int thread) {
   const wf_launch *launch = ((const wf_job *)context)->launch;
   const rowwise *state = ((const wf_job *)context)->state;
   wf_rowwise_op op = state->how.op;
-  block b = {state, .results = wf_scratch_at(launch, state->results, thread)};
+  block work = {state, .results = wf_scratch_at(launch, state->results, thread)};
   int64_t end = wf_min64((task + 1) * state->task_rows, state->rows);
   for (int64_t first = task * state->task_rows; first < end; first += state->block_rows) {
-    b.count = wf_min64(state->block_rows, end - first);
-    b.x = rows_of(state, launch, 0, first, b.count, thread);
+    work.count = wf_min64(state->block_rows, end - first);
+    work.x = rows_of(state, launch, 0, first, work.count, thread);
     if (wf_rowwise_takes_cotangent(op))
-      b.cotangents = rows_of(state, launch, 1, first, b.count, thread);
+      work.cotangents = rows_of(state, launch, 1, first, work.count, thread);
     if (wf_rowwise_takes_labels(op)) {
-      b.labels = (const int64_t *)wf_address_of(launch, &state->step->inputs[1]) + first;
+      work.labels = (const int64_t *)wf_address_of(launch, &state->step->inputs[1]) + first;
     }
-    (state->length <= LONGEST_TRANSPOSED ? compute_short_rows : compute_long_rows)(&b);
-    wf_block done = {b.results, state->length, first, 0, b.count, state->length};
-    if (wf_rowwise_reduces(op)) done = (wf_block){b.results, b.count, 0, first, 1, b.count};
+    (state->length <= LONGEST_TRANSPOSED ? compute_short_rows : compute_long_rows)(&work);
+    wf_block done = {work.results, state->length, first, 0, work.count, state->length};
+    if (wf_rowwise_reduces(op))
+      done = (wf_block){work.results, work.count, 0, first, 1, work.count};
     wf_epilogue_apply(state->epilogue, launch, &done);
   }
 }
