@@ -52,6 +52,18 @@ static void take_sizes(reader *in, field *form) {
   form->precision = precision < 0 ? 0 : precision;
 }
 
+// With a precision and no type, a whole float still looks like a float: "12.0", or else "1.2e+01".
+static void mark_as_float(char *text, size_t size, double value, int precision) {
+  int digits = (int)strspn(text, "0123456789");
+  if (text[digits]) return;
+  if (digits < precision) {
+    memcpy(text + digits, ".0", sizeof ".0");
+    return;
+  }
+  while (digits > 1 && text[digits - 1] == '0') digits--;
+  snprintf(text, size, "%.*e", digits - 1, value);
+}
+
 static jinja_string magnitude(jinja_run *run, jinja_value x, const field *form) {
   if (!form->type && form->precision < 0) {
     jinja_string whole = jinja_str(run, x);
@@ -62,11 +74,14 @@ static jinja_string magnitude(jinja_run *run, jinja_value x, const field *form) 
   int precision = form->precision < 0 ? 6 : (int)form->precision;
   if (form->type && strchr("dioxX", form->type)) {
     uint64_t bits = jinja_as_integer(run, x), size = x.integer < 0 ? -bits : bits;
-    char pattern[] = {'%', 'l', 'l', strchr("di", form->type) ? 'u' : form->type, 0};
-    snprintf(text, sizeof text, pattern, (unsigned long long)size);
+    char pattern[] = {'%', '.', '*', 'l', 'l', strchr("di", form->type) ? 'u' : form->type, 0};
+    snprintf(text, sizeof text, pattern, form->precision > 0 ? precision : 1,
+             (unsigned long long)size);
   } else {
     char pattern[] = {'%', '.', '*', form->type ? form->type : 'g', 0};
-    snprintf(text, sizeof text, pattern, precision, fabs(jinja_as_real(run, x)));
+    double size = fabs(jinja_as_real(run, x));
+    snprintf(text, sizeof text, pattern, precision, size);
+    if (!form->type) mark_as_float(text, sizeof text, size, precision);
   }
   jinja_string digits = {0};
   jinja_spend(run, 32 + strlen(text));
@@ -150,8 +165,8 @@ jinja_string jinja_percent(jinja_run *run, jinja_string pattern, jinja_value val
 }
 
 // What follows the colon in "{:*>8.2f}".
-static field take_brace_field(reader *in) {
-  field form = {.fill = jinja_literal(" ")};
+static field take_brace_field(reader *in, jinja_value x) {
+  field form = {0};
   size_t start = in->at;
   if (start < in->text.length && in->text.bytes[start] != '}') jinja_next(in->text, &in->at);
   if ((form.align = take(in, "<>^=")) && in->at > start + 1) {
@@ -161,9 +176,14 @@ static field take_brace_field(reader *in) {
     form.align = take(in, "<>^=");
   }
   form.sign = take(in, "+ ");
-  if (take(in, "0")) form.fill = jinja_literal("0"), form.align = form.align ? form.align : '=';
+  bool has_zeros = take(in, "0");
+  if (!form.fill.length) form.fill = jinja_literal(has_zeros ? "0" : " ");
+  if (has_zeros && !form.align && jinja_is_number(x)) form.align = '=';
   take_sizes(in, &form);
   form.type = take(in, "sdoxXeEfFgG");
+  if (!form.type && in->at > start && jinja_is_number(x) && x.kind != JINJA_FLOAT) form.type = 'd';
+  if (form.type && strchr("doxX", form.type) && form.precision >= 0)
+    jinja_fail(in->run, "an integer's {} format takes no precision");
   return form;
 }
 
@@ -185,7 +205,7 @@ jinja_string jinja_format(jinja_run *run, jinja_string pattern, jinja_list posit
     if (take(&in, "!"))
       x = jinja_of_string((take(&in, "rs") == 'r' ? jinja_repr : jinja_str)(run, x));
     take(&in, ":");
-    field form = take_brace_field(&in);
+    field form = take_brace_field(&in, x);
     if (brace == '}' || !take(&in, "}")) {
       jinja_fail(run, "'%.*s' has an unknown {} format", JINJA_SHOW(pattern));
     }

@@ -151,7 +151,10 @@ static jinja_value sort(const jinja_call *call) {
 }
 
 static jinja_value sort_dict(const jinja_call *call) {
-  jinja_value place = jinja_integer(jinja_spells(jinja_str(call->run, call->at[1]), "value"));
+  jinja_string by = call->at[1].kind ? jinja_str(call->run, call->at[1]) : jinja_literal("key");
+  if (!jinja_spells(by, "key") && !jinja_spells(by, "value"))
+    jinja_fail(call->run, "'dictsort' sorts by 'key' or by 'value'");
+  jinja_value place = jinja_integer(jinja_spells(by, "value"));
   return jinja_of_list(JINJA_LIST,
                        sorted(call->run, entries_of(call), call->at[2], call->at[0], place));
 }

@@ -1,6 +1,7 @@
 // The methods of Python's strings. Indices count code points.
 #include <utf8proc.h>
 
+#include "base/util.h"
 #include "chat/jinja/builtins.h"
 #include "chat/jinja/print.h"
 
@@ -45,6 +46,16 @@ static jinja_string window(const jinja_call *call) {
   return jinja_slice(call->run, call->self, call->at[1], call->at[2], jinja_none()).string;
 }
 
+// Nothing is found in a window that starts past its end, not even the empty string.
+static bool starts_past_its_end(const jinja_call *call) {
+  if (!call->at[1].kind) return false;
+  int64_t length = jinja_length(call->run, call->self);
+  int64_t start = jinja_integer_or(call->run, call->at[1], 0);
+  int64_t end = jinja_integer_or(call->run, call->at[2], length);
+  if (start < 0) start = wf_max64(start + length, 0);
+  return start > (end < 0 ? wf_max64(end + length, 0) : wf_min64(end, length));
+}
+
 static bool has_affix(jinja_run *run, jinja_string string, jinja_string affix, jinja_sides side) {
   if (affix.length > string.length) return false;
   jinja_spend_bytes(run, affix.length);
@@ -54,6 +65,7 @@ static bool has_affix(jinja_run *run, jinja_string string, jinja_string affix, j
 
 static jinja_value starts_or_ends(const jinja_call *call) {
   jinja_string string = window(call);
+  if (starts_past_its_end(call)) return jinja_bool(false);
   jinja_list choices = {call->at, 1, NULL};
   if (call->at[0].kind == JINJA_TUPLE) choices = call->at[0].list;
   for (size_t i = 0; i < choices.count; i++) {
@@ -79,8 +91,10 @@ static jinja_value find(const jinja_call *call) {
   jinja_run *run = call->run;
   jinja_string string = window(call);
   int64_t at = find_from(run, string, jinja_as_string(run, call->at[0]), call->variant);
-  if (at < 0) return jinja_integer(-1);
-  size_t skipped = string.length ? string.bytes - call->self.string.bytes : 0;
+  if (at < 0 || starts_past_its_end(call)) return jinja_integer(-1);
+  size_t skipped = 0;
+  if (jinja_is_given(call->at[1]))
+    skipped = jinja_slice(run, call->self, jinja_none(), call->at[1], jinja_none()).string.length;
   return jinja_integer(jinja_count_characters(run, jinja_cut(call->self.string, 0, skipped + at)));
 }
 
@@ -92,6 +106,7 @@ static jinja_value index_of(const jinja_call *call) {
 
 static jinja_value count(const jinja_call *call) {
   jinja_string string = window(call), part = jinja_as_string(call->run, call->at[0]);
+  if (starts_past_its_end(call)) return jinja_integer(0);
   if (!part.length) return jinja_integer(jinja_count_characters(call->run, string) + 1);
   int64_t found = 0;
   for (int64_t at = 0; (at = jinja_find(call->run, string, part, at)) >= 0; at += part.length)
