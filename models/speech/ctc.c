@@ -171,6 +171,7 @@ wf_status wf_ctc_advance(wf_transcription *transcription) {
   if (samples.count < model->reach ||
       wf_sound_of(samples, transcription->speech->info.sample_rate) == WF_SOUND_SILENT) {
     state->is_in_word = false;
+    state->last_id = -1;
   } else if (take_frames(transcription, samples, state->frame ? state->margin : 0, end)) {
     return wf_last_status();
   }

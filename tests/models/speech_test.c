@@ -185,6 +185,15 @@ TEST(ctc_merges_repeats_drops_blanks_and_parts_phrases_at_pauses) {
   wf_speech_free(speech);
 }
 
+TEST(ctc_keeps_a_letter_that_is_heard_again_after_a_silent_chunk) {
+  wf_speech *speech = loaded(tiny_wav2vec2(""));
+  wf_transcription *t = HEAR(speech, wf_mul(tiny_sound(3 * TINY_RATE), 0), .chunk_seconds = 1);
+  assert_ok(wf_ctc_take(t, 0, 2) || wf_ctc_advance(t));
+  assert_ok(wf_ctc_take(t, 200, 2) || wf_ctc_finish(t));
+  assert_string_equal(written(t), "0.000-0.005 A;1.000-1.005 A;");
+  wf_speech_free(speech);
+}
+
 TEST(wrong_options_and_samples_are_refused) {
   wf_speech *whisper = loaded(tiny_whisper("")), *wav2vec2 = loaded(tiny_wav2vec2(""));
   wf_speech *english = loaded(tiny_whisper("`is_multilingual`: false"));
@@ -227,6 +236,7 @@ int main(void) {
       cmocka_unit_test(a_doubted_window_is_dropped_if_its_text_is_unlikely_or_its_sound_steady),
       cmocka_unit_test(progress_can_end_a_transcription),
       cmocka_unit_test(ctc_merges_repeats_drops_blanks_and_parts_phrases_at_pauses),
+      cmocka_unit_test(ctc_keeps_a_letter_that_is_heard_again_after_a_silent_chunk),
       cmocka_unit_test(wrong_options_and_samples_are_refused),
       cmocka_unit_test(wrong_models_are_refused)};
   return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
