@@ -60,6 +60,14 @@ static void inks_to_rgb(wf_bitmap *bitmap) {
   bitmap->channels = 3;
 }
 
+static int orientation_in(jpeg_saved_marker_ptr markers) {
+  int orientation = 0;
+  for (jpeg_saved_marker_ptr at = markers; at && !orientation; at = at->next) {
+    orientation = wf_exif_orientation((wf_bytes){at->data, at->data_length});
+  }
+  return orientation;
+}
+
 static wf_status decode(decoder *work, wf_bytes file, int64_t max_pixels, wf_decoded *decoded) {
   if (setjmp(work->exit)) return wf_last_status();
   struct jpeg_decompress_struct *state = &work->state;
@@ -69,9 +77,7 @@ static wf_status decode(decoder *work, wf_bytes file, int64_t max_pixels, wf_dec
   library->set_input(state, file.data, file.size);
   library->save_markers(state, JPEG_APP0 + 1, 0xffff);
   library->read_header(state, TRUE);
-  for (jpeg_saved_marker_ptr at = state->marker_list; at && !decoded->orientation; at = at->next) {
-    decoded->orientation = wf_exif_orientation((wf_bytes){at->data, at->data_length});
-  }
+  decoded->orientation = orientation_in(state->marker_list);
 
   bool has_inks = state->out_color_space == JCS_CMYK;
   if (!has_inks) state->out_color_space = JCS_RGB;
