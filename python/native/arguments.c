@@ -23,6 +23,7 @@ static bool read_item(argument_kind kind, PyObject *object, void *items, size_t 
 }
 
 static bool read_sequence(argument_kind kind, PyObject *object, argument *into, short_list *room) {
+  if (PyUnicode_Check(object) || PyBytes_Check(object)) return false;
   // A tuple cannot change while an item's __index__ runs.
   OWNED *tuple = PySequence_Check(object) ? PySequence_Tuple(object) : NULL;
   size_t count = tuple ? (size_t)PyTuple_Size(tuple) : 0;

@@ -37,6 +37,8 @@ static PyObject *gradients_of(PyObject *function, arrays inputs) {
 }
 
 static PyObject *pull_back(PyObject *function, arrays inputs, arrays cotangents) {
+  if (!cotangents.count)
+    return PyErr_Format(PyExc_ValueError, "[vjp] each output needs a cotangent, and there is none");
   TASK call = {function, inputs.count, .output_count = cotangents.count};
   arrays outputs = new_arrays(cotangents.count), gradients = new_arrays(inputs.count);
   if (PyErr_Occurred()) return NULL;

@@ -7,6 +7,7 @@ PyObject *hole;
 typedef struct walk {
   PyObject *arrays;
   PyObject *outline;  // all else that there is to the tree, as a flat list; NULL if not wanted
+  bool is_state;      // only the paths to arrays count, and anything may lie beside them
 } walk;
 
 // Takes `token`, which is NULL after an exception.
@@ -37,13 +38,26 @@ static bool note_constant(walk *found, PyObject *leaf) {
 
 static bool visit(walk *found, PyObject *tree);
 
+// Takes `key`, as `note` does.
+static bool visit_in_state(walk *found, PyObject *key, PyObject *item) {
+  Py_ssize_t noted = Py_SIZE(found->outline), array_count = Py_SIZE(found->arrays);
+  if (!note(found, key) || !visit(found, item)) return false;
+  return Py_SIZE(found->arrays) > array_count ||
+         PyList_SetSlice(found->outline, noted, Py_SIZE(found->outline), NULL) == 0;
+}
+
 static bool visit_items(walk *found, PyObject *tree) {
   PyObject *key, *value;
   bool ok = true, is_dict = PyDict_Check(tree), is_list = PyList_Check(tree);
-  for (Py_ssize_t at = 0; ok && is_dict && PyDict_Next(tree, &at, &key, &value);)
-    ok = (!found->outline || note(found, Py_NewRef(key))) && visit(found, value);
-  for (Py_ssize_t i = 0; ok && !is_dict && i < Py_SIZE(tree); i++)
-    ok = visit(found, is_list ? PyList_GetItem(tree, i) : PyTuple_GetItem(tree, i));
+  for (Py_ssize_t at = 0; ok && is_dict && PyDict_Next(tree, &at, &key, &value);) {
+    ok = found->is_state ? visit_in_state(found, Py_NewRef(key), value)
+                         : (!found->outline || note(found, Py_NewRef(key))) && visit(found, value);
+  }
+  for (Py_ssize_t i = 0; ok && !is_dict && i < Py_SIZE(tree); i++) {
+    value = is_list ? PyList_GetItem(tree, i) : PyTuple_GetItem(tree, i);
+    ok =
+        found->is_state ? visit_in_state(found, PyLong_FromSsize_t(i), value) : visit(found, value);
+  }
   return ok;
 }
 
@@ -52,7 +66,7 @@ static bool visit(walk *found, PyObject *tree) {
     return PyList_Append(found->arrays, tree) == 0 &&
            (!found->outline || note(found, dtype_and_shape(tree)));
   if (!PyTuple_Check(tree) && !PyList_Check(tree) && !PyDict_Check(tree))
-    return !found->outline || note_constant(found, tree);
+    return !found->outline || found->is_state || note_constant(found, tree);
   if (Py_EnterRecursiveCall(" while looking for arrays")) return false;
   bool ok = (!found->outline || note(found, Py_NewRef((PyObject *)Py_TYPE(tree)))) &&
             visit_items(found, tree) && (!found->outline || note(found, Py_NewRef(Py_Ellipsis)));
@@ -62,17 +76,15 @@ static bool visit(walk *found, PyObject *tree) {
 
 PyObject *arrays_in(PyObject *tree) {
   OWNED *found = PyList_New(0);
-  return found && visit(&(walk){found, NULL}, tree) ? Py_NewRef(found) : NULL;
+  return found && visit(&(walk){.arrays = found}, tree) ? Py_NewRef(found) : NULL;
 }
 
-// State may hold anything beside its arrays.
 static PyObject *survey_call(PyObject *args, PyObject *kwargs, PyObject *state) {
   OWNED *found = PyList_New(0);
   OWNED *outline = PyList_New(0);
-  OWNED *held = state == Py_None ? Py_NewRef(state) : arrays_in(state);
-  walk all = {found, outline};
-  if (!found || !outline || !held || !visit(&all, args) || !visit_items(&all, kwargs) ||
-      (held != Py_None && !visit(&all, held)))
+  walk given = {found, outline, .is_state = false}, held = {found, outline, .is_state = true};
+  if (!found || !outline || !visit(&given, args) || !visit_items(&given, kwargs) ||
+      !visit(&held, state))
     return NULL;
   OWNED *key = PyList_AsTuple(outline);
   return key ? PyTuple_Pack(2, found, key) : NULL;

@@ -208,6 +208,75 @@ def test_compile_traces_once_for_each_kind_of_call_and_carries_state(compiling):
     assert state["total"].item() == 30
 
 
+def test_compile_follows_state_by_its_keys_and_ignores_what_lies_beside_it(compiling):
+    state, traces = {"a": mx.array(5), "b": mx.array(3), "log": []}, []
+
+    @partial(mx.compile, inputs=state)
+    def difference():
+        traces.append(None)
+        return state["a"] - state["b"]
+
+    assert difference().item() == 2
+    state["log"].append({"note": object()})
+    assert (difference().item(), len(traces)) == (2, 1)
+    state["a"] = state.pop("a")
+    assert difference().item() == 2
+
+
+def test_the_dictionaries_of_custom_rules_are_read_by_their_keys():
+    def scale(p):
+        return {"y": 3 * p["y"], "x": 5 * p["x"]}
+
+    function = mx.custom_function(lambda p: {"x": 5 * p["x"], "y": 3 * p["y"]})
+    function.vjp(lambda _, cotangents, outputs: scale(cotangents))
+    function.jvp(lambda _, tangents: scale(tangents))
+    function.vmap(lambda p, _: (scale(p), 0))
+
+    def flat(x, y):
+        return list(function({"x": x, "y": y}).values())
+
+    ones = [mx.ones(1), mx.ones(1)]
+    for found in mx.vjp(flat, ones, ones)[1], mx.jvp(flat, ones, ones)[1], mx.vmap(flat)(*ones):
+        assert [a.item() for a in found] == [5, 3]
+
+
+@pytest.mark.parametrize(
+    ("call", "kind", "words"),
+    [
+        (lambda a: mx.vjp(mx.sin, [a], []), ValueError, "needs a cotangent"),
+        (lambda a: mx.jvp(lambda _: None, [a], [a]), TypeError, "must give an array"),
+        (lambda a: mx.split(a, 2, axis=5), ValueError, r"\[split\] axis 5"),
+        (lambda a: mx.unstack(a[0]), ValueError, r"\[unstack\] axis 0"),
+        (lambda a: mx.random.truncated_normal(a, mx.ones(3)), ValueError, r"\(2,?\).*\(3,?\)"),
+        (lambda a: mx.sum(a, axis=""), TypeError, "axis"),
+        (lambda a: mx.zeros(b"2"), TypeError, "shape"),
+        (lambda a: mx.set_default_stream(mx.cpu), TypeError, "not a stream"),
+        (lambda a: mx.default_stream(None), TypeError, "not a device"),
+    ],
+)
+def test_a_refusal_names_its_cause(call, kind, words):
+    with pytest.raises(kind, match=words):
+        call(mx.ones(2))
+
+
+def test_axes_and_argnums_may_be_numpy_arrays():
+    def results(mx):
+        a, both = mx.array([[1.0, 2.0], [3.0, 4.0]]), np.array([0, 1])
+        return (
+            mx.linalg.norm(a, "fro", axis=both),
+            mx.tensordot(a, a, axes=np.array([[0], [1]])),
+            mx.grad(lambda a, b: (a * b).sum(), argnums=both)(a, a + 1),
+        )
+
+    assert_same(results(mx), results(theirs))
+
+
+def test_a_context_of_print_options_may_be_entered_twice():
+    with (context := mx.printoptions(precision=2)), context:
+        pass
+    assert mx.get_printoptions().precision == -1
+
+
 def test_memory_stays_flat_and_a_cache_is_written_in_place():
     cache = mx.zeros((256, 1024))
     function = mx.custom_function(mx.sin)

@@ -11,7 +11,7 @@ from weft.core._create import zeros_like
 from weft.core._declare import native
 from weft.core._shape import broadcast_to, moveaxis
 from weft.core._transforms import named_after
-from weft.core._trees import arrays_in, filled, spread_over, with_holes
+from weft.core._trees import arrays_in, filled, in_order_of, spread_over, with_holes
 
 __all__ = ["custom_function"]
 
@@ -55,11 +55,12 @@ class _Call:
                 [*map(zeros_like, arrays_in(primal))] if one is None else one
                 for one, primal in pairs
             ]
-        return arrays_in(found) + [zeros_like(a) for a in arrays_in(kwargs)]
+        return arrays_in(in_order_of(primals, found)) + [zeros_like(a) for a in arrays_in(kwargs)]
 
     def jvp(self, inputs: list[array], _: list[array], tangents: list[array]) -> list[array]:
         primals, kwargs = self._arguments(inputs)
-        return arrays_in(self.rules["jvp"](primals, self._arguments(tangents)[0], **kwargs))
+        found = self.rules["jvp"](primals, self._arguments(tangents)[0], **kwargs)
+        return arrays_in(in_order_of(self.result, found))
 
     def vmap(self, inputs: list[array], _: list[array], mapped: bytes) -> list[array]:
         primals, kwargs = self._arguments(inputs)
@@ -67,10 +68,10 @@ class _Call:
         found = self.rules["vmap"](primals, in_axes, **kwargs)
         if not isinstance(found, tuple) or len(found) != 2:
             raise ValueError("[custom_function] a vmap rule must give (outputs, their axes)")
-        count = len(inputs[mapped.index(1)])
+        outputs, count = in_order_of(self.result, found[0]), len(inputs[mapped.index(1)])
         return [
             broadcast_to(a, (count, *a.shape)) if axis is None else moveaxis(a, axis, 0)
-            for a, axis in zip(arrays_in(found[0]), spread_over(*found), strict=True)
+            for a, axis in zip(arrays_in(outputs), spread_over(outputs, found[1]), strict=True)
         ]
 
 

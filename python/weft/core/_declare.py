@@ -111,3 +111,8 @@ def add_method(name: str, body: str) -> None:
     signature, text = _method_texts[body]
     documentation = f"{name}($self, /, {signature})\n--\n\n{text}"
     setattr(array, name, _native.bind_method(body, name, documentation))
+
+
+def as_lists(numbers: object) -> Any:
+    """Python's own numbers and lists in place of an array, which is no Sequence."""
+    return numbers.tolist() if hasattr(numbers, "tolist") else numbers

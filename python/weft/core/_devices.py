@@ -108,6 +108,8 @@ class Device:
 
 
 def _as_device(device: Device | DeviceType) -> Device:
+    if not isinstance(device, Device | DeviceType):
+        raise TypeError(f"{device!r} is not a device")
     return device if isinstance(device, Device) else Device(device)
 
 
@@ -208,6 +210,8 @@ def _as_stream(stream: StreamOrDevice) -> Stream:
 
 def set_default_stream(stream: Stream) -> None:
     """Makes a stream this thread's default on its device. The default device stays."""
+    if not isinstance(stream, Stream | ThreadLocalStream):
+        raise TypeError(f"{stream!r} is not a stream")
     _thread.streams[stream.device] = _as_stream(stream)
     follow_default_device()
 

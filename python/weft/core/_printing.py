@@ -45,14 +45,15 @@ def set_printoptions(precision: int = -1) -> None:
 class _PrintOptionsContext:
     def __init__(self, options: PrintOptions) -> None:
         self._options = options
+        self._earlier: list[int] = []
 
     def __enter__(self) -> _PrintOptionsContext:
-        self._earlier = _precision
+        self._earlier.append(_precision)
         set_printoptions(self._options.precision)
         return self
 
     def __exit__(self, *args: object) -> None:
-        set_printoptions(self._earlier)
+        set_printoptions(self._earlier.pop())
 
 
 def printoptions(precision: int = -1) -> _PrintOptionsContext:

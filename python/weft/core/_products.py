@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from weft._native import array
-from weft.core._declare import Ints, StreamOrDevice, native
+from weft.core._declare import Ints, StreamOrDevice, as_lists, native
 
 __all__ = [
     "addmm", "block_masked_mm", "conv1d", "conv2d", "conv3d", "conv_general", "conv_transpose1d",
@@ -249,6 +249,7 @@ def tensordot(
     a: array, b: array, /, axes: int | Sequence[Ints] = 2, *, stream: StreamOrDevice = None
 ) -> array:
     """Sums products over the last `axes` axes of `a` and the first of `b`, or over two lists."""
+    axes = as_lists(axes)
     if not isinstance(axes, Sequence):
         return _contract(a, b, axes, None, None, stream)
     if len(axes) != 2:

@@ -7,7 +7,7 @@ from typing import Any
 
 from weft._dtypes import Dtype
 from weft._native import array
-from weft.core._declare import Ints, Operand, StreamOrDevice, native
+from weft.core._declare import Ints, Operand, StreamOrDevice, as_lists, native
 
 __all__ = [
     "as_strided", "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays", "broadcast_shapes",
@@ -288,7 +288,7 @@ def pad(
 
     The mode is "constant", "edge", "reflect" or "symmetric".
     """
-    widths: Any = pad_width.tolist() if hasattr(pad_width, "tolist") else pad_width
+    widths = as_lists(pad_width)
     widths = widths if isinstance(widths, Sequence) else [widths]
     pairs = [widths] if widths and not isinstance(widths[0], Sequence) else widths
     if any(len(pair) not in (1, 2) for pair in pairs):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, TypeVar
 
 from weft._native import array
-from weft.core._declare import Ints, native
+from weft.core._declare import Ints, as_lists, native
 from weft.core._trees import arrays_in, fill, filled, only_arrays, restore, spread_over
 
 __all__ = ["async_eval", "checkpoint", "eval", "grad", "jvp", "value_and_grad", "vjp", "vmap"]
@@ -60,6 +60,8 @@ def named_after(fun: Callable[..., Any]) -> Callable[[_R], _R]:
 def _over_lists(fun: Callable[..., Any]) -> _Flat:
     def flat(inputs: list[array]) -> Any:
         outputs = fun(*inputs)
+        if not isinstance(outputs, array | Sequence):
+            raise TypeError(f"the function must give an array or a list of them, not {outputs!r}")
         return [outputs] if isinstance(outputs, array) else outputs
 
     return flat
@@ -81,7 +83,8 @@ def _choose_arguments(
     names = [argnames] if isinstance(argnames, str) else list(dict.fromkeys(argnames))
     if argnums is None:
         argnums = [] if names else [0]
-    numbers = sorted(map(operator.index, argnums if isinstance(argnums, Sequence) else [argnums]))
+    given = as_lists(argnums)
+    numbers = sorted(map(operator.index, given if isinstance(given, Sequence) else [given]))
     if not numbers and not names:
         raise ValueError("[grad] no argument is chosen")
     if len(set(numbers)) < len(numbers) or min(numbers, default=0) < 0:

@@ -56,6 +56,16 @@ def only_arrays(tree: Any, complaint: str) -> tuple[list[array], Any]:
     return arrays_in(tree), filled(tree, repeat(HOLE), False, complaint)
 
 
+def in_order_of(model: Any, tree: Any) -> Any:
+    """A tree with its dictionaries in the order of a model's, wherever the two are alike."""
+    if isinstance(tree, dict) and isinstance(model, dict) and tree.keys() == model.keys():
+        return {key: in_order_of(item, tree[key]) for key, item in model.items()}
+    if not isinstance(tree, list | tuple):
+        return tree
+    models = model if isinstance(model, list | tuple) else [model]
+    return list(map(in_order_of, models, tree)) if len(models) == len(tree) else tree
+
+
 def spread_over(tree: Any, prefix: Any) -> list[Any]:
     """For each array of a tree, the leaf above it in a tree that may end sooner."""
     if not isinstance(prefix, dict | list | tuple):

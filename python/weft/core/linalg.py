@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from weft._native import array
-from weft.core._declare import Ints, StreamOrDevice, native
+from weft.core._declare import Ints, StreamOrDevice, as_lists, native
 
 
 @native
@@ -127,6 +127,7 @@ def norm(
         return _norm_of_order(a, ord, False, axis, keepdims, stream)
     if ord not in ("f", "fro", "nuc"):
         raise ValueError(f"[linalg.norm] {ord!r} is no order")
+    axis = as_lists(axis)
     if (a.ndim if axis is None else len(axis) if isinstance(axis, Sequence) else 1) != 2:
         raise ValueError(f"[linalg.norm] the order {ord!r} needs two axes")
     return _norm_of_order(a, None, ord == "nuc", axis, keepdims, stream)
