@@ -4,7 +4,7 @@
 // all ones or all zeros. A cast between vector types keeps the bits. No pointer need be aligned.
 //
 // The header of each instruction set, in simd/, provides:
-//   f32v_fma, f64v_fma         a * b + c; rounded once where WF_HAS_FMA, and else twice
+//   f32v_fma, f64v_fma         a * b + c; rounded once, but twice on the baseline
 //   f32v_larger, f32v_smaller  a > b ? a : b and a < b ? a : b, so b if either is NaN
 //   f32v_sqrt, f64v_sqrt
 //   f32v_floor, f32v_ceil, f32v_trunc, f32v_rint
@@ -139,11 +139,6 @@ WF_DEFINE_ACCESS(i64v)
 WF_DEFINE_ACCESS(u16v)
 WF_DEFINE_ACCESS(u8v)
 
-WF_INLINE f32v f32v_load_f16(const void *source) { return f32v_from_f16(u16v_load(source)); }
-WF_INLINE f32v f32v_load_bf16(const void *source) { return f32v_from_bf16(u16v_load(source)); }
-WF_INLINE void f32v_store_f16(void *target, f32v a) { u16v_store(target, f32v_to_f16(a)); }
-WF_INLINE void f32v_store_bf16(void *target, f32v a) { u16v_store(target, f32v_to_bf16(a)); }
-
 // The sum of the lanes, taken pairwise in a fixed order.
 WF_INLINE float f32v_sum(f32v a) {
   typedef float quad __attribute__((vector_size(16)));
@@ -165,11 +160,4 @@ WF_INLINE double f64v_sum(f64v a) {
     odd += a[i + 1];
   }
   return even + odd;
-}
-
-// The greatest lane, where none is NaN.
-WF_INLINE float f32v_greatest(f32v a) {
-  float greatest = a[0];
-  WF_UNROLL for (int i = 1; i < WF_LANES; i++) greatest = a[i] > greatest ? a[i] : greatest;
-  return greatest;
 }

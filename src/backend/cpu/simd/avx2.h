@@ -4,7 +4,6 @@
 #include <immintrin.h>
 
 #define WF_REGISTERS 16
-#define WF_HAS_FMA 1
 
 WF_INLINE f32v f32v_fma(f32v a, f32v b, f32v c) { return _mm256_fmadd_ps(a, b, c); }
 WF_INLINE f64v f64v_fma(f64v a, f64v b, f64v c) { return _mm256_fmadd_pd(a, b, c); }

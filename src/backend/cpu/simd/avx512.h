@@ -4,7 +4,6 @@
 #include <immintrin.h>
 
 #define WF_REGISTERS 32
-#define WF_HAS_FMA 1
 
 WF_INLINE f32v f32v_fma(f32v a, f32v b, f32v c) { return _mm512_fmadd_ps(a, b, c); }
 WF_INLINE f64v f64v_fma(f64v a, f64v b, f64v c) { return _mm512_fmadd_pd(a, b, c); }

@@ -10,7 +10,6 @@
 #endif
 
 #define WF_REGISTERS 16
-#define WF_HAS_FMA 0
 
 WF_INLINE f32v f32v_fma(f32v a, f32v b, f32v c) { return a * b + c; }
 WF_INLINE f64v f64v_fma(f64v a, f64v b, f64v c) { return a * b + c; }

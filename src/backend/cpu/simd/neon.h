@@ -6,7 +6,6 @@
 #include "backend/cpu/simd/four_lanes.h"
 
 #define WF_REGISTERS 32
-#define WF_HAS_FMA 1
 
 WF_INLINE f32v f32v_fma(f32v a, f32v b, f32v c) { return vfmaq_f32(c, a, b); }
 WF_INLINE f64v f64v_fma(f64v a, f64v b, f64v c) { return vfmaq_f64(c, a, b); }

@@ -32,8 +32,6 @@ typedef struct band {
     }                                                                                      \
   }
 
-WF_INLINE int64_t element_bytes(wf_dtype dtype) { return dtype == WF_REAL ? REAL_BYTES : 2; }
-
 WF_INLINE void dot_step(wf_dtype dtype, int rows, realv sums[][STREAMS], band left,
                         const void *const *columns, int64_t k, int64_t count) {
   WF_UNROLL for (int s = 0; s < STREAMS; s++) {

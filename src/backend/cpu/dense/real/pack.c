@@ -82,20 +82,18 @@ WF_INLINE void pack_slab(wf_dtype dtype, real *target, int64_t stride, const cha
   }
 }
 
-WF_INLINE int64_t size_of(wf_dtype dtype) { return dtype == WF_REAL ? REAL_BYTES : 2; }
-
 // A slab at an edge goes through memory.
 WF_INLINE void pack_edge(wf_dtype dtype, real *target, int64_t stride, wf_matrix source) {
   char columns[REAL_LANES][16] = {0};
   realv rows[16 / 2];
   for (int64_t j = 0; j < source.columns; j++) {
     const char *column = element_at(dtype, source.elements, j * source.column_stride);
-    if (source.rows * size_of(dtype) == 16) {
+    if (source.rows * element_bytes(dtype) == 16) {
       memcpy(columns[j], column, 16);
       continue;
     }
-    for (int64_t at = 0; at < source.rows * size_of(dtype); at += size_of(dtype)) {
-      memcpy(columns[j] + at, column + at, (size_t)size_of(dtype));
+    for (int64_t at = 0; at < source.rows * element_bytes(dtype); at += element_bytes(dtype)) {
+      memcpy(columns[j] + at, column + at, (size_t)element_bytes(dtype));
     }
   }
   pack_slab(dtype, (real *)rows, REAL_LANES, columns[0], 16);
@@ -108,7 +106,8 @@ WF_INLINE void prefetch(const void *start, int64_t bytes) {
 }
 
 WF_INLINE void pack_columns(wf_dtype dtype, real *target, int64_t stride, wf_matrix source) {
-  const int64_t slab = 16 / size_of(dtype), step = source.column_stride * size_of(dtype);
+  const int64_t slab = 16 / element_bytes(dtype),
+                step = source.column_stride * element_bytes(dtype);
   for (int64_t j = 0; j < source.columns; j += REAL_LANES) {
     const char *columns = element_at(dtype, source.elements, j * source.column_stride);
     int64_t i = 0, whole = j + REAL_LANES <= source.columns ? source.rows & -slab : 0;
@@ -128,11 +127,11 @@ WF_INLINE void pack_columns(wf_dtype dtype, real *target, int64_t stride, wf_mat
 
 WF_INLINE void pack_rows(wf_dtype dtype, real *target, int64_t stride, wf_matrix source) {
   int64_t whole = source.columns & -(int64_t)REAL_LANES, rest = source.columns % REAL_LANES;
-  int64_t ahead = ROWS_AHEAD * source.row_stride * size_of(dtype);
+  int64_t ahead = ROWS_AHEAD * source.row_stride * element_bytes(dtype);
   for (int64_t i = 0; i < source.rows; i++, target += stride) {
     const void *row = element_at(dtype, source.elements, i * source.row_stride);
     for (int64_t j = 0; j < whole; j += REAL_LANES) {
-      prefetch(row, ahead + j * size_of(dtype));
+      prefetch(row, ahead + j * element_bytes(dtype));
       realv_store(target + j, load_as_real(dtype, row, j));
     }
     if (rest) realv_store(target + whole, load_some_as_real(dtype, row, whole, rest));
@@ -141,12 +140,13 @@ WF_INLINE void pack_rows(wf_dtype dtype, real *target, int64_t stride, wf_matrix
 
 // Whole panels of a row-major source, which is read in long runs.
 WF_INLINE void deal_rows(wf_dtype dtype, real *target, wf_matrix source) {
-  int64_t ahead = ROWS_AHEAD / 2 * source.row_stride * size_of(dtype);
+  int64_t ahead = ROWS_AHEAD / 2 * source.row_stride * element_bytes(dtype);
   for (int64_t i = 0; i < source.rows; i++, target += PANEL_WIDTH) {
     const void *row = element_at(dtype, source.elements, i * source.row_stride);
     for (int64_t j = 0; j < source.columns; j += PANEL_WIDTH) {
       WF_UNROLL for (int at = 0; at < PANEL_WIDTH; at += REAL_LANES) {
-        if (at * size_of(dtype) % LINE_BYTES == 0) prefetch(row, ahead + (j + at) * size_of(dtype));
+        if (at * element_bytes(dtype) % LINE_BYTES == 0)
+          prefetch(row, ahead + (j + at) * element_bytes(dtype));
         realv_store(target + j * source.rows + at, load_as_real(dtype, row, j + at));
       }
     }
@@ -154,7 +154,7 @@ WF_INLINE void deal_rows(wf_dtype dtype, real *target, wf_matrix source) {
 }
 
 WF_INLINE void pack_elements(wf_dtype dtype, real *target, int64_t stride, wf_matrix source) {
-  const size_t size = (size_t)size_of(dtype);
+  const size_t size = (size_t)element_bytes(dtype);
   for (int64_t i = 0; i < source.rows; i++) {
     for (int64_t j = 0; j < source.columns; j += REAL_LANES) {
       char gathered[sizeof(realv)] = {0};

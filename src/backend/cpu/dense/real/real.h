@@ -45,8 +45,10 @@ typedef i32v maskv;
 #endif
 
 // An operand's elements are `real`, or else 16-bit floats.
+WF_INLINE int64_t element_bytes(wf_dtype dtype) { return dtype == WF_REAL ? REAL_BYTES : 2; }
+
 WF_INLINE const void *element_at(wf_dtype dtype, const void *elements, int64_t index) {
-  return (const char *)elements + index * (dtype == WF_REAL ? REAL_BYTES : 2);
+  return (const char *)elements + index * element_bytes(dtype);
 }
 
 WF_INLINE realv widen_halves(wf_dtype dtype, u16v bits) {
