@@ -1,6 +1,7 @@
 // Reading the small files of a model's folder.
 #include "common/folder.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -18,9 +19,15 @@ char *wf_find_model(const char *model, const wf_hub_options *given, bool no_weig
   return (wf_hub_resolve)(model, &hub);
 }
 
+static bool means_absence(int error) { return error == ENOENT || error == ENOTDIR; }
+
 bool wf_is_folder(const char *path) {
   struct stat info;
-  return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+  return stat(path, &info) == 0 ? S_ISDIR(info.st_mode) : !means_absence(errno);
+}
+
+wf_status wf_path_failure(const char *path) {
+  return wf_fail(errno == ENOMEM ? WF_MEMORY_ERROR : WF_IO_ERROR, "%s: %s", path, strerror(errno));
 }
 
 bool wf_ends_with(const char *name, const char *ending) {
@@ -43,7 +50,21 @@ wf_status wf_folder_path(const char *folder, const char *name, char path[PATH_MA
 bool wf_folder_has(const char *folder, const char *name) {
   char path[PATH_MAX];
   struct stat info;
-  return !wf_folder_path(folder, name, path) && lstat(path, &info) == 0;
+  return wf_folder_path(folder, name, path) || lstat(path, &info) == 0 || !means_absence(errno);
+}
+
+wf_status wf_folder_each(const char *folder, wf_status (*visit)(const char *name, void *context),
+                         void *context) {
+  DIR *listing = opendir(folder);
+  if (!listing) return means_absence(errno) ? WF_OK : wf_path_failure(folder);
+  wf_status status = WF_OK;
+  for (const struct dirent *entry; !status && (errno = 0, entry = readdir(listing));) {
+    const char *name = entry->d_name;
+    if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0) status = visit(name, context);
+  }
+  if (!status && errno) status = wf_path_failure(folder);
+  closedir(listing);
+  return status;
 }
 
 static wf_status parse(wf_bytes bytes, wf_json_kind kind, wf_arena *arena, wf_json *object) {
@@ -95,8 +116,7 @@ wf_status wf_folder_write(const char *folder, const char *name, wf_bytes bytes) 
   char path[PATH_MAX], parent[PATH_MAX];
   if (!folder || !*folder) return wf_fail(WF_VALUE_ERROR, "the folder has no name");
   if (wf_folder_path(folder, name, path)) return wf_last_status();
-  if (!wf_make_parents(path, parent))
-    return wf_fail(WF_IO_ERROR, "%s: %s", parent, strerror(errno));
+  if (!wf_make_parents(path, parent)) return wf_path_failure(parent);
   wf_status status = wf_replace_file(path, produce_bytes, &bytes);
   return status ? wf_fail(status, "%s: %s", path, wf_last_error()) : WF_OK;
 }

@@ -1,4 +1,7 @@
 // The small files of a model's folder. A failure's message starts with the file's path.
+//
+// A question that the system fails to answer gets a yes, so that nothing is passed over in silence
+// and the attempt to read it gives the cause.
 #pragma once
 
 #include <limits.h>
@@ -13,6 +16,9 @@ char *wf_find_model(const char *model, const wf_hub_options *given, bool no_weig
 
 bool wf_is_folder(const char *path);
 
+// The failure that errno tells of.
+wf_status wf_path_failure(const char *path);
+
 bool wf_ends_with(const char *name, const char *ending);
 
 // snprintf for a path or a URL, which fails if it does not fit.
@@ -23,6 +29,10 @@ wf_status wf_folder_path(const char *folder, const char *name, char path[PATH_MA
 
 // Whether the folder has an entry called `name`, even if that is a broken link.
 bool wf_folder_has(const char *folder, const char *name);
+
+// Visits the name of each entry, up to the first failure. A folder that is absent has none.
+wf_status wf_folder_each(const char *folder, wf_status (*visit)(const char *name, void *context),
+                         void *context);
 
 // The JSON object, or list, in a file. Its values live in `arena`.
 wf_status wf_read_json_object(const char *path, wf_arena *arena, wf_json *object);

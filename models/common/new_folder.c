@@ -1,7 +1,6 @@
 // Writing a folder aside, and renaming it into place.
 #include "common/new_folder.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,25 +8,23 @@
 #include <unistd.h>
 
 #include "common/folder.h"
+#include "common/problem.h"
 
-static wf_status failure(const char *path) {
-  return wf_fail(WF_IO_ERROR, "%s: %s", path, strerror(errno));
+static wf_status refuse_place(const char *entry, void *path) {
+  (void)entry;
+  return wf_fail(WF_IO_ERROR, "%s exists already; name a new or empty folder", (char *)path);
 }
 
-static const char *next_name(DIR *listing) {
-  for (const struct dirent *entry; (entry = readdir(listing));) {
-    if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0) return entry->d_name;
-  }
-  return NULL;
-}
-
-static bool is_vacant(const char *path) {
+static wf_status check_vacant(char *path) {
   struct stat info;
-  if (lstat(path, &info) != 0) return true;
-  DIR *listing = S_ISDIR(info.st_mode) ? opendir(path) : NULL;
-  bool is_empty = listing && !next_name(listing);
-  if (listing) closedir(listing);
-  return is_empty;
+  if (lstat(path, &info) != 0) return WF_OK;
+  return S_ISDIR(info.st_mode) ? wf_folder_each(path, refuse_place, path) : refuse_place("", path);
+}
+
+static wf_status remove_file(const char *name, void *folder) {
+  char path[PATH_MAX];
+  if (!wf_folder_path(folder, name, path)) unlink(path);
+  return WF_OK;
 }
 
 wf_status wf_new_folder_begin(wf_new_folder *folder, const char *path) {
@@ -37,16 +34,14 @@ wf_status wf_new_folder_begin(wf_new_folder *folder, const char *path) {
     return wf_fail(WF_VALUE_ERROR, "the path of the new folder is empty or too long");
   }
   snprintf(folder->path, PATH_MAX, "%.*s", (int)length, path);
-  if (!is_vacant(folder->path)) {
-    return wf_fail(WF_IO_ERROR, "%s exists already; name a new or empty folder", path);
-  }
-  if (!wf_make_parents(folder->path, folder->draft)) return failure(folder->draft);
+  if (check_vacant(folder->path)) return wf_last_status();
+  if (!wf_make_parents(folder->path, folder->draft)) return wf_path_failure(folder->draft);
   for (int attempt = 0; attempt < 1000; attempt++) {
     snprintf(folder->draft, PATH_MAX, "%.*s.partial-%d", (int)length, path, attempt);
     if (mkdir(folder->draft, 0777) == 0) return WF_OK;
     if (errno != EEXIST) break;
   }
-  return failure(path);
+  return wf_path_failure(path);
 }
 
 wf_status wf_new_folder_copy(const wf_new_folder *folder, const char *name, const char *from) {
@@ -63,10 +58,10 @@ wf_status wf_new_folder_copy(const wf_new_folder *folder, const char *name, cons
 // Renaming fails if files have appeared in the folder's place meanwhile, so none is ever lost.
 wf_status wf_new_folder_end(wf_new_folder *folder, wf_status status) {
   if (!status && rename(folder->draft, folder->path) == 0) return WF_OK;
-  if (!status) status = failure(folder->path);
-  DIR *listing = opendir(folder->draft);
-  for (const char *name; listing && (name = next_name(listing));) unlinkat(dirfd(listing), name, 0);
-  if (listing) closedir(listing);
+  if (!status) status = wf_path_failure(folder->path);
+  wf_problem cause = {0};
+  wf_problem_check(&cause, status);
+  wf_folder_each(folder->draft, remove_file, folder->draft);
   rmdir(folder->draft);
-  return status;
+  return wf_problem_raise(&cause);
 }

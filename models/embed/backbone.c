@@ -130,20 +130,21 @@ static wf_status load_transformer(wf_backbone *backbone, const char *path, bool 
 }
 
 // The oldest folders name this file after their architecture.
-static const char *name_of_text_settings(const char *path) {
+static wf_status read_own_settings(const char *path, wf_arena *arena, wf_json *own) {
   static const char *const names[] = {"sentence_bert_config.json", "sentence_roberta_config.json",
                                       "sentence_distilbert_config.json",
                                       "sentence_camembert_config.json",
                                       "sentence_xlm-roberta_config.json"};
   for (size_t i = 0; i < WF_COUNT_OF(names); i++) {
-    if (wf_folder_has(path, names[i])) return names[i];
+    if (wf_folder_read_json(path, names[i], arena, own)) return wf_last_status();
+    if (own->count) break;
   }
-  return names[0];
+  return WF_OK;
 }
 
 static wf_status read_text_settings(wf_backbone *backbone, const char *path) {
   wf_json own, tokenizer;
-  if (wf_folder_read_json(path, name_of_text_settings(path), &backbone->arena, &own) ||
+  if (read_own_settings(path, &backbone->arena, &own) ||
       wf_folder_read_json(path, "tokenizer_config.json", &backbone->arena, &tokenizer)) {
     return wf_last_status();
   }

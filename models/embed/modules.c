@@ -105,10 +105,11 @@ static wf_status read_module(wf_modules *modules, wf_backbone *backbone, const w
   return status ? wf_fail(status, "its %s module: %s", class, wf_last_error()) : WF_OK;
 }
 
+// A GGUF file has no config.json, and holds a decoder.
 static wf_pooling usual_pooling(const wf_backbone *backbone, const wf_config *config) {
   const wf_json *classes = wf_config_list(config, "architectures", WF_JSON_STRING);
   bool is_causal = classes && classes->count ? wf_ends_with(classes->items->string, "ForCausalLM")
-                                             : !wf_is_folder(backbone->path);
+                                             : !backbone->config.count;
   return is_causal ? WF_POOLING_LAST : WF_POOLING_MEAN;
 }
 

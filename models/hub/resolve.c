@@ -120,6 +120,10 @@ static wf_status resolve(const char *model, const wf_hub_options *options, char 
   struct stat info;
   if (stat(model, &info) == 0) return wf_format_path(path, "%s", model);
   int cause = errno;
+  // What may be there must not be taken for a name on the hub.
+  if (cause != ENOENT && cause != ENOTDIR && cause != EACCES && cause != ELOOP) {
+    return wf_fail(cause == ENOMEM ? WF_MEMORY_ERROR : WF_IO_ERROR, "%s", strerror(cause));
+  }
   if (lstat(model, &info) == 0) return wf_fail(WF_IO_ERROR, "it is a link that leads nowhere");
   size_t length = repository_length(model);
   if (!length) {

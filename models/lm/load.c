@@ -63,16 +63,19 @@ static void explain_failure(const char *model, const wf_lm_load_options *options
 }
 
 // GGUF has room for few end tokens, so those that end a turn are known by their spelling.
-static void load_tokenizer(wf_lm *lm, const char *path) {
+// A model can do without a tokenizer, so only a lack of memory is a failure.
+static wf_status load_tokenizer(wf_lm *lm, const char *path) {
   static const char *const turn_ends[] = {"<|im_end|>",     "<|eot_id|>",    "<|eom_id|>",
                                           "<|end|>",        "<end_of_turn>", "<|endoftext|>",
                                           "<|end_of_text|>"};
   lm->tokenizer = lm->is_gguf ? wf_tokenizer_from_gguf(lm->loader.file) : wf_tokenizer_load(path);
-  if (wf_problem_check(&lm->tokenizer_problem, lm->tokenizer ? WF_OK : wf_last_status())) return;
+  if (wf_problem_check(&lm->tokenizer_problem, lm->tokenizer ? WF_OK : wf_last_status()))
+    return wf_last_status() == WF_MEMORY_ERROR ? WF_MEMORY_ERROR : WF_OK;
   wf_lm_add_end_token(lm, wf_tokenizer_role(lm->tokenizer, "eos_token"));
   for (size_t i = 0; lm->is_gguf && i < WF_COUNT_OF(turn_ends); i++) {
     wf_lm_add_end_token(lm, wf_tokenizer_find(lm->tokenizer, turn_ends[i]));
   }
+  return WF_OK;
 }
 
 wf_lm *(wf_lm_load)(const char *model, const wf_lm_load_options *options) {
@@ -81,9 +84,8 @@ wf_lm *(wf_lm_load)(const char *model, const wf_lm_load_options *options) {
   char *path = wf_find_model(model, given.hub, given.random_weights);
   if (!path) return NULL;
   wf_lm *lm = wf_lm_open(path, &given);
-  if (lm && !wf_loader_make_ready(&lm->loader) && !wf_lm_apply_adapters(lm)) {
-    load_tokenizer(lm, path);
-  } else {
+  if (!lm || wf_loader_make_ready(&lm->loader) || wf_lm_apply_adapters(lm) ||
+      load_tokenizer(lm, path)) {
     wf_lm_free(lm);
     lm = NULL;
     explain_failure(model, &given);

@@ -1,5 +1,4 @@
 // The tokenizer of a Hugging Face folder, put together as AutoTokenizer does it.
-#include <dirent.h>
 #include <stdlib.h>
 #include <weft/io.h>
 
@@ -275,19 +274,21 @@ static wf_status read_template_file(wf_tokenizer *tokenizer, wf_chars text, cons
   return wf_tokenizer_add_template(tokenizer, name, text);
 }
 
+static wf_status read_folder_entry(const char *name, void *context) {
+  folder *from = context;
+  char path[PATH_MAX];
+  if (*name == '.' || !wf_ends_with(name, TEMPLATE_ENDING)) return WF_OK;
+  from->reader.status = wf_folder_path(TEMPLATE_FOLDER, name, path);
+  read_text_with(from, path, read_template_file);
+  return from->reader.status;
+}
+
 static void read_template_folder(folder *from) {
   char path[PATH_MAX];
-  DIR *entries = from->reader.status || wf_folder_path(from->path, TEMPLATE_FOLDER, path)
-                     ? NULL
-                     : opendir(path);
-  if (!entries) return;
-  for (const struct dirent *entry; !from->reader.status && (entry = readdir(entries));) {
-    const char *ending = strrchr(entry->d_name, '.');
-    if (!ending || strcmp(ending, TEMPLATE_ENDING) != 0 || entry->d_name[0] == '.') continue;
-    from->reader.status = wf_folder_path(TEMPLATE_FOLDER, entry->d_name, path);
-    read_text_with(from, path, read_template_file);
-  }
-  closedir(entries);
+  if (from->reader.status ||
+      (from->reader.status = wf_folder_path(from->path, TEMPLATE_FOLDER, path)))
+    return;
+  from->reader.status = wf_folder_each(path, read_folder_entry, from);
 }
 
 // Each source overrides the ones before it.

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/checksum.h"
 #include "common/failure.h"
@@ -108,7 +109,10 @@ static wf_status save_weights(const wf_dict *weights, const char *folder, const 
 
 // PEFT's settings have the same name as these, and its adapters mean nothing without them.
 static wf_status check_folder(const char *folder) {
+  char path[PATH_MAX];
   if (!folder || !wf_folder_has(folder, WF_PEFT_WEIGHTS)) return WF_OK;
+  if (wf_folder_path(folder, WF_PEFT_WEIGHTS, path)) return wf_last_status();
+  if (access(path, F_OK) != 0) return wf_path_failure(path);
   return wf_fail(WF_VALUE_ERROR, "%s holds PEFT's adapters; save in another folder", folder);
 }
 

@@ -191,6 +191,8 @@ static void flush_folder(const char *path, int length) {
 wf_status wf_replace_file(const char *path, wf_producer produce, const void *context) {
   struct stat old;
   bool exists = stat(path, &old) == 0;
+  // Taking a file for absent would lose its permissions, or the link that leads to it.
+  if (!exists && errno != ENOENT && errno != ENOTDIR && errno != ELOOP) return system_error();
   if (exists && !S_ISREG(old.st_mode)) {
     int descriptor = open(path, O_WRONLY | O_CLOEXEC);
     return descriptor < 0 ? system_error()

@@ -58,12 +58,15 @@ static wf_status parse_index(const char *path, wf_arena *arena, wf_json *weights
   return WF_OK;
 }
 
+// A file that cannot be asked about is not passed over: opening it gives the cause.
+static bool may_exist(const char *path) { return access(path, F_OK) == 0 || errno != ENOENT; }
+
 // Sets `path` to that of `file` in the index's folder, and says whether it may be there.
 static bool find_shard(const char *index_path, const char *file, char path[PATH_MAX]) {
   const char *slash = strrchr(index_path, '/');
   int folder_length = slash ? (int)(slash - index_path) + 1 : 0;
   return snprintf(path, PATH_MAX, "%.*s%s", folder_length, index_path, file) < PATH_MAX &&
-         (access(path, F_OK) == 0 || errno != ENOENT);
+         may_exist(path);
 }
 
 // Loads the shard `file`, and checks that it has every tensor that the index puts there.
@@ -85,18 +88,20 @@ static wf_status load_shard(const char *index_path, const wf_json *weights, cons
 }
 
 // The N of the folder's model-00001-of-N.safetensors; 0 unless there is just one such file.
-static int count_numbered(const char *folder) {
+// `error` is set if the folder cannot be listed.
+static int count_numbered(const char *folder, int *error) {
   static const char pattern[] = "model-00001-of-[0-9][0-9][0-9][0-9][0-9].safetensors";
   DIR *entries = opendir(folder);
-  if (!entries) return 0;
+  if (!entries) return *error = errno, 0;
   int count = 0, found = 0;
-  for (const struct dirent *entry; (entry = readdir(entries));) {
+  for (const struct dirent *entry; (errno = 0, entry = readdir(entries));) {
     if (fnmatch(pattern, entry->d_name, 0) != 0) continue;
     count = (int)strtol(strrchr(entry->d_name, '-') + 1, NULL, 10);
     found++;
   }
+  *error = errno;
   closedir(entries);
-  return found == 1 ? count : 0;
+  return found == 1 && !*error ? count : 0;
 }
 
 static wf_status load_numbered(const char *index_path, int count, wf_loading *loading) {
@@ -141,7 +146,7 @@ static wf_status load_index(const char *path, int numbered, wf_loading *loading)
 }
 
 static bool find_in(const char *folder, const char *name, char path[PATH_MAX]) {
-  return snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX && access(path, F_OK) == 0;
+  return snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX && may_exist(path);
 }
 
 static bool is_folder(const char *path) {
@@ -159,8 +164,9 @@ wf_status wf_read_safetensors_model(wf_loading *loading) {
   if (!is_folder(loading->path)) return load_index(loading->path, 0, loading);
   char inside[PATH_MAX];
   if (find_in(loading->path, name, inside)) return load_file(inside, loading);
-  int numbered = count_numbered(loading->path);
+  int error = 0, numbered = count_numbered(loading->path, &error);
   if (find_in(loading->path, index_name, inside)) return load_index(inside, numbered, loading);
   if (numbered) return load_numbered(inside, numbered, loading);
+  if (error) return wf_fail(WF_IO_ERROR, "%s", strerror(error));
   return wf_fail(WF_IO_ERROR, "the folder has neither %s nor %s", name, index_name);
 }
