@@ -30,6 +30,8 @@ bool stop_failing(void) {
 
 int64_t live_blocks(void) { return live; }
 
+void count_blocks(int change) { live += change; }
+
 static bool fails(void) {
   int64_t left = countdown--;
   if (left > 0 || (left < 0 && !keeps_failing)) return false;

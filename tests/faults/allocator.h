@@ -12,3 +12,6 @@ bool stop_failing(void);
 
 // Blocks that are allocated and not freed.
 int64_t live_blocks(void);
+
+// Counts among them what another allocator has given or, if `change` is negative, taken back.
+void count_blocks(int change);

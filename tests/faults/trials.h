@@ -42,12 +42,13 @@ static inline bool returns_to(int64_t blocks) {
 }
 
 // Each run must succeed or give a memory error, and leak nothing. Returns how many gave the error.
-static inline int fail_each_allocation_of(wf_status (*work)(void)) {
+static inline int fail_allocations_of(wf_status (*work)(void), int stride) {
   assert_int_equal(attempt(work, INT64_MAX).status, WF_OK);
   int64_t blocks = live_blocks();
   int errors = 0;
-  for (int allocation = 0;; allocation++) {
+  for (int allocation = 0;; allocation += stride) {
     trial run = attempt(work, allocation);
+    if (!run.reached && run.status) fail_msg("it no longer works: kind %d", run.status);
     if (!run.reached) return errors;
     errors += run.status != WF_OK;
     if (run.status && run.status != WF_MEMORY_ERROR) {
@@ -56,4 +57,8 @@ static inline int fail_each_allocation_of(wf_status (*work)(void)) {
     if (!returns_to(blocks)) fail_msg("allocation %d: a leak", allocation);
     blocks = live_blocks();
   }
+}
+
+static inline int fail_each_allocation_of(wf_status (*work)(void)) {
+  return fail_allocations_of(work, 1);
 }

@@ -9,10 +9,7 @@ endforeach()
 file(GLOB sources CONFIGURE_DEPENDS *_memory_test.c)
 foreach(source IN LISTS sources)
   get_filename_component(name ${source} NAME_WE)
-  target_sources(${name} PRIVATE ../faults/allocator.c)
-  foreach(function malloc calloc realloc aligned_alloc strdup free)
-    target_link_options(${name} PRIVATE LINKER:--wrap=${function})
-  endforeach()
+  target_link_libraries(${name} PRIVATE failing_allocator)
 endforeach()
 
 # Without a GPU, lavapipe takes seconds to compile the kernels of each model.
