@@ -14,7 +14,7 @@ compile = scripts/build.sh "$$BUILD"
 ctest = ctest --test-dir "$$BUILD" --output-on-failure --no-tests=error --timeout 1800 --parallel "$$JOBS"
 oracles = "$$(scripts/venv.sh oracles)/bin/python" -m pytest --quiet tests/python
 
-.PHONY: all run test test-oracles test-models test-full fuzz bench lint install package clean help tests
+.PHONY: all run test test-oracles test-models test-full coverage fuzz bench lint install package clean help tests
 
 all: ## Build the libraries and the examples
 	@scripts/setup.sh build
@@ -48,6 +48,9 @@ test-full: tests test-oracles test-models ## Run those and the slow tests: train
 	@$(oracles) -m slow
 	@scripts/check-install.sh fetch wheel pip
 	@scripts/neon.sh --quick
+
+coverage: ## Measure which lines of src/ the tests run
+	@scripts/coverage.sh
 
 fuzz: ## Fuzz the parsers with libFuzzer; ARGS="600 gguf jinja" gives seconds for each, and targets
 	@scripts/fuzz.sh $(ARGS)
