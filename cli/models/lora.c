@@ -192,8 +192,9 @@ static wf_status read_loss(run *job, wf_array next) {
   wf_array loss = job->unread ? wf_autorelease(job->unread) : NULL;
   job->unread = next ? wf_retain(next) : NULL;
   if (!loss) return WF_OK;
-  if (WF_EVAL(loss)) return wf_last_status();
-  job->loss_sum += wf_item(loss);
+  double value;
+  if (wf_read(loss, &value, 1, WF_FLOAT64)) return wf_last_status();
+  job->loss_sum += value;
   return check_finite(job->loss_sum);
 }
 

@@ -294,14 +294,15 @@ void wf_loader_free(wf_loader *loader) {
 }
 
 // A sum, so that it does not depend on how the tensors are ordered or sharded.
-uint32_t wf_loader_fingerprint(const wf_loader *loader) {
+wf_status wf_loader_fingerprint(const wf_loader *loader, uint32_t *sum) {
   enum { SAMPLE_BYTES = 1024 };
   WF_SCOPE;
-  uint32_t sum = 0;
+  *sum = 0;
   for (size_t i = 0; i < wf_dict_count(loader->file); i++) {
     wf_array a = wf_dict_at(loader->file, i);
     const void *bytes = wf_data(a, wf_dtype_of(a));
-    if (bytes) sum += wf_checksum(0, bytes, (size_t)wf_min64(wf_nbytes(a), SAMPLE_BYTES));
+    if (!bytes && wf_last_status() == WF_MEMORY_ERROR) return WF_MEMORY_ERROR;
+    if (bytes) *sum += wf_checksum(0, bytes, (size_t)wf_min64(wf_nbytes(a), SAMPLE_BYTES));
   }
-  return sum;
+  return WF_OK;
 }

@@ -79,4 +79,4 @@ wf_status wf_loader_make_ready(wf_loader *loader);
 
 // A number that tells one file's weights from another's, from the first bytes of each tensor. Saved
 // files hold it, so it must never change.
-uint32_t wf_loader_fingerprint(const wf_loader *loader);
+wf_status wf_loader_fingerprint(const wf_loader *loader, uint32_t *sum);

@@ -18,8 +18,10 @@ enum { LENGTH, DROPPED_FULL, DROPPED_SLIDING, IS_LONG, COLUMN_COUNT };
 
 // Tells models apart by their architecture, their weights and adapters, and the settings that
 // change keys without changing a shape.
-static const char *identity_of(const wf_lm *lm, char text[64]) {
-  uint32_t sum = wf_lm_adapter_checksum(lm, wf_loader_fingerprint(&lm->loader));
+static wf_status identify(const wf_lm *lm, char text[64]) {
+  uint32_t sum;
+  if (wf_loader_fingerprint(&lm->loader, &sum) || wf_lm_adapter_checksum(lm, &sum))
+    return wf_last_status();
   for (int kind = 0; kind < WF_ATTENTION_KINDS; kind++) {
     const wf_rotary *rotary = &lm->rotary[kind];
     float settings[] = {(float)rotary->pair_count, (float)rotary->base, (float)rotary->factor,
@@ -27,7 +29,7 @@ static const char *identity_of(const wf_lm *lm, char text[64]) {
     sum = wf_checksum(sum, settings, sizeof settings);
   }
   snprintf(text, 64, "%s-%08" PRIx32, lm->architecture->name, sum);
-  return text;
+  return WF_OK;
 }
 
 static wf_status put_number(wf_dict *file, const char *key, int64_t number) {
@@ -38,9 +40,10 @@ static wf_status put_number(wf_dict *file, const char *key, int64_t number) {
 
 static wf_status put_header(wf_dict *file, const wf_lm_cache *cache) {
   const wf_lm_cache_options *options = &cache->options;
-  bool failed = wf_dict_set_metadata(file, "format", FORMAT) ||
+  char model[64];
+  bool failed = identify(cache->lm, model) || wf_dict_set_metadata(file, "format", FORMAT) ||
                 put_number(file, "version", VERSION) ||
-                wf_dict_set_metadata(file, "model", identity_of(cache->lm, (char[64]){0})) ||
+                wf_dict_set_metadata(file, "model", model) ||
                 put_number(file, "bits", options->bits) ||
                 put_number(file, "group_size", options->group_size) ||
                 put_number(file, "window", options->window) ||
@@ -101,7 +104,8 @@ static wf_status check_header(const wf_lm *lm, const wf_dict *file) {
     return wf_fail(WF_UNSUPPORTED_ERROR, "its format has version %d, and this Weft reads %d",
                    get_number(file, "version"), VERSION);
   }
-  const char *own = identity_of(lm, (char[64]){0});
+  char own[64];
+  if (identify(lm, own)) return wf_last_status();
   if (strcmp(model, own) == 0) return WF_OK;
   return wf_fail(WF_VALUE_ERROR,
                  "it was saved by another model, or with other adapters (%.64s, and this is %s)",

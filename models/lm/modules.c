@@ -226,19 +226,21 @@ void wf_module_set(wf_module *module, wf_leaf leaf, wf_array value) {
   module->values[leaf] = value;
 }
 
-uint32_t wf_lm_adapter_checksum(const wf_lm *lm, uint32_t sum) {
+wf_status wf_lm_adapter_checksum(const wf_lm *lm, uint32_t *sum) {
   enum { SAMPLE_BYTES = 1 << 20 };
   for (size_t i = 0; i < lm->module_count; i++) {
     const wf_module *module = &lm->modules[i];
     if (!wf_module_is_tuned(module)) continue;
     WF_SCOPE;
-    sum = wf_checksum(sum, module->name, strlen(module->name));
-    sum = wf_checksum(sum, &module->scale, sizeof module->scale);
+    *sum = wf_checksum(*sum, module->name, strlen(module->name));
+    *sum = wf_checksum(*sum, &module->scale, sizeof module->scale);
     for (int leaf = 0; leaf < WF_LEAF_COUNT; leaf++) {
       wf_array a = module->values[leaf];
-      const void *bytes = a ? wf_data(wf_contiguous(a), wf_dtype_of(a)) : NULL;
-      if (bytes) sum = wf_checksum(sum, bytes, (size_t)wf_min64(wf_nbytes(a), SAMPLE_BYTES));
+      if (!a) continue;
+      const void *bytes = wf_data(wf_contiguous(a), wf_dtype_of(a));
+      if (!bytes) return wf_last_status();
+      *sum = wf_checksum(*sum, bytes, (size_t)wf_min64(wf_nbytes(a), SAMPLE_BYTES));
     }
   }
-  return sum;
+  return WF_OK;
 }

@@ -84,4 +84,4 @@ wf_status wf_module_apply(wf_lm *lm, wf_module *module);
 wf_array wf_module_fused(const wf_lm *lm, wf_module *module);
 
 // Continues a checksum over all that has been learnt. With nothing, it stays as it is.
-uint32_t wf_lm_adapter_checksum(const wf_lm *lm, uint32_t sum);
+wf_status wf_lm_adapter_checksum(const wf_lm *lm, uint32_t *sum);

@@ -132,8 +132,7 @@ static wf_status detect_language(wf_transcription *transcription, int64_t *langu
                 whisper->ids.first_language, (int64_t)transcription->speech->info.language_count);
   memory->length = 0;
   wf_array best = wf_argmax(logits), share = wf_exp(wf_sub(wf_max(logits), wf_logsumexp(logits)));
-  if (WF_EVAL(best, share)) return wf_last_status();
-  *probability = wf_item(share);
+  if (WF_EVAL(best, share) || wf_read(share, probability, 1, WF_FLOAT64)) return wf_last_status();
   return wf_item_int64(best, language);
 }
 
@@ -150,10 +149,7 @@ static wf_status read_opening(const wf_whisper *whisper, wf_whisper_state *state
   wf_array logits = wf_whisper_read(whisper, &state->memory, ids->items, ids->count);
   ids->count = 0;
   wf_array logprob = wf_sub(wf_narrow(logits, 1, whisper->ids.no_speech, 1), wf_logsumexp(logits));
-  wf_array probability = wf_exp(logprob);
-  if (WF_EVAL(probability)) return wf_last_status();
-  state->verdict.no_speech_probability = wf_item(probability);
-  return WF_OK;
+  return wf_read(wf_exp(logprob), &state->verdict.no_speech_probability, 1, WF_FLOAT64);
 }
 
 // Gives how many ids say what to do. They follow the start token, which is read again, as there may

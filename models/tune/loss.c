@@ -65,8 +65,9 @@ static wf_status add_loss(const wf_course *course, wf_chosen chosen, double *sum
   wf_scope inner = wf_scope_open();
   wf_array loss = wf_escape(wf_batch_loss(course->examples->lm, batch, (wf_loss_mode){0}));
   wf_scope_close(&inner);
-  if (WF_EVAL(loss)) return wf_last_status();
-  *sum += wf_item(loss);
+  double value;
+  if (wf_read(loss, &value, 1, WF_FLOAT64)) return wf_last_status();
+  *sum += value;
   return WF_OK;
 }
 

@@ -17,23 +17,23 @@
 enum { MODEL, EXAMPLES, OPTIONS, MARK_COUNT };
 static const char *const mark_names[] = {"model", "examples", "options"};
 
-static const char *mark(const wf_tuner *tuner, int which, char text[256]) {
+static wf_status mark(const wf_tuner *tuner, int which, char text[256]) {
   const wf_tuner_options *options = &tuner->options;
   uint32_t sum = 0;
-  if (which == MODEL) sum = wf_loader_fingerprint(&tuner->lm->loader);
+  if (which == MODEL && wf_loader_fingerprint(&tuner->lm->loader, &sum)) return wf_last_status();
   if (which == EXAMPLES) sum = wf_examples_checksum(tuner->course.examples);
   for (size_t i = 0; which == OPTIONS && i < tuner->targets.count; i++) {
     const char *name = tuner->targets.items[i].module->name;
     sum = wf_checksum(sum, name, strlen(name) + 1);
   }
   snprintf(text, 256, "%08" PRIx32, sum);
-  if (which != OPTIONS) return text;
+  if (which != OPTIONS) return WF_OK;
   snprintf(text, 256,
            "%s, rank %" PRId64 ", scale %g, dropout %g, batch size %" PRId64 ", seed %" PRIu64
            ", %zu modules %08" PRIx32,
            wf_tune_method_name(options->method), options->rank, options->scale, options->dropout,
            options->batch_size, options->seed, tuner->targets.count, sum);
-  return text;
+  return WF_OK;
 }
 
 static wf_status save_checkpoint(const wf_tuner *tuner, const char *folder) {
@@ -44,7 +44,8 @@ static wf_status save_checkpoint(const wf_tuner *tuner, const char *folder) {
                 wf_dict_set_metadata(extra, "tuner", VERSION) ||
                 wf_dict_set(extra, "counts", wf_from_data(counts, 2, WF_INT64, WF_SHAPE(2)));
   for (int i = 0; i < MARK_COUNT && !failed; i++) {
-    failed = wf_dict_set_metadata(extra, mark_names[i], mark(tuner, i, (char[256]){0}));
+    char text[256];
+    failed = mark(tuner, i, text) || wf_dict_set_metadata(extra, mark_names[i], text);
   }
   failed = failed ||
            wf_save_checkpoint(path, tuner->params, .optimizer = tuner->optimizer, .extra = extra);
@@ -61,9 +62,12 @@ static wf_status collect(const wf_tuner *tuner, wf_dict *weights) {
     if (tuner->options.method == WF_TUNE_FULL && !wf_ends_with(name, ".A_log")) {
       value = wf_astype(value, tuner->lm->info.dtype);
     }
-    wf_array is_sound = wf_all(wf_isfinite(value));
-    if (WF_EVAL(value, is_sound) || wf_dict_set(weights, name, value)) return wf_last_status();
-    if (wf_item(is_sound) != 0) continue;
+    wf_array check = wf_all(wf_isfinite(value));
+    bool is_sound;
+    if (WF_EVAL(value, check) || wf_item_bool(check, &is_sound) ||
+        wf_dict_set(weights, name, value))
+      return wf_last_status();
+    if (is_sound) continue;
     return wf_fail(WF_VALUE_ERROR, "'%s' is no longer finite; lower the learning rate", name);
   }
   return WF_OK;
@@ -143,8 +147,9 @@ static wf_status check_marks(const wf_tuner *tuner, const wf_dict *extra) {
                    version);
   }
   for (int i = 0; i < MARK_COUNT; i++) {
-    const char *saved = wf_dict_get_metadata(extra, mark_names[i]),
-               *own = mark(tuner, i, (char[256]){0});
+    const char *saved = wf_dict_get_metadata(extra, mark_names[i]);
+    char own[256];
+    if (mark(tuner, i, own)) return wf_last_status();
     if (saved && strcmp(saved, own) == 0) continue;
     return wf_fail(WF_VALUE_ERROR,
                    "its run and this one differ in their %s (%.200s; now %s); start a new run from "

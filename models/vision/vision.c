@@ -139,8 +139,10 @@ static wf_status load(wf_vision *vision, const char *model, const wf_vision_load
   vision->placeholder = (int32_t)wf_config_int(&from->config, "image_token_id|image_token_index",
                                                architecture->usual_placeholder);
   for (size_t i = 0; i < WF_COUNT_OF(unused); i++) wf_loader_ignore(&from->loader, unused[i]);
-  if (wf_image_folder_finish(from)) return wf_last_status();
-  vision->identity = (uint64_t)from->loader.dtype << 32 | wf_loader_fingerprint(&from->loader);
+  uint32_t fingerprint;
+  if (wf_image_folder_finish(from) || wf_loader_fingerprint(&from->loader, &fingerprint))
+    return wf_last_status();
+  vision->identity = (uint64_t)from->loader.dtype << 32 | fingerprint;
   return load_tokenizer(vision);
 }
 

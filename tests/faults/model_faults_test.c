@@ -135,6 +135,16 @@ TEST(a_prompt_cache_is_saved_whole_or_not_at_all_and_loaded) {
   wf_lm_free(base_lm);
 }
 
+// With this many tensors, reading them all for the model's fingerprint makes a scope grow.
+TEST(a_prompt_cache_never_names_its_model_wrongly) {
+  wf_dict_free(saved_weights(LLAMA ", \"num_hidden_layers\": 30, \"hidden_size\": 2"));
+  base_lm = wf_lm_load("model");
+  cache = wf_lm_cache_new(base_lm);
+  assert_true(fail_each_allocation_on_files(save_cache, ALL_OR_NOTHING) > 10);
+  wf_lm_cache_free(cache);
+  wf_lm_free(base_lm);
+}
+
 static tiny_run tuning;
 
 // The random state in its checkpoint is the thread's.
@@ -217,6 +227,7 @@ int main(int count, char **arguments) {
       WITH_FILES(a_tuner_resumes_or_gives_an_error),
   };
   const struct CMUnitTest slow[] = {
+      WITH_FILES(a_prompt_cache_never_names_its_model_wrongly),
       WITH_FILES(a_tuner_saves_whole_files),
       WITH_FILES(a_converted_model_appears_whole_or_not_at_all),
       WITH_FILES(training_goes_on),

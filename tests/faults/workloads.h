@@ -114,7 +114,17 @@ static inline void put_records(void) {
   put_json("train.jsonl", "{`text`: `ab aab`}\n{`prompt`: `b`, `completion`: `ab`}\n");
 }
 
-// Goes on from the folder "start", and saves in "adapters".
+// The file names the model by its weights and adapters.
+static inline wf_status save_and_load_a_cache(const wf_lm *lm) {
+  wf_lm_cache *cache = wf_lm_cache_new(lm), *loaded = NULL;
+  bool failed =
+      !cache || wf_lm_cache_save(cache, "prompt") || !(loaded = wf_lm_cache_load(lm, "prompt"));
+  wf_lm_cache_free(cache);
+  wf_lm_cache_free(loaded);
+  return failed ? wf_last_status() : WF_OK;
+}
+
+// Goes on from the folder "start", saves in "adapters", and reads that back.
 static inline wf_status resume_and_tune(void) {
   double results[RESULT_COUNT] = {0};
   tiny_run run = {0};
@@ -126,7 +136,9 @@ static inline wf_status resume_and_tune(void) {
       FAILS_TWICE(!(run.tuner = wf_tuner_new(run.lm, run.examples, run.optimizer, TUNING))) ||
       FAILS_TWICE(wf_tuner_resume(run.tuner, "start")) || FAILS_TWICE(step_until(run.tuner, 2)) ||
       FAILS_TWICE(wf_lm_loss(run.lm, run.examples, results)) ||
-      FAILS_TWICE(wf_tuner_save(run.tuner, "adapters"));
+      FAILS_TWICE(save_and_load_a_cache(run.lm)) ||
+      FAILS_TWICE(wf_tuner_save(run.tuner, "adapters")) ||
+      FAILS_TWICE(wf_tuner_resume(run.tuner, "adapters"));
   end_run(&run);
   return conclude(failed, results);
 }
