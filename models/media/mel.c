@@ -86,7 +86,8 @@ static wf_array conditioned(wf_array frames, int64_t length, const wf_kaldi_opti
   wf_array earlier = wf_concatenate(
       WF_ARRAYS(wf_narrow(frames, -1, 0, 1), wf_narrow(frames, -1, 0, length - 1)), -1);
   frames = wf_sub(frames, wf_mul(earlier, how->preemphasis.is_set ? how->preemphasis.value : 0.97));
-  return wf_mul(frames, wf_window(how->window ?: WF_WINDOW_POVEY, length, .symmetric = true));
+  return wf_mul(frames,
+                wf_signal_window(how->window ?: WF_WINDOW_POVEY, length, .symmetric = true));
 }
 
 wf_array(wf_kaldi_filter_bank)(wf_array signal, int64_t sample_rate,

@@ -111,7 +111,7 @@ TEST(the_stft_is_a_sum_over_windowed_and_reflected_samples) {
 }
 
 TEST(the_inverse_stft_restores_a_batch) {
-  wf_array signal = noise(WF_SHAPE(2, 3, 101)), window = wf_window(WF_WINDOW_HAMMING, 11);
+  wf_array signal = noise(WF_SHAPE(2, 3, 101)), window = wf_signal_window(WF_WINDOW_HAMMING, 11);
   wf_array spectrum = wf_stft(signal, 15, .hop = 4, .window = window);
   wf_array restored = wf_istft(spectrum, 15, .hop = 4, .window = window, .samples = 101);
   assert_near(distance(restored, signal), 0, 1e-5);

@@ -120,7 +120,9 @@ def test_soundfile_reads_a_saved_file(tmp_path, dtype):
 @pytest.mark.parametrize("name", ["hann", "hamming", "blackman", "bartlett"])
 @pytest.mark.parametrize(("length", "symmetric"), [(1, False), (9, False), (16, True)])
 def test_windows(name, length, symmetric):
-    got = wf.window(getattr(wf.lib, f"WF_WINDOW_{name.upper()}"), length, symmetric=symmetric)
+    got = wf.signal_window(
+        getattr(wf.lib, f"WF_WINDOW_{name.upper()}"), length, symmetric=symmetric
+    )
     assert_close(wf.numpy(got), getattr(torch, f"{name}_window")(length, not symmetric).numpy())
 
 

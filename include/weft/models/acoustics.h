@@ -20,7 +20,8 @@ typedef struct wf_window_options {
 } wf_window_options;
 
 // A window of `length` points.
-WF_API wf_array wf_window(wf_window_kind kind, int64_t length, const wf_window_options *options);
+WF_API wf_array wf_signal_window(wf_window_kind kind, int64_t length,
+                                 const wf_window_options *options);
 
 // The squared magnitude of wf_stft (fft.h), as float32.
 WF_API wf_array wf_spectrogram(wf_array signal, int64_t length, const wf_stft_options *options);
@@ -79,7 +80,7 @@ WF_API wf_array wf_normalize_loudness(wf_array audio, int64_t sample_rate, doubl
                                       const wf_loudness_options *options);
 
 #ifdef WF_SUGAR
-#define wf_window(...) WF_CALL_2(wf_window, wf_window_options, __VA_ARGS__, )
+#define wf_signal_window(...) WF_CALL_2(wf_signal_window, wf_window_options, __VA_ARGS__, )
 #define wf_spectrogram(...) WF_CALL_2(wf_spectrogram, wf_stft_options, __VA_ARGS__, )
 #define wf_mel_filters(...) WF_CALL_2(wf_mel_filters, wf_mel_options, __VA_ARGS__, )
 #define wf_kaldi_filter_bank(...) WF_CALL_2(wf_kaldi_filter_bank, wf_kaldi_options, __VA_ARGS__, )
