@@ -79,8 +79,8 @@ wf_rounded_product wf_find_rounded_product(wf_quant_format format) {
   return NULL;
 }
 
-int64_t wf_dot_nibbles(const wf_quant_tile *tile, const float *a, float *c) {
-  (void)tile, (void)a, (void)c;
+int64_t wf_dot_nibbles(const wf_quant_tile *tile, const float *a, wf_dtype result_dtype, float *c) {
+  (void)tile, (void)a, (void)result_dtype, (void)c;
   return 0;
 }
 #else
@@ -112,9 +112,9 @@ wf_rounded_product wf_find_rounded_product(wf_quant_format format) {
   return has_byte_dots() ? WF_ISA_NAME(wf_multiply_by_dots) : WF_ISA_NAME(wf_multiply_by_pairs);
 }
 
-int64_t wf_dot_nibbles(const wf_quant_tile *tile, const float *a, float *c) {
+int64_t wf_dot_nibbles(const wf_quant_tile *tile, const float *a, wf_dtype result_dtype, float *c) {
   if (tile->weights->format.mode != WF_QUANT_AFFINE || tile->weights->format.bits != 4) return 0;
-  return has_byte_dots() ? WF_ISA_NAME(wf_dot_nibbles_by_dots)(tile, a, c)
-                         : WF_ISA_NAME(wf_dot_nibbles_by_pairs)(tile, a, c);
+  return has_byte_dots() ? WF_ISA_NAME(wf_dot_nibbles_by_dots)(tile, a, result_dtype, c)
+                         : WF_ISA_NAME(wf_dot_nibbles_by_pairs)(tile, a, result_dtype, c);
 }
 #endif

@@ -42,12 +42,15 @@ typedef void (*wf_rounded_product)(const wf_rounded_work *work);
 // The best that this processor has; NULL if it would be no faster than the exact product.
 wf_rounded_product wf_find_rounded_product(wf_quant_format format);
 
-// wf_dot_tile for one row of `a`, as precise but faster. It takes affine 4-bit weights, and stops
-// at a result that is not finite. Returns how many of the tile's rows it did, which may be none.
-int64_t wf_dot_nibbles(const wf_quant_tile *tile, const float *a, float *c);
+// wf_dot_tile for one row of `a`, faster and as precise as `result_dtype` needs. It takes affine
+// 4-bit weights, and stops at a result that is not finite. Returns how many of the tile's rows it
+// did, which may be none.
+int64_t wf_dot_nibbles(const wf_quant_tile *tile, const float *a, wf_dtype result_dtype, float *c);
 
 // integer/ is compiled with and without the instruction that sums four products of bytes.
 void WF_ISA_NAME(wf_multiply_by_pairs)(const wf_rounded_work *work);
 void WF_ISA_NAME(wf_multiply_by_dots)(const wf_rounded_work *work);
-int64_t WF_ISA_NAME(wf_dot_nibbles_by_pairs)(const wf_quant_tile *tile, const float *a, float *c);
-int64_t WF_ISA_NAME(wf_dot_nibbles_by_dots)(const wf_quant_tile *tile, const float *a, float *c);
+int64_t WF_ISA_NAME(wf_dot_nibbles_by_pairs)(const wf_quant_tile *tile, const float *a,
+                                             wf_dtype result_dtype, float *c);
+int64_t WF_ISA_NAME(wf_dot_nibbles_by_dots)(const wf_quant_tile *tile, const float *a,
+                                            wf_dtype result_dtype, float *c);

@@ -33,15 +33,19 @@ WF_INLINE u8v u32v_to_u8(u32v a) {
 WF_INLINE f32v f32v_from_f16(u16v a) { return _mm256_cvtph_ps((__m128i)a); }
 WF_INLINE u16v f32v_to_f16(f32v a) { return (u16v)_mm256_cvtps_ph(a, _MM_FROUND_TO_NEAREST_INT); }
 
-// Masks cover whole 32-bit words, so other sizes go through memory.
+// Masks cover whole 32-bit words, so other sizes need more.
 WF_INLINE __m256i first_words(size_t bytes) {
   return (__m256i)((i32v){0, 4, 8, 12, 16, 20, 24, 28} < (int32_t)bytes);
 }
 WF_INLINE u32v load_bytes(const void *source, size_t bytes) {
-  if (bytes % 4 == 0) return (u32v)_mm256_maskload_ps(source, first_words(bytes));
-  u32v result = {0};
-  memcpy(&result, source, bytes);
-  return result;
+  u32v words = (u32v)_mm256_maskload_ps(source, first_words(bytes / 4 * 4));
+  if (bytes % 4 == 0) return words;
+  // The rest comes through a register, since loading a vector that was just stored in parts stalls.
+  const uint8_t *rest = (const uint8_t *)source + bytes / 4 * 4;
+  uint32_t last = rest[0];
+  if (bytes % 4 > 1) last |= (uint32_t)rest[1] << 8;
+  if (bytes % 4 > 2) last |= (uint32_t)rest[2] << 16;
+  return words | ((u32v)((u32v){0, 1, 2, 3, 4, 5, 6, 7} == (uint32_t)(bytes / 4)) & last);
 }
 WF_INLINE void store_bytes(void *target, u32v a, size_t bytes) {
   if (bytes % 4 == 0) {

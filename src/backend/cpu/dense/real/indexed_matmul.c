@@ -118,7 +118,8 @@ static void multiply_by_dots(const block *work) {
     wf_quant_tile tile = tile_of(work, k, depth, work->column, work->columns);
     const float *a = (const float *)work->packed_a;
     float *c = (float *)work->results;
-    int64_t done = work->band.rows == 1 ? wf_dot_nibbles(&tile, a, c) : 0;
+    int64_t done =
+        work->band.rows == 1 ? wf_dot_nibbles(&tile, a, work->run->plan->step->output.dtype, c) : 0;
     tile.row += done;
     tile.rows -= done;
     wf_dot_tile(&tile, a, stride, work->band.rows, c + done, work->run->plan->block_columns);

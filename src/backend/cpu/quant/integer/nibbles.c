@@ -1,7 +1,8 @@
-// One row times affine 4-bit weights, to float32's precision but with products of bytes.
+// One row times affine 4-bit weights, to the result's precision but with products of bytes.
 //
-// Each group of the row becomes integers of 23 bits, which are cut into three signed bytes. A lane
-// takes a word of eight codes, and the row is put in that order once, so no code crosses lanes.
+// Each group of the row becomes integers of 23 bits, which are cut into three signed bytes; for a
+// bfloat16 result, 15 bits and two bytes. A lane takes a word of eight codes, and the row is put in
+// that order once, so no code crosses lanes.
 #include <math.h>
 
 #include "backend/cpu/dense/real/real.h"
@@ -18,8 +19,8 @@
 enum { CODES = 8, SPAN = CODES * WF_LANES, DIGITS = 3, MOST_GROUPS = WF_LONGEST_STRETCH / 32 };
 enum { ROWS = 4 };  // of weights at once, since each product waits for the one before it
 
-// An element is its integer times its group's power of two, over ONE.
-#define ONE 0x1p21F
+// An element is its integer times its group's power of two, over this.
+WF_INLINE float one_with(int digit_count) { return digit_count == DIGITS ? 0x1p21F : 0x1p13F; }
 
 enum { EXPONENT = 0x7f800000 };  // a float's bits, which are all set unless it is finite
 
@@ -30,7 +31,8 @@ typedef struct fixed_row {
 
 // Writes a group's integers, with a digit in each byte. False if its values are not all finite, or
 // too small to be scaled.
-static bool fix_group(uint32_t *integers, float *power, float *sum, const float *a, int size) {
+static bool fix_group(uint32_t *integers, float *power, float *sum, const float *a, int size,
+                      float one) {
   i32v peak = {0};
   for (int k = 0; k < size; k += WF_LANES) {
     i32v magnitude = (i32v)f32v_abs(f32v_load(a + k));
@@ -43,7 +45,7 @@ static bool fix_group(uint32_t *integers, float *power, float *sum, const float 
   *power = peak[0] ? ((f32v)(peak & EXPONENT))[0] : 1;
   if (*power < 0x1p-100F || isinf(*power)) return false;
   const f32v rounder = f32v_splat(0x1.8p23F);  // leaves the nearest integer in a sum's low bits
-  f32v gain = f32v_splat(ONE / *power), total = {0};
+  f32v gain = f32v_splat(one / *power), total = {0};
   for (int k = 0; k < size; k += WF_LANES) {
     f32v shifted = f32v_load(a + k) * gain + rounder;
     total += shifted - rounder;
@@ -75,13 +77,14 @@ static void deal_span(u32v digits[DIGITS][2], const uint32_t *integers) {
   }
 }
 
-static bool fix_row(fixed_row *row, const float *a, int64_t length, int group_size) {
+static bool fix_row(fixed_row *row, const float *a, int64_t length, int group_size, float one) {
   uint32_t integers[WF_LONGEST_STRETCH];
   memset(integers + (length - 1) / SPAN * SPAN, 0, SPAN * sizeof *integers);
   memset(row->powers, 0, sizeof row->powers);
   memset(row->sums, 0, sizeof row->sums);
   for (int64_t k = 0, i = 0; k < length; k += group_size, i++) {
-    if (!fix_group(integers + k, &row->powers[i], &row->sums[i], a + k, group_size)) return false;
+    if (!fix_group(integers + k, &row->powers[i], &row->sums[i], a + k, group_size, one))
+      return false;
   }
   for (int64_t k = 0; k < length; k += SPAN) deal_span(row->digits[k / SPAN], integers + k);
   return true;
@@ -95,7 +98,7 @@ typedef struct strip {
 
 // Adds the products of `count` words from each row. `groups` has each word's place in the scales.
 WF_INLINE void add_span(strip *rows, int64_t byte, int64_t count, int64_t ahead, i32v groups,
-                        const u32v digits[DIGITS][2]) {
+                        const u32v digits[DIGITS][2], int digit_count) {
   u32v codes[ROWS][2], dots[ROWS] = {0};
   WF_UNROLL for (int i = 0; i < ROWS; i++) {
     const uint8_t *at = rows->codes[i] + byte;
@@ -104,7 +107,7 @@ WF_INLINE void add_span(strip *rows, int64_t byte, int64_t count, int64_t ahead,
     codes[i][0] = words & 0x0f0f0f0f;
     codes[i][1] = words >> 4 & 0x0f0f0f0f;
   }
-  WF_UNROLL for (int digit = DIGITS - 1; digit >= 0; digit--) {
+  WF_UNROLL for (int digit = digit_count - 1; digit >= 0; digit--) {
     WF_UNROLL for (int i = 0; i < ROWS; i++) {
       tally sums = add_byte_products((tally){0}, codes[i][0], digits[digit][0], 4);
       sums = add_byte_products(sums, codes[i][1], digits[digit][1], 4);
@@ -138,8 +141,8 @@ WF_INLINE f32v sum_each(const f32v totals[ROWS]) {
 }
 
 // The results for the tile's rows from `row` on. Past its end, they repeat the last.
-WF_INLINE f32v dot_strip(wf_dtype dtype, const wf_quant_tile *tile, int64_t row,
-                         const fixed_row *a) {
+WF_INLINE f32v dot_strip(wf_dtype dtype, const wf_quant_tile *tile, int64_t row, const fixed_row *a,
+                         int digit_count) {
   const wf_quant_rows *weights = tile->weights;
   const int shift = __builtin_ctz((unsigned)weights->format.group_size);
   const int64_t count = tile->length >> shift, ahead = 2 * ROWS * weights->groups_per_row;
@@ -162,29 +165,37 @@ WF_INLINE f32v dot_strip(wf_dtype dtype, const wf_quant_tile *tile, int64_t row,
                                                  << shift;
     i32v places = i32v_iota() * CODES;
     for (; k + SPAN <= end; k += SPAN, places += SPAN) {
-      add_span(&rows, k / 2, WF_LANES, ahead << (shift - 1), places >> shift, a->digits[k / SPAN]);
+      add_span(&rows, k / 2, WF_LANES, ahead << (shift - 1), places >> shift, a->digits[k / SPAN],
+               digit_count);
     }
     if (k == end) continue;
     add_span(&rows, k / 2, (end - k) / CODES, ahead << (shift - 1), places >> shift,
-             a->digits[k / SPAN]);
+             a->digits[k / SPAN], digit_count);
   }
-  return sum_each(rows.totals) * (1 / ONE);
+  return sum_each(rows.totals) * (1 / one_with(digit_count));
 }
 
-WF_INLINE void dot_rows(wf_dtype dtype, const wf_quant_tile *tile, const fixed_row *a, float *c,
-                        int64_t *done) {
+WF_INLINE void dot_rows(wf_dtype dtype, const wf_quant_tile *tile, const fixed_row *a,
+                        int digit_count, float *c, int64_t *done) {
   for (int64_t row = 0; row < tile->rows; row += ROWS) {
-    f32v results = dot_strip(dtype, tile, row, a);
+    f32v results = dot_strip(dtype, tile, row, a, digit_count);
     if (mask_any(((i32v)results & EXPONENT) == EXPONENT)) return;
     *done = wf_min64(row + ROWS, tile->rows);
     for (int64_t i = row; i < *done; i++) c[i] += results[i - row];
   }
 }
 
-int64_t dot_nibbles(const wf_quant_tile *tile, const float *a, float *c) {
+int64_t dot_nibbles(const wf_quant_tile *tile, const float *a, wf_dtype result_dtype, float *c) {
+  const wf_quant_rows *weights = tile->weights;
+  bool is_coarse = result_dtype == WF_BFLOAT16 && weights->scale_dtype == WF_BFLOAT16;
   fixed_row row;
   int64_t done = 0;
-  if (!fix_row(&row, a, tile->length, tile->weights->format.group_size)) return 0;
-  FOR_STORED_DTYPE(tile->weights->scale_dtype, dot_rows, tile, &row, c, &done);
+  if (!fix_row(&row, a, tile->length, weights->format.group_size, one_with(DIGITS - is_coarse)))
+    return 0;
+  if (is_coarse) {
+    dot_rows(WF_BFLOAT16, tile, &row, DIGITS - 1, c, &done);
+  } else {
+    FOR_STORED_DTYPE(weights->scale_dtype, dot_rows, tile, &row, DIGITS, c, &done);
+  }
   return done;
 }
