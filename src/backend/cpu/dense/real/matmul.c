@@ -6,6 +6,7 @@
 enum {
   BAND_ROWS = 4 * STRIP_ROWS,  // of A, packed at once if A needs it
   MOST_BLOCK_ROWS = 11 * BAND_ROWS,
+  MOST_WIDENING = 8,
   // A matrix this small stays in the L1 or L2 cache whatever its strides.
   CACHED_ELEMENTS = 16384
 };
@@ -115,11 +116,13 @@ static void flip(wf_blocks *blocks) {
   memcpy(blocks->b_strides, old.a_strides, sizeof old.a_strides);
 }
 
-// A block of B fills half of the L2 cache.
-static int64_t block_panels(void) {
+// A block of B fills half of the L2 cache. A shallow product is bound by the memory of its result
+// and its epilogue, which streams well only in long rows, so its blocks are wider.
+static int64_t block_panels(int64_t depth) {
+  int64_t widening = wf_min64(wf_max64(BLOCK_DEPTH / wf_max64(depth, 1) / 2, 1), MOST_WIDENING);
   int64_t panel_bytes = (int64_t)BLOCK_DEPTH * PANEL_VECTORS * WF_SIMD_BYTES;
   int64_t fitting = wf_core_cache_bytes() / 2 / panel_bytes;
-  return wf_min64(wf_max64(fitting, FEWEST_BLOCK_PANELS), 2 * FEWEST_BLOCK_PANELS);
+  return widening * wf_min64(wf_max64(fitting, FEWEST_BLOCK_PANELS), 2 * FEWEST_BLOCK_PANELS);
 }
 
 static bool plan_packing(matmul *plan, wf_arena *arena, wf_prepared *prepared) {
@@ -159,11 +162,13 @@ static bool plan_sums(matmul *plan, const wf_step *step, wf_arena *arena, wf_pre
 
 static bool plan_blocks(matmul *plan, const wf_step *step, wf_arena *arena, wf_prepared *prepared) {
   plan->blocks.multiply = multiply_block;
-  wf_blocks_choose(&plan->blocks, &(wf_block_sizes){.row_unit = 6,
-                                                    .most_rows = MOST_BLOCK_ROWS,
-                                                    .column_unit = PANEL_WIDTH,
-                                                    .most_columns = block_panels() * PANEL_WIDTH,
-                                                    .speed = 1});
+  wf_blocks_choose(
+      &plan->blocks,
+      &(wf_block_sizes){.row_unit = 6,
+                        .most_rows = MOST_BLOCK_ROWS,
+                        .column_unit = PANEL_WIDTH,
+                        .most_columns = block_panels(plan->blocks.b.rows) * PANEL_WIDTH,
+                        .speed = 1});
   wf_blocks_deal(&plan->blocks, prepared);
   return plan_packing(plan, arena, prepared) && plan_sums(plan, step, arena, prepared);
 }
