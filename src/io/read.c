@@ -6,6 +6,17 @@
 #include <weft/shape.h>
 
 #include "core/shape.h"
+#include "runtime/devices.h"
+
+// The array is on the host by now. A GPU might lack the dtype, or have other work queued.
+static wf_array converted_on_host(wf_array a, wf_dtype dtype) {
+  wf_queue earlier = wf_swap_queue((wf_queue){0});
+  wf_array converted = wf_set_default_device((wf_device){WF_CPU, 0})
+                           ? wf_last_error_array()
+                           : wf_contiguous(wf_astype(a, dtype));
+  wf_swap_queue(earlier);
+  return converted;
+}
 
 wf_status wf_read(wf_array a, void *out, size_t count, wf_dtype dtype) {
   if (wf_check(a)) return wf_last_status();
@@ -19,7 +30,7 @@ wf_status wf_read(wf_array a, void *out, size_t count, wf_dtype dtype) {
   if (!data) return wf_last_status();
   WF_SCOPE;
   if (dtype != a->dtype || !wf_is_dense(a->ndim, a->shape, strides.items)) {
-    data = wf_data(wf_contiguous(wf_astype(a, dtype)), dtype);
+    data = wf_data(converted_on_host(a, dtype), dtype);
     if (!data) return wf_last_status();
   }
   if (count) memcpy(out, data, count * wf_dtype_size(dtype));
