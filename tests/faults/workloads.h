@@ -78,7 +78,8 @@ static inline void put_model(void) {
 
 // Gives two tokens, and their log-probabilities.
 static inline wf_status answer(const wf_lm *lm, double results[RESULT_COUNT]) {
-  wf_generation *generation = wf_generate(lm, "ab", .max_tokens = WF_INT(2), .top_logprobs = 1);
+  wf_generation *generation =
+      wf_generate(lm, "ab", .max_tokens = WF_INT(2), .ignore_end_tokens = true, .top_logprobs = 1);
   for (const wf_generated *token; (token = wf_generation_next(generation)); results += 2) {
     results[0] = token->id;
     results[1] = token->logprob;

@@ -25,7 +25,7 @@ static inline void put_gguf_model(const char *path) {
     char name[64];
     snprintf(name, sizeof name, "%s.weight", tensors[i]);
     wf_ints shape = strstr(name, "norm") ? WF_SHAPE(8) : WF_SHAPE(strstr(name, "embd") ? 13 : 8, 8);
-    assert_ok(wf_dict_set(file, name, wf_random_uniform(-1, 1, shape)));
+    assert_ok(wf_dict_set(file, name, wf_random_uniform(-1, 1, shape, .key = wf_random_key(i))));
   }
   assert_ok(wf_save(path, file));
   wf_dict_free(file);

@@ -10,8 +10,13 @@ from hypothesis import HealthCheck, settings
 os.environ["MLX_DISABLE_COMPILE"] = "1"
 
 # The examples are the same in every run, unless --hypothesis-seed picks others.
+# Hypothesis would otherwise ignore the seed where the variable CI is set.
 settings.register_profile(
-    "seeded", database=None, deadline=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    database=None,
+    deadline=None,
+    derandomize=False,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 

@@ -1,7 +1,7 @@
 """Generated indexing expressions in weft.core, beside NumPy and MLX."""
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from twins import ours, theirs
@@ -50,6 +50,7 @@ def test_reading(case):
 
 @settings(max_examples=150)
 @given(indexed(), st.booleans())
+@example((np.int32([[[[0]], [[1]]]]), (0, ..., slice(None), 0, np.int32([0]))), False)
 def test_assigning_and_adding(case, is_number):
     a, index = case
     # A place that is named twice gets one value, so the order of the writes does not matter.
@@ -57,7 +58,9 @@ def test_assigning_and_adding(case, is_number):
     assigned, added = a.copy(), a.copy()
     assigned[index] = values
     np.add.at(added, index, values)
-    for mx in ours, theirs:
+    # MLX can misplace an update's axes when an ellipsis stands for no axis.
+    has_empty_ellipsis = sum(part is not None for part in index) > a.ndim
+    for mx in [ours] if has_empty_ellipsis else [ours, theirs]:
         b, operand = mx.array(a), values if is_number else mx.array(values)
         assert_equal(b.at[index_in(mx, index)].add(operand), added)
         b[index_in(mx, index)] = operand
