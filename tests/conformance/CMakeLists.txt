@@ -61,10 +61,13 @@ add_conformance_test(vulkan_weak_few "${hasty};${weak}" "bitwise_xor values uint
                      "broadcast_to values float32 row-major" "logsumexp values float16 row-major"
                      "rule/state survives")
 add_conformance_test(vulkan_squares "${hasty};WEFT_VULKAN_MASK=emulatedMatrices" --glance "in squares")
-add_conformance_test(vulkan "${vulkan}")
 set_tests_properties(conformance_vulkan_glance PROPERTIES COST 1000)
-set_tests_properties(conformance_vulkan conformance_vulkan_weak_glance
-                     PROPERTIES LABELS "conformance;slow" TIMEOUT 3600)
+set_tests_properties(conformance_vulkan_weak_glance PROPERTIES LABELS "conformance;slow")
+# The whole table goes in parts, since lavapipe keeps about a megabyte for each case.
+foreach(part RANGE 7)
+  add_conformance_test(vulkan_${part} "${hasty}" --shard ${part}/8)
+  set_tests_properties(conformance_vulkan_${part} PROPERTIES LABELS "conformance;slow")
+endforeach()
 
 if(NOT CMAKE_CROSSCOMPILING)
   add_test(NAME conformance_covers_every_op

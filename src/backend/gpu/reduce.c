@@ -7,8 +7,9 @@
 enum { KEPT, REDUCED };  // the ranges of the space
 
 // A thread with more steps than the first is worth a second launch. Rounding errors would build up
-// in a sum of more than the second.
-enum { LONG_WAIT = 32, LONGEST_SUM = 256 };
+// in a sum of more than the second. The third is for any reduction: lavapipe silently ends a
+// thread's loops after 65,535 turns in all.
+enum { LONG_WAIT = 32, LONGEST_SUM = 256, LONGEST_WALK = 1024 };
 
 // The constants and sizes of reduce.kernel.
 typedef struct reduction {
@@ -78,7 +79,8 @@ static int64_t choose_part_count(const wf_gpu_job *job, const reduction *plan) {
   if (plan->is_second_pass || steps <= LONG_WAIT) return 1;
   int64_t to_fill = 8 * job->target->multiprocessor_count / plan->tile_count;
   bool rounds = plan->op == WF_REDUCE_SUM && wf_dtype_is_float(plan->dtype);
-  return wf_max64(wf_min64(to_fill, steps / 8), rounds ? wf_ceil_div(steps, LONGEST_SUM) : 1);
+  return wf_max64(wf_min64(to_fill, steps / 8),
+                  wf_ceil_div(steps, rounds ? LONGEST_SUM : LONGEST_WALK));
 }
 
 static void plan_reduction(const wf_gpu_job *job, reduction *plan, uint32_t axes) {
