@@ -44,43 +44,29 @@ static wf_status find_lapack(void) {
   return status;
 }
 
-// The driver decides which version of the toolkit is loaded, so it is asked first.
-static wf_status find_nvrtc(void) {
-  find_cuda();
-  return wf_cuda_find_compiler();
-}
-
-static wf_status find_cublas(void) {
-  find_cuda();
-  return wf_blas_find_library();
-}
-
-static wf_status find_cudnn(void) {
-  find_cuda();
-  return wf_dnn_find_library();
-}
-
-static wf_status find_cusolver(void) {
-  find_cuda();
-  return wf_solver_find_library();
-}
-
 static const struct {
   wf_library_info info;
   wf_status (*find)(void);
+  bool is_in_toolkit;  // whose version the driver decides, so that is asked first
 } libraries[] = {
-    {{"zlib", "gzip and compressed npz files"}, find_zlib},
-    {{"LAPACK", "matrix factorisations on the CPU"}, find_lapack},
-    {{"NVIDIA driver", "CUDA devices"}, find_cuda},
-    {{"NVRTC", "compiling kernels for CUDA"}, find_nvrtc},
-    {{"cuBLASLt", "fast large matrix products on CUDA"}, find_cublas},
-    {{"cuDNN", "fast large convolutions and attention on CUDA"}, find_cudnn},
-    {{"cuSOLVER", "matrix factorisations on CUDA"}, find_cusolver},
-    {{"Vulkan", "Vulkan devices"}, find_vulkan},
-    {{"libjpeg", "JPEG images"}, find_jpeg},
-    {{"libpng", "PNG images"}, find_png},
-    {{"libsndfile", "reading audio files"}, find_sndfile},
-    {{"soxr", "changing the sample rate of audio"}, find_soxr},
+    {{"zlib", "gzip and compressed npz files"}, .find = find_zlib},
+    {{"LAPACK", "matrix factorisations on the CPU"}, .find = find_lapack},
+    {{"NVIDIA driver", "CUDA devices"}, .find = find_cuda},
+    {{"NVRTC", "compiling kernels for CUDA"}, .find = wf_cuda_find_compiler, .is_in_toolkit = true},
+    {{"cuBLASLt", "fast large matrix products on CUDA"},
+     .find = wf_blas_find_library,
+     .is_in_toolkit = true},
+    {{"cuDNN", "fast large convolutions and attention on CUDA"},
+     .find = wf_dnn_find_library,
+     .is_in_toolkit = true},
+    {{"cuSOLVER", "matrix factorisations on CUDA"},
+     .find = wf_solver_find_library,
+     .is_in_toolkit = true},
+    {{"Vulkan", "Vulkan devices"}, .find = find_vulkan},
+    {{"libjpeg", "JPEG images"}, .find = find_jpeg},
+    {{"libpng", "PNG images"}, .find = find_png},
+    {{"libsndfile", "reading audio files"}, .find = find_sndfile},
+    {{"soxr", "changing the sample rate of audio"}, .find = find_soxr},
 };
 
 const wf_library_info *wf_optional_library(size_t index) {
@@ -89,7 +75,9 @@ const wf_library_info *wf_optional_library(size_t index) {
 
 wf_status wf_find_library(const char *name) {
   for (size_t i = 0; name && i < WF_COUNT_OF(libraries); i++) {
-    if (strcmp(name, libraries[i].info.name) == 0) return libraries[i].find();
+    if (strcmp(name, libraries[i].info.name) != 0) continue;
+    if (libraries[i].is_in_toolkit) find_cuda();
+    return libraries[i].find();
   }
   return wf_fail(WF_VALUE_ERROR, "[find_library] no optional library is called \"%s\"",
                  name ? name : "");
