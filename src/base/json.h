@@ -6,7 +6,7 @@
 #include "base/arena.h"
 #include "base/text.h"
 
-// The limits of one text. A value takes 40 bytes; the largest tokenizers have two million.
+// The limits of one text. A value takes 40 bytes.
 enum { WF_JSON_MAX_DEPTH = 128, WF_JSON_MAX_BYTES = 1 << 28, WF_JSON_MAX_VALUES = 1 << 23 };
 
 typedef enum wf_json_kind {
