@@ -7,13 +7,11 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 export BUILD=${BUILD:-build}/coverage
-set=baseline
-if [[ $(uname -m) == aarch64 ]]; then set=neon; elif grep -qw avx2 /proc/cpuinfo; then set=avx2; fi
 
 scripts/setup.sh build test oracles
 # Without tail calls the pipeline's stages would fill the stack.
-scripts/build.sh "$BUILD" all -DWEFT_INSTRUCTION_SETS=$set -DCMAKE_BUILD_TYPE=None \
-  -DCMAKE_C_FLAGS="--coverage -O1 -foptimize-sibling-calls"
+scripts/build.sh "$BUILD" all -DWEFT_INSTRUCTION_SETS="$(scripts/one-instruction-set.sh)" \
+  -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="--coverage -O1 -foptimize-sibling-calls"
 find "$BUILD" -name '*.gcda' -delete
 # That test would find the counters among the exports of libmlxc.
 make test test-oracles ARGS="--exclude-regex mlxc_coverage"
