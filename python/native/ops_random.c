@@ -25,10 +25,11 @@ OP(random_split, (key, num), wf_random_split(ARRAY(key), INT(num)))
 #define DRAWN .dtype = DTYPE(dtype), KEY
 
 // An array of the shape that two have together, or the error that they have none.
-static wf_array broadcast_with(wf_array a, wf_array b) {
+// The shape that two arrays broadcast to. The scope owns it.
+static wf_ints common_shape(wf_array a, wf_array b) {
   wf_array both[2];
-  wf_broadcast_arrays(WF_ARRAYS(a, b), both);
-  return both[0];
+  if (wf_broadcast_arrays(WF_ARRAYS(a, b), both)) raise_failure();
+  return wf_shape(both[0]);
 }
 
 OP(random_uniform, (low, high, shape, dtype, key),
@@ -42,9 +43,10 @@ OP(random_normal, (shape, dtype, loc, scale, key),
                                     DRAWN)
        : wf_random_normal(INTS(shape), DRAWN))
 OP(random_truncated_normal, (lower, upper, shape, dtype, key),
-   wf_random_truncated_normal(
-       broadcast_with(ARRAY(lower), ARRAY(upper)), ARRAY(upper),
-       IS_GIVEN(shape) ? INTS(shape) : wf_shape(broadcast_with(ARRAY(lower), ARRAY(upper))), DRAWN))
+   wf_random_truncated_normal(ARRAY(lower), ARRAY(upper),
+                              IS_GIVEN(shape) ? INTS(shape)
+                                              : common_shape(ARRAY(lower), ARRAY(upper)),
+                              DRAWN))
 OP(random_multivariate_normal, (mean, cov, shape, dtype, key),
    wf_random_multivariate_normal(ARRAY(mean), ARRAY(cov), INTS(shape), DRAWN))
 OP(random_gumbel, (shape, dtype, key), wf_random_gumbel(INTS(shape), DRAWN))

@@ -62,18 +62,11 @@ static wf_array concatenate(arrays parts, bool has_axis, int axis) {
 
 OP(concatenate, (arrays, axis), concatenate(ARRAYS(arrays), IS_GIVEN(axis), SMALL(axis)))
 
-// Room for the parts of `a`. The check spares making room for parts that cannot be.
-static arrays room_for_parts(const char *name, wf_array a, int axis, int64_t count,
-                             short_list *room) {
-  int rank = wf_ndim(a);
-  if (axis < -rank || axis >= rank) {
-    wf_fail(WF_VALUE_ERROR, "[%s] axis %d is out of range for rank %d", name, axis, rank);
-    raise_failure();
-  }
-  if (PyErr_Occurred()) return (arrays){0};
+static arrays room_for_parts(int64_t count, short_list *room) {
   return count <= WF_MAX_NDIM ? (arrays){room->arrays, (size_t)count} : new_arrays((size_t)count);
 }
 
+// No room is made for more parts than the axis can have.
 static PyObject *split(wf_array a, const argument *cuts, int axis) {
   bool is_count = cuts->integer;
   int64_t count = is_count ? cuts->ints.items[0] : (int64_t)cuts->ints.count + 1,
@@ -82,16 +75,16 @@ static PyObject *split(wf_array a, const argument *cuts, int axis) {
     return PyErr_Format(PyExc_ValueError, "[split] %lld equal parts do not divide length %lld",
                         (long long)count, (long long)length);
   short_list room;
-  arrays parts = room_for_parts("split", a, axis, count, &room);
-  wf_split(a, parts.items, parts.count, .axis = axis, .at = is_count ? (wf_ints){0} : cuts->ints);
-  return new_list(parts);
+  arrays parts = room_for_parts(count, &room);
+  wf_ints places = is_count ? (wf_ints){0} : cuts->ints;
+  return wf_split(a, parts.items, parts.count, .axis = axis, .at = places) ? raise_failure()
+                                                                           : new_list(parts);
 }
 
 static PyObject *unstack(wf_array a, int axis) {
   short_list room;
-  arrays parts = room_for_parts("unstack", a, axis, wf_dim(a, axis), &room);
-  wf_unstack(a, parts.items, parts.count, axis);
-  return new_tuple(parts);
+  arrays parts = room_for_parts(wf_dim(a, axis), &room);
+  return wf_unstack(a, parts.items, parts.count, axis) ? raise_failure() : new_tuple(parts);
 }
 
 static PyObject *broadcast(arrays inputs) {
