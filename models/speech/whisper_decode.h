@@ -2,12 +2,11 @@
 #pragma once
 
 #include "base/zlib.h"
+#include "common/id_list.h"
 #include "speech/transcription.h"
 #include "speech/whisper.h"
 
 enum { WF_MOST_TEMPERATURES = 32 };
-
-typedef WF_VECTOR(int32_t) wf_id_list;
 
 typedef struct wf_whisper_state {
   bool translates, has_timestamps, conditions_on_previous;

@@ -5,10 +5,9 @@
 #pragma once
 
 #include "base/arena.h"
+#include "common/id_list.h"
 #include "text/steps.h"
 #include "text/vocabulary.h"
-
-typedef WF_VECTOR(int32_t) wf_id_list;
 
 typedef enum wf_word_model_kind {
   WF_MODEL_BPE,         // merges pairs in the order of a list
