@@ -132,6 +132,28 @@ TEST(a_process_knows_its_place_under_mpirun_and_under_srun) {
   unsetenv("OMPI_COMM_WORLD_LOCAL_RANK");
 }
 
+TEST(a_process_knows_how_many_share_its_machine) {
+  static const struct {
+    const char *counts, *machine;
+    int wanted;
+  } rows[] = {{"4", "0", 4},       {"4(x2),3", "1", 4},    {"4(x2),3", "2", 3},
+              {"4(x2),3", "3", 1}, {"2,16(x12)", "9", 16}, {"-2(x", "0", 1}};
+  setenv("PMIX_RANK", "6", 1);
+  for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
+    setenv("SLURM_STEP_TASKS_PER_NODE", rows[i].counts, 1);
+    setenv("SLURM_NODEID", rows[i].machine, 1);
+    assert_int_equal(wf_local_process_count(), rows[i].wanted);
+  }
+  setenv("SLURM_STEP_TASKS_PER_NODE", "4", 1);
+  setenv("OMPI_COMM_WORLD_LOCAL_SIZE", "2", 1);
+  assert_int_equal(wf_local_process_count(), 2);
+  unsetenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+  unsetenv("PMIX_RANK");
+  assert_int_equal(wf_local_process_count(), 1);
+  unsetenv("SLURM_STEP_TASKS_PER_NODE");
+  unsetenv("SLURM_NODEID");
+}
+
 TEST(the_affinity_limits_the_processors) {
 #ifdef __linux__
   cpu_set_t before, one;
@@ -155,6 +177,7 @@ int main(void) {
       cmocka_unit_test(a_task_may_run_a_loop),
       cmocka_unit_test(many_threads_may_call_at_once),
       cmocka_unit_test(a_child_forked_during_a_job_gets_its_own_workers),
+      cmocka_unit_test(a_process_knows_how_many_share_its_machine),
       cmocka_unit_test(a_process_knows_its_place_under_mpirun_and_under_srun),
       cmocka_unit_test(the_affinity_limits_the_processors),
   };
