@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/system_error.h"
 #include "common/failure.h"
 #include "common/json_print.h"
 
@@ -19,15 +20,14 @@ char *wf_find_model(const char *model, const wf_hub_options *given, bool no_weig
   return (wf_hub_resolve)(model, &hub);
 }
 
-static bool means_absence(int error) { return error == ENOENT || error == ENOTDIR; }
-
 bool wf_is_folder(const char *path) {
   struct stat info;
-  return stat(path, &info) == 0 ? S_ISDIR(info.st_mode) : !means_absence(errno);
+  return stat(path, &info) == 0 ? S_ISDIR(info.st_mode) : !wf_means_absence(errno);
 }
 
 wf_status wf_path_failure(const char *path) {
-  return wf_fail(errno == ENOMEM ? WF_MEMORY_ERROR : WF_IO_ERROR, "%s: %s", path, strerror(errno));
+  wf_status status = wf_system_failure(errno);
+  return wf_fail(status, "%s: %s", path, wf_last_error());
 }
 
 bool wf_ends_with(const char *name, const char *ending) {
@@ -50,13 +50,13 @@ wf_status wf_folder_path(const char *folder, const char *name, char path[PATH_MA
 bool wf_folder_has(const char *folder, const char *name) {
   char path[PATH_MAX];
   struct stat info;
-  return wf_folder_path(folder, name, path) || lstat(path, &info) == 0 || !means_absence(errno);
+  return wf_folder_path(folder, name, path) || lstat(path, &info) == 0 || !wf_means_absence(errno);
 }
 
 wf_status wf_folder_each(const char *folder, wf_status (*visit)(const char *name, void *context),
                          void *context) {
   DIR *listing = opendir(folder);
-  if (!listing) return means_absence(errno) ? WF_OK : wf_path_failure(folder);
+  if (!listing) return wf_means_absence(errno) ? WF_OK : wf_path_failure(folder);
   wf_status status = WF_OK;
   for (const struct dirent *entry; !status && (errno = 0, entry = readdir(listing));) {
     const char *name = entry->d_name;

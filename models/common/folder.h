@@ -10,6 +10,11 @@
 #include "base/file.h"
 #include "base/json.h"
 
+// The files of a folder of adapters. It has mlx-lm's weights, or else PEFT's.
+#define WF_ADAPTER_CONFIG "adapter_config.json"
+#define WF_ADAPTER_WEIGHTS "adapters.safetensors"
+#define WF_PEFT_WEIGHTS "adapter_model.safetensors"
+
 // wf_hub_resolve with a caller's options, which may be NULL, for a loader that knows whether it
 // needs the weights.
 char *wf_find_model(const char *model, const wf_hub_options *given, bool no_weights);

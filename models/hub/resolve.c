@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/system_error.h"
 #include "common/failure.h"
 #include "hub/client.h"
 #include "hub/wanted.h"
@@ -120,10 +121,10 @@ static wf_status resolve(const char *model, const wf_hub_options *options, char 
   struct stat info;
   if (stat(model, &info) == 0) return wf_format_path(path, "%s", model);
   int cause = errno;
-  // What may be there must not be taken for a name on the hub.
-  if (cause != ENOENT && cause != ENOTDIR && cause != EACCES && cause != ELOOP) {
-    return wf_fail(cause == ENOMEM ? WF_MEMORY_ERROR : WF_IO_ERROR, "%s", strerror(cause));
-  }
+  // What may be there must not be taken for a name on the hub. But nothing can be meant in a
+  // current folder that is closed to this user, as after sudo.
+  bool is_shut_out = cause == EACCES && stat(".", &info) != 0 && errno == EACCES;
+  if (!wf_means_absence(cause) && !is_shut_out) return wf_system_failure(cause);
   if (lstat(model, &info) == 0) return wf_fail(WF_IO_ERROR, "it is a link that leads nowhere");
   size_t length = repository_length(model);
   if (!length) {

@@ -3,10 +3,6 @@
 
 #include "lm/modules.h"
 
-#define WF_ADAPTER_CONFIG "adapter_config.json"
-#define WF_ADAPTER_WEIGHTS "adapters.safetensors"
-#define WF_PEFT_WEIGHTS "adapter_model.safetensors"
-
 // Gives lm's modules the values at `path`: a folder of adapters, or one file of weights in it. The
 // decoder does not use them yet. With `needs_config` false a file may be alone, and the modules'
 // scales are then left as they are.

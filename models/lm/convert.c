@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <weft/models/convert.h>
 
+#include "base/shards.h"
 #include "base/util.h"
 #include "common/failure.h"
 #include "common/folder.h"
@@ -215,8 +216,8 @@ static wf_status write_shards(conversion *work, const wf_new_folder *folder) {
                  work->total_bytes);
   size_t count = work->shards.count;
   for (size_t i = 0; i < count; i++) {
-    char name[80] = "model.safetensors", path[PATH_MAX];
-    if (count > 1) snprintf(name, sizeof name, "model-%05zu-of-%05zu.safetensors", i + 1, count);
+    char name[80] = WF_WEIGHTS_NAME, path[PATH_MAX];
+    if (count > 1) snprintf(name, sizeof name, WF_SHARD_NAME, (int64_t)i + 1, (int64_t)count);
     wf_dict *shard = work->shards.items[i];
     for (size_t j = 0; j < wf_dict_count(shard); j++) {
       wf_text_printf(&index, "%s\n    \"%s\": \"%s\"", i || j ? "," : "", wf_dict_name(shard, j),
@@ -230,9 +231,8 @@ static wf_status write_shards(conversion *work, const wf_new_folder *folder) {
   }
   wf_text_printf(&index, "\n  }\n}\n");
   wf_bytes bytes = {(const uint8_t *)index.data, index.length};
-  wf_status status = index.failed
-                         ? wf_no_memory()
-                         : wf_folder_write(folder->draft, "model.safetensors.index.json", bytes);
+  wf_status status =
+      index.failed ? wf_no_memory() : wf_folder_write(folder->draft, WF_INDEX_NAME, bytes);
   wf_text_free(&index);
   return status;
 }

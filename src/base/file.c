@@ -12,18 +12,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/system_error.h"
+
 // A file smaller than this is copied, so that nothing done to it later can reach its arrays.
 enum { SMALLEST_MAPPING = 1 << 22, LARGEST_TRANSFER = 1 << 30 };
-
-static wf_status system_error(void) {
-  return wf_fail(errno == ENOMEM ? WF_MEMORY_ERROR : WF_IO_ERROR, "%s", strerror(errno));
-}
 
 static wf_status read_all(int descriptor, uint8_t *bytes, size_t size) {
   for (size_t done = 0; done < size;) {
     size_t wanted = size - done < LARGEST_TRANSFER ? size - done : LARGEST_TRANSFER;
     ssize_t count = read(descriptor, bytes + done, wanted);
-    if (count < 0 && errno != EINTR) return system_error();
+    if (count < 0 && errno != EINTR) return wf_system_failure(errno);
     if (count == 0) return wf_fail(WF_IO_ERROR, "the file shrank while it was being read");
     if (count > 0) done += (size_t)count;
   }
@@ -32,7 +30,7 @@ static wf_status read_all(int descriptor, uint8_t *bytes, size_t size) {
 
 static wf_status fill_source(wf_source *source, int descriptor) {
   struct stat info;
-  if (fstat(descriptor, &info) != 0) return system_error();
+  if (fstat(descriptor, &info) != 0) return wf_system_failure(errno);
   if (S_ISDIR(info.st_mode)) return wf_fail(WF_IO_ERROR, "it is a folder, not a file");
   if (!S_ISREG(info.st_mode)) return wf_fail(WF_IO_ERROR, "it is not a regular file");
   source->bytes.size = (size_t)info.st_size;
@@ -67,7 +65,7 @@ wf_source *wf_source_open(const char *path) {
   if (!source) return NULL;
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  wf_status status = descriptor < 0 ? system_error() : fill_source(source, descriptor);
+  wf_status status = descriptor < 0 ? wf_system_failure(errno) : fill_source(source, descriptor);
   if (descriptor >= 0) close(descriptor);
   if (!status) return source;
   wf_source_release(source);
@@ -127,7 +125,7 @@ static wf_status write_all(void *descriptor, const void *bytes, size_t size) {
   for (size_t done = 0; done < size;) {
     size_t wanted = size - done < LARGEST_TRANSFER ? size - done : LARGEST_TRANSFER;
     ssize_t count = write(*(const int *)descriptor, (const char *)bytes + done, wanted);
-    if (count < 0 && errno != EINTR) return system_error();
+    if (count < 0 && errno != EINTR) return wf_system_failure(errno);
     if (count > 0) done += (size_t)count;
   }
   return WF_OK;
@@ -138,7 +136,7 @@ static wf_status produce_into(int descriptor, wf_producer produce, const void *c
 }
 
 static wf_status close_after(wf_status status, int descriptor) {
-  return close(descriptor) != 0 && !status ? system_error() : status;
+  return close(descriptor) != 0 && !status ? wf_system_failure(errno) : status;
 }
 
 // Creates a file with no name in the folder that is the first `length` bytes of `path`, so that a
@@ -192,14 +190,15 @@ wf_status wf_replace_file(const char *path, wf_producer produce, const void *con
   struct stat old;
   bool exists = stat(path, &old) == 0;
   // Taking a file for absent would lose its permissions, or the link that leads to it.
-  if (!exists && errno != ENOENT && errno != ENOTDIR && errno != ELOOP) return system_error();
+  if (!exists && !wf_means_absence(errno)) return wf_system_failure(errno);
   if (exists && !S_ISREG(old.st_mode)) {
     int descriptor = open(path, O_WRONLY | O_CLOEXEC);
-    return descriptor < 0 ? system_error()
+    return descriptor < 0 ? wf_system_failure(errno)
                           : close_after(produce_into(descriptor, produce, context), descriptor);
   }
   char resolved[PATH_MAX], temporary[PATH_MAX];
-  if (exists && (access(path, W_OK) != 0 || !realpath(path, resolved))) return system_error();
+  if (exists && (access(path, W_OK) != 0 || !realpath(path, resolved)))
+    return wf_system_failure(errno);
   if (exists) path = resolved;
 
   const char *slash = strrchr(path, '/');
@@ -208,16 +207,16 @@ wf_status wf_replace_file(const char *path, wf_producer produce, const void *con
   int descriptor = create_unnamed(path, folder_length, mode);
   bool is_named = descriptor < 0;
   if (is_named) descriptor = name_beside(path, folder_length, mode, -1, temporary);
-  if (descriptor < 0) return system_error();
+  if (descriptor < 0) return wf_system_failure(errno);
   if (exists) fchmod(descriptor, mode);  // the umask may have taken some away
   wf_status status = produce_into(descriptor, produce, context);
-  if (!status && fsync(descriptor) != 0) status = system_error();
+  if (!status && fsync(descriptor) != 0) status = wf_system_failure(errno);
   if (!status && !is_named) {
     is_named = name_beside(path, folder_length, mode, descriptor, temporary) >= 0;
-    if (!is_named) status = system_error();
+    if (!is_named) status = wf_system_failure(errno);
   }
   status = close_after(status, descriptor);
-  if (!status && rename(temporary, path) != 0) status = system_error();
+  if (!status && rename(temporary, path) != 0) status = wf_system_failure(errno);
   if (status) {
     if (is_named) unlink(temporary);
     return status;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/shards.h"
 #include "base/util.h"
 #include "core/error.h"
 #include "io/gguf.h"
@@ -220,7 +221,7 @@ typedef struct split {
   int64_t index, count, tensor_count;
 } split;
 
-#define SPLIT_SUFFIX "-%05" PRId64 "-of-%05" PRId64 ".gguf"
+#define SPLIT_SUFFIX WF_SHARD_NUMBERS ".gguf"
 static const char *const split_keys[] = {"split.no", "split.count", "split.tensors.count"};
 
 static wf_status find_split(const wf_dict *metadata, split *part) {

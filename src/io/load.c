@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/system_error.h"
 #include "base/util.h"
 #include "core/error.h"
 #include "io/deflate.h"
@@ -163,7 +164,9 @@ wf_array wf_load_npy(const char *path) {
   return only_array(load_as("load_npy", path, WF_FORMAT_NPY));
 }
 
-static bool is_absent(const char *path) { return access(path, F_OK) != 0 && errno == ENOENT; }
+static bool is_absent(const char *path) {
+  return access(path, F_OK) != 0 && wf_means_absence(errno);
+}
 
 wf_array wf_load_idx(const char *path) {
   wf_text packed = {0};

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -188,6 +189,29 @@ def test_a_read_only_cache_is_used_as_it_is(hub, monkeypatch, tmp_path):
     finally:
         os.seteuid(user)
     assert not hub.requests
+
+
+def test_a_closed_folder_hides_a_path_unless_it_is_the_current_one(monkeypatch):
+    with tempfile.TemporaryDirectory() as shared:
+        monkeypatch.setenv("HF_HOME", shared)
+        folder = resolve()
+        for path in [Path(shared), Path()]:
+            path.chmod(0o755)
+        Path("org").mkdir(0)
+        user = os.geteuid()
+        here = os.open(".", os.O_RDONLY)
+        try:
+            os.seteuid(user or 65534)  # root may look anywhere
+            fails("org/model: Permission denied")
+            os.seteuid(user)
+            os.chmod(here, 0)
+            os.seteuid(user or 65534)
+            assert resolve() == folder
+        finally:
+            os.seteuid(user)
+            os.chmod(here, 0o700)
+            os.close(here)
+            Path("org").rmdir()
 
 
 @pytest.mark.parametrize(

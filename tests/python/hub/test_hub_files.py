@@ -50,6 +50,13 @@ def test_numbered_shards_with_no_index_or_a_stale_one(hub, rest):
     assert files_in(resolve()) == rest | NUMBERED
 
 
+@pytest.mark.parametrize("name", ["adapters.safetensors", "adapter_model.safetensors"])
+def test_adapters_come_without_their_spare_copies(hub, name):
+    needed = {"adapter_config.json": b"{}", name: b"a"}
+    hub.publish(needed | {"adapters_old.safetensors": b"o", "0000100_adapters.safetensors": b"o"})
+    assert files_in(resolve()) == needed
+
+
 def test_weights_are_added_later_to_the_same_commit(hub):
     folder = resolve(no_weights=True)
     assert files_in(folder) == TO_TOKENIZE
@@ -100,9 +107,13 @@ def test_gguf_files(hub):
         ({**sharded("a.safetensors", "b.safetensors"), "a.safetensors": b"a"}, "shard b.* missing"),
         ({"m-00001-of-00002.gguf": b"1"}, "part m-00002-of-00002.gguf is missing"),
         ({**SETTINGS, INDEX: b"{}"}, "no weight_map"),
-        ({**SETTINGS, min(NUMBERED): b"1"}, "1 numbered shards, not 2"),
+        ({**SETTINGS, min(NUMBERED): b"1"}, "shard model-00002-of-00002.* missing"),
         *[
-            ({**sharded(name), name: b"x"}, "outside the model's folder")
+            ({**SETTINGS, name: b"x"}, f"it has {name}, but Weft reads")
+            for name in ["weights.safetensors", "model-1-of-1.safetensors", "adapter2.safetensors"]
+        ],
+        *[
+            ({**sharded(name), name: b"x"}, "not a file name within the folder")
             for name in ["../../../../x.safetensors", "a/../../x", "a\\..\\x", "a\0b", "/x/"]
         ],
         ({"../../../../x.gguf": b"x"}, "no GGUF file"),
