@@ -131,6 +131,31 @@ TEST(a_child_of_fork_gets_a_device_error) {
   assert_int_equal(outcome, 0);
 }
 
+// lavapipe would end the loop over this window early. Another device may give the result.
+TEST(a_loop_that_is_cut_short_gives_no_wrong_result) {
+  enum { LENGTH = 70000 };
+  static float values[LENGTH] = {[LENGTH - 1] = 1};
+  wf_array x = wf_from_data(values, LENGTH, WF_FLOAT32, WF_SHAPE(1, LENGTH, 1));
+  for (int run = 0; run < 3; run++) {
+    wf_array greatest = wf_max_pool1d(x, .window = LENGTH);
+    if (WF_EVAL(greatest) == WF_OK) {
+      assert_values(greatest, 1);
+    } else {
+      assert_fails(wf_last_status(), WF_UNSUPPORTED_ERROR, "ended a kernel's loops early");
+    }
+    assert_values(wf_add(INTS(1, 2), INTS(3, 4)), 4, 6);
+  }
+}
+
+// With a tile for each of lavapipe's units, only the limit on loops makes it split the depth.
+TEST(a_deep_product_of_many_tiles_is_whole) {
+  enum { BATCH = 8, SIDE = 48, DEPTH = 2816 };
+  wf_array ones = wf_ones(WF_SHAPE(BATCH, SIDE, DEPTH), WF_FLOAT32);
+  wf_array product = evaluated(wf_matmul(ones, wf_swapaxes(ones, 1, 2)));
+  const float *sums = wf_data(product, WF_FLOAT32);
+  for (int i = 0; i < BATCH * SIDE * SIDE; i++) assert_true(sums[i] == DEPTH);
+}
+
 int main(void) {
   wf_queue queue;
   if (wf_device_count(WF_VULKAN) == 0) {
@@ -150,6 +175,8 @@ int main(void) {
       cmocka_unit_test(each_run_has_its_own_fault),
       cmocka_unit_test(a_software_device_compiles_nothing_in_the_background),
       cmocka_unit_test(a_fault_on_one_device_stops_the_updates_on_both),
+      cmocka_unit_test(a_loop_that_is_cut_short_gives_no_wrong_result),
+      cmocka_unit_test(a_deep_product_of_many_tiles_is_whole),
       cmocka_unit_test(a_child_of_fork_gets_a_device_error),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -220,6 +220,11 @@ wf_status wf_gpu_add_launch(wf_gpu_builder *builder, const char *file, int64_t g
   wf_gpu_constant(builder, "IN_PLACE", builder->in_place);
   wf_gpu_constant(builder, "WANTS_REGISTERS",
                   builder->wants_registers + builder->wants_all_registers);
+  if (builder->job->target->may_cut_loops) {
+    // All would write the same, so it counts as no write, which would put the launches in order.
+    wf_gpu_parameter(builder, "address", (wf_gpu_slot){.kind = WF_SLOT_FAULT}, "loop_fault");
+    wf_gpu_constant(builder, "LOOPS_CUT", WF_GPU_LOOPS_CUT);
+  }
   // As a whole word, the last parameter makes the block as long as its slots.
   wf_gpu_parameter(builder, "i64", (wf_gpu_slot){.value = group_count}, "group_count");
   wf_status status = group_count > 0 ? add_launch(builder, file, group_count, group_size) : WF_OK;

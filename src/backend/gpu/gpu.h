@@ -41,12 +41,17 @@ typedef struct wf_gpu_target {
   bool has_int64_atomics;    // for GLSL, shaderBufferInt64Atomics
   bool whole_words;          // for GLSL: memory cannot be read or written 8 or 16 bits at a time
   bool keeps_loops;          // for GLSL: unrolling would cost more to compile than it saves
+  bool may_cut_loops;        // for GLSL: it may end long loops early (see WF_GPU_LOOPS_CUT)
   bool has_byte_dots;        // one instruction sums four products of bytes
   // For GLSL: it can be told to keep float32's subnormals; its infinities, NaN and signed zeros;
   // and, if not the first, to convert to and from float16 as IEEE says.
   bool keeps_subnormals, keeps_specials, converts_halves;
   wf_gpu_matrices matrices;
 } wf_gpu_target;
+
+// lavapipe gives a thread 65,535 turns for all its loops, and silently ends each later one after a
+// single turn. A kernel that finds this to have happened leaves this number in wf_fault.kind.
+enum { WF_GPU_LOOPS_CUT = 0xffff };
 
 typedef enum wf_gpu_slot_kind {
   WF_SLOT_FIXED,      // `value` itself

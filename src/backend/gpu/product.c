@@ -32,8 +32,8 @@ static const tiling widest_tiling = {128, 256, 32, 4, 4};
 enum { WIDEST_SHARED_BYTES = 34816 };
 
 // A group with more rounds than this is worth a second launch. Rounding errors would build up over
-// a greater depth than that.
-enum { LONG_WAIT = 4, DEEPEST_PART = 16384 };
+// a greater depth than that. The third stays within the turns of a device that `may_cut_loops`.
+enum { LONG_WAIT = 4, DEEPEST_PART = 16384, DEEPEST_UNCUT_PART = 2048 };
 
 static int64_t count_tiles(const wf_gpu_product *product, tiling tile) {
   return product->batch_count * wf_ceil_div(product->rows, tile.rows) *
@@ -89,7 +89,8 @@ static int64_t choose_part_depth(const wf_gpu_job *job, const wf_gpu_product *pr
   int64_t rounds = wf_max64(wf_ceil_div(product->depth, tile.depth), 1), parts = 1;
   int64_t tiles = count_tiles(product, tile), units = job->target->multiprocessor_count;
   if (rounds > LONG_WAIT && product->depth > 256 && tiles < units) parts = 4 * units / tiles;
-  return wf_min64(wf_ceil_div(rounds, parts) * tile.depth, deepest_part(product));
+  int64_t depth = wf_min64(wf_ceil_div(rounds, parts) * tile.depth, deepest_part(product));
+  return job->target->may_cut_loops ? wf_min64(depth, DEEPEST_UNCUT_PART) : depth;
 }
 
 // Declares what only matrix_product.kernel needs, and returns the size of its groups.

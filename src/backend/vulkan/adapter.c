@@ -83,7 +83,7 @@ static void read_limits(wf_vulkan_adapter *adapter) {
   const VkPhysicalDeviceLimits *limits = &adapter->properties.limits;
   wf_gpu_target *target = &adapter->target;
   target->dialect = WF_GPU_GLSL;
-  target->keeps_loops = wf_vulkan_is_software(adapter);
+  target->keeps_loops = target->may_cut_loops = wf_vulkan_is_software(adapter);
   target->max_group_size =
       (int)wf_min64(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]);
   target->max_shared_bytes = (int)limits->maxComputeSharedMemorySize;

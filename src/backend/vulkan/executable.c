@@ -244,5 +244,10 @@ wf_status wf_vulkan_finish(wf_vulkan_device *device, wf_vulkan_batch *batch, wf_
   if (result == VK_SUCCESS && batch->may_fault) *fault = *(const wf_fault *)batch->staging.mapped;
   wf_vulkan_end_timer(device, batch, result == VK_SUCCESS);
   wf_vulkan_release(batch);
+  if (fault->kind == WF_GPU_LOOPS_CUT) {
+    return wf_fail(WF_UNSUPPORTED_ERROR,
+                   "[vulkan] an axis or a window is too long for this software device, which has "
+                   "ended a kernel's loops early; use WEFT_DEVICE=cpu");
+  }
   return wf_vulkan_check(result, "run a plan");
 }
