@@ -12,6 +12,8 @@ set_target_properties(null_driver PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CU
 # In a folder of its own, so that cuDNN does not find it.
 add_stand_in(null_blas cublasLt 13)
 set_target_properties(null_blas PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/blas)
+add_stand_in(null_dnn cudnn 9)
+set_target_properties(null_dnn PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/dnn)
 
 # A program that is linked to a stand-in finds it again when it loads the library by name.
 foreach(name cudnn_plans_test null_driver_test)
@@ -23,4 +25,4 @@ foreach(name cudnn_plans_test null_driver_test)
   set_tests_properties(${name} PROPERTIES LABELS unit SKIP_RETURN_CODE 77 TIMEOUT 300)
 endforeach()
 set_tests_properties(cudnn_plans_test PROPERTIES LABELS "unit;slow")
-target_link_libraries(null_driver_test PRIVATE null_blas)
+target_link_libraries(null_driver_test PRIVATE null_blas null_dnn)

@@ -75,6 +75,8 @@ WF_DNN_CONSTANTS(SAME_VALUE)
 WF_DNN_FUNCTIONS(SAME_PROTOTYPE)
 static_assert(__builtin_types_compatible_p(__typeof__(cudnnGetLastErrorString), wf_dnn_last_error),
               "cudnnGetLastErrorString");
+static_assert(__builtin_types_compatible_p(__typeof__(cudnnGetCudartVersion), wf_dnn_cuda_version),
+              "cudnnGetCudartVersion");
 #endif
 #endif
 

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "backend/cuda/dnn_library.h"
+#include "backend/cuda/driver.h"
 #include "null_blas.h"
 #include "testing.h"
 
@@ -97,9 +99,16 @@ TEST(a_quantised_product_of_few_rows_decodes_no_weights) {
   assert_null(multiply_quantized(WF_SHAPE(1, 512), WF_SHAPE(256, 512), false).a.address);
 }
 
+// A real one would abort the process when it failed to open that file.
+TEST(a_cudnn_for_another_cuda_is_refused_without_its_libraries) {
+  if (wf_cuda_load_toolkit_file("libcublasLt.so.12") == WF_OK) skip();
+  assert_fails(wf_dnn_find_library(), WF_DEVICE_ERROR, "CUDA 12, whose libcublasLt.so.12");
+}
+
 int main(void) {
   if (wf_set_default_device((wf_device){WF_CUDA, 0}) != WF_OK) return 77;  // there is no NVRTC
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(a_cudnn_for_another_cuda_is_refused_without_its_libraries),
       cmocka_unit_test(a_profile_times_each_step_and_leaves_the_graph_for_later),
       cmocka_unit_test(weights_that_are_unaligned_on_the_host_get_the_fast_product),
       cmocka_unit_test(a_quantised_product_decodes_each_weight_once_for_cublaslt),

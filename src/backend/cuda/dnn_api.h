@@ -157,5 +157,6 @@ enum {
   X(finalize, cudnnBackendFinalize, (void *))                                                \
   X(execute, cudnnBackendExecute, (wf_dnn_handle, void *, void *))
 
-// cudnnGetLastErrorString, which alone returns nothing.
+// cudnnGetLastErrorString and cudnnGetCudartVersion, which return no status.
 typedef void wf_dnn_last_error(char *message, size_t size);
+typedef size_t wf_dnn_cuda_version(void);

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "backend/cuda/blas.h"
 #include "backend/cuda/driver.h"
 #include "core/once.h"
 
@@ -13,10 +12,33 @@ enum { MINOR_VERSION = 1, OLDEST_MINOR = 11 };
 
 wf_dnn_functions wf_cudnn;
 
+// Builds for CUDA 12 and 13 have the same name. Each opens its own CUDA's libraries by name, and
+// aborts the process if it cannot, which it always can once they are loaded.
+static wf_status load_companions(void) {
+  static const char *const stems[] = {"cublasLt", "nvrtc"};
+  int major = (int)(wf_cudnn.cuda_version() / 1000);
+  if (major > wf_cuda_newest_major()) {
+    return wf_fail(WF_DEVICE_ERROR, "this cuDNN is built for CUDA %d: install the one for CUDA %d",
+                   major, wf_cuda_newest_major());
+  }
+  for (size_t i = 0; i < WF_COUNT_OF(stems); i++) {
+    char file[64];
+    snprintf(file, sizeof file, "lib%s.so.%d", stems[i], major);
+    if (wf_cuda_load_toolkit_file(file) == WF_OK) continue;
+    return wf_fail(WF_DEVICE_ERROR,
+                   "this cuDNN is built for CUDA %d, whose %s is not found: install that, or the "
+                   "cuDNN for the CUDA that is installed",
+                   major, file);
+  }
+  return WF_OK;
+}
+
 static wf_status load(void) {
 #define SYMBOL(member, symbol, parameters) {#symbol, offsetof(wf_dnn_functions, member)},
-  static const wf_symbol symbols[] = {SYMBOL(last_error, cudnnGetLastErrorString, )
-                                          WF_DNN_FUNCTIONS(SYMBOL)};
+  static const wf_symbol symbols[] = {
+      {"cudnnGetLastErrorString", offsetof(wf_dnn_functions, last_error)},
+      {"cudnnGetCudartVersion", offsetof(wf_dnn_functions, cuda_version)},
+      WF_DNN_FUNCTIONS(SYMBOL)};
 #undef SYMBOL
   const wf_library library = {.title = "cuDNN",
                               .remedy = "install cuDNN 9, and put its folder on the library path",
@@ -24,11 +46,10 @@ static wf_status load(void) {
                               .symbols = symbols,
                               .symbol_count = WF_COUNT_OF(symbols)};
   wf_status status = wf_cuda_search_toolkit(library, &wf_cudnn);
-  // cuDNN opens this by name and aborts if it cannot, which it always can once it is loaded.
-  if (status == WF_OK) status = wf_blas_find_library();
   if (status != WF_OK) return status;
   int minor = 0;
-  if (wf_cudnn.property(MINOR_VERSION, &minor) == 0 && minor >= OLDEST_MINOR) return WF_OK;
+  if (wf_cudnn.property(MINOR_VERSION, &minor) == 0 && minor >= OLDEST_MINOR)
+    return load_companions();
   return wf_fail(WF_DEVICE_ERROR, "cuDNN 9.%d is too old: install 9.%d or later", minor,
                  OLDEST_MINOR);
 }

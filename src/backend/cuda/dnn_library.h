@@ -10,6 +10,7 @@
 typedef struct wf_dnn_functions {
   WF_DNN_FUNCTIONS(WF_FUNCTION_MEMBER)
   wf_dnn_last_error *last_error;
+  wf_dnn_cuda_version *cuda_version;
 } wf_dnn_functions;
 
 // Set once wf_dnn_find_library has succeeded.

@@ -78,6 +78,8 @@ wf_status wf_cuda_start(int *device_count) {
   return WF_OK;
 }
 
+int wf_cuda_newest_major(void) { return driver.major; }
+
 wf_status wf_cuda_search_toolkit(wf_library library, void *functions) {
   // NVIDIA's installers use lib64; conda and pip use lib.
   char lib64[PATH_MAX], lib[PATH_MAX];

@@ -14,6 +14,9 @@ extern wf_cuda_driver wf_cu;
 // Starts the driver and counts its devices, of which there is at least one if it succeeds.
 wf_status wf_cuda_start(int *device_count);
 
+// The newest major version of CUDA that both the driver and Weft can use.
+int wf_cuda_newest_major(void);
+
 // The driver does not survive fork. This fails in the child of a process that had started it, and
 // must be asked before any call to the driver and before taking any of this back end's locks.
 wf_status wf_cuda_check_process(void);
