@@ -7,8 +7,7 @@
 
 #include "base/file.h"
 #include "base/util.h"
-
-enum { OGG_STREAM = 14 };  // where a page has the number of its stream
+#include "media/ogg.h"
 
 static bool read_at(int file, int64_t offset, uint8_t *bytes, size_t count) {
   return pread(file, bytes, count, offset) == (ssize_t)count;
@@ -46,47 +45,13 @@ static bool chunks_are_cut(int file, int64_t size, const char *samples, bool is_
   return false;
 }
 
-typedef struct ogg_page {
-  int64_t end;  // in the file, or beyond it
-  uint64_t stream;
-  bool ends_stream;
-} ogg_page;
-
-// A page is 27 bytes, a table of sizes whose length is the last of those, and what the table adds
-// up to.
-static bool find_last_page(int file, int64_t size, ogg_page *page) {
-  enum { HEAD = 27, LONGEST_PAGE = HEAD + 255 + 255 * 255, FLAGS = 5, IS_LAST = 4 };
-  uint8_t tail[LONGEST_PAGE];
-  int64_t count = wf_min64(size, LONGEST_PAGE);
-  if (!read_at(file, size - count, tail, (size_t)count)) return false;
-  for (int64_t start = count - HEAD; start >= 0; start--) {
-    if (memcmp(tail + start, "OggS\0", 5) != 0) continue;
-    int64_t table = start + HEAD, entries = tail[table - 1], end = table + entries;
-    for (int64_t i = 0; i < entries && end <= count; i++) end += tail[table + i];
-    *page = (ogg_page){size - count + end, number_at(tail + start + OGG_STREAM, 4, false),
-                       tail[start + FLAGS] & IS_LAST};
-    return true;
-  }
-  return false;
-}
-
-static bool pages_are_cut(int file, int64_t size) {
-  ogg_page last;
-  if (!find_last_page(file, size, &last)) return true;
-  return last.end > size || (last.end < size && !last.ends_stream);
-}
-
-bool wf_container_is_cut(int file, int64_t size) {
-  uint8_t head[12] = {0};
-  if (pread(file, head, sizeof head, 0) < 4) return false;
+static bool is_cut(int file, int64_t size, const uint8_t *head) {
   bool is_wave = size < 12 || spells(head + 8, "WAVE");
   if ((spells(head, "RIFF") || spells(head, "RF64")) && is_wave)
     return chunks_are_cut(file, size, "data", false);
   if (spells(head, "RIFX") && is_wave) return chunks_are_cut(file, size, "data", true);
-  if (spells(head, "FORM") && spells(head + 8, "AIF")) {
-    return chunks_are_cut(file, size, "SSND", true);
-  }
-  return spells(head, "OggS") && pages_are_cut(file, size);
+  return spells(head, "FORM") && spells(head + 8, "AIF") &&
+         chunks_are_cut(file, size, "SSND", true);
 }
 
 // The length of the tag that starts at `offset`, or 0. Those of ID3v2 and APE leave out their
@@ -141,19 +106,13 @@ static bool more_frames_follow(int file, int64_t end, int64_t size) {
   return next[0] == 0xFF && next[1] >= 0xE0;
 }
 
-// Ogg streams that play together, such as sound and pictures, all start on the first pages.
-bool wf_container_is_joined(int file, int64_t size) {
-  uint8_t head[512];
-  ogg_page last;
-  if (read_at(file, 0, head, sizeof head) && spells(head, "OggS")) {
-    if (!find_last_page(file, size, &last)) return false;
-    for (const uint8_t *at = head; at + OGG_STREAM + 4 <= head + sizeof head; at++) {
-      if (spells(at, "OggS") && number_at(at + OGG_STREAM, 4, false) == last.stream) return false;
-    }
-    return true;
-  }
+wf_container_state wf_container_inspect(int file, int64_t size) {
+  uint8_t head[12] = {0};
+  if (pread(file, head, sizeof head, 0) < 4) return WF_CONTAINER_WHOLE;
+  if (spells(head, "OggS")) return wf_ogg_inspect(file, size);
+  if (is_cut(file, size, head)) return WF_CONTAINER_CUT;
   int64_t end = read_mpeg_table(file).end;
-  return end && more_frames_follow(file, end, size);
+  return end && more_frames_follow(file, end, size) ? WF_CONTAINER_JOINED : WF_CONTAINER_WHOLE;
 }
 
 static int64_t size_of(void *file) {

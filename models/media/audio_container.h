@@ -3,12 +3,15 @@
 
 #include "base/audio_libraries.h"
 
-// Whether the file ends before its container says that it does. libsndfile reads such a WAV, AIFF
-// or Ogg file as if it were whole.
-bool wf_container_is_cut(int file, int64_t size);
+// libsndfile reads a part of each of these as if it were the whole.
+typedef enum wf_container_state {
+  WF_CONTAINER_WHOLE,    // as far as is known
+  WF_CONTAINER_CUT,      // a WAV, AIFF or Ogg file that ends before it says that it does
+  WF_CONTAINER_DAMAGED,  // an Ogg file with a page that is spoiled or missing
+  WF_CONTAINER_JOINED    // MP3 or Ogg files that were put end to end
+} wf_container_state;
 
-// Whether it is MP3 or Ogg files that were put end to end, of which libsndfile reads the first.
-bool wf_container_is_joined(int file, int64_t size);
+wf_container_state wf_container_inspect(int file, int64_t size);
 
 // Whether an MP3 file states its length. Of another, libsndfile estimates it from the file's size
 // and the first frame's, and stops there even if there is more.

@@ -56,13 +56,15 @@ static wf_status open_file(wf_audio_reader *reader) {
   }
   reader->info.can_rewind = true;
   if (status.st_size == 0) return wf_fail(WF_IO_ERROR, "the file is empty");
-  if (wf_container_is_joined(reader->file, status.st_size)) {
+  wf_container_state state = wf_container_inspect(reader->file, status.st_size);
+  if (state == WF_CONTAINER_JOINED) {
     return wf_fail(WF_IO_ERROR,
                    "it is several files end to end, and libsndfile would read only the first; "
                    "convert it, as with `ffmpeg -i FILE sound.wav`");
   }
-  bool is_cut = !reader->options.allow_cut && wf_container_is_cut(reader->file, status.st_size);
-  return is_cut ? cut_short() : WF_OK;
+  if (state == WF_CONTAINER_WHOLE || reader->options.allow_cut) return WF_OK;
+  if (state == WF_CONTAINER_CUT) return cut_short();
+  return wf_fail(WF_IO_ERROR, "the file is damaged: an Ogg page is spoiled or missing");
 }
 
 // libsndfile closes a descriptor that it fails to open, whatever it is told, so it gets its own.

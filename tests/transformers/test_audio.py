@@ -104,9 +104,27 @@ def test_an_mp3_that_states_no_length_is_read_to_its_end(tmp_path):
 @pytest.mark.parametrize("kind", ["mp3", "vorbis", "opus"])
 def test_files_that_were_put_end_to_end_are_refused(tmp_path, kind):
     parts = [saved(tmp_path / "sound", kind, noise(1, 50_000)).read_bytes() for _ in range(2)]
-    (tmp_path / "sound").write_bytes(b"".join(parts))
-    with pytest.raises(WeftError, match="several files"):
-        wf.audio_load(tmp_path / "sound")
+    for data in [parts[0] + parts[1], 2 * parts[0], parts[0] + b"TAG" + bytes(125) + parts[1]]:
+        (tmp_path / "sound").write_bytes(data)
+        with pytest.raises(WeftError, match="several files"):
+            wf.audio_load(tmp_path / "sound")
+
+
+@pytest.mark.parametrize("kind", ["vorbis", "opus"])
+def test_an_ogg_file_with_a_hole_is_refused_unless_allowed(tmp_path, kind):
+    path = saved(tmp_path / "sound", kind, noise(1, 200_000))
+    data = path.read_bytes()
+    pages = [b"OggS\0" + rest for rest in data.split(b"OggS\0")[1:]]
+    flipped = [data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :] for at in [len(data) // 2, -50]]
+    for spoiled in [*flipped, b"".join(pages[:4] + pages[5:])]:
+        path.write_bytes(spoiled)
+        with pytest.raises(WeftError, match="spoiled or missing"):
+            wf.audio_load(path)
+        assert 100_000 < wf.numpy(wf.audio_load(path, allow_cut=True)).size < 200_000
+    path.write_bytes(data + b"TAG" + bytes(125))
+    assert wf.numpy(wf.audio_load(path)).size == 200_000
+    path.write_bytes(b"".join(pages[:2] + pages[3:-1]))  # as from a live stream
+    assert 50_000 < wf.numpy(wf.audio_load(path)).size < 200_000
 
 
 @pytest.mark.parametrize("dtype", ["int16", "float32"])

@@ -18,7 +18,7 @@ static void add_seeds(void) {
       "OggS\0\4position"
       "name"
       "page"
-      "csum"
+      "\xd4\x53\xa4\x48"
       "\1\4left");
   ADD_SEED(
       "ID3\4\0\0\0\0\0\2..\xff\xfb\x90\0Xing\0\0\0\3\0\0\0\1\0\0\0\x38"
@@ -30,8 +30,7 @@ FUZZ_TARGET(audio_container, add_seeds, 2000)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   int file = open(input_path(data, size), O_RDONLY | O_CLOEXEC);
   REQUIRE(file >= 0);
-  accepted_count += !wf_container_is_cut(file, (int64_t)size);
-  wf_container_is_joined(file, (int64_t)size);
+  accepted_count += wf_container_inspect(file, (int64_t)size) == WF_CONTAINER_WHOLE;
   wf_mpeg_states_length(file);
   REQUIRE(wf_container_explain(file) == WF_IO_ERROR);
   close(file);

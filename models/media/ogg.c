@@ -1,0 +1,103 @@
+// Walks the pages of an Ogg file (RFC 3533). libsndfile passes over a damaged or missing one in
+// silence, and stops where a second file starts.
+#include "media/ogg.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/util.h"
+
+// A page is a head, a table of sizes, and as many bytes as the table adds up to.
+#define CAPTURE "OggS"  // with its final zero, which is the version
+enum { FLAGS = 5, POSITION = 6, STREAM = 14, NUMBER = 18, CHECKSUM = 22, ENTRIES = 26, HEAD = 27 };
+enum { STARTS_STREAM = 2, ENDS_STREAM = 4 };
+enum { LONGEST_PAGE = HEAD + 255 + 255 * 255 };
+
+typedef struct walk {
+  int file;
+  int64_t size, offset;
+  uint32_t remainders[256];  // for the checksum
+  uint8_t page[LONGEST_PAGE];
+} walk;
+
+static uint64_t field(const walk *w, int place, int width) {
+  uint64_t number = 0;
+  while (width--) number = number << 8 | w->page[place + width];
+  return number;
+}
+
+// This is not zlib's CRC: its bits run the other way, and nothing is inverted.
+static void fill_remainders(walk *w) {
+  for (uint32_t byte = 0; byte < 256; byte++) {
+    uint32_t rest = byte << 24;
+    for (int bit = 0; bit < 8; bit++) rest = rest << 1 ^ (rest >> 31 ? 0x04C11DB7 : 0);
+    w->remainders[byte] = rest;
+  }
+}
+
+static bool checksum_matches(walk *w, int64_t length) {
+  uint32_t stated = (uint32_t)field(w, CHECKSUM, 4), sum = 0;
+  memset(w->page + CHECKSUM, 0, 4);
+  for (int64_t i = 0; i < length; i++) sum = sum << 8 ^ w->remainders[sum >> 24 ^ w->page[i]];
+  return sum == stated;
+}
+
+// Reads the bytes of the page from `start` up to `end`.
+static bool read_part(walk *w, int64_t start, int64_t end) {
+  return pread(w->file, w->page + start, (size_t)(end - start), w->offset + start) == end - start;
+}
+
+// Moves to where the next page starts, if there is one.
+static bool find_page(walk *w) {
+  enum { STRETCH = 512 };
+  for (; w->offset < w->size; w->offset += STRETCH - sizeof CAPTURE) {
+    int64_t count = wf_min64(w->size - w->offset, STRETCH);
+    if (!read_part(w, 0, count)) return false;
+    const uint8_t *found = memmem(w->page, (size_t)count, CAPTURE, sizeof CAPTURE);
+    if (!found) continue;
+    w->offset += found - w->page;
+    return true;
+  }
+  return false;
+}
+
+// Reads the page, and moves past it.
+static wf_container_state read_page(walk *w) {
+  if (!read_part(w, 0, HEAD)) return WF_CONTAINER_CUT;
+  int64_t body = HEAD + w->page[ENTRIES], end = body;
+  if (!read_part(w, HEAD, body)) return WF_CONTAINER_CUT;
+  for (int64_t i = HEAD; i < body; i++) end += w->page[i];
+  if (!read_part(w, body, end)) return WF_CONTAINER_CUT;
+  w->offset += end;
+  return checksum_matches(w, end) ? WF_CONTAINER_WHOLE : WF_CONTAINER_DAMAGED;
+}
+
+// Two departures from the standard are let through, since recordings of live streams have them: the
+// last page need not say that it is, and the numbers may jump between the headers and the sound.
+// Only the first stream's numbers matter, as it is the one that is decoded.
+wf_container_state wf_ogg_inspect(int file, int64_t size) {
+  walk w = {.file = file, .size = size};
+  fill_remainders(&w);
+  uint64_t stream = 0;
+  uint32_t next_number = 0;
+  bool all_have_started = false, has_sound = false, has_ended = false;
+  for (int64_t expected = 0; expected < size; expected = w.offset) {
+    // A tag may follow the end.
+    if (!find_page(&w)) return has_ended ? WF_CONTAINER_WHOLE : WF_CONTAINER_CUT;
+    bool has_skipped = w.offset != expected;
+    wf_container_state state = read_page(&w);
+    if (state != WF_CONTAINER_WHOLE) return state;
+    // Streams that play together, such as sound and pictures, all start on the first pages.
+    bool starts = w.page[FLAGS] & STARTS_STREAM;
+    if (starts && all_have_started) return WF_CONTAINER_JOINED;
+    if (has_skipped) return WF_CONTAINER_DAMAGED;
+    all_have_started = !starts;
+    has_ended = w.page[FLAGS] & ENDS_STREAM;
+    if (expected == 0) stream = field(&w, STREAM, 4);
+    if (field(&w, STREAM, 4) != stream) continue;
+    if (has_sound && field(&w, NUMBER, 4) != next_number) return WF_CONTAINER_DAMAGED;
+    next_number = (uint32_t)field(&w, NUMBER, 4) + 1;
+    has_sound |= (int64_t)field(&w, POSITION, 8) > 0;
+  }
+  return WF_CONTAINER_WHOLE;
+}

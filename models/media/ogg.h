@@ -1,0 +1,7 @@
+// Checking an Ogg file's pages.
+#pragma once
+
+#include "media/audio_container.h"
+
+// Reads all of a regular file that starts with a page.
+wf_container_state wf_ogg_inspect(int file, int64_t size);
