@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/checksum.h"
+#include "base/json.h"
 #include "core/error.h"
 #include "io/deflate.h"
 #include "io/npy.h"
@@ -14,7 +15,7 @@ typedef struct member {
   uint64_t size, packed_size;
   uint64_t header_at, data_at;
   uint32_t crc;
-  bool is_deflated;
+  bool is_deflated, claims_utf8;
 } member;
 
 typedef struct directory {
@@ -54,10 +55,11 @@ static wf_status find_directory(wf_bytes file, directory *d) {
   uint64_t limit = (uint64_t)(end - file.data);
   const uint8_t *locator =
       record_at(file, limit - WF_ZIP_LOCATOR_SIZE, WF_ZIP_LOCATOR, WF_ZIP_LOCATOR_SIZE);
-  if (locator) {
-    limit = wf_get_number(locator + 8, 8);
-    end = record_at(file, limit, WF_ZIP_END64, WF_ZIP_END64_SIZE);
-    if (!end) return damaged("zip64 end record");
+  // What looks like a locator may be the end of the last entry's comment.
+  end = locator ? record_at(file, wf_get_number(locator + 8, 8), WF_ZIP_END64, WF_ZIP_END64_SIZE)
+                : NULL;
+  if (end) {
+    limit = (uint64_t)(end - file.data);
     *d = (directory){wf_get_number(end + 48, 8), wf_get_number(end + 40, 8),
                      wf_get_number(end + 32, 8)};
   }
@@ -114,6 +116,7 @@ static wf_status parse_entry(wf_bytes *rest, wf_arena *arena, member *m) {
   int method = (int)wf_get_number(entry + 10, 2);
   *m = (member){.name = wf_arena_alloc(arena, name_length + 1),
                 .is_deflated = method == WF_ZIP_DEFLATED,
+                .claims_utf8 = wf_get_number(entry + 8, 2) & WF_ZIP_UTF8,
                 .crc = (uint32_t)wf_get_number(entry + 16, 4),
                 .packed_size = wf_get_number(entry + 20, 4),
                 .size = wf_get_number(entry + 24, 4),
@@ -127,6 +130,35 @@ static wf_status parse_entry(wf_bytes *rest, wf_arena *arena, member *m) {
                    m->name, method);
   }
   return widen((wf_bytes){name + name_length, extra_length}, m);
+}
+
+// Without the flag for UTF-8, a name is in IBM's code page 437. But Info-ZIP writes UTF-8 and no
+// flag, so a name that can be that is taken for it.
+static wf_status decode_name(wf_arena *arena, member *m) {
+  static const uint16_t upper_half[] =
+      u"ÇüéâäàåçêëèïîìÄÅÉæÆôöòûùÿÖÜ¢£¥₧ƒ"
+      u"áíóúñÑªº¿⌐¬½¼¡«»░▒▓│┤╡╢╖╕╣║╗╝╜╛┐"
+      u"└┴┬├─┼╞╟╚╔╩╦╠═╬╧╨╤╥╙╘╒╓╫╪┘┌█▄▌▐▀"
+      u"αßΓπΣσµτΦΘΩδ∞φε∩≡±≥≤⌠⌡÷≈°∙·√ⁿ²■\u00a0";
+  size_t length = strlen(m->name);
+  if (wf_is_utf8(m->name, length)) return WF_OK;
+  if (m->claims_utf8) return wf_fail(WF_IO_ERROR, "a name in the archive is not UTF-8");
+  const uint8_t *from = (const uint8_t *)m->name;
+  char *to = m->name = wf_arena_alloc(arena, 3 * length + 1);
+  if (!to) return wf_out_of_memory();
+  for (; *from; from++) {
+    unsigned code = *from < 0x80 ? *from : upper_half[*from - 0x80];
+    if (code >= 0x800) *to++ = (char)(0xE0 | code >> 12);
+    if (code >= 0x80) *to++ = (char)((code >= 0x800 ? 0x80 : 0xC0) | (code >> 6 & 0x3F));
+    *to++ = (char)(code >= 0x80 ? 0x80 | (code & 0x3F) : code);
+  }
+  return WF_OK;
+}
+
+// A directory may end in a digital signature, which is not checked.
+static bool is_signature(wf_bytes rest) {
+  const uint8_t *record = record_at(rest, 0, WF_ZIP_SIGNATURE, WF_ZIP_SIGNATURE_SIZE);
+  return record && WF_ZIP_SIGNATURE_SIZE + wf_get_number(record + 4, 2) == rest.size;
 }
 
 static int by_offset(const void *left, const void *right) {
@@ -222,11 +254,12 @@ static wf_status read_archive(wf_loading *loading, wf_source *source, wf_arena *
   if (!members) return wf_out_of_memory();
   wf_bytes rest = {file.data + d.start, d.size};
   for (member *m = members; m < members + d.count; m++) {
-    if (parse_entry(&rest, arena, m) || locate_data((wf_bytes){file.data, d.start}, m)) {
+    if (parse_entry(&rest, arena, m) || locate_data((wf_bytes){file.data, d.start}, m) ||
+        decode_name(arena, m)) {
       return wf_last_status();
     }
   }
-  if (rest.size) return damaged("directory");
+  if (rest.size && !is_signature(rest)) return damaged("directory");
   if (check_layout(loading, file.size, members, d.count, arena)) return wf_last_status();
   return read_members(loading, source, members, d.count);
 }

@@ -11,8 +11,8 @@
 #include "io/zip.h"
 
 // The version of the format that zip64 needs; the earliest date, which keeps files reproducible;
-// and the tag of an extra field that is only padding.
-enum { VERSION = 45, JANUARY_1_1980 = 0x21, PADDING_TAG = 0xa11e };
+// and the tag of an extra field that states the data's alignment and pads to it.
+enum { VERSION = 45, JANUARY_1_1980 = 0x21, ALIGNMENT_TAG = 0xa11e };
 
 typedef struct archive {
   const wf_sink *sink;
@@ -59,13 +59,14 @@ static void put_name_and_sizes(wf_text *text, const member *m, size_t field_leng
 }
 
 static void put_local_header(wf_text *text, const member *m, uint64_t offset) {
-  enum { SIZES = 16, EXTRA = 4 + SIZES + 4 };
+  enum { SIZES = 16, EXTRA = 4 + SIZES + 6 };
   size_t padding = -(offset + WF_ZIP_LOCAL_SIZE + name_length(m->name) + EXTRA) % WF_NPY_ALIGNMENT;
   wf_text_printf(text, WF_ZIP_LOCAL);
   put_description(text, m, EXTRA + padding);
   put_name_and_sizes(text, m, SIZES);
-  wf_put_number(text, PADDING_TAG, 2);
-  wf_put_number(text, padding, 2);
+  wf_put_number(text, ALIGNMENT_TAG, 2);
+  wf_put_number(text, 2 + padding, 2);
+  wf_put_number(text, WF_NPY_ALIGNMENT, 2);
   wf_text_append(text, (const char[WF_NPY_ALIGNMENT]){0}, padding);
 }
 

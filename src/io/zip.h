@@ -5,6 +5,7 @@
 
 #define WF_ZIP_LOCAL "PK\3\4"
 #define WF_ZIP_ENTRY "PK\1\2"
+#define WF_ZIP_SIGNATURE "PK\5\5"
 #define WF_ZIP_END "PK\5\6"
 #define WF_ZIP_END64 "PK\6\6"
 #define WF_ZIP_LOCATOR "PK\6\7"
@@ -13,6 +14,7 @@
 enum {
   WF_ZIP_LOCAL_SIZE = 30,
   WF_ZIP_ENTRY_SIZE = 46,
+  WF_ZIP_SIGNATURE_SIZE = 6,
   WF_ZIP_END_SIZE = 22,
   WF_ZIP_END64_SIZE = 56,
   WF_ZIP_LOCATOR_SIZE = 20

@@ -122,6 +122,43 @@ def test_npz_to_numpy(tmp_path, compress, count):
     assert_same(load(tmp_path / "a.npz"), arrays)
 
 
+class Pipe(io.BytesIO):
+    """zipfile cannot seek in it, and so puts each member's sizes after its data."""
+
+    def seek(self, *_):
+        raise OSError
+
+
+def test_the_optional_parts_of_a_zip_archive(tmp_path):
+    array, stream, old_name = sample("int8"), Pipe(), bytes(range(128, 256))
+    with zipfile.ZipFile(stream, "w") as archive:
+        with archive.open("Q" * 128 + ".npy", "w") as member:
+            np.save(member, array)
+        archive.filelist[0].comment = b"PK\6\7" + bytes(16)  # where zip64's locator would be
+    plain = stream.getvalue().replace(b"Q" * 128, old_name)
+    assert b"PK\7\x08" in plain
+    size, start = struct.unpack("<2I", plain[-10:-2])
+    signed = (
+        plain[:-22] + b"PK\5\5\2\0ab" + plain[-22:-10] + struct.pack("<2IH", size + 8, start, 0)
+    )
+    path = tmp_path / "a.npz"
+    for data in [plain, signed, plain[:-2] + b"\xff\xff" + bytes(65535)]:
+        path.write_bytes(data)
+        assert_same(load(path), {old_name.decode("cp437"): array})
+    path.write_bytes(plain[: start + 9] + b"\x08" + plain[start + 10 :])
+    refuses(path, "not UTF-8")
+
+
+def test_a_saved_member_states_its_alignment(tmp_path):
+    for length in range(1, 65):
+        wf.save(tmp_path / "a.npz", dictionary({"x" * length: sample("int8")}))
+        data, field = (tmp_path / "a.npz").read_bytes(), 30 + length + 4 + 20
+        tag, size, alignment = struct.unpack_from("<3H", data, field)
+        assert (tag, alignment) == (0xA11E, 64)
+        assert data.index(b"\x93NUMPY") == field + 4 + size
+        assert (field + 4 + size) % alignment == 0
+
+
 def test_zip64_from_python(tmp_path, monkeypatch):
     monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 100)
     arrays = samples(["float32"])
