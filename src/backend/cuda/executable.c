@@ -43,6 +43,7 @@ struct wf_cuda_executable {
 
 // report_fault.cu, embedded by the build.
 static const char report_fault_source[] = {
+#include "fault.inc"
 #include "report_fault.inc"
     0};
 

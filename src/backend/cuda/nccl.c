@@ -69,6 +69,7 @@ wf_status wf_nccl_join(wf_process_group *group, const wf_context *gpu, const wf_
 
 // share_fault.cu, embedded by the build, and the order of its arguments.
 static const char share_fault_source[] = {
+#include "fault.inc"
 #include "share_fault.inc"
     0};
 enum { RECORD, OTHERS, FAULT_BIT, HAS_HEARD, HAS_FAILED, KIND, INDEX, LENGTH, SLOT_COUNT };

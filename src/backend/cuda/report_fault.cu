@@ -1,11 +1,6 @@
 // Moves a run's fault record to its ticket in host memory, and leaves zeros for the next run.
 // A run without a fault sends nothing across the bus.
 
-struct fault {
-  unsigned mask, kind;
-  long long index, length;
-};
-
 struct arguments {
   fault *record, *ticket;
 };

@@ -1,10 +1,5 @@
 // Comes after a collective, and raises its fault if this process or another has met one.
 
-struct fault {
-  unsigned mask, kind;
-  long long index, length;
-};
-
 struct arguments {
   fault *record;
   const unsigned *others;  // the largest mask of the processes that this one has heard from

@@ -43,10 +43,12 @@ struct wf_solver_call {
 };
 
 const char wf_solver_begin_source[] = {
+#include "fault.inc"
 #include "solver_begin.inc"
     0};
 
 const char wf_solver_end_source[] = {
+#include "fault.inc"  // NOLINT(readability-duplicate-include)
 #include "solver_end.inc"
     0};
 

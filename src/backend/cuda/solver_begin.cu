@@ -4,11 +4,6 @@
 
 typedef long long i64;
 
-struct fault {
-  unsigned mask, kind;
-  i64 index, length;
-};
-
 struct arguments {
   const char *from;
   char *to;

@@ -3,11 +3,6 @@
 
 typedef long long i64;
 
-struct fault {
-  unsigned mask, kind;
-  i64 index, length;
-};
-
 struct arguments {
   const int *statuses, *exchanges;
   unsigned *pivots, *order;
