@@ -32,14 +32,20 @@ if [[ ${WEFT_INSTALL_PACKAGES:-1} == 0 ]]; then
   exit 0
 fi
 
-apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
-[[ $(id -u) == 0 ]] || apt=(sudo "${apt[@]}")
+give_up() {
+  echo "setup: could not install ${missing[*]}"
+  echo "Run this as root, or set WEFT_INSTALL_PACKAGES=0 to go on without them:"
+  echo "  apt-get update && apt-get install --no-install-recommends ${missing[*]}"
+  exit 1
+}
 
 echo "Installing with apt: ${missing[*]}"
+apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+if [[ $(id -u) != 0 ]]; then
+  { command -v sudo >/dev/null && sudo true; } || give_up
+  apt=(sudo "${apt[@]}")
+fi
+
 # One unreachable source fails the update, though the others may have all that is needed.
 "${apt[@]}" update || true
-if ! "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >/dev/null; then
-  echo "setup: could not install ${missing[*]}"
-  echo "Install them as root, or set WEFT_INSTALL_PACKAGES=0 to go on without them."
-  exit 1
-fi
+"${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >/dev/null || give_up

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 FILES = {"images.gz": b"pixels", "labels.gz": b"classes"}
+APT = 'echo "apt-get $*" >&2'
 
 
 @pytest.fixture
@@ -29,15 +30,15 @@ def run(script, *arguments, **environment):
     return subprocess.run([script, *arguments], env=environment, capture_output=True, text=True)
 
 
-def set_up(checkout, purpose, user=0, apt='echo "apt-get $*" >&2', **environment):
+def set_up(checkout, purpose, user=0, apt=APT, sudo='echo sudo >&2; "$@"', **environment):
     """Runs setup.sh on a machine that has only the package `here`."""
     tools = checkout / "tools"
     tools.mkdir()
-    for name in ["bash", "env", "dirname"]:
+    for name in ["bash", "env", "dirname", "true"]:
         (tools / name).symlink_to(shutil.which(name))
     stand_ins = {
         "id": f"echo {user}",
-        "sudo": 'echo sudo >&2; "$@"',
+        "sudo": sudo,
         "dpkg-query": '[ "$4" = here ] && echo "<installed>"',
         "apt-get": apt,
     }
@@ -67,10 +68,12 @@ def test_installing_can_be_turned_off(checkout):
     assert (result.returncode, result.stderr) == (0, "Going on without these packages: absent\n")
 
 
-def test_a_failed_install_names_the_packages(checkout):
-    result = set_up(checkout, "build", apt="exit 100")
+@pytest.mark.parametrize("fault", [{"apt": "exit 100"}, {"sudo": "exit 1"}, {"sudo": None}])
+def test_a_failed_install_gives_the_command_for_root(checkout, fault):
+    result = set_up(checkout, "build", user=1000, **fault)
     assert result.returncode == 1
-    assert "could not install absent" in result.stderr
+    assert "not found" not in result.stderr
+    assert result.stderr.endswith("apt-get install --no-install-recommends absent\n")
 
 
 def test_other_systems_get_the_list(checkout):
