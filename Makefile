@@ -65,15 +65,18 @@ lint: ## Check formatting and run the linters; FILES="..." picks files
 	@scripts/lint.sh $(FILES)
 
 install: all ## Install the command, the libraries and their headers under PREFIX
-	@cmake --install "$$BUILD" --prefix "$${PREFIX/#\~/$$HOME}"
+	@scripts/install.sh "$$BUILD" "$$PREFIX"
 
+# CPack cannot rewrite the manifest that `sudo make install` leaves. Told of any generator but Ninja,
+# it would first build all the tests.
 package: ## Make a tarball and a .deb in the build folder
 	@scripts/setup.sh build package
 	@$(compile) weft_programs $(CMAKE_ARGS)
-	@cpack --config "$$BUILD/CPackConfig.cmake" -B "$$BUILD"
+	@rm -f -- "$$BUILD/install_manifest.txt"
+	@cpack --config "$$BUILD/CPackConfig.cmake" -B "$$BUILD" -D CPACK_CMAKE_GENERATOR=Ninja
 
 clean: ## Remove the build folder; data/ and .cache/ stay
-	@if [[ -f $$BUILD/CMakeCache.txt && ! -f $$BUILD/CMakeLists.txt ]]; then rm -r -- "$$BUILD"; fi
+	@if [[ -f $$BUILD/CMakeCache.txt && ! -f $$BUILD/CMakeLists.txt ]]; then rm -rf -- "$$BUILD"; fi
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile

@@ -41,6 +41,6 @@ their headers and the weft command.")
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
       "ca-certificates, libcurl4, libedit2, libjpeg62-turbo | libjpeg-turbo8, libpng16-16, \
 libopenblas0, libsndfile1, libsoxr0, libvulkan1, libyaml-0-2, zlib1g")
-  set(CPACK_DEBIAN_PACKAGE_SUGGESTS openmpi-bin)
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "g++, libpcre2-dev, libutf8proc-dev, openmpi-bin, pkgconf")
   include(CPack)
 endif()

@@ -118,7 +118,7 @@ way_pip() {
   CMAKE_ARGS=-DWEFT_INSTRUCTION_SETS=baseline with_pip pip "git+file://$root@$(git rev-parse HEAD)"
 }
 
-scripts/setup.sh package
+scripts/setup.sh package wheel
 for way in "${@:?usage: scripts/check-install.sh WAYS}"; do
   echo "-- $way"
   "way_$way"
