@@ -1,11 +1,12 @@
 # The Python package. In a build tree it is python/weft: the extension among links to the sources.
 
-if(SKBUILD)
-  set(required REQUIRED)
-endif()
-find_package(Python 3.11 ${required} COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
 if(NOT Python_FOUND)
-  message(STATUS "Python 3.11 or its headers are missing, so the Python package is left out")
+  set(level STATUS)
+  if(SKBUILD)
+    set(level FATAL_ERROR)
+  endif()
+  message(${level} "The Python package needs Python 3.11 or later with its headers: install python3-dev")
   return()
 endif()
 
