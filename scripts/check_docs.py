@@ -10,8 +10,8 @@ LINK = re.compile(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)")
 NAME = re.compile(r"\b(?:wf|WF|WEFT|mlx|HF)_\w*[^\W_]\b|(?<![\w-])--[a-z][\w-]+")
 FILE = re.compile(r"`([\w./-]*\w\.(?:[ch]|def|kernel|py|sh))`")
 FENCED = re.compile(r"^```.*?^```", re.M | re.S)
-# A walk-through makes up the first two, and the rest are flags of mlx-lm that Weft lacks.
-ABSENT = {"WF_OP_SOFTSIGN", "wf_softsign_slope"}
+# A walk-through makes up the first two, and the rest are flags of mpirun and mlx-lm.
+ABSENT = {"WF_OP_SOFTSIGN", "wf_softsign_slope", "--allow-run-as-root"}
 ABSENT |= {"--report-to", "--project-name", "--clear-cache-threshold", "--trust-remote-code"}
 
 
