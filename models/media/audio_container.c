@@ -2,15 +2,13 @@
 #include "media/audio_container.h"
 
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/util.h"
 #include "media/ogg.h"
 
-static bool read_at(int file, int64_t offset, uint8_t *bytes, size_t count) {
-  return pread(file, bytes, count, offset) == (ssize_t)count;
+static bool read_at(wf_audio_file *file, int64_t offset, uint8_t *bytes, size_t count) {
+  return wf_audio_file_read(file, offset, bytes, (int64_t)count) == (int64_t)count;
 }
 
 static bool spells(const uint8_t *bytes, const char *text) {
@@ -26,7 +24,7 @@ static uint64_t number_at(const uint8_t *bytes, int width, bool is_big_endian) {
 // A chunk is a name, a 32-bit size and that many bytes, padded to an even count. A program that
 // writes to a pipe cannot know the size of the samples, and puts about 2^31 or 2^32 there. RF64
 // puts all ones there, and has it in 64 bits in its first chunk.
-static bool chunks_are_cut(int file, int64_t size, const char *samples, bool is_big_endian) {
+static bool chunks_are_cut(wf_audio_file *file, const char *samples, bool is_big_endian) {
   enum { MOST_CHUNKS = 1000, NEAR = 1 << 24 };
   uint8_t head[8];
   uint8_t sizes[16] = {0};  // RF64's, of the file and of the samples
@@ -36,27 +34,26 @@ static bool chunks_are_cut(int file, int64_t size, const char *samples, bool is_
     int64_t length = (int64_t)number_at(head + 4, 4, is_big_endian);
     if (spells(head, "ds64") && !read_at(file, offset + 8, sizes, sizeof sizes)) return true;
     if (spells(head, samples) && length == UINT32_MAX)
-      return (int64_t)number_at(sizes + 8, 8, false) > size - offset - 8;
+      return (int64_t)number_at(sizes + 8, 8, false) > file->size - offset - 8;
     bool is_unknown = length >= NEAR && (length + NEAR) % (1LL << 31) <= NEAR + 64;
-    if (spells(head, samples)) return !is_unknown && offset + 8 + length > size;
+    if (spells(head, samples)) return !is_unknown && offset + 8 + length > file->size;
     if (head[0] < ' ' || head[0] > '~') return false;  // not padded as it should be
     offset += 8 + length + length % 2;
   }
   return false;
 }
 
-static bool is_cut(int file, int64_t size, const uint8_t *head) {
-  bool is_wave = size < 12 || spells(head + 8, "WAVE");
+static bool is_cut(wf_audio_file *file, const uint8_t *head) {
+  bool is_wave = file->size < 12 || spells(head + 8, "WAVE");
   if ((spells(head, "RIFF") || spells(head, "RF64")) && is_wave)
-    return chunks_are_cut(file, size, "data", false);
-  if (spells(head, "RIFX") && is_wave) return chunks_are_cut(file, size, "data", true);
-  return spells(head, "FORM") && spells(head + 8, "AIF") &&
-         chunks_are_cut(file, size, "SSND", true);
+    return chunks_are_cut(file, "data", false);
+  if (spells(head, "RIFX") && is_wave) return chunks_are_cut(file, "data", true);
+  return spells(head, "FORM") && spells(head + 8, "AIF") && chunks_are_cut(file, "SSND", true);
 }
 
 // The length of the tag that starts at `offset`, or 0. Those of ID3v2 and APE leave out their
 // headers, and ID3v2's also its footer.
-static int64_t tag_length(int file, int64_t offset) {
+static int64_t tag_length(wf_audio_file *file, int64_t offset) {
   enum { ID3V1 = 128, ID3V2_HEADER = 10, HAS_FOOTER = 0x10, APE_HEADER = 32 };
   uint8_t head[16];
   if (!read_at(file, offset, head, sizeof head)) return 0;
@@ -69,11 +66,19 @@ static int64_t tag_length(int file, int64_t offset) {
 }
 
 // Several tags may stand before the frames of an MP3 file, and after them.
-static int64_t skip_tags(int file, int64_t offset) {
+static int64_t skip_tags(wf_audio_file *file, int64_t offset) {
   enum { MOST_TAGS = 16 };
   int64_t length = 1;
   for (int i = 0; i < MOST_TAGS && length; i++) offset += length = tag_length(file, offset);
   return offset;
+}
+
+void wf_container_skip_tags(wf_audio_file *file) {
+  uint8_t first = 0;
+  int64_t start = skip_tags(file, 0);
+  if (!read_at(file, start, &first, 1) || first < 'A' || first > 'z') return;
+  file->start += start;
+  file->size -= start;
 }
 
 typedef struct mpeg_table {
@@ -83,7 +88,7 @@ typedef struct mpeg_table {
 
 // The first frame may hold a table in place of sound: a name, flags, and then
 // the counts of frames and of bytes that the flags promise.
-static mpeg_table read_mpeg_table(int file) {
+static mpeg_table read_mpeg_table(wf_audio_file *file) {
   enum { HAS_FRAMES = 1, HAS_BYTES = 2 };
   uint8_t bytes[56];
   int64_t start = skip_tags(file, 0);
@@ -95,46 +100,27 @@ static mpeg_table read_mpeg_table(int file) {
   return (mpeg_table){0};
 }
 
-bool wf_mpeg_states_length(int file) { return read_mpeg_table(file).has_length; }
+bool wf_mpeg_states_length(wf_audio_file *file) { return read_mpeg_table(file).has_length; }
 
 // More than a frame or two must follow, since encoders differ in what they count.
-static bool more_frames_follow(int file, int64_t end, int64_t size) {
+static bool more_frames_follow(wf_audio_file *file, int64_t end) {
   enum { SLACK = 4096 };
   uint8_t next[2];
   end = skip_tags(file, end);
-  if (end + SLACK > size || !read_at(file, end, next, sizeof next)) return false;
+  if (end + SLACK > file->size || !read_at(file, end, next, sizeof next)) return false;
   return next[0] == 0xFF && next[1] >= 0xE0;
 }
 
-wf_container_state wf_container_inspect(int file, int64_t size) {
+wf_container_state wf_container_inspect(wf_audio_file *file) {
   uint8_t head[12] = {0};
-  if (pread(file, head, sizeof head, 0) < 4) return WF_CONTAINER_WHOLE;
-  if (spells(head, "OggS")) return wf_ogg_inspect(file, size);
-  if (is_cut(file, size, head)) return WF_CONTAINER_CUT;
+  if (wf_audio_file_read(file, 0, head, sizeof head) < 4) return WF_CONTAINER_WHOLE;
+  if (spells(head, "OggS")) return wf_ogg_inspect(file);
+  if (is_cut(file, head)) return WF_CONTAINER_CUT;
   int64_t end = read_mpeg_table(file).end;
-  return end && more_frames_follow(file, end, size) ? WF_CONTAINER_JOINED : WF_CONTAINER_WHOLE;
+  return end && more_frames_follow(file, end) ? WF_CONTAINER_JOINED : WF_CONTAINER_WHOLE;
 }
 
-static int64_t size_of(void *file) {
-  struct stat status;
-  return fstat(*(int *)file, &status) == 0 ? status.st_size : -1;
-}
-
-// The decoder learns the size by seeking to the end. No frame is 64 times as large as another.
-static int64_t seek_overstated(int64_t offset, int whence, void *file) {
-  int64_t place = lseek(*(int *)file, offset, whence);
-  return whence == SEEK_END && place > 0 ? 64 * place : place;
-}
-
-static int64_t read_some(void *bytes, int64_t count, void *file) {
-  return read(*(int *)file, bytes, (size_t)count);
-}
-
-static int64_t place_in(void *file) { return lseek(*(int *)file, 0, SEEK_CUR); }
-
-const wf_sndfile_io wf_overstated_io = {size_of, seek_overstated, read_some, .tell = place_in};
-
-wf_status wf_container_explain(int file) {
+wf_status wf_container_explain(wf_audio_file *file) {
   static const struct {
     size_t offset;
     const char *mark, *kind;
@@ -143,7 +129,7 @@ wf_status wf_container_explain(int file) {
                 {8, "AVI ", "an AVI"},        {0, "\x30\x26\xB2\x75", "a WMA"},
                 {0, "#!AMR", "an AMR"}};
   uint8_t head[512] = {0};
-  ssize_t count = pread(file, head, sizeof head, 0);
+  int64_t count = wf_audio_file_read(file, 0, head, sizeof head);
   for (size_t i = 0; i < WF_COUNT_OF(others); i++) {
     if (!spells(head + others[i].offset, others[i].mark)) continue;
     return wf_fail(WF_IO_ERROR,
@@ -151,7 +137,7 @@ wf_status wf_container_explain(int file) {
                    "`ffmpeg -i FILE sound.wav`",
                    others[i].kind);
   }
-  const char *impostor = count < 0 ? NULL : wf_impostor((wf_bytes){head, (size_t)count});
+  const char *impostor = wf_impostor((wf_bytes){head, (size_t)count});
   if (impostor) return wf_fail(WF_IO_ERROR, "it is %s", impostor);
   return wf_fail(WF_IO_ERROR, "it is not audio in a known format, such as WAV, FLAC, MP3 or Ogg");
 }

@@ -1,7 +1,10 @@
-// What an audio file's own bytes tell, and libsndfile does not. `file` is a regular file.
+// What an audio file's own bytes tell, and libsndfile does not.
 #pragma once
 
-#include "base/audio_libraries.h"
+#include "media/audio_file.h"
+
+// Leaves out the tags before a container's name, such as RIFF. MP3's decoder skips them itself.
+void wf_container_skip_tags(wf_audio_file *file);
 
 // libsndfile reads a part of each of these as if it were the whole.
 typedef enum wf_container_state {
@@ -11,15 +14,11 @@ typedef enum wf_container_state {
   WF_CONTAINER_JOINED    // MP3 or Ogg files that were put end to end
 } wf_container_state;
 
-wf_container_state wf_container_inspect(int file, int64_t size);
+wf_container_state wf_container_inspect(wf_audio_file *file);
 
 // Whether an MP3 file states its length. Of another, libsndfile estimates it from the file's size
 // and the first frame's, and stops there even if there is more.
-bool wf_mpeg_states_length(int file);
-
-// Reads such a file with its size overstated, so that no estimate is too small. The context points
-// to the descriptor.
-extern const wf_sndfile_io wf_overstated_io;
+bool wf_mpeg_states_length(wf_audio_file *file);
 
 // Fails with what a file that libsndfile does not know seems to be, and what to do about it.
-wf_status wf_container_explain(int file);
+wf_status wf_container_explain(wf_audio_file *file);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/result.h"
+#include "base/system_error.h"
 #include "base/util.h"
 #include "base/vector.h"
 #include "common/failure.h"
@@ -26,7 +27,7 @@ struct wf_audio_reader {
   wf_audio_info info;
   wf_problem problem;
 
-  int file;
+  wf_audio_file file;  // of a pipe, only the descriptor is used
   wf_sndfile library;
   void *decoder;
   wf_resampler resampler;
@@ -46,17 +47,19 @@ static wf_status cut_short(void) {
 
 static wf_status open_file(wf_audio_reader *reader) {
   struct stat status;
-  reader->file = open(reader->path, O_RDONLY | O_CLOEXEC);
-  if (reader->file < 0 || fstat(reader->file, &status) != 0) {
-    return wf_fail(WF_IO_ERROR, "%s", strerror(errno));
-  }
+  wf_audio_file *file = &reader->file;
+  file->descriptor = open(reader->path, O_RDONLY | O_CLOEXEC);
+  if (file->descriptor < 0 || fstat(file->descriptor, &status) != 0)
+    return wf_system_failure(errno);
   if (S_ISFIFO(status.st_mode)) return WF_OK;
   if (!S_ISREG(status.st_mode)) {
     return wf_fail(WF_IO_ERROR, "it is a %s", S_ISDIR(status.st_mode) ? "folder" : "device");
   }
   reader->info.can_rewind = true;
   if (status.st_size == 0) return wf_fail(WF_IO_ERROR, "the file is empty");
-  wf_container_state state = wf_container_inspect(reader->file, status.st_size);
+  file->size = status.st_size;
+  wf_container_skip_tags(file);
+  wf_container_state state = wf_container_inspect(file);
   if (state == WF_CONTAINER_JOINED) {
     return wf_fail(WF_IO_ERROR,
                    "it is several files end to end, and libsndfile would read only the first; "
@@ -68,25 +71,27 @@ static wf_status open_file(wf_audio_reader *reader) {
 }
 
 // libsndfile closes a descriptor that it fails to open, whatever it is told, so it gets its own.
-static wf_status open_decoder(wf_audio_reader *reader, const wf_sndfile_io *io,
-                              wf_sndfile_info *format) {
+static wf_status open_decoder(wf_audio_reader *reader, bool overstates, wf_sndfile_info *format) {
   static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
-  if (reader->info.can_rewind) lseek(reader->file, 0, SEEK_SET);
-  int copy = io ? 0 : fcntl(reader->file, F_DUPFD_CLOEXEC, 0);
-  if (copy < 0) return wf_fail(WF_IO_ERROR, "%s", strerror(errno));
+  bool is_pipe = !reader->info.can_rewind;
+  int copy = is_pipe ? fcntl(reader->file.descriptor, F_DUPFD_CLOEXEC, 0) : 0;
+  if (copy < 0) return wf_system_failure(errno);
+  reader->file.place = 0;
+  reader->file.is_overstated = overstates;
   pthread_mutex_lock(&opening);
-  reader->decoder = io ? reader->library.open_io(io, WF_SFM_READ, format, &reader->file)
-                       : reader->library.open(copy, WF_SFM_READ, format, true);
+  reader->decoder =
+      is_pipe ? reader->library.open(copy, WF_SFM_READ, format, true)
+              : reader->library.open_io(&wf_audio_file_io, WF_SFM_READ, format, &reader->file);
   int error = reader->decoder ? 0 : reader->library.error(NULL);
   if (!reader->decoder) {
     wf_fail(WF_IO_ERROR, "the file is damaged or cut short (%s)", reader->library.message(NULL));
   }
   pthread_mutex_unlock(&opening);
   if (reader->decoder) return WF_OK;
-  if (!reader->info.can_rewind) {
+  if (is_pipe) {
     return wf_fail(WF_IO_ERROR, "the pipe carries no WAV; save another format as a file first");
   }
-  return error == WF_SF_ERR_UNRECOGNISED_FORMAT ? wf_container_explain(reader->file) : WF_IO_ERROR;
+  return error == WF_SF_ERR_UNRECOGNISED_FORMAT ? wf_container_explain(&reader->file) : WF_IO_ERROR;
 }
 
 static wf_status describe(wf_audio_reader *reader, const wf_sndfile_info *format) {
@@ -105,12 +110,12 @@ static wf_status describe(wf_audio_reader *reader, const wf_sndfile_info *format
   info->length = wf_resampled_length(length, info->file_sample_rate, info->sample_rate);
   int kind = format->format & WF_SF_FORMAT_TYPEMASK;
   bool is_estimate =
-      kind == WF_SF_FORMAT_MPEG && has_length && !wf_mpeg_states_length(reader->file);
+      kind == WF_SF_FORMAT_MPEG && has_length && !wf_mpeg_states_length(&reader->file);
   reader->promised = is_estimate || kind == WF_SF_FORMAT_OGG ? 0 : length;
   if (!is_estimate) return WF_OK;
   reader->library.close(reader->decoder);
   reader->decoder = NULL;
-  return open_decoder(reader, &wf_overstated_io, &(wf_sndfile_info){0});
+  return open_decoder(reader, true, &(wf_sndfile_info){0});
 }
 
 static void mix_channels(wf_audio_reader *reader) {
@@ -133,6 +138,7 @@ static wf_status check_end(const wf_audio_reader *reader, bool has_failed) {
 
 static wf_status decode_block(wf_audio_reader *reader) {
   int64_t count = wf_max64(reader->library.read(reader->decoder, reader->block, BLOCK), 0);
+  if (reader->file.error) return wf_system_failure(reader->file.error);
   bool has_failed = reader->library.error(reader->decoder), is_finite = true;
   for (int64_t i = 0; i < count * reader->info.file_channels; i++) {
     is_finite &= isfinite(reader->block[i]) != 0;
@@ -157,7 +163,7 @@ static void stop(wf_audio_reader *reader) {
 static wf_status start(wf_audio_reader *reader) {
   const wf_audio_info *info = &reader->info;
   wf_sndfile_info format = {0};
-  if (open_decoder(reader, NULL, &format) || describe(reader, &format)) return wf_last_status();
+  if (open_decoder(reader, false, &format) || describe(reader, &format)) return wf_last_status();
   reader->block = malloc(BLOCK * (size_t)format.channels * sizeof(float));
   if (!reader->block) return wf_no_memory();
   if (info->sample_rate != info->file_sample_rate &&
@@ -169,8 +175,10 @@ static wf_status start(wf_audio_reader *reader) {
   return decode_block(reader);
 }
 
-// Makes the latest failure the reader's own, for good.
+// Makes the latest failure the reader's own, for good. After a read that failed, any other is only
+// its symptom.
 static wf_status fail(wf_audio_reader *reader) {
+  if (reader->file.error) wf_system_failure(reader->file.error);
   wf_problem_note(&reader->problem, wf_last_status(), "[audio] %.500s: %s", reader->path,
                   wf_last_error());
   return wf_problem_raise(&reader->problem);
@@ -201,7 +209,7 @@ wf_audio_reader *(wf_audio_open)(const char *path, const wf_audio_options *optio
 void wf_audio_close(wf_audio_reader *reader) {
   if (!reader) return;
   stop(reader);
-  if (reader->file >= 0) close(reader->file);
+  if (reader->file.descriptor >= 0) close(reader->file.descriptor);
   free(reader->path);
   free(reader);
 }

@@ -3,7 +3,6 @@
 #include "media/ogg.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "base/util.h"
 
@@ -14,8 +13,8 @@ enum { STARTS_STREAM = 2, ENDS_STREAM = 4 };
 enum { LONGEST_PAGE = HEAD + 255 + 255 * 255 };
 
 typedef struct walk {
-  int file;
-  int64_t size, offset;
+  wf_audio_file *file;
+  int64_t offset;
   uint32_t remainders[256];  // for the checksum
   uint8_t page[LONGEST_PAGE];
 } walk;
@@ -44,14 +43,15 @@ static bool checksum_matches(walk *w, int64_t length) {
 
 // Reads the bytes of the page from `start` up to `end`.
 static bool read_part(walk *w, int64_t start, int64_t end) {
-  return pread(w->file, w->page + start, (size_t)(end - start), w->offset + start) == end - start;
+  return wf_audio_file_read(w->file, w->offset + start, w->page + start, end - start) ==
+         end - start;
 }
 
 // Moves to where the next page starts, if there is one.
 static bool find_page(walk *w) {
   enum { STRETCH = 512 };
-  for (; w->offset < w->size; w->offset += STRETCH - sizeof CAPTURE) {
-    int64_t count = wf_min64(w->size - w->offset, STRETCH);
+  for (; w->offset < w->file->size; w->offset += STRETCH - sizeof CAPTURE) {
+    int64_t count = wf_min64(w->file->size - w->offset, STRETCH);
     if (!read_part(w, 0, count)) return false;
     const uint8_t *found = memmem(w->page, (size_t)count, CAPTURE, sizeof CAPTURE);
     if (!found) continue;
@@ -75,13 +75,13 @@ static wf_container_state read_page(walk *w) {
 // Two departures from the standard are let through, since recordings of live streams have them: the
 // last page need not say that it is, and the numbers may jump between the headers and the sound.
 // Only the first stream's numbers matter, as it is the one that is decoded.
-wf_container_state wf_ogg_inspect(int file, int64_t size) {
-  walk w = {.file = file, .size = size};
+wf_container_state wf_ogg_inspect(wf_audio_file *file) {
+  walk w = {.file = file};
   fill_remainders(&w);
   uint64_t stream = 0;
   uint32_t next_number = 0;
   bool all_have_started = false, has_sound = false, has_ended = false;
-  for (int64_t expected = 0; expected < size; expected = w.offset) {
+  for (int64_t expected = 0; expected < file->size; expected = w.offset) {
     // A tag may follow the end.
     if (!find_page(&w)) return has_ended ? WF_CONTAINER_WHOLE : WF_CONTAINER_CUT;
     bool has_skipped = w.offset != expected;

@@ -3,5 +3,5 @@
 
 #include "media/audio_container.h"
 
-// Reads all of a regular file that starts with a page.
-wf_container_state wf_ogg_inspect(int file, int64_t size);
+// Reads all of a file that starts with a page.
+wf_container_state wf_ogg_inspect(wf_audio_file *file);

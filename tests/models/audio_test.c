@@ -83,6 +83,18 @@ TEST(files_that_are_no_whole_audio_name_the_cause) {
   }
 }
 
+TEST(a_wav_comes_through_a_pipe) {
+  int ends[2];
+  char path[32];
+  assert_int_equal(pipe(ends), 0);
+  snprintf(path, sizeof path, "/dev/fd/%d", ends[1]);
+  assert_ok(wf_audio_save(path, FLOATS(0.5, -0.25), 8000));
+  assert_int_equal(close(ends[1]), 0);
+  snprintf(path, sizeof path, "/dev/fd/%d", ends[0]);
+  assert_values(wf_audio_load(path), 0.5, -0.25);
+  assert_int_equal(close(ends[0]), 0);
+}
+
 TEST(a_failed_save_leaves_the_file) {
   assert_ok(wf_audio_save("kept.wav", FLOATS(0.5), 8000));
   assert_fails(wf_audio_save("kept.wav", FLOATS(NAN), 8000), WF_VALUE_ERROR, "not finite");
@@ -183,6 +195,7 @@ int main(void) {
       cmocka_unit_test(a_saved_file_has_the_bytes_of_a_wav_and_clips),
       cmocka_unit_test(pieces_of_a_resampled_file_join_to_the_same_tones),
       cmocka_unit_test(files_that_are_no_whole_audio_name_the_cause),
+      cmocka_unit_test(a_wav_comes_through_a_pipe),
       cmocka_unit_test(a_failed_save_leaves_the_file),
       cmocka_unit_test(the_stft_is_a_sum_over_windowed_and_reflected_samples),
       cmocka_unit_test(the_inverse_stft_restores_a_batch),

@@ -91,6 +91,17 @@ def test_tags_around_an_mp3_hide_no_cut_or_joint_and_are_none(tmp_path, before, 
             wf.audio_load(path)
 
 
+@pytest.mark.parametrize("kind", ["wav", "aiff", "flac"])
+def test_a_tag_may_stand_before_other_formats(tmp_path, kind):
+    path = saved(tmp_path / "sound", kind, noise(1, 5000))
+    wanted = soundfile.read(path, dtype="float32")[0]
+    path.write_bytes(id3(41) + path.read_bytes())
+    assert_close(wf.numpy(wf.audio_load(path))[0], wanted)
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(WeftError, match="cut short"):
+        wf.audio_load(path)
+
+
 def test_an_mp3_that_states_no_length_is_read_to_its_end(tmp_path):
     """A length that is guessed from its first frame, which is large, would be far too small."""
     audio = np.concatenate([noise(1, 5000), np.zeros((1, 400_000), np.float32)], 1)

@@ -28,11 +28,12 @@ static void add_seeds(void) {
 FUZZ_TARGET(audio_container, add_seeds, 2000)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  int file = open(input_path(data, size), O_RDONLY | O_CLOEXEC);
-  REQUIRE(file >= 0);
-  accepted_count += wf_container_inspect(file, (int64_t)size) == WF_CONTAINER_WHOLE;
-  wf_mpeg_states_length(file);
-  REQUIRE(wf_container_explain(file) == WF_IO_ERROR);
-  close(file);
+  wf_audio_file file = {open(input_path(data, size), O_RDONLY | O_CLOEXEC), .size = (int64_t)size};
+  REQUIRE(file.descriptor >= 0);
+  wf_container_skip_tags(&file);
+  accepted_count += wf_container_inspect(&file) == WF_CONTAINER_WHOLE;
+  wf_mpeg_states_length(&file);
+  REQUIRE(wf_container_explain(&file) == WF_IO_ERROR && !file.error);
+  close(file.descriptor);
   return 0;
 }
