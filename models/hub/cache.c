@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/system_error.h"
+#include "base/util.h"
 #include "hub/settings.h"
 
 wf_status wf_hub_write_failure(const char *path) {
@@ -37,8 +39,25 @@ wf_status wf_hub_cache_set_commit(wf_hub_repository *repository, const char *com
   return wf_format_path(repository->snapshot, "%s/snapshots/%s", repository->folder, commit);
 }
 
+// A ref that is absent or damaged names no commit. One that cannot be read is an error, or the
+// model would change to the hub's newest without being asked to.
+static wf_status read_ref(wf_hub_repository *repository, const char *path) {
+  struct stat info;
+  if (stat(path, &info) == 0 ? !S_ISREG(info.st_mode) : wf_means_absence(errno)) return WF_OK;
+  wf_source *source = wf_source_open(path);
+  if (!source) {
+    return wf_fail(wf_last_status(), "cannot read %s (%s): set HF_HUB_CACHE to another folder",
+                   path, wf_last_error());
+  }
+  char text[64] = {0}, commit[WF_HUB_COMMIT_LENGTH + 2];
+  memcpy(text, source->bytes.data, wf_min64((int64_t)source->bytes.size, sizeof text - 1));
+  wf_source_release(source);
+  bool is_known = sscanf(text, "%41s", commit) == 1 && wf_hub_is_hex(commit, WF_HUB_COMMIT_LENGTH);
+  return is_known ? wf_hub_cache_set_commit(repository, commit) : WF_OK;
+}
+
 wf_status wf_hub_cache_open(wf_hub_repository *repository, const char *revision) {
-  char root[PATH_MAX], path[PATH_MAX], commit[WF_HUB_COMMIT_LENGTH + 2];
+  char root[PATH_MAX], path[PATH_MAX];
   char entry[sizeof repository->name + sizeof "models----"];
   const char *name = repository->name, *slash = strchr(name, '/');
   snprintf(entry, sizeof entry, "models--%.*s%s%s", (int)strcspn(name, "/"), name,
@@ -50,11 +69,7 @@ wf_status wf_hub_cache_open(wf_hub_repository *repository, const char *revision)
   }
   if (wf_hub_is_hex(revision, WF_HUB_COMMIT_LENGTH))
     return wf_hub_cache_set_commit(repository, revision);
-  FILE *ref = fopen(path, "re");
-  if (!ref) return WF_OK;
-  bool is_known = fscanf(ref, "%41s", commit) == 1 && wf_hub_is_hex(commit, WF_HUB_COMMIT_LENGTH);
-  fclose(ref);
-  return is_known ? wf_hub_cache_set_commit(repository, commit) : WF_OK;
+  return read_ref(repository, path);
 }
 
 wf_status wf_hub_cache_check_writable(const wf_hub_repository *repository) {
@@ -99,11 +114,19 @@ wf_status wf_hub_cache_write_listing(const wf_hub_repository *repository,
   return status;
 }
 
-bool wf_hub_cache_has(const wf_hub_repository *repository, const wf_hub_file *file) {
-  char path[PATH_MAX];
+wf_status wf_hub_find_whole(const char *path, int64_t size, bool *is_whole) {
   struct stat info;
-  return !wf_format_path(path, "%s/%s", repository->snapshot, file->name) &&
-         stat(path, &info) == 0 && info.st_size == file->size;
+  bool exists = stat(path, &info) == 0;
+  *is_whole = exists && S_ISREG(info.st_mode) && info.st_size == size;
+  return exists || wf_means_absence(errno) ? WF_OK : wf_path_failure(path);
+}
+
+wf_status wf_hub_cache_find(const wf_hub_repository *repository, const wf_hub_file *file,
+                            bool *is_whole) {
+  char path[PATH_MAX];
+  *is_whole = false;
+  if (wf_folder_path(repository->snapshot, file->name, path)) return wf_last_status();
+  return wf_hub_find_whole(path, file->size, is_whole);
 }
 
 wf_status wf_hub_cache_link(const wf_hub_repository *repository, const char *name,
@@ -118,7 +141,7 @@ wf_status wf_hub_cache_link(const wf_hub_repository *repository, const char *nam
       wf_format_path(blob, "%s/blobs/%s", repository->folder, hash) || wf_hub_make_parents(link)) {
     return wf_last_status();
   }
-  unlink(link);
+  if (unlink(link) != 0 && !wf_means_absence(errno)) return wf_hub_write_failure(link);
   if (symlink(target, link) == 0 || errno == EEXIST) return WF_OK;
   // On a file system with no links, the snapshot holds the file itself.
   bool lacks_links = errno == EPERM || errno == ENOSYS || errno == EOPNOTSUPP;

@@ -38,8 +38,10 @@ wf_status wf_hub_cache_read_listing(const wf_hub_repository *repository, wf_hub_
 wf_status wf_hub_cache_write_listing(const wf_hub_repository *repository,
                                      const wf_hub_listing *listing);
 
-// Whether the snapshot has the file, at its full size.
-bool wf_hub_cache_has(const wf_hub_repository *repository, const wf_hub_file *file);
+// Whether a path, or the snapshot, has a file at its full size. They fail if that cannot be told.
+wf_status wf_hub_find_whole(const char *path, int64_t size, bool *is_whole);
+wf_status wf_hub_cache_find(const wf_hub_repository *repository, const wf_hub_file *file,
+                            bool *is_whole);
 
 // Puts the blob called `hash` into the snapshot.
 wf_status wf_hub_cache_link(const wf_hub_repository *repository, const char *name,

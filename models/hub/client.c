@@ -14,8 +14,15 @@ static wf_status explain(const wf_hub_client *client, const wf_http_response *re
   char said[300];
   snprintf(said, sizeof said, "HTTP %ld%s%s", response->code, *response->error_message ? ": " : "",
            response->error_message);
-  const char *about_token = *settings->token ? "check that your token is valid and may read it"
-                                             : "set HF_TOKEN to a token that may read it";
+  char about_token[200];
+  if (settings->token_error) {
+    snprintf(about_token, sizeof about_token, "mend the token file, which cannot be read (%s)",
+             strerror(settings->token_error));
+  } else {
+    snprintf(about_token, sizeof about_token, "%s",
+             *settings->token ? "check that your token is valid and may read it"
+                              : "set HF_TOKEN to a token that may read it");
+  }
   if (!strcmp(code, "GatedRepo")) {
     return wf_fail(WF_IO_ERROR,
                    "the model is gated: ask for access at https://huggingface.co/%s, and %s",

@@ -51,15 +51,23 @@ static wf_status start_over(download *job) {
   return ftruncate(job->descriptor, 0) == 0 ? WF_OK : wf_hub_write_failure(job->partial);
 }
 
+static wf_status fail_to_resume(const download *job) {
+  return wf_fail(WF_IO_ERROR, "cannot read %s (%s): run again, and if this repeats, delete it",
+                 job->partial, strerror(errno));
+}
+
 // Hashes what an earlier run left.
 static wf_status resume(download *job) {
   struct stat info;
-  if (fstat(job->descriptor, &info) != 0 || info.st_size > job->file->size) return start_over(job);
+  if (fstat(job->descriptor, &info) != 0) return fail_to_resume(job);
+  if (info.st_size > job->file->size) return start_over(job);
   start_digest(job);
   while (job->done < info.st_size) {
     char bytes[1 << 15];
     ssize_t count = pread(job->descriptor, bytes, sizeof bytes, job->done);
-    if (count <= 0) return start_over(job);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return fail_to_resume(job);
+    if (count == 0) return start_over(job);
     wf_digest_add(&job->digest, bytes, count);
     job->done += count;
   }
@@ -126,17 +134,17 @@ static wf_status fill(download *job) {
 }
 
 static wf_status fetch_blob(download *job) {
-  struct stat info;
-  if (stat(job->blob, &info) == 0 && info.st_size == job->file->size) return WF_OK;
+  bool is_whole;
+  if (wf_hub_find_whole(job->blob, job->file->size, &is_whole)) return wf_last_status();
+  if (is_whole) return WF_OK;
   if (wf_hub_make_parents(job->partial)) return wf_last_status();
   job->descriptor = open(job->partial, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
   if (job->descriptor < 0) return wf_hub_write_failure(job->partial);
   wf_status status = resume(job);
   if (!status) status = fill(job);
-  if (!status && (fsync(job->descriptor) != 0 || rename(job->partial, job->blob) != 0)) {
-    status = wf_hub_write_failure(job->blob);
-  }
-  close(job->descriptor);
+  if (!status && fsync(job->descriptor) != 0) status = wf_hub_write_failure(job->partial);
+  if (close(job->descriptor) != 0 && !status) status = wf_hub_write_failure(job->partial);
+  if (!status && rename(job->partial, job->blob) != 0) status = wf_hub_write_failure(job->blob);
   return status;
 }
 
@@ -155,7 +163,7 @@ static wf_status lock(download *job, int *descriptor) {
     fchmod(*descriptor, SHARED);
     bool is_ours = flock(*descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
     struct stat info;  // Python may remove a lock's file as it lets go
-    if (is_ours && fstat(*descriptor, &info) == 0 && info.st_nlink) return WF_OK;
+    if (is_ours && (fstat(*descriptor, &info) != 0 || info.st_nlink)) return WF_OK;
     close(*descriptor);
     job->done = stat(job->partial, &info) == 0 ? info.st_size : 0;
     if (wf_http_pause(&(wf_http_request){.poll = report_part, .context = job}, 1))
@@ -185,8 +193,9 @@ static wf_status bring(download *job) {
       wf_format_path(job->partial, "%s.incomplete", job->blob) || lock(job, &held)) {
     return wf_last_status();
   }
-  wf_status status = WF_OK;
-  if (!wf_hub_cache_has(repository, job->file)) {
+  bool has_arrived;
+  wf_status status = wf_hub_cache_find(repository, job->file, &has_arrived);
+  if (!status && !has_arrived) {
     status = fetch_blob(job);
     if (!status) status = wf_hub_cache_link(repository, job->file->name, job->hash);
   }
@@ -196,7 +205,9 @@ static wf_status bring(download *job) {
 }
 
 wf_status wf_hub_download(wf_hub_client *client, const wf_hub_file *file) {
-  if (wf_hub_cache_has(&client->repository, file)) return WF_OK;
+  bool is_cached;
+  if (wf_hub_cache_find(&client->repository, file, &is_cached)) return wf_last_status();
+  if (is_cached) return WF_OK;
   download job = {client, file, .hash = file->lfs_hash ? file->lfs_hash : file->git_hash};
   wf_status status = bring(&job);
   return status ? wf_fail(status, "%s: %s", file->name, wf_last_error()) : WF_OK;

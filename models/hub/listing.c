@@ -1,12 +1,12 @@
 // Lists of files: from the hub, from and to the cache's record of one, and from a snapshot.
 #include "hub/listing.h"
 
-#include <dirent.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/system_error.h"
 #include "common/folder.h"
 #include "hub/settings.h"
 
@@ -98,7 +98,7 @@ static wf_status add_record(wf_hub_listing *listing, const wf_json *record) {
 wf_status wf_hub_listing_read(wf_hub_listing *listing, const char *path) {
   wf_json record;
   struct stat info;
-  if (stat(path, &info) != 0) return WF_OK;
+  if (stat(path, &info) != 0 && wf_means_absence(errno)) return WF_OK;
   wf_status status = wf_read_json_object(path, &listing->arena, &record);
   if (!status) status = add_record(listing, &record);
   if (status) wf_hub_listing_free(listing);
@@ -125,28 +125,29 @@ wf_status wf_hub_listing_format(const wf_hub_listing *listing, wf_text *text) {
   return text->failed ? wf_no_memory() : WF_OK;
 }
 
-// Names are what follows the first `root_length` bytes of a path.
-static wf_status scan(wf_hub_listing *listing, const char *folder, size_t root_length, int depth) {
-  DIR *entries = depth <= DEEPEST_FOLDER ? opendir(folder) : NULL;
-  if (!entries) return WF_OK;
-  wf_status status = WF_OK;
-  for (const struct dirent *entry; !status && (entry = readdir(entries));) {
-    char path[PATH_MAX];
-    struct stat info;
-    if (!wf_hub_is_safe_name(entry->d_name, strlen(entry->d_name))) continue;
-    if (wf_folder_path(folder, entry->d_name, path) || stat(path, &info) != 0) continue;
-    if (S_ISDIR(info.st_mode)) {
-      status = scan(listing, path, root_length, depth + 1);
-    } else {
-      const char *name =
-          wf_arena_copy(&listing->arena, path + root_length, strlen(path + root_length) + 1);
-      status = push(listing, (wf_hub_file){.name = name, .size = info.st_size});
-    }
+typedef struct scan {
+  wf_hub_listing *listing;
+  const char *folder;
+  size_t root_length;  // names are what follows so many bytes of a path
+  int depth;
+} scan;
+
+static wf_status scan_entry(const char *entry, void *context) {
+  const scan *at = context;
+  char path[PATH_MAX];
+  struct stat info;
+  if (!wf_hub_is_safe_name(entry, strlen(entry))) return WF_OK;
+  if (wf_folder_path(at->folder, entry, path)) return wf_last_status();
+  if (stat(path, &info) != 0) return wf_means_absence(errno) ? WF_OK : wf_path_failure(path);
+  if (S_ISDIR(info.st_mode)) {
+    scan inner = {at->listing, path, at->root_length, at->depth + 1};
+    return inner.depth <= DEEPEST_FOLDER ? wf_folder_each(path, scan_entry, &inner) : WF_OK;
   }
-  closedir(entries);
-  return status;
+  const char *name = path + at->root_length;
+  name = wf_arena_copy(&at->listing->arena, name, strlen(name) + 1);
+  return push(at->listing, (wf_hub_file){.name = name, .size = info.st_size});
 }
 
 wf_status wf_hub_listing_scan(wf_hub_listing *listing, const char *snapshot) {
-  return scan(listing, snapshot, strlen(snapshot) + 1, 0);
+  return wf_folder_each(snapshot, scan_entry, &(scan){listing, snapshot, strlen(snapshot) + 1, 0});
 }

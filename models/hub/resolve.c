@@ -37,12 +37,20 @@ static size_t repository_length(const char *model) {
 
 static wf_status require_cached(void *context, const wf_hub_file *file) {
   const wf_hub_client *client = context;
-  if (wf_hub_cache_has(&client->repository, file)) return WF_OK;
-  return wf_fail(WF_IO_ERROR, "the cache lacks its %s", file->name);
+  bool is_cached;
+  if (wf_hub_cache_find(&client->repository, file, &is_cached)) return wf_last_status();
+  return is_cached ? WF_OK : wf_fail(WF_IO_ERROR, "the cache lacks its %s", file->name);
 }
 
 static wf_status download(void *client, const wf_hub_file *file) {
   return wf_hub_download(client, file);
+}
+
+// Whether a failure tells of more than a lack of files. One about a file starts with its path.
+static bool is_fault(wf_status status, const wf_hub_repository *repository) {
+  const char *snapshot = repository->snapshot;
+  return status == WF_MEMORY_ERROR ||
+         (status && !strncmp(wf_last_error(), snapshot, strlen(snapshot)));
 }
 
 // Python records a commit's listing only at times. Without one, the snapshot has to speak for
@@ -57,7 +65,7 @@ static wf_status find_in_cache(wf_hub_client *client, wf_hub_wish wish, char pat
   bool is_recorded = listing.files.count;
   if (!status && !is_recorded) status = wf_hub_listing_scan(&listing, repository->snapshot);
   if (!status) status = wf_hub_obtain_wanted(&listing, repository->snapshot, &wish, path);
-  if (!is_recorded && status != WF_MEMORY_ERROR &&
+  if (!is_recorded && !is_fault(status, repository) &&
       (status || !(wish.only_essentials || wf_hub_looks_whole(&listing, &wish)))) {
     status = wf_fail(WF_IO_ERROR, "the cache has only part of it");
   }

@@ -9,6 +9,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/system_error.h"
+
 enum { DEFAULT_TIMEOUT = 10, LONGEST_TIMEOUT = 30000 };
 
 const char *wf_hub_variable(const char *name) {
@@ -90,16 +92,19 @@ static wf_status copy_token(char token[WF_HUB_TOKEN_SIZE], const char *text, con
   return WF_OK;
 }
 
-static wf_status read_token(char token[WF_HUB_TOKEN_SIZE]) {
+// Most models need no token, so a file that cannot be read matters only once the hub refuses.
+static wf_status read_token(wf_hub_settings *settings) {
   if (is_on(getenv("HF_HUB_DISABLE_IMPLICIT_TOKEN"))) return WF_OK;
   const char *given = either_variable("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN");
-  if (given) return copy_token(token, given, "HF_TOKEN");
+  if (given) return copy_token(settings->token, given, "HF_TOKEN");
   char path[PATH_MAX], text[WF_HUB_TOKEN_SIZE + 1];
-  FILE *file = locate(path, wf_hub_variable("HF_TOKEN_PATH"), "token") ? NULL : fopen(path, "re");
-  if (!file) return WF_OK;
-  text[fread(text, 1, sizeof text - 1, file)] = '\0';
-  fclose(file);
-  return copy_token(token, text, path);
+  if (locate(path, wf_hub_variable("HF_TOKEN_PATH"), "token")) return WF_OK;
+  FILE *file = fopen(path, "re");
+  if (file) text[fread(text, 1, sizeof text - 1, file)] = '\0';
+  bool is_read = file && !ferror(file);
+  if (!is_read && !wf_means_absence(errno)) settings->token_error = errno;
+  if (file) fclose(file);
+  return is_read ? copy_token(settings->token, text, path) : WF_OK;
 }
 
 static long read_timeout(const char *name) {
@@ -121,5 +126,5 @@ wf_status wf_hub_read_settings(wf_hub_settings *settings) {
     return wf_fail(WF_VALUE_ERROR,
                    "HF_ENDPOINT must be an address that starts with https:// or http://");
   }
-  return read_token(settings->token);
+  return read_token(settings);
 }

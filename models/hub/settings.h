@@ -17,6 +17,7 @@ bool wf_hub_is_offline(void);
 typedef struct wf_hub_settings {
   char endpoint[PATH_MAX];        // with no slash at its end
   char token[WF_HUB_TOKEN_SIZE];  // may be empty
+  int token_error;                // the errno, if it is empty because its file cannot be read
   long answer_timeout;            // seconds of silence that end a question to the hub
   long download_timeout;          // and that end a download
 } wf_hub_settings;

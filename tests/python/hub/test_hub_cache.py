@@ -118,6 +118,13 @@ def test_any_damaged_file_of_the_cache_is_made_up_for(damage):
         assert files_in(folder) == MODEL, path
 
 
+def test_what_stands_in_a_files_place_is_not_taken_for_it():
+    path = resolve() / "config.json"
+    path.unlink()
+    path.mkdir()
+    fails("cannot write .*config.json")
+
+
 def test_a_lock_is_open_to_the_group_as_pythons_is():
     before = os.umask(0o022)
     try:
@@ -204,12 +211,12 @@ def test_a_closed_folder_hides_a_path_unless_it_is_the_current_one(monkeypatch):
             os.seteuid(user or 65534)  # root may look anywhere
             fails("org/model: Permission denied")
             os.seteuid(user)
-            os.chmod(here, 0)
+            os.fchmod(here, 0)
             os.seteuid(user or 65534)
             assert resolve() == folder
         finally:
             os.seteuid(user)
-            os.chmod(here, 0o700)
+            os.fchmod(here, 0o700)
             os.close(here)
             Path("org").rmdir()
 

@@ -12,7 +12,6 @@ from resolving import (
     BLOB,
     MODEL,
     NAME,
-    SETTINGS,
     TO_TOKENIZE,
     TOKEN,
     WEIGHTS,
@@ -21,12 +20,14 @@ from resolving import (
     files_in,
     partial,
     resolve,
+    sharded,
 )
 
 
 def test_hashes_agree_with_hashlib_at_every_padding(hub):
-    files = dict(SETTINGS)
-    for size in [*range(44, 60), 63, 64, 65, 119, 120, 128]:
+    sizes = [*range(44, 60), 63, 64, 65, 119, 120, 128]
+    files = sharded(*(f"weights{size}.safetensors" for size in sizes))
+    for size in sizes:
         files[f"weights{size}.safetensors"] = WEIGHTS[:size]
         files[f"additional_chat_templates/{size}.jinja"] = WEIGHTS[:size]
     hub.publish(files)
