@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/system_error.h"
 #include "common/failure.h"
@@ -65,6 +66,17 @@ wf_status wf_folder_each(const char *folder, wf_status (*visit)(const char *name
   if (!status && errno) status = wf_path_failure(folder);
   closedir(listing);
   return status;
+}
+
+static wf_status remove_file(const char *name, void *folder) {
+  char path[PATH_MAX];
+  if (!wf_folder_path(folder, name, path)) unlink(path);
+  return WF_OK;
+}
+
+void wf_folder_remove(const char *folder) {
+  wf_folder_each(folder, remove_file, (void *)folder);
+  rmdir(folder);
 }
 
 static wf_status parse(wf_bytes bytes, wf_json_kind kind, wf_arena *arena, wf_json *object) {

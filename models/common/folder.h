@@ -39,6 +39,9 @@ bool wf_folder_has(const char *folder, const char *name);
 wf_status wf_folder_each(const char *folder, wf_status (*visit)(const char *name, void *context),
                          void *context);
 
+// Removes a folder of plain files, as far as it can.
+void wf_folder_remove(const char *folder);
+
 // The JSON object, or list, in a file. Its values live in `arena`.
 wf_status wf_read_json_object(const char *path, wf_arena *arena, wf_json *object);
 wf_status wf_read_json_list(const char *path, wf_arena *arena, wf_json *list);

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "common/folder.h"
 #include "common/problem.h"
@@ -19,12 +18,6 @@ static wf_status check_vacant(char *path) {
   struct stat info;
   if (lstat(path, &info) != 0) return WF_OK;
   return S_ISDIR(info.st_mode) ? wf_folder_each(path, refuse_place, path) : refuse_place("", path);
-}
-
-static wf_status remove_file(const char *name, void *folder) {
-  char path[PATH_MAX];
-  if (!wf_folder_path(folder, name, path)) unlink(path);
-  return WF_OK;
 }
 
 wf_status wf_new_folder_begin(wf_new_folder *folder, const char *path) {
@@ -61,7 +54,6 @@ wf_status wf_new_folder_end(wf_new_folder *folder, wf_status status) {
   if (!status) status = wf_path_failure(folder->path);
   wf_problem cause = {0};
   wf_problem_check(&cause, status);
-  wf_folder_each(folder->draft, remove_file, folder->draft);
-  rmdir(folder->draft);
+  wf_folder_remove(folder->draft);
   return wf_problem_raise(&cause);
 }

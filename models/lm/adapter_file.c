@@ -7,6 +7,7 @@
 
 #include "base/util.h"
 #include "common/folder.h"
+#include "common/folder_update.h"
 
 typedef struct reading {
   wf_lm *lm;
@@ -142,25 +143,34 @@ static wf_status take_all(reading *reader, const char *path) {
   return wf_fail(reader->problem.status, "%s: %s", path, reader->problem.message);
 }
 
-static wf_status find_weights(const char *folder, char path[PATH_MAX]) {
-  if (wf_folder_has(folder, WF_ADAPTER_WEIGHTS)) {
-    return wf_folder_path(folder, WF_ADAPTER_WEIGHTS, path);
-  }
+// With no `name`, they are mlx-lm's or else PEFT's.
+static wf_status find_weights(const char *folder, const char *name, char path[PATH_MAX]) {
+  bool exists;
+  if (wf_folder_find_latest(folder, name ? name : WF_ADAPTER_WEIGHTS, path, &exists))
+    return wf_last_status();
+  if (exists || name) return WF_OK;
   if (wf_folder_has(folder, WF_PEFT_WEIGHTS)) return wf_folder_path(folder, WF_PEFT_WEIGHTS, path);
   return wf_fail(WF_IO_ERROR, "%s holds neither " WF_ADAPTER_WEIGHTS " nor " WF_PEFT_WEIGHTS,
                  folder);
 }
 
+static wf_status read_config(wf_lm *lm, const char *folder, wf_json *config) {
+  char path[PATH_MAX];
+  bool exists;
+  if (wf_folder_find_latest(folder, WF_ADAPTER_CONFIG, path, &exists)) return wf_last_status();
+  return exists ? wf_read_json_object(path, &lm->arena, config) : WF_OK;
+}
+
 wf_status wf_lm_read_adapters(wf_lm *lm, const char *path, bool needs_config) {
   char copy[PATH_MAX], weights[PATH_MAX];
-  bool is_folder = wf_is_folder(path);
-  if (wf_lm_list_modules(lm) || wf_format_path(copy, "%s", path) ||
-      (is_folder ? find_weights(path, weights) : wf_format_path(weights, "%s", path))) {
+  if (wf_lm_list_modules(lm) || wf_format_path(copy, "%s", path)) return wf_last_status();
+  if (!*path) return wf_fail(WF_IO_ERROR, "the path of the adapters is empty");
+  const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+  bool is_file = *name && !wf_is_folder(path);
+  const char *folder = is_file ? dirname(copy) : path;
+  wf_json config = {0};
+  if (read_config(lm, folder, &config) || find_weights(folder, is_file ? name : NULL, weights))
     return wf_last_status();
-  }
-  const char *folder = is_folder ? path : dirname(copy);
-  wf_json config;
-  if (wf_folder_read_json(folder, WF_ADAPTER_CONFIG, &lm->arena, &config)) return wf_last_status();
   reading reader = {.lm = lm};
   reader.config = (wf_config){config.count ? &config : NULL, NULL, &reader.problem};
   if (take_all(&reader, weights)) return wf_last_status();

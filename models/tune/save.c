@@ -7,6 +7,7 @@
 #include "base/checksum.h"
 #include "common/failure.h"
 #include "common/folder.h"
+#include "common/folder_update.h"
 #include "lm/adapter_file.h"
 #include "tune/tuner.h"
 
@@ -36,11 +37,11 @@ static wf_status mark(const wf_tuner *tuner, int which, char text[256]) {
   return WF_OK;
 }
 
-static wf_status save_checkpoint(const wf_tuner *tuner, const char *folder) {
+static wf_status save_checkpoint(const wf_tuner *tuner, const wf_folder_update *update) {
   char path[PATH_MAX];
   int64_t counts[] = {tuner->info.steps, tuner->info.tokens};
   wf_dict *extra = wf_dict_new();
-  bool failed = !extra || wf_folder_path(folder, CHECKPOINT, path) ||
+  bool failed = !extra || wf_folder_update_add(update, CHECKPOINT, path) ||
                 wf_dict_set_metadata(extra, "tuner", VERSION) ||
                 wf_dict_set(extra, "counts", wf_from_data(counts, 2, WF_INT64, WF_SHAPE(2)));
   for (int i = 0; i < MARK_COUNT && !failed; i++) {
@@ -88,7 +89,9 @@ static wf_json lora_parameters(const wf_json_editor *editor, const wf_tuner *tun
   return object;
 }
 
-static wf_status save_config(const wf_tuner *tuner, const char *folder) {
+static wf_status save_config(const wf_tuner *tuner, const wf_folder_update *update) {
+  char path[PATH_MAX];
+  if (wf_folder_update_add(update, WF_ADAPTER_CONFIG, path)) return wf_last_status();
   wf_arena arena = {0};
   wf_problem problem = {0};
   const wf_json_editor editor = {&arena, &problem};
@@ -100,15 +103,17 @@ static wf_status save_config(const wf_tuner *tuner, const char *folder) {
     wf_json_set(&editor, &config, "lora_parameters", lora_parameters(&editor, tuner));
   }
   if (!problem.status) {
-    wf_problem_check(&problem, wf_folder_write_json(folder, WF_ADAPTER_CONFIG, &config));
+    wf_problem_check(&problem, wf_folder_write_json(update->draft, WF_ADAPTER_CONFIG, &config));
   }
   wf_arena_free(&arena);
   return wf_problem_raise(&problem);
 }
 
-static wf_status save_weights(const wf_dict *weights, const char *folder, const char *name) {
+static wf_status save_weights(const wf_dict *weights, const wf_folder_update *update,
+                              const char *name) {
   char path[PATH_MAX];
-  return wf_folder_path(folder, name, path) ? wf_last_status() : wf_save_safetensors(path, weights);
+  return wf_folder_update_add(update, name, path) ? wf_last_status()
+                                                  : wf_save_safetensors(path, weights);
 }
 
 // PEFT's settings have the same name as these, and its adapters mean nothing without them.
@@ -120,7 +125,18 @@ static wf_status check_folder(const char *folder) {
   return wf_fail(WF_VALUE_ERROR, "%s holds PEFT's adapters; save in another folder", folder);
 }
 
-// The checkpoint comes last, so a run that goes on from it has no earlier file left to write.
+static wf_status save_files(const wf_tuner *tuner, const wf_dict *weights, const char *folder,
+                            const wf_tuner_save_options *options) {
+  char numbered[64];
+  snprintf(numbered, sizeof numbered, "%07" PRId64 "_" WF_ADAPTER_WEIGHTS, tuner->info.steps);
+  wf_folder_update update;
+  if (wf_folder_update_begin(&update, folder)) return wf_last_status();
+  bool failed = save_config(tuner, &update) || save_weights(weights, &update, WF_ADAPTER_WEIGHTS) ||
+                (options->numbered && save_weights(weights, &update, numbered)) ||
+                (!options->no_checkpoint && save_checkpoint(tuner, &update));
+  return wf_folder_update_end(&update, failed ? wf_last_status() : WF_OK);
+}
+
 wf_status(wf_tuner_save)(wf_tuner *tuner, const char *folder,
                          const wf_tuner_save_options *options) {
   wf_tuner_save_options given;
@@ -128,14 +144,10 @@ wf_status(wf_tuner_save)(wf_tuner *tuner, const char *folder,
   if (!tuner) return wf_missing("tuner_save", "tuner");
   if (tuner->options.group && wf_process_group_rank(tuner->options.group)) return WF_OK;
   WF_SCOPE;
-  char numbered[64];
-  snprintf(numbered, sizeof numbered, "%07" PRId64 "_" WF_ADAPTER_WEIGHTS, tuner->info.steps);
   wf_dict *weights = wf_dict_new();
   bool failed = !weights || check_folder(folder) || collect(tuner, weights) ||
-                save_config(tuner, folder) || save_weights(weights, folder, WF_ADAPTER_WEIGHTS) ||
-                (given.numbered && save_weights(weights, folder, numbered));
+                save_files(tuner, weights, folder, &given);
   wf_dict_free(weights);
-  failed = failed || (!given.no_checkpoint && save_checkpoint(tuner, folder));
   return failed ? wf_fail(wf_last_status(), "[tuner_save] %s", wf_last_error()) : WF_OK;
 }
 
@@ -204,10 +216,10 @@ static wf_status check_same_start(const wf_tuner *tuner, const char *folder) {
 wf_status wf_tuner_resume(wf_tuner *tuner, const char *folder) {
   if (!tuner) return wf_missing("tuner_resume", "tuner");
   if (!folder) return wf_fail(WF_VALUE_ERROR, "[tuner_resume] the folder is NULL");
-  if (!wf_folder_has(folder, CHECKPOINT)) return check_same_start(tuner, folder);
   char path[PATH_MAX];
-  if (!wf_folder_path(folder, CHECKPOINT, path) && !resume(tuner, path)) {
-    return check_same_start(tuner, folder);
-  }
+  bool exists;
+  if (wf_folder_find_latest(folder, CHECKPOINT, path, &exists))
+    return wf_fail(wf_last_status(), "[tuner_resume] %s", wf_last_error());
+  if (!exists || !resume(tuner, path)) return check_same_start(tuner, folder);
   return wf_fail(wf_last_status(), "[tuner_resume] %s: %s", path, wf_last_error());
 }

@@ -170,6 +170,18 @@ TEST(a_resumed_run_ends_with_the_same_bits) {
   end_run(&other);
 }
 
+TEST(a_save_touches_nothing_that_is_in_its_way) {
+  tiny_run run = resumable(3);
+  assert_false(mkdir("taken", 0777) || mkdir("taken/checkpoint.safetensors", 0777) ||
+               mkdir("mine", 0777) || symlink("../mine", "taken/.weft-draft"));
+  put_text("mine/notes", "a");
+  assert_fails(wf_tuner_save(run.tuner, "taken"), WF_IO_ERROR, ".weft-draft is in the way");
+  assert_false(access("mine/notes", F_OK) || unlink("taken/.weft-draft"));
+  assert_fails(wf_tuner_save(run.tuner, "taken"), WF_IO_ERROR, "not a regular file");
+  assert_false(rmdir("taken/checkpoint.safetensors") || rmdir("taken"));
+  end_run(&run);
+}
+
 static tiny_run small_run(void) {
   return START(exact_lm(LLAMA), wf_adam(0.01), .method = WF_TUNE_DORA, .batch_size = 2, .rank = 1,
                .layers = 1, .keys = (const char *[]){"k_proj"}, .key_count = 1);
@@ -286,6 +298,7 @@ int main(void) {
       cmocka_unit_test(recomputing_blocks_changes_nothing_but_the_memory),
       cmocka_unit_test(sixteen_bit_models_take_about_the_same_step),
       cmocka_unit_test(a_resumed_run_ends_with_the_same_bits),
+      cmocka_unit_test(a_save_touches_nothing_that_is_in_its_way),
       cmocka_unit_test(a_folder_of_version_1_still_loads_and_resumes),
       cmocka_unit_test(an_epoch_takes_every_example_once),
       cmocka_unit_test(a_cache_is_for_the_adapters_that_filled_it),

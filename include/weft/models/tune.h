@@ -124,8 +124,8 @@ typedef struct wf_tuner_save_options {
 } wf_tuner_save_options;
 
 // Writes adapters that wf_lm_load and mlx-lm take, and a checkpoint, into `folder`, which is made
-// if need be. Each file is replaced whole. Weights that are not finite are refused, and so is a
-// folder of PEFT's.
+// if need be. After a failure or a kill, Weft finds all the old files there or all the new ones.
+// Weights that are not finite are refused, and so is a folder of PEFT's.
 WF_API wf_status wf_tuner_save(wf_tuner *tuner, const char *folder,
                                const wf_tuner_save_options *options);
 
