@@ -13,10 +13,12 @@ weft_add_wrappers(failing_allocator SOURCES allocator.c
                   FUNCTIONS malloc calloc realloc aligned_alloc strdup free)
 weft_add_wrappers(failing_files SOURCES file_calls.c tree.c
                   FUNCTIONS open close read write fsync mmap munmap access stat lstat fstat fchmod
-                            mkdir mkostemp rename linkat realpath opendir readdir fopen)
+                            mkdir mkostemp rename linkat realpath opendir readdir fopen pread ftruncate
+                            symlink flock)
 
 if(TARGET weft_models)
-  set(model_tests chat_memory_test lm_memory_test model_faults_test)
+  set(model_tests chat_memory_test lm_memory_test model_faults_test media_faults_test
+                  hub_faults_test)
 endif()
 if(TARGET mlxc_static)
   set(mlxc_tests mlxc_memory_test)
@@ -30,11 +32,12 @@ foreach(name memory_test file_memory_test compile_memory_test kernel_memory_test
   if(name IN_LIST model_tests)
     target_link_libraries(${name} PRIVATE weft_models_static)
     target_include_directories(${name} PRIVATE ../../models)
+    target_compile_definitions(${name} PRIVATE WEFT_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
   endif()
   if(name IN_LIST mlxc_tests)
     target_link_libraries(${name} PRIVATE mlxc_static)
   endif()
-  if(name MATCHES "^(file_memory|model_faults)_test$")
+  if(name MATCHES "^(file_memory|.*_faults)_test$")
     target_link_libraries(${name} PRIVATE failing_files)
   endif()
   add_test(NAME ${name} COMMAND ${name})
@@ -42,7 +45,8 @@ foreach(name memory_test file_memory_test compile_memory_test kernel_memory_test
 endforeach()
 
 if(TARGET weft_models)
-  add_test(NAME model_faults_test_slow COMMAND model_faults_test slow)
-  set_tests_properties(model_faults_test_slow PROPERTIES LABELS slow
-                       ENVIRONMENT WEFT_DEVICE=cpu)
+  foreach(name model_faults_test hub_faults_test)
+    add_test(NAME ${name}_slow COMMAND ${name} slow)
+    set_tests_properties(${name}_slow PROPERTIES LABELS slow ENVIRONMENT WEFT_DEVICE=cpu)
+  endforeach()
 endif()

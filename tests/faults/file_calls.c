@@ -7,11 +7,13 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -49,7 +51,7 @@ int64_t open_files(void) {
 }
 
 static bool applies(const char *path, int traits) {
-  if (chosen == CALL_FAILS) return true;
+  if (chosen == CALL_FAILS || chosen == KILLED) return true;
   if (chosen == PATH_FAILS) return path;
   return traits & (chosen == DISK_FILLS ? TAKES_ROOM : MOVES_BYTES);
 }
@@ -74,6 +76,7 @@ static bool fails(const char *call, const char *path, int traits) {
   bool lasts =
       chosen == PATH_FAILS ? path && is_stale(call, path, left == 0) : chosen == DISK_FILLS;
   if (left > 0 || (left < 0 && !lasts)) return false;
+  if (chosen == KILLED) raise(SIGKILL);
   if (left == 0) first_failed = call;
   errno = error_of(chosen);
   return true;
@@ -98,6 +101,9 @@ WRAP(stat, -1, path, 0, (const char *path, struct stat *info), (path, info))
 WRAP(lstat, -1, path, 0, (const char *path, struct stat *info), (path, info))
 WRAP(fstat, -1, NULL, 0, (int file, struct stat *info), (file, info))
 WRAP(fchmod, -1, NULL, 0, (int file, mode_t mode), (file, mode))
+WRAP(flock, -1, NULL, 0, (int file, int operation), (file, operation))
+WRAP(ftruncate, -1, NULL, 0, (int file, off_t size), (file, size))
+WRAP(symlink, -1, path, TAKES_ROOM, (const char *target, const char *path), (target, path))
 WRAP(mkdir, -1, path, TAKES_ROOM, (const char *path, mode_t mode), (path, mode))
 WRAP(mkostemp, -1, path, TAKES_ROOM, (char *path, int flags), (path, flags))
 WRAP(rename, -1, to, TAKES_ROOM, (const char *from, const char *to), (from, to))
@@ -111,6 +117,7 @@ WRAP(fopen, (FILE *)NULL, path, 0, (const char *path, const char *mode), (path, 
 DECLARE(open);
 DECLARE(close);
 DECLARE(read);
+DECLARE(pread);
 DECLARE(write);
 DECLARE(fsync);
 DECLARE(mmap);
@@ -130,7 +137,7 @@ int __wrap_open(const char *path, int flags, ...) {
 // even so.
 static int lose_contents(int file) {
   int error = errno;
-  if ((fcntl(file, F_GETFL) & O_ACCMODE) != O_RDONLY && ftruncate(file, 0) != 0) abort();
+  if ((fcntl(file, F_GETFL) & O_ACCMODE) != O_RDONLY && __real_ftruncate(file, 0) != 0) abort();
   errno = error;
   return -1;
 }
@@ -146,6 +153,11 @@ int __wrap_fsync(int file) { return fails("fsync", NULL, TAKES_ROOM) ? lose_cont
 ssize_t __wrap_read(int file, void *bytes, size_t size) {
   if (!fails("read", NULL, MOVES_BYTES)) return __real_read(file, bytes, size);
   return chosen == CUT_SHORT ? __real_read(file, bytes, (size + 1) / 2) : -1;
+}
+
+ssize_t __wrap_pread(int file, void *bytes, size_t size, off_t offset) {
+  if (!fails("pread", NULL, MOVES_BYTES)) return __real_pread(file, bytes, size, offset);
+  return chosen == CUT_SHORT ? __real_pread(file, bytes, (size + 1) / 2, offset) : -1;
 }
 
 ssize_t __wrap_write(int file, const void *bytes, size_t size) {

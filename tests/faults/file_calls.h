@@ -10,7 +10,8 @@ typedef enum file_fault {
   DISK_FILLS,   // a call that takes room gives ENOSPC, as do all later ones; a write gets halfway
   INTERRUPTED,  // a read or a write gives EINTR
   CUT_SHORT,    // a read or a write moves half of its bytes
-  FILE_FAULT_COUNT
+  FILE_FAULT_COUNT,
+  KILLED = FILE_FAULT_COUNT  // the process gets SIGKILL in place of any call
 } file_fault;
 
 // Lets `count` of the calls that `fault` applies to pass, and gives it to the next.

@@ -109,23 +109,23 @@ TEST(each_format_is_saved_whole_or_not_at_all_and_loaded) {
     compresses = *path == 'p';
     put_text("old", "what was there");
     assert_false(chmod("old", 0600) || symlink("old", path));
-    assert_true(fail_each_allocation_on_files(save_array, ALL_OR_NOTHING) > 3);
+    assert_true(fail_each_allocation_on_files(save_array, all_or_nothing) > 3);
     put_text("old", "what was there");
-    assert_true(fail_each_file_call_of(save_array, ALL_OR_NOTHING) > 40);
+    assert_true(fail_each_file_call_of(save_array, all_or_nothing) > 40);
     assert_true(fail_each_allocation_of(load_array) > 3);
-    assert_true(fail_each_file_call_of(load_array, ALL_OR_NOTHING) > 5);
-    assert_true(fail_each_file_call_of(list_array, ALL_OR_NOTHING) > 5);
+    assert_true(fail_each_file_call_of(load_array, all_or_nothing) > 5);
+    assert_true(fail_each_file_call_of(list_array, all_or_nothing) > 5);
   }
   path = "new.npy";
-  assert_true(fail_each_file_call_of(save_array, ALL_OR_NOTHING) > 40);
+  assert_true(fail_each_file_call_of(save_array, all_or_nothing) > 40);
   put_bytes("numbers.gz", "w", packed, sizeof packed);
-  assert_true(fail_each_file_call_of(load_idx, ALL_OR_NOTHING) > 5);
+  assert_true(fail_each_file_call_of(load_idx, all_or_nothing) > 5);
 }
 
 TEST(a_large_file_is_read_if_it_cannot_be_mapped) {
   path = "large.npy";
   assert_ok(wf_save_npy(path, wf_arange(4 - (1 << 20), 4, 1, WF_FLOAT32)));
-  assert_true(fail_each_file_call_of(load_array, ALL_OR_NOTHING) > 5);
+  assert_true(fail_each_file_call_of(load_array, all_or_nothing) > 5);
 }
 
 // Each layout has the say over the one before it, which must never stand in for it.
@@ -139,7 +139,7 @@ TEST(a_folder_gives_its_own_weights_or_an_error) {
     path = files[i];
     assert_ok(save_array());
     path = "model";
-    assert_true(fail_each_file_call_of(load_array, ALL_OR_NOTHING) > 10);
+    assert_true(fail_each_file_call_of(load_array, all_or_nothing) > 10);
     assert_ok(wf_save(files[i], other));
     put_text("model/model.safetensors.index.json",
              "{\"weight_map\":{\"x\":\"shard.safetensors\"}}");
@@ -179,12 +179,12 @@ static wf_status load_run(void) {
 TEST(parameters_and_checkpoints_are_saved_and_loaded_whole_or_not_at_all) {
   assert_ok(start_run(&trained, 1) || save_checkpoint() || save_parameters() ||
             run_until(trained, 1));
-  assert_true(fail_each_file_call_of(save_parameters, ALL_OR_NOTHING) > 40);
-  assert_true(fail_each_file_call_of(save_checkpoint, ALL_OR_NOTHING) > 40);
+  assert_true(fail_each_file_call_of(save_parameters, all_or_nothing) > 40);
+  assert_true(fail_each_file_call_of(save_checkpoint, all_or_nothing) > 40);
   path = "weights";
-  assert_true(fail_each_file_call_of(load_run, ALL_OR_NOTHING) > 5);
+  assert_true(fail_each_file_call_of(load_run, all_or_nothing) > 5);
   path = "run";
-  assert_true(fail_each_file_call_of(load_run, ALL_OR_NOTHING) > 5);
+  assert_true(fail_each_file_call_of(load_run, all_or_nothing) > 5);
   end_run(trained);
 }
 
@@ -211,8 +211,8 @@ static wf_status load_function(void) {
 
 TEST(a_function_is_saved_whole_or_not_at_all_and_loaded) {
   put_text("function", "what was there");
-  assert_true(fail_each_file_call_of(save_function, ALL_OR_NOTHING) > 40);
-  assert_true(fail_each_file_call_of(load_function, ALL_OR_NOTHING) > 5);
+  assert_true(fail_each_file_call_of(save_function, all_or_nothing) > 40);
+  assert_true(fail_each_file_call_of(load_function, all_or_nothing) > 5);
 }
 
 int main(void) {

@@ -5,18 +5,16 @@
 // memory, descriptor or mapping, leave no file that is not whole, and succeed when it is run again.
 #pragma once
 
+#include <signal.h>
 #include <stdio.h>
+#include <sys/wait.h>
 
 #include "faults/file_calls.h"
 #include "faults/tree.h"
 #include "faults/trials.h"
 
-// What work does to files if it meets a fault.
-typedef enum file_promise {
-  ALL_OR_NOTHING,   // an error leaves all as they were
-  EACH_FILE_WHOLE,  // an error leaves each as it was, or as it would have become
-  ONLY_A_CACHE      // the same, but there is no error
-} file_promise;
+// What work does to files if it meets a fault. It fails the trial if the files are not so.
+typedef void (*file_promise)(wf_status status);
 
 typedef struct file_trial {
   wf_status (*work)(void);
@@ -50,6 +48,18 @@ static inline void expect_files(const tree *one, const tree *other) {
   free_tree(&now);
 }
 
+// An error leaves all files as they were.
+static inline void all_or_nothing(wf_status status) {
+  const tree *wanted = status ? &current.before : &current.after;
+  expect_files(wanted, wanted);
+}
+
+// Each file is as it was, or as it would have become, and there is no error.
+static inline void only_a_cache(wf_status status) {
+  if (status) fail_trial("a cache gave an error");
+  expect_files(&current.before, &current.after);
+}
+
 static inline void expect_success(void) {
   current.call = INT64_MAX;
   if (attempt(work_with_fault, INT64_MAX).status) fail_trial("it fails with no fault");
@@ -64,16 +74,19 @@ static inline trial attempt_on_files(int64_t allocation, int64_t call) {
            (long long)(current.failed ? call : allocation), (int)current.fault);
   if (!returns_to(blocks)) fail_trial("a leak");
   if (open_files() != files) fail_trial("a file is still open or mapped");
-  if (run.status && current.promise == ONLY_A_CACHE) fail_trial("a cache gave an error");
   return run;
 }
 
 static inline void check_and_restore_files(wf_status status) {
-  if (status || current.promise == ONLY_A_CACHE) {
-    expect_files(&current.before, current.promise ? &current.after : &current.before);
+  current.promise(status);
+  tree now = copy_tree();
+  bool is_done = !status && !stray_path(&now, &current.after, &current.after);
+  free_tree(&now);
+  if (!is_done) {
     expect_success();
+    current.promise(WF_OK);
+    if (current.promise == only_a_cache) expect_files(&current.after, &current.after);
   }
-  expect_files(&current.after, &current.after);
   restore_tree(&current.before);
 }
 
@@ -117,7 +130,7 @@ static inline int give_each_call(file_fault fault) {
 static inline int fail_each_file_call_of(wf_status (*work)(void), file_promise promise) {
   begin_trials(work, promise);
   bool writes =
-      promise != ONLY_A_CACHE && stray_path(&current.after, &current.before, &current.before);
+      promise != only_a_cache && stray_path(&current.after, &current.before, &current.before);
   int count = 0;
   for (int refuses = writes; refuses >= 0; refuses--) {
     refuse_unnamed_files(refuses);
@@ -140,6 +153,26 @@ static inline int fail_each_allocation_on_files(wf_status (*work)(void), file_pr
   }
   end_trials();
   return errors;
+}
+
+// Kills a process that does the work, before each call in turn. Returns how many it killed.
+static inline int kill_at_each_file_call_of(wf_status (*work)(void), file_promise promise) {
+  begin_trials(work, promise);
+  current.fault = KILLED;
+  int call = 0;
+  for (;; call++) {
+    current.call = call;
+    snprintf(current.title, sizeof current.title, "a kill at call %d", call);
+    int end;
+    pid_t child = fork();
+    if (child == 0) _exit((int)work_with_fault());
+    assert_int_equal(waitpid(child, &end, 0), child);
+    if (end == 0) break;
+    if (!WIFSIGNALED(end) || WTERMSIG(end) != SIGKILL) fail_trial("it ends with status %d", end);
+    check_and_restore_files(WF_IO_ERROR);
+  }
+  end_trials();
+  return call;
 }
 
 // What work gives once it has compared its result with the right one.

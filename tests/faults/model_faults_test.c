@@ -48,7 +48,7 @@ TEST(a_model_with_adapters_loads_whole_or_gives_an_error) {
   end_run(&run);
   path = "model";
   adapter_path = "start";
-  assert_true(fail_each_file_call_of(load_and_answer, ALL_OR_NOTHING) > 80);
+  assert_true(fail_each_file_call_of(load_and_answer, all_or_nothing) > 80);
 }
 
 TEST(a_gguf_model_loads_whole_or_gives_an_error) {
@@ -58,7 +58,7 @@ TEST(a_gguf_model_loads_whole_or_gives_an_error) {
   wf_lm *lm = wf_lm_load(path);
   assert_ok(answer(lm, own_answer));
   wf_lm_free(lm);
-  assert_true(fail_each_file_call_of(load_and_answer, ALL_OR_NOTHING) > 5);
+  assert_true(fail_each_file_call_of(load_and_answer, all_or_nothing) > 5);
 }
 
 static wf_status load_older_tokenizer(void) {
@@ -73,7 +73,7 @@ static wf_status load_older_tokenizer(void) {
 
 TEST(an_older_tokenizer_loads_whole_or_gives_an_error) {
   put_older_folders();
-  assert_true(fail_each_file_call_of(load_older_tokenizer, ALL_OR_NOTHING) > 50);
+  assert_true(fail_each_file_call_of(load_older_tokenizer, all_or_nothing) > 50);
 }
 
 static wf_status load_modules(void) {
@@ -88,7 +88,7 @@ TEST(an_embedder_loads_whole_or_gives_an_error) {
   put_embedder(ENCODER("bert") ", \"num_hidden_layers\": 1");
   put_modules();
   put_json("model/sentence_roberta_config.json", "{`max_seq_length`: 7}");
-  assert_true(fail_each_file_call_of(load_modules, ALL_OR_NOTHING) > 50);
+  assert_true(fail_each_file_call_of(load_modules, all_or_nothing) > 50);
 }
 
 static wf_status find_the_folder(void) {
@@ -110,7 +110,7 @@ TEST(a_folder_that_cannot_be_reached_is_not_taken_for_a_name_on_the_hub) {
   for (size_t i = 0; i < WF_COUNT_OF(folders); i++) assert_int_equal(mkdir(folders[i], 0777), 0);
   put_text("models--org--model/refs/main", COMMIT);
   put_text("models--org--model/snapshots/" COMMIT "/model.safetensors", "a");
-  assert_true(fail_each_file_call_of(find_the_folder, ALL_OR_NOTHING) > 1);
+  assert_true(fail_each_file_call_of(find_the_folder, all_or_nothing) > 1);
 }
 
 static wf_lm *base_lm;
@@ -129,8 +129,8 @@ TEST(a_prompt_cache_is_saved_whole_or_not_at_all_and_loaded) {
   base_lm = tiny_lm(LLAMA ", \"num_hidden_layers\": 1");
   cache = wf_lm_cache_new(base_lm);
   assert_ok(save_cache() || WF_EVAL(wf_lm_forward(base_lm, tiny_text(0, 3), .cache = cache)));
-  assert_true(fail_each_file_call_of(save_cache, ALL_OR_NOTHING) > 40);
-  assert_true(fail_each_file_call_of(load_cache, ALL_OR_NOTHING) > 5);
+  assert_true(fail_each_file_call_of(save_cache, all_or_nothing) > 40);
+  assert_true(fail_each_file_call_of(load_cache, all_or_nothing) > 5);
   wf_lm_cache_free(cache);
   wf_lm_free(base_lm);
 }
@@ -140,7 +140,7 @@ TEST(a_prompt_cache_never_names_its_model_wrongly) {
   wf_dict_free(saved_weights(LLAMA ", \"num_hidden_layers\": 30, \"hidden_size\": 2"));
   base_lm = wf_lm_load("model");
   cache = wf_lm_cache_new(base_lm);
-  assert_true(fail_each_allocation_on_files(save_cache, ALL_OR_NOTHING) > 10);
+  assert_true(fail_each_allocation_on_files(save_cache, all_or_nothing) > 10);
   wf_lm_cache_free(cache);
   wf_lm_free(base_lm);
 }
@@ -167,14 +167,82 @@ static wf_status resume_tuner(void) {
 
 TEST(a_tuner_resumes_or_gives_an_error) {
   put_tuning();
-  assert_true(fail_each_file_call_of(resume_tuner, ALL_OR_NOTHING) > 20);
+  assert_true(fail_each_file_call_of(resume_tuner, all_or_nothing) > 20);
 }
 
-TEST(a_tuner_saves_whole_files) {
+// The save replaces that of another run, whose adapters have the same shapes and another scale.
+static tiny_run start_other_tuning(void) {
+  tiny_run run = {.lm = wf_lm_load("model"), .optimizer = wf_sgd(0.1)};
+  run.examples = wf_lm_examples_new(run.lm);
+  assert_ok(wf_lm_examples_read(run.examples, "train.jsonl"));
+  assert_ok(!(run.tuner = wf_tuner_new(run.lm, run.examples, run.optimizer, TUNING, .scale = 3)));
+  return run;
+}
+
+static wf_array old_logits, new_logits;
+
+static bool adapters_give(const char *adapters, wf_array logits) {
+  WF_SCOPE;
+  wf_lm *lm = wf_lm_load("model", .adapter_path = adapters);
+  if (!lm) fail_trial("%s", wf_last_error());
+  double distance = wf_item(wf_max(wf_abs(wf_sub(wf_lm_forward(lm, tiny_text(0, 3)), logits))));
+  wf_lm_free(lm);
+  return distance < 1e-6;
+}
+
+static void one_save_or_the_other(wf_status status) {
+  if (!status) expect_files(&current.after, &current.after);
+  if (!status) return;
+  bool is_new = adapters_give("start", new_logits);
+  if (!adapters_give("start/adapters.safetensors", is_new ? new_logits : old_logits))
+    fail_trial("the adapters are a mix");
+  if (!is_new && current.fault != KILLED) expect_files(&current.before, &current.before);
+  tiny_run run = is_new ? start_other_tuning() : start_tuning();
+  if (wf_tuner_resume(run.tuner, "start") || steps_of(run.tuner) != 1 + is_new)
+    fail_trial("the checkpoint is not that of the adapters");
+  end_run(&run);
+}
+
+static void prepare_second_save(void) {
   put_tuning();
-  tuning = start_tuning();
-  assert_ok(step_until(tuning.tuner, 1) || step_until(tuning.tuner, 2));
-  assert_true(fail_each_file_call_of(save_tuner, EACH_FILE_WHOLE) > 100);
+  assert_int_equal(chmod("start/checkpoint.safetensors", 0600), 0);
+  tiny_run first = start_tuning();
+  tuning = start_other_tuning();
+  assert_ok(step_until(first.tuner, 1) || step_until(tuning.tuner, 1) ||
+            step_until(tuning.tuner, 2));
+  old_logits = wf_lm_forward(first.lm, tiny_text(0, 3));
+  new_logits = wf_lm_forward(tuning.lm, tiny_text(0, 3));
+  assert_ok(WF_EVAL(old_logits, new_logits));
+  assert_false(adapters_give("start", new_logits));
+  end_run(&first);
+}
+
+TEST(a_killed_save_leaves_the_old_run_or_the_new) {
+  prepare_second_save();
+  assert_true(kill_at_each_file_call_of(save_tuner, one_save_or_the_other) > 40);
+  struct stat info;
+  assert_true(stat("start/checkpoint.safetensors", &info) == 0 && (info.st_mode & 0777) == 0600);
+  end_run(&tuning);
+}
+
+TEST(a_failed_save_leaves_the_old_run_or_the_new) {
+  prepare_second_save();
+  assert_true(fail_each_file_call_of(save_tuner, one_save_or_the_other) > 100);
+  end_run(&tuning);
+}
+
+TEST(processes_that_save_at_once_take_turns) {
+  prepare_second_save();
+  begin_trials(save_tuner, one_save_or_the_other);
+  pid_t child = fork();
+  wf_status status = WF_OK;
+  for (int i = 0; i < 50 && !status; i++) status = save_tuner();
+  if (child == 0) _exit((int)status);
+  int end;
+  assert_true(waitpid(child, &end, 0) == child && end == 0);
+  assert_ok(status);
+  one_save_or_the_other(WF_OK);
+  end_trials();
   end_run(&tuning);
 }
 
@@ -185,10 +253,10 @@ static wf_status convert(void) {
 TEST(a_converted_model_appears_whole_or_not_at_all) {
   put_tuning();
   assert_int_equal(mkdir("fused", 0777), 0);
-  assert_true(fail_each_file_call_of(convert, ALL_OR_NOTHING) > 200);
+  assert_true(fail_each_file_call_of(convert, all_or_nothing) > 200);
   restore_tree(&(tree){0});
   put_tuning();
-  assert_true(fail_each_allocation_on_files(convert, ALL_OR_NOTHING) > 100);
+  assert_true(fail_each_allocation_on_files(convert, all_or_nothing) > 100);
 }
 
 static void fail_each_allocation(wf_status (*work)(void)) {
@@ -225,10 +293,12 @@ int main(int count, char **arguments) {
       WITH_FILES(a_folder_that_cannot_be_reached_is_not_taken_for_a_name_on_the_hub),
       WITH_FILES(a_prompt_cache_is_saved_whole_or_not_at_all_and_loaded),
       WITH_FILES(a_tuner_resumes_or_gives_an_error),
+      WITH_FILES(a_killed_save_leaves_the_old_run_or_the_new),
+      WITH_FILES(processes_that_save_at_once_take_turns),
   };
   const struct CMUnitTest slow[] = {
       WITH_FILES(a_prompt_cache_never_names_its_model_wrongly),
-      WITH_FILES(a_tuner_saves_whole_files),
+      WITH_FILES(a_failed_save_leaves_the_old_run_or_the_new),
       WITH_FILES(a_converted_model_appears_whole_or_not_at_all),
       WITH_FILES(training_goes_on),
       WITH_FILES(a_folder_loads_and_generates),

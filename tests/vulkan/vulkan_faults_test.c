@@ -52,11 +52,11 @@ TEST(a_kernel_is_built_whatever_befalls_its_cache) {
   forget_kernels();
   setenv("WEFT_CACHE_DIR", "cache", 1);
   workload = run_a_new_kernel;
-  assert_true(fail_each_file_call_of(on_vulkan, ONLY_A_CACHE) > 20);
+  assert_true(fail_each_file_call_of(on_vulkan, only_a_cache) > 20);
   int64_t compiles = statistics().compiles;
   assert_int_equal(attempt(on_vulkan, INT64_MAX).status, WF_OK);
   assert_int_equal(statistics().compiles, compiles);
-  assert_true(fail_each_file_call_of(on_vulkan, ONLY_A_CACHE) > 8);
+  assert_true(fail_each_file_call_of(on_vulkan, only_a_cache) > 8);
   assert_true(fail_each_allocation_of(on_vulkan) > 20);
 }
 
