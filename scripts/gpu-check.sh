@@ -7,6 +7,7 @@
 #   paths      the fast paths, with cuDNN and with cuBLASLt on decoded weights and without, and a
 #              sample of the conformance table
 #   tests      the conformance table, the back end's own tests, and those of linear algebra and models
+#   exhaust    training on a CUDA GPU whose memory is full
 #   ranks      collectives and training: two processes through MPI, and one and two through NCCL
 #   sanitizer  a sample of both under compute-sanitizer's memcheck and racecheck
 #   train      LeNet-5 to a test accuracy of 0.85, in float32 and bfloat16
@@ -22,7 +23,7 @@ set -uo pipefail
 root=$(dirname "$0")/..
 bin=$root/build/bin logs=$root/build/gpu-check data=
 jobs=${JOBS:-$(nproc)} limit=${LIMIT:-1800}
-all_stages=(paths tests ranks sanitizer train profile bench)
+all_stages=(paths tests exhaust ranks sanitizer train profile bench)
 device=cuda
 
 # cuDNN and NCCL are often there only as packages of Python's.
@@ -97,6 +98,8 @@ stage_tests() {
   WEFT_THREADS=2 start_shards "$jobs" "$bin/conformance"
   collect
 }
+
+stage_exhaust() { [[ $device != cuda ]] || limited "$bin/cuda_exhaustion_test"; }
 
 stage_ranks() {
   local launch=$root/tests/distributed/launch.sh program

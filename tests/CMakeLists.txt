@@ -19,6 +19,7 @@ if(cmocka_FOUND)
     weft_add_unit_test(${source} weft_static)
   endforeach()
   add_subdirectory(cuda)
+  set_property(TEST cuda_exhaustion_test PROPERTY RUN_SERIAL TRUE)
   # Without a GPU, lavapipe takes a minute to compile its kernels.
   set_property(TEST gpu_paths_test APPEND PROPERTY LABELS slow)
   add_subdirectory(distributed)
