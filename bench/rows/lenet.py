@@ -87,10 +87,10 @@ def training(inputs: Tensors, variant: Variant, size: Size) -> Workload:
             return functional.cross_entropy(model(images).float(), labels)
 
     def step(images: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        optimizer.zero_grad()
         value = loss(images, labels)
         value.backward()
         optimizer.step()
+        optimizer.zero_grad()  # so that gradients count as the step's memory, and not as state
         return value.detach()
 
     def reset() -> None:

@@ -61,10 +61,10 @@ def training(
             return functional.cross_entropy(model(x).flatten(0, -2), labels.flatten())
 
     def step(x: Tensor, labels: Tensor) -> Tensor:
-        optimizer.zero_grad()
         value = loss(x, labels)
         value.backward()
         optimizer.step()
+        optimizer.zero_grad()  # so that gradients count as the step's memory, and not as state
         return value.detach()
 
     def state() -> Tensors:
