@@ -75,8 +75,9 @@ wf_status wf_generation_configure(wf_generation *generation, const wf_lm *lm,
                                   const wf_tokens *prompts, size_t count,
                                   const wf_generate_options *options);
 
-// Makes the caches hold all of each prompt but its last token. If the caller's progress function
-// ends the generation, no answer is left unfinished.
+// Makes the caches hold all of each prompt but its last token. It may read a lone prompt whole, and
+// then queues the first choice. If the caller's progress function ends the generation, no answer is
+// left unfinished.
 wf_status wf_prefill(wf_generation *generation);
 
 // Makes `*embeddings` what wf_lm_forward needs for `count` of a prompt's positions from `start`,

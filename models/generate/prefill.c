@@ -5,6 +5,13 @@
 #include "common/failure.h"
 #include "generate/generation.h"
 
+static void choose_first(wf_generation *generation, wf_array logits) {
+  wf_array recent = wf_choice_so_far(generation, generation->answers, 1).recent;
+  generation->queued =
+      wf_choose(generation, wf_squeeze(logits, .axes = WF_AXES(1)), recent, generation->position++);
+  wf_choice_retain(&generation->queued);
+}
+
 // The scope closes before the eval, so that nothing holds the cache's old arrays.
 static wf_status add_chunk(wf_generation *generation, const wf_lm *lm, wf_lm_cache *cache,
                            const wf_answer *answer, int64_t count, const int64_t *done) {
@@ -18,7 +25,10 @@ static wf_status add_chunk(wf_generation *generation, const wf_lm *lm, wf_lm_cac
   const int32_t *ids = embeddings ? answer->marked : answer->tokens.items;
   wf_array tokens = wf_from_data(ids + at, (size_t)count, WF_INT32, WF_SHAPE(1, count));
   if (lm != generation->lm) tokens = wf_fit_to_draft(generation, tokens);
-  return wf_check(wf_lm_forward(lm, tokens, .cache = cache, .last = 1, .embeddings = embeddings));
+  wf_array logits = wf_lm_forward(lm, tokens, .cache = cache, .last = 1, .embeddings = embeddings);
+  if (wf_check(logits)) return wf_last_status();
+  if (at + count == answer->prompt_length) choose_first(generation, logits);
+  return WF_OK;
 }
 
 void wf_report_progress(wf_generation *generation, int64_t done) {
@@ -33,10 +43,14 @@ void wf_report_progress(wf_generation *generation, int64_t done) {
 static wf_status read_prompt(wf_generation *generation, const wf_lm *lm, wf_lm_cache *cache,
                              const wf_answer *answer, int64_t *done) {
   int64_t end = answer->prompt_length - 1, at = wf_lm_cache_length(cache, 0);
+  bool may_choose = generation->answer_count == 1 && !generation->options.draft && answer->limit;
   if (done) *done += at + 1;
   while (at < end && generation->unfinished) {
     int64_t count = wf_min64(generation->options.prefill_chunk, end - at);
-    if (add_chunk(generation, lm, cache, answer, count, done) || wf_lm_cache_eval(cache)) {
+    // The last token joins a chunk that has room, which saves a pass over the weights.
+    bool chooses = may_choose && count < generation->options.prefill_chunk;
+    if (add_chunk(generation, lm, cache, answer, count + chooses, done) ||
+        (generation->position && wf_choice_queue(&generation->queued)) || wf_lm_cache_eval(cache)) {
       return wf_last_status();
     }
     at += count;
