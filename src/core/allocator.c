@@ -9,7 +9,8 @@
 #include "core/error.h"
 
 // Sizes count units, and keep their five leading bits, so rounding up wastes at most a sixteenth.
-enum { UNIT = 256, CLASSES_PER_DOUBLING = 16 };
+// A large block is at first rounded only to whole pages, which is all that a steady loop needs.
+enum { UNIT = 256, CLASSES_PER_DOUBLING = 16, LARGE_PAGE = 2 << 20 };
 
 // A cache this small is never trimmed for being larger than the program's peak.
 static const int64_t SMALL_CACHE = 64 << 20;
@@ -19,8 +20,8 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 void wf_lock_allocators(void) { pthread_mutex_lock(&mutex); }
 void wf_unlock_allocators(void) { pthread_mutex_unlock(&mutex); }
 
-static int class_of(size_t bytes) {
-  uint64_t units = bytes ? (bytes - 1) / UNIT : 0;
+static int class_of(int64_t bytes) {
+  uint64_t units = (uint64_t)(bytes - 1) / UNIT;
   if (units < CLASSES_PER_DOUBLING) return (int)units;
   int shift = 63 - __builtin_clzll(units / CLASSES_PER_DOUBLING);
   return shift * CLASSES_PER_DOUBLING + (int)(units >> shift);
@@ -37,12 +38,22 @@ void wf_allocator_init(wf_context *context, wf_allocator *allocator) {
   allocator->usage.cache_limit = allocator->usage.limit / 2;
 }
 
-static wf_allocation *take_cached(wf_allocator *allocator, int size_class) {
-  wf_allocation *block = allocator->cached[size_class];
-  if (!block) return NULL;
-  allocator->cached[size_class] = block->next;
-  allocator->usage.cached -= class_bytes(size_class);
+static wf_allocation *take_cached(wf_allocator *allocator, wf_allocation **link) {
+  wf_allocation *block = *link;
+  *link = block->next;
+  allocator->usage.cached -= block->bytes;
   return block;
+}
+
+// The bytes of the block that `bytes` get, and in `*link` its place in the cache, where NULL means
+// a new one. If the class has only smaller blocks, sizes vary, and the new one should suit them
+// all.
+static int64_t choose_block(wf_allocator *allocator, int64_t bytes, wf_allocation ***link) {
+  int size_class = class_of(bytes);
+  *link = &allocator->cached[size_class];
+  if (!**link) return wf_min64(class_bytes(size_class), wf_round_up(bytes, LARGE_PAGE));
+  while (**link && (**link)->bytes < bytes) *link = &(**link)->next;
+  return **link ? (**link)->bytes : class_bytes(size_class);
 }
 
 static int stalest_class(const wf_allocator *allocator) {
@@ -60,21 +71,20 @@ void wf_trim_cache(wf_context *context, int64_t bytes) {
   wf_lock_allocators();
   for (int stalest = -1; allocator->usage.cached > wf_max64(bytes, 0);) {
     if (stalest < 0 || !allocator->cached[stalest]) stalest = stalest_class(allocator);
-    wf_allocation *block = take_cached(allocator, stalest);
+    wf_allocation *block = take_cached(allocator, &allocator->cached[stalest]);
     block->next = evicted;
     evicted = block;
   }
   wf_unlock_allocators();
   while (evicted) {
     wf_allocation *next = evicted->next;
-    context->backend->deallocate(context, evicted->memory, class_bytes(evicted->size_class));
+    context->backend->deallocate(context, evicted->memory, evicted->bytes);
     free(evicted);
     evicted = next;
   }
 }
 
-static wf_allocation *allocate_fresh(wf_context *context, int size_class, wf_memory_usage usage) {
-  int64_t bytes = class_bytes(size_class);
+static wf_allocation *allocate_fresh(wf_context *context, int64_t bytes, wf_memory_usage usage) {
   // A loop whose sizes keep changing must not pile up blocks that it will never ask for again.
   wf_trim_cache(context, wf_min64(usage.limit - usage.active, wf_max64(usage.peak, SMALL_CACHE)));
   wf_allocation *block = malloc(sizeof *block);
@@ -82,7 +92,7 @@ static wf_allocation *allocate_fresh(wf_context *context, int size_class, wf_mem
     wf_out_of_memory();
     return NULL;
   }
-  *block = (wf_allocation){.context = context, .size_class = size_class};
+  *block = (wf_allocation){.context = context, .bytes = bytes};
   wf_status status = context->backend->allocate(context, bytes, &block->memory);
   if (status == WF_MEMORY_ERROR && usage.cached) {
     wf_trim_cache(context, 0);
@@ -95,13 +105,13 @@ static wf_allocation *allocate_fresh(wf_context *context, int size_class, wf_mem
 
 wf_allocation *wf_allocate(wf_context *context, size_t bytes) {
   wf_allocator *allocator = context->allocator;
-  int size_class = class_of(wf_min64((int64_t)bytes, INT64_C(1) << 62));
-  int64_t rounded = class_bytes(size_class);
-
+  wf_allocation **link;
   wf_lock_allocators();
+  int64_t rounded =
+      choose_block(allocator, wf_max64(wf_min64((int64_t)bytes, INT64_C(1) << 62), 1), &link);
   wf_memory_usage *usage = &allocator->usage;
   bool fits = rounded <= usage->limit - usage->active;
-  wf_allocation *block = fits ? take_cached(allocator, size_class) : NULL;
+  wf_allocation *block = fits && *link ? take_cached(allocator, link) : NULL;
   if (fits) usage->active += rounded;
   if (block) usage->peak = wf_max64(usage->peak, usage->active);
   wf_memory_usage seen = *usage;
@@ -115,7 +125,7 @@ wf_allocation *wf_allocate(wf_context *context, size_t bytes) {
     return NULL;
   }
 
-  block = allocate_fresh(context, size_class, seen);
+  block = allocate_fresh(context, rounded, seen);
   wf_lock_allocators();
   if (!block) usage->active -= rounded;
   usage->peak = wf_max64(usage->peak, usage->active);
@@ -127,12 +137,13 @@ void wf_deallocate(wf_allocation *block) {
   if (!block) return;
   wf_context *context = block->context;
   wf_allocator *allocator = context->allocator;
+  int size_class = class_of(block->bytes);
   wf_lock_allocators();
-  block->next = allocator->cached[block->size_class];
-  allocator->cached[block->size_class] = block;
-  allocator->last_used[block->size_class] = ++allocator->clock;
-  allocator->usage.active -= class_bytes(block->size_class);
-  allocator->usage.cached += class_bytes(block->size_class);
+  block->next = allocator->cached[size_class];
+  allocator->cached[size_class] = block;
+  allocator->last_used[size_class] = ++allocator->clock;
+  allocator->usage.active -= block->bytes;
+  allocator->usage.cached += block->bytes;
   wf_memory_usage seen = allocator->usage;
   wf_unlock_allocators();
   if (seen.cached > seen.cache_limit) wf_trim_cache(context, seen.cache_limit);

@@ -9,7 +9,7 @@
 typedef struct wf_allocation {
   void *memory;
   wf_context *context;
-  int size_class;
+  int64_t bytes;
   struct wf_allocation *next;  // while it is cached
 } wf_allocation;
 

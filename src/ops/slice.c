@@ -131,13 +131,41 @@ static bool are_apart(const wf_region *a, const wf_region *b, int ndim) {
   return false;
 }
 
+// A chain of updates whose regions are apart, as a concatenation, if they are slabs along one axis
+// that cover the whole array. It then needs no zeros beneath them.
+static wf_array without_base(wf_array chain) {
+  enum { MOST_SLABS = 16 };
+  wf_array slabs[MOST_SLABS];
+  int64_t starts[MOST_SLABS], covered = 0;
+  int count = 0, axis = 0;
+  while (axis + 1 < chain->ndim && chain->inputs[1]->shape[axis] == chain->shape[axis]) axis++;
+  for (wf_array link = chain; link->primitive == &wf_slice_update_primitive;
+       link = link->inputs[0]) {
+    const wf_region *part = link->attributes;
+    wf_region slab = wf_whole_region(chain);
+    slab.length[axis] = part->length[axis];
+    slab.start[axis] = part->start[axis];
+    if (count == MOST_SLABS || memcmp(part, &slab, sizeof slab) != 0) return chain;
+    int at = count++;
+    for (; at > 0 && starts[at - 1] > slab.start[axis]; at--) {
+      starts[at] = starts[at - 1];
+      slabs[at] = slabs[at - 1];
+    }
+    starts[at] = slab.start[axis];
+    slabs[at] = link->inputs[1];
+    covered += slab.length[axis];
+  }
+  return covered == chain->shape[axis] ? wf_concatenate(slabs, (size_t)count, axis) : chain;
+}
+
 wf_array wf_join_regions(wf_array earlier, wf_array next) {
   const wf_primitive *update = &wf_slice_update_primitive;
-  if (next->primitive != update) return NULL;
+  if (earlier->primitive != update || next->primitive != update) return NULL;
   for (wf_array link = earlier; link->primitive == update; link = link->inputs[0]) {
     if (!are_apart(link->attributes, next->attributes, next->ndim)) return NULL;
   }
-  return write_region("slice", earlier, next->inputs[1], next->attributes);
+  wf_array joined = write_region("slice", earlier, next->inputs[1], next->attributes);
+  return wf_failed(joined) ? joined : without_base(joined);
 }
 
 wf_region wf_whole_region(wf_array a) {

@@ -90,13 +90,24 @@ static wf_array weigh_thirds(const wf_array *x, void *overlap) {
   return wf_sum(overlap ? wf_add(wf_narrow(*x, 1, 1, 2), total) : total);
 }
 
+// The middle's gradient comes last, when the thirds have covered the array.
+static wf_array weigh_thirds_and_middle(const wf_array *x, void *unused) {
+  wf_array middle = wf_sum(wf_narrow(*x, 1, 1, 1));
+  return wf_add(middle, weigh_thirds(x, unused));
+}
+
 TEST(gradients_of_slices_that_do_not_meet_are_written_into_one_array) {
   wf_array x = matrix(), gradient;
   wf_value_and_grad(weigh_thirds, NULL, &x, 1, &gradient);
-  assert_true(STEPS(gradient) <= 6);  // three parts, and at most a copy of the rest before each
+  assert_int_equal(STEPS(gradient), 3);  // they cover it, so no zeros lie beneath them
   assert_values(gradient, 2, 3, 1, 2, 3, 1);
   wf_value_and_grad(weigh_thirds, &x, &x, 1, &gradient);
   assert_values(gradient, 4, 7, 3, 4, 7, 3);
+  wf_value_and_grad(weigh_thirds_and_middle, NULL, &x, 1, &gradient);
+  assert_values(gradient, 2, 4, 1, 2, 4, 1);
+  x = wf_ones(WF_SHAPE(2, 4), WF_FLOAT32);
+  wf_value_and_grad(weigh_thirds, NULL, &x, 1, &gradient);
+  assert_values(gradient, 2, 3, 1, 0, 2, 3, 1, 0);
 }
 
 TEST(views_share_their_buffer) {
@@ -267,6 +278,25 @@ TEST(plans_outlast_cached_memory) {
   assert_int_equal(statistics().plans - plans, 1);
 }
 
+// The megabytes that an array of so many takes.
+static int64_t megabytes_for(int64_t megabytes) {
+  WF_SCOPE;
+  int64_t before = active_memory();
+  evaluated(wf_contiguous(wf_zeros(WF_SHAPE(megabytes << 20), WF_UINT8)));
+  return (active_memory() - before) >> 20;
+}
+
+TEST(large_blocks_are_rounded_up_only_once_their_sizes_vary) {
+  wf_free_cached_memory();
+  assert_int_equal(megabytes_for(66), 66);
+  assert_int_equal(megabytes_for(65), 66);
+  assert_int_equal(megabytes_for(67), 68);
+  assert_int_equal(megabytes_for(68), 68);
+  assert_int_equal(megabytes_for(130), 130);
+  assert_int_equal(megabytes_for(132), 136);
+  wf_free_cached_memory();
+}
+
 TEST(a_held_chain_that_is_never_asked_for_does_not_grow) {
   wf_array state = wf_retain(FLOATS(0));
   int64_t plans = statistics().plans;
@@ -386,6 +416,7 @@ int main(void) {
       cmocka_unit_test(one_plan_writes_a_row_at_any_position),
       cmocka_unit_test(one_plan_attends_to_any_filled_part_of_a_cache),
       cmocka_unit_test(plans_outlast_cached_memory),
+      cmocka_unit_test(large_blocks_are_rounded_up_only_once_their_sizes_vary),
       cmocka_unit_test(a_held_chain_that_is_never_asked_for_does_not_grow),
       cmocka_unit_test(a_held_chain_of_views_does_not_grow),
       cmocka_unit_test(every_link_of_a_long_chain_of_views_can_be_read),
