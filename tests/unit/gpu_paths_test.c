@@ -54,6 +54,28 @@ static wf_array transposed_maps(void) {
                           wf_add(wf_mul(longs, shorts), ARRAY(WF_INT64, 45, 70))));
 }
 
+// The grid without its border, moved by `down` and `right`.
+static wf_array inside(wf_array grid, int64_t down, int64_t right) {
+  grid = wf_narrow(grid, -2, 1 + down, wf_dim(grid, -2) - 2);
+  return wf_narrow(grid, -1, 1 + right, wf_dim(grid, -1) - 2);
+}
+
+static wf_array stencils(void) {
+  wf_array grid = FLOATS(3, 201, 703);
+  wf_array next = wf_sub(wf_add(inside(grid, -1, 0), inside(grid, 1, 1)), inside(grid, 0, -1));
+  return joined(WF_ARRAYS(
+      wf_slice_update(grid, next, .start = WF_INTS(0, 1, 1), .stop = WF_INTS(3, -1, -1))));
+}
+
+static wf_array short_reductions(void) {
+  wf_array points = FLOATS(1501, 3), apart = wf_sub(points, wf_expand_dims(points, WF_AXES(1)));
+  wf_array pairs = ARRAY(WF_INT16, 2200003, 2);
+  return joined(WF_ARRAYS(wf_neg(wf_sum(wf_square(apart), .axes = WF_AXES(2))),
+                          wf_argmax(pairs, .axis = WF_INT(1)),
+                          wf_max(FLOATS(3, 400004), .axes = WF_AXES(0)),
+                          wf_sum(FLOATS(300001, 4), .axes = WF_AXES(1))));
+}
+
 static wf_array long_sums(void) {
   wf_array x = FLOATS(1200, 1024), odd = FLOATS(57601, 6), cube = FLOATS(40, 33, 1000);
   return joined(WF_ARRAYS(wf_sum(x), wf_sum(x, .axes = WF_AXES(0)), wf_sum(x, .axes = WF_AXES(1)),
@@ -73,7 +95,9 @@ static wf_array long_searches(void) {
 
 static wf_array products(void) {
   wf_array layer = wf_relu(wf_add(wf_matmul(FLOATS(1000, 256), FLOATS(256, 128)), FLOATS(128)));
-  return joined(WF_ARRAYS(layer, wf_matmul(FLOATS(630, 33), wf_transpose(FLOATS(701, 33))),
+  wf_array kept = wf_matmul(FLOATS(2, 520, 256), FLOATS(256, 512));
+  return joined(WF_ARRAYS(layer, kept, wf_mul(kept, FLOATS(512)),
+                          wf_matmul(FLOATS(630, 33), wf_transpose(FLOATS(701, 33))),
                           wf_matmul(wf_transpose(FLOATS(70, 7001)), FLOATS(70, 10)),
                           wf_matmul(FLOATS(10, 70), FLOATS(70, 7001)),
                           wf_neg(wf_matmul(FLOATS(2, 5, 9001), FLOATS(9001, 7)))));
@@ -207,6 +231,8 @@ int main(int count, char **arguments) {
   const struct CMUnitTest tests[] = {
       ON_EACH_GPU(vector_maps),
       ON_EACH_GPU(transposed_maps),
+      ON_EACH_GPU(stencils),
+      ON_EACH_GPU(short_reductions),
       ON_EACH_GPU(long_sums),
       ON_EACH_GPU(long_searches),
       ON_EACH_GPU(products),

@@ -4,6 +4,8 @@
 #include "backend/gpu/kernels.h"
 #include "base/util.h"
 
+extern const char wf_gpu_map_columns_text[];
+
 enum { SHORTEST_TILED_AXIS = 16, MAX_STAGED = 3, SHORT_PROGRAM = 32 };
 
 // The axis along which a load is contiguous, if that is not the innermost and both are long; or -1.
@@ -52,6 +54,30 @@ static wf_status lower_tiled(wf_gpu_builder *builder, wf_gpu_walk *walk, int row
                            WF_GPU_GROUP_SIZE);
 }
 
+// Whether several loads are windows with long rows, which are then likely to be of one array.
+static bool is_stencil(const wf_gpu_walk *walk) {
+  enum { FEWEST_WINDOWS = 3, SHORTEST_ROW = 2 * WF_GPU_GROUP_SIZE };
+  const wf_gpu_space *space = &walk->space;
+  int inner = space->ndim - 1, windows = 0;
+  if (inner < 1 || space->shape[inner] < SHORTEST_ROW) return false;
+  for (int i = 0; i < walk->program->load_count; i++)
+    windows += space->strides[i][inner] == 1 && space->strides[i][inner - 1] > space->shape[inner];
+  return windows >= FEWEST_WINDOWS;
+}
+
+static wf_status lower_in_columns(wf_gpu_builder *builder, wf_gpu_walk *walk, int repeats) {
+  wf_gpu_space_deal(&walk->space, 2, 1U << (walk->space.ndim - 1), 0);
+  int64_t rows = wf_gpu_range_size(&walk->space, 0), columns = wf_gpu_range_size(&walk->space, 1);
+  int64_t column_tiles = wf_ceil_div(columns, WF_GPU_GROUP_SIZE);
+  wf_gpu_constant(builder, "REPEATS", repeats);
+  wf_gpu_size(builder, "rows", rows);
+  wf_gpu_size(builder, "columns", columns);
+  wf_gpu_divisor(builder, "column_tiles", column_tiles);
+  wf_gpu_print_program(builder, walk);
+  return wf_gpu_add_launch(builder, wf_gpu_map_columns_text,
+                           wf_ceil_div(rows, repeats) * column_tiles, WF_GPU_GROUP_SIZE);
+}
+
 wf_status wf_gpu_lower_map(wf_gpu_job *job) {
   const wf_program *program = job->step->program;
   wf_gpu_builder builder = {.job = job, .in_place = true};
@@ -74,6 +100,8 @@ wf_status wf_gpu_lower_map(wf_gpu_job *job) {
     if (walk.lanes < wanted && program->instruction_count <= SHORT_PROGRAM)
       repeats = wanted / walk.lanes;
   }
+  if (walk.lanes == 1 && repeats > 1 && is_stencil(&walk))
+    return lower_in_columns(&builder, &walk, repeats);
   wf_gpu_constant(&builder, "LANES", walk.lanes);
   wf_gpu_constant(&builder, "REPEATS", repeats);
   wf_gpu_print_program(&builder, &walk);

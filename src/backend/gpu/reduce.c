@@ -11,15 +11,17 @@ enum { KEPT, REDUCED };  // the ranges of the space
 // thread's loops after 65,535 turns in all.
 enum { LONG_WAIT = 32, LONGEST_SUM = 256, LONGEST_WALK = 1024 };
 
+// With so few steps to an output, a tile takes less time than starting its group does.
+enum { MOST_SHORT_STEPS = 4, SHORT_TILES_EACH = 8 };
+
 // The constants and sizes of reduce.kernel.
 typedef struct reduction {
   wf_gpu_walk walk;
   wf_reduce_op op;
   wf_dtype dtype;
   bool is_second_pass, rows;
-  bool
-      is_short;  // a thread takes all the steps of its output at once, as for a point's coordinates
-  int reducers;
+  bool is_short;  // a thread takes all of an output's steps at once, as for a point's coordinates
+  int reducers, tiles_each;
   int64_t kept_count, reduced_count;
   int64_t teams, steps;  // the same two in vectors
   int64_t tile_count, part_count, part_length;
@@ -66,7 +68,9 @@ static int choose_reducers(const wf_gpu_job *job, const reduction *plan, bool is
   int reducers = 1;
   while (reducers * keepers < WF_GPU_GROUP_SIZE && 2 * reducers <= plan->steps) {
     bool widens_reads = plan->rows && reducers * plan->walk.lanes < 32;
-    bool is_long = plan->steps > (int64_t)reducers * LONG_WAIT;
+    // Once there are threads enough, more would only add to the merging.
+    bool is_busy = wf_gpu_is_filled(job, plan->teams * reducers / 4);
+    bool is_long = plan->steps > (int64_t)reducers * (is_busy ? LONGEST_SUM : LONG_WAIT);
     bool is_idle = !wf_gpu_is_filled(job, plan->teams * reducers) && plan->steps > 4 * reducers;
     if (!widens_reads && !is_long && !is_idle) break;
     reducers *= 2;
@@ -98,9 +102,14 @@ static void plan_reduction(const wf_gpu_job *job, reduction *plan, uint32_t axes
   int step = plan->rows ? walk->lanes : 1;
   plan->teams = plan->kept_count / (walk->lanes / step);
   plan->steps = plan->reduced_count / step;
-  plan->reducers = choose_reducers(job, plan, is_large);
-  plan->is_short = is_large && plan->reducers == 1 && plan->steps <= 4;
-  plan->tile_count = wf_ceil_div(plan->teams, WF_GPU_GROUP_SIZE / plan->reducers);
+  plan->is_short = is_large && plan->steps <= MOST_SHORT_STEPS &&
+                   (!plan->rows || plan->reduced_count <= MOST_SHORT_STEPS);
+  plan->reducers = plan->is_short ? 1 : choose_reducers(job, plan, is_large);
+  bool takes_several =
+      plan->is_short && wf_gpu_is_filled(job, plan->teams / (2 * SHORT_TILES_EACH));
+  plan->tiles_each = takes_several ? SHORT_TILES_EACH : 1;
+  plan->tile_count =
+      wf_ceil_div(plan->teams, WF_GPU_GROUP_SIZE / plan->reducers * plan->tiles_each);
 
   int64_t part_steps = wf_ceil_div(wf_max64(plan->steps, 1), choose_part_count(job, plan));
   plan->part_length = wf_round_up(part_steps, plan->reducers) * step;
@@ -128,6 +137,7 @@ static wf_status add_pass(wf_gpu_job *job, const reduction *plan) {
   wf_gpu_constant(&builder, "LANES", plan->walk.lanes);
   wf_gpu_constant(&builder, "REPEATS", choose_repeats(plan));
   wf_gpu_constant(&builder, "IS_SHORT", plan->is_short);
+  wf_gpu_constant(&builder, "TILES_EACH", plan->tiles_each);
   wf_gpu_constant(&builder, "REDUCERS", plan->reducers);
   wf_gpu_element_type(&builder, plan->dtype);
   wf_gpu_slot identity = {.value = (int64_t)identity_of(plan->op, plan->dtype)};
