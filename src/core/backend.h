@@ -36,6 +36,13 @@ typedef struct wf_request {
   const wf_type *output;  // one for each result
 } wf_request;
 
+// Starts as zeros. Steps that need little share one workspace. One that needs much asks for its
+// own, which is packed among the plan's temporaries.
+typedef struct wf_workspace_needs {
+  size_t shared_bytes;
+  size_t *own_bytes;  // for each step
+} wf_workspace_needs;
+
 // Functions that fail do so through wf_fail, and leave the back end usable.
 //
 // A GPU has one in-order queue. Memory is reused as soon as the last command that uses it has been
@@ -59,7 +66,7 @@ struct wf_backend {
 
   // Does everything that can fail or needs doing only once. `steps` outlive the executable.
   wf_status (*prepare)(wf_context *context, const wf_step *steps, size_t step_count,
-                       void **executable, size_t *workspace_bytes);
+                       void **executable, wf_workspace_needs *needs);
   // Runs that are still queued must finish unharmed.
   void (*discard)(wf_context *context, void *executable);
 

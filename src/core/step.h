@@ -76,9 +76,10 @@ typedef struct wf_step {
   uint32_t fault_bit;
   bool can_fail;
 
-  // Memory of the plan's that holds nothing while this step runs, and so may serve it as workspace.
-  // The offset is from wf_run.workspace, and is a multiple of 256.
-  int64_t spare_offset, spare_bytes;
+  // Where its workspace lies, from wf_run.workspace: 0 for the shared one, and otherwise a multiple
+  // of 256 that is known only once the steps have been prepared.
+  int64_t workspace_offset;
+  int moment;  // the planner's: when it runs, as the lifetimes of memory are counted
 } wf_step;
 
 typedef enum wf_fault_kind {
@@ -107,6 +108,13 @@ typedef struct wf_run {
   void *workspace;          // scratch that the steps share, 256-byte aligned, with any contents
   uint32_t initial_faults;  // what wf_fault.mask starts as
 } wf_run;
+
+// The run as one step sees it, with that step's workspace.
+static inline wf_run wf_run_of_step(const wf_run *run, const wf_step *step) {
+  wf_run own = *run;
+  if (step->workspace_offset) own.workspace = (char *)run->workspace + step->workspace_offset;
+  return own;
+}
 
 // Merges neighbouring axes of `shape` wherever all `count` stride lists allow it, and drops axes of
 // length 1, all in place. Axes merge only if their bits in `*classes` agree, which it updates; it

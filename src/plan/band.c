@@ -191,8 +191,11 @@ void wf_join_bands(wf_draft *draft) {
           wf_arena_copy(&plan->memory, plan->steps + first, (size_t)(end - first) * sizeof step);
       draft->failed = !bands->steps;
       const wf_operand *output = step.kernel == WF_KERNEL_MAP ? step.program->stores : &step.output;
-      step = (wf_step){
-          .kernel = WF_KERNEL_BANDS, .name = "bands", .attributes = bands, .output = *output};
+      step = (wf_step){.kernel = WF_KERNEL_BANDS,
+                       .name = "bands",
+                       .attributes = bands,
+                       .output = *output,
+                       .moment = step.moment};
     }
     plan->steps[kept++] = step;
   }

@@ -52,6 +52,20 @@ static wf_status run_passes(wf_draft *draft) {
   return draft->failed ? wf_out_of_memory() : WF_OK;
 }
 
+static wf_status prepare(wf_draft *draft) {
+  wf_plan *plan = draft->plan;
+  wf_workspace_needs needs = {.own_bytes = WF_SCRATCH(draft, size_t, plan->step_count)};
+  if (draft->failed) return wf_out_of_memory();
+  void *executable = NULL;
+  wf_status status = plan->context->backend->prepare(plan->context, plan->steps, plan->step_count,
+                                                     &executable, &needs);
+  if (status) return status;
+  plan->executable = executable;
+  plan->workspace_bytes = needs.shared_bytes;
+  wf_pack_with_workspaces(draft, needs.own_bytes);
+  return draft->failed ? wf_out_of_memory() : WF_OK;
+}
+
 wf_status wf_build_plan(const wf_graph *graph, wf_plan **made) {
   wf_plan *plan = calloc(1, sizeof *plan);
   if (!plan) return wf_out_of_memory();
@@ -59,18 +73,13 @@ wf_status wf_build_plan(const wf_graph *graph, wf_plan **made) {
   plan->context = graph->queue.context;
   wf_draft draft = {.graph = graph, .plan = plan, .count = (int)graph->order.count};
   wf_status status = run_passes(&draft);
+  if (!status && plan->step_count) status = prepare(&draft);
   wf_arena_free(&draft.scratch);
   free(draft.addresses.items);
-  void *executable = NULL;
-  if (!status && plan->step_count) {
-    status = plan->context->backend->prepare(plan->context, plan->steps, plan->step_count,
-                                             &executable, &plan->workspace_bytes);
-  }
   if (status) {
     wf_plan_release(plan);
     return status;
   }
-  plan->executable = executable;
   wf_totals.plans++;
   *made = plan;
   return WF_OK;

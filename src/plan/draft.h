@@ -173,8 +173,10 @@ void wf_emit(wf_draft *draft);
 // place.c: lets results take over dying inputs, and packs the rest into the arena.
 void wf_place(wf_draft *draft);
 
-// pack.c: gives each temporary its offset, and each step the arena's largest gap while it runs.
+// pack.c: gives each temporary its offset; and does so again, with the steps' own workspaces among
+// them, once the back end has asked for those.
 void wf_pack(wf_draft *draft);
+void wf_pack_with_workspaces(wf_draft *draft, const size_t *own_bytes);
 
 // band.c: finds steps that can take turns on bands of rows, for place.c, which then gives them
 // memory; and after all other passes makes one step of each such run.

@@ -26,7 +26,8 @@ static bool lives_within(const wf_slot *slot, int first_step, int last_step) {
 static int compare_sizes(const void *left, const void *right) {
   const wf_slot *a = *(wf_slot *const *)left, *b = *(wf_slot *const *)right;
   if (a->bytes != b->bytes) return a->bytes > b->bytes ? -1 : 1;
-  return a < b ? -1 : a > b;
+  if (a->first_step != b->first_step) return a->first_step < b->first_step ? -1 : 1;
+  return a->node < b->node ? -1 : a->node > b->node;
 }
 
 // Gives each slot the lowest offset that those before it leave, and ends with them by offset.
@@ -44,21 +45,6 @@ static void pack_by_size(wf_plan *plan, wf_slot **slots, size_t count) {
     slots[at] = slot;
     slot->arena_offset = start;
     plan->arena_bytes = wf_max64(plan->arena_bytes, end_of(start, bytes));
-  }
-}
-
-// Offers a step the largest stretch below `top` that none of these, which are by offset, then has.
-static void offer_vacancy(wf_plan *plan, int step, wf_slot *const *slots, size_t count,
-                          int64_t top) {
-  int64_t start = 0;
-  for (size_t i = 0; i <= count; i++) {
-    if (i < count && !lives_within(slots[i], step, step)) continue;
-    int64_t end = i < count ? slots[i]->arena_offset : top;
-    if (end - start > plan->steps[step].spare_bytes) {
-      plan->steps[step].spare_offset = start - plan->arena_bytes;
-      plan->steps[step].spare_bytes = end - start;
-    }
-    if (i < count) start = end_of(end, arena_size(slots[i]));
   }
 }
 
@@ -111,7 +97,7 @@ typedef struct event {
 static int compare_events(const void *left, const void *right) {
   const event *a = left, *b = right;
   if (a->time != b->time) return a->time < b->time ? -1 : 1;
-  return a->slot < b->slot ? -1 : a->slot > b->slot;
+  return a->slot->node < b->slot->node ? -1 : a->slot->node > b->slot->node;
 }
 
 static void pack_in_order(wf_draft *draft, wf_slot **slots, size_t count) {
@@ -134,19 +120,46 @@ static void pack_in_order(wf_draft *draft, wf_slot **slots, size_t count) {
   free(gaps.items);
 }
 
-void wf_pack(wf_draft *draft) {
+// Packs the plan's slots, and `extra_count` others.
+static void pack(wf_draft *draft, wf_slot *extras, int extra_count) {
   wf_plan *plan = draft->plan;
-  wf_slot **slots = WF_SCRATCH(draft, wf_slot *, plan->slot_count);
+  wf_slot **slots = WF_SCRATCH(draft, wf_slot *, plan->slot_count + extra_count);
   if (draft->failed) return;
   size_t count = 0, large = 0;
-  for (wf_slot *slot = plan->slots; slot < plan->slots + plan->slot_count; slot++) {
+  for (int i = 0; i < plan->slot_count + extra_count; i++) {
+    wf_slot *slot = i < plan->slot_count ? &plan->slots[i] : &extras[i - plan->slot_count];
     if (slot->kind != WF_SLOT_ARENA || slot->first_step < 0) continue;
     slots[count++] = slot;
     large += slot->bytes >= LARGE_BYTES && large < MOST_LARGE_SLOTS;
   }
   if (large) qsort(slots, count, sizeof *slots, compare_sizes);
+  plan->arena_bytes = 0;
   pack_by_size(plan, slots, large);
-  int64_t top = plan->arena_bytes;
   pack_in_order(draft, slots + large, count - large);
-  for (int step = 0; step < plan->step_count; step++) offer_vacancy(plan, step, slots, large, top);
+}
+
+void wf_pack(wf_draft *draft) {
+  for (int i = 0; i < draft->plan->step_count; i++) draft->plan->steps[i].moment = i;
+  pack(draft, NULL, 0);
+}
+
+void wf_pack_with_workspaces(wf_draft *draft, const size_t *own_bytes) {
+  wf_plan *plan = draft->plan;
+  int count = 0;
+  for (int i = 0; i < plan->step_count; i++) count += own_bytes[i] != 0;
+  wf_slot *workspaces = count ? WF_SCRATCH(draft, wf_slot, count) : NULL, *next = workspaces;
+  if (!workspaces) return;
+  for (int i = 0; i < plan->step_count; i++) {
+    int moment = plan->steps[i].moment;
+    if (!own_bytes[i]) continue;
+    *next++ = (wf_slot){.kind = WF_SLOT_ARENA,
+                        .node = -1,
+                        .bytes = (int64_t)own_bytes[i],
+                        .first_step = moment,
+                        .last_step = moment};
+  }
+  pack(draft, workspaces, count);
+  for (int i = plan->step_count - 1; i >= 0; i--) {
+    if (own_bytes[i]) plan->steps[i].workspace_offset = (--next)->arena_offset - plan->arena_bytes;
+  }
 }

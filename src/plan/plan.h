@@ -90,7 +90,7 @@ typedef struct wf_plan {
   int step_count, slot_count, address_count, result_count, scalar_count, fused_count;
   int in_place_count;
 
-  int64_t arena_bytes;  // the workspace begins here
+  int64_t arena_bytes;  // the shared workspace begins here
   size_t workspace_bytes;
   double effort;  // about how many nanoseconds a slow CPU needs; 0 until someone asks
 

@@ -24,10 +24,15 @@ static inline int open_instruction_sets(wf_context contexts[4]) {
 static inline wf_fault run_steps(wf_context *context, const wf_step *steps, size_t count,
                                  void *const *addresses) {
   void *executable, *ticket;
-  size_t workspace_bytes;
+  wf_workspace_needs needs = {.own_bytes = test_calloc(count, sizeof(size_t))};
   wf_run run = {.addresses = addresses};
   wf_fault fault;
-  assert_ok(wf_cpu_backend.prepare(context, steps, count, &executable, &workspace_bytes));
+  assert_ok(wf_cpu_backend.prepare(context, steps, count, &executable, &needs));
+  size_t workspace_bytes = needs.shared_bytes;  // with no offsets, the steps' own are shared too
+  for (size_t i = 0; i < count; i++) {
+    if (needs.own_bytes[i] > workspace_bytes) workspace_bytes = needs.own_bytes[i];
+  }
+  test_free(needs.own_bytes);
   assert_ok(wf_cpu_backend.allocate(context, workspace_bytes, &run.workspace));
   assert_ok(wf_cpu_backend.launch(context, executable, &run, &fault, &ticket));
   wf_cpu_backend.deallocate(context, run.workspace, workspace_bytes);

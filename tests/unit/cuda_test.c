@@ -120,6 +120,30 @@ static void float32_matmul_keeps_every_bit_of_its_inputs(void **state) {
   assert_true(floats(wf_matmul(a, b))[777] == 512 + 0x1p-4F);
 }
 
+static void assert_same_float(float got, float expected) {
+  if (got != expected && !(isnan(got) && isnan(expected))) fail_msg("%a, not %a", got, expected);
+}
+
+// Every half meets another from far along the list, and erf may be off by a step at a near tie.
+static void arithmetic_on_every_half_rounds_each_op(void **state) {
+  (void)state;
+  enum { COUNT = 1 << 16 };
+  const wf_dtype dtypes[] = {WF_FLOAT16, WF_BFLOAT16};
+  for (const wf_dtype *dtype = dtypes; dtype < dtypes + 2; dtype++) {
+    WF_SCOPE;
+    wf_array bits = wf_astype(wf_arange(0, COUNT, 1, WF_INT32), WF_UINT16);
+    wf_array a = wf_view(bits, *dtype), b = wf_view(wf_mul(bits, 40503), *dtype);
+    const float *x = floats(a), *y = floats(b), *erfs = floats(wf_erf(a));
+    const float *results = floats(wf_sub(wf_add(wf_mul(a, b), a), b));
+    for (int i = 0; i < COUNT; i++) {
+      float sum = round_to(*dtype, round_to(*dtype, x[i] * y[i]) + x[i]);
+      assert_same_float(results[i], round_to(*dtype, sum - y[i]));
+      if (erfs[i] != round_to(*dtype, erff(x[i]) * (1 + 1e-6F)))
+        assert_same_float(erfs[i], round_to(*dtype, erff(x[i]) * (1 - 1e-6F)));
+    }
+  }
+}
+
 enum { RUNS = 40, SIDE = 64 };
 
 // Several kernels on two branches: scale * sum(x) + max(y) + table[index].
@@ -262,6 +286,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(long_plans_follow_their_scalars),
       cmocka_unit_test(large_matmuls_round_once_in_every_layout),
       cmocka_unit_test(float32_matmul_keeps_every_bit_of_its_inputs),
+      cmocka_unit_test(arithmetic_on_every_half_rounds_each_op),
       cmocka_unit_test(copies_larger_than_the_staging_ring_arrive_whole),
       cmocka_unit_test(the_call_after_running_out_of_memory_works),
       cmocka_unit_test(a_child_of_fork_gets_a_device_error),

@@ -23,6 +23,7 @@
 
 static const wf_gpu_target hopper = {.dialect = WF_GPU_CUDA,
                                      .architecture = 90,
+                                     .has_half_arithmetic = true,
                                      .subgroup_size = 32,
                                      .multiprocessor_count = 132,
                                      .max_group_size = 1024,
@@ -372,7 +373,7 @@ static void an_epilogue_alone_compiles_with_nvrtc(void **state) {
   if (wf_cuda_find_compiler() != WF_OK) skip();
   wf_step step = matmul(WF_BFLOAT16, 1, 4096, 4096, 4096);
   wf_gpu_lowering lowering;
-  assert_int_equal(wf_gpu_lower_epilogue(&hopper, &step, 0, &arena, &lowering), WF_OK);
+  assert_int_equal(wf_gpu_lower_epilogue(&hopper, &step, NULL, 0, &arena, &lowering), WF_OK);
   assert_int_equal(lowering.launch_count, 1);
   compile_launches(&lowering);
 }

@@ -97,11 +97,10 @@ typedef struct command {
   void (*run)(const void *state, const wf_launch *launch);
   const void *state;
   const wf_step *step;
-  bool borrows;  // its workspace is the step's spare memory
 } command;
 
 // A workspace that is smaller is likely to be in the cache, from the steps before.
-enum { LEAST_BORROWED_BYTES = 2 << 20 };
+enum { LEAST_OWN_BYTES = 2 << 20 };
 
 typedef struct command_list {
   wf_arena arena;
@@ -117,10 +116,9 @@ static void discard(wf_context *context, void *executable) {
 }
 
 static wf_status prepare(wf_context *context, const wf_step *steps, size_t step_count,
-                         void **executable, size_t *workspace_bytes) {
+                         void **executable, wf_workspace_needs *needs) {
   command_list *list = calloc(1, sizeof *list + step_count * sizeof(command));
   if (!list) return wf_cpu_out_of_memory();
-  *workspace_bytes = 0;
   for (size_t i = 0; i < step_count; i++) {
     const wf_cpu_kernel *kernel = kernel_for(context, &steps[i]);
     wf_prepared prepared = {0};
@@ -131,10 +129,10 @@ static wf_status prepare(wf_context *context, const wf_step *steps, size_t step_
       discard(context, list);
       return status;
     }
-    size_t bytes = prepared.workspace_bytes;
-    bool borrows = bytes >= LEAST_BORROWED_BYTES && bytes <= (size_t)steps[i].spare_bytes;
-    list->commands[list->count++] = (command){kernel->run, prepared.state, &steps[i], borrows};
-    if (!borrows && bytes > *workspace_bytes) *workspace_bytes = bytes;
+    list->commands[list->count++] = (command){kernel->run, prepared.state, &steps[i]};
+    size_t *need =
+        prepared.workspace_bytes < LEAST_OWN_BYTES ? &needs->shared_bytes : &needs->own_bytes[i];
+    if (*need < prepared.workspace_bytes) *need = prepared.workspace_bytes;
   }
   *executable = list;
   return WF_OK;
@@ -147,8 +145,7 @@ static wf_status launch(wf_context *context, void *executable, const wf_run *run
   *fault = (wf_fault){.mask = run->initial_faults};
   for (size_t i = 0; i < list->count; i++) {
     const command *next = &list->commands[i];
-    wf_run own = *run;
-    if (next->borrows) own.workspace = (char *)run->workspace + next->step->spare_offset;
+    wf_run own = wf_run_of_step(run, next->step);
     int64_t start = wf_profile_begin();
     next->run(next->state, &(wf_launch){&own, fault, fault->mask != 0, NULL});
     if (start) wf_profile_end_step(start, context, next->step);

@@ -49,6 +49,7 @@ static wf_status identify(wf_context *context, wf_cuda_device *device, int handl
                                    .max_groups = {INT32_MAX, 65535, 65535},
                                    .has_int64_atomics = true};
   device->target.has_byte_dots = device->target.architecture >= 61;
+  device->target.has_half_arithmetic = device->target.architecture >= 90;
   if (device->target.architecture >= 80) device->target.matrices = WF_GPU_PTX_MATRICES;
   return status;
 }
@@ -124,11 +125,10 @@ static bool takes_epilogue(const wf_context *context, const wf_request *request)
 }
 
 static wf_status prepare(wf_context *context, const wf_step *steps, size_t step_count,
-                         void **executable, size_t *workspace_bytes) {
+                         void **executable, wf_workspace_needs *needs) {
   wf_cuda_executable *made = NULL;
   wf_status status = enter(context);
-  if (status == WF_OK)
-    status = wf_cuda_prepare(context->state, steps, step_count, &made, workspace_bytes);
+  if (status == WF_OK) status = wf_cuda_prepare(context->state, steps, step_count, &made, needs);
   *executable = made;
   return status;
 }

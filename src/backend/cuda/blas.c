@@ -202,6 +202,9 @@ static void place_result(wf_blas_matmul *matmul) {
     matmul->bias = &step->epilogue->loads[0];
     matmul->output = &step->epilogue->stores[0];
   } else {
+    matmul->output = wf_gpu_stored_result(step);
+  }
+  if (!matmul->output) {
     matmul->result_bytes = (size_t)wf_round_up(matmul->shape.call_count * call_bytes(matmul), 256);
   }
 }

@@ -14,7 +14,7 @@ typedef struct wf_blas_matmul {
   size_t weight_bytes;
 
   const wf_operand *bias;    // an epilogue that cuBLASLt applies, or NULL
-  const wf_operand *output;  // NULL if the result waits in the workspace for the step's epilogue
+  const wf_operand *output;  // NULL if the result waits in the workspace, for the epilogue
   size_t result_bytes;       // what that takes of the workspace, after the weights
   size_t workspace_bytes;    // both, and then cuBLASLt's own scratch
 

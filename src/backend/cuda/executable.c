@@ -57,7 +57,6 @@ static wf_status add_command(wf_cuda_device *device, wf_cuda_executable *executa
   wf_command command;
   if (!wf_command_init(&command, launch, step, workspace, &executable->arena))
     return out_of_memory();
-  command.step = executable->step_count;
   command.kernel = wf_cuda_request_kernel(&device->compiler, launch);
   if (!command.kernel || !WF_PUSH(&executable->commands, command)) return out_of_memory();
   executable->segments.items[executable->segments.count - 1].command_count++;
@@ -89,7 +88,7 @@ static wf_status add_solver_step(wf_cuda_device *device, wf_cuda_executable *exe
   wf_status status = wf_solver_lower(device, step, &executable->arena, &lowering);
   if (status != WF_OK || !lowering.call) return status;
   wf_workspace_part workspace =
-      wf_workspace_take(&executable->workspace, step, lowering.workspace_bytes);
+      wf_workspace_take(&executable->workspace, executable->step_count, lowering.workspace_bytes);
   status = add_command(device, executable, &lowering.begin, step, workspace);
   if (status == WF_OK)
     status = add_segment(executable,
@@ -101,7 +100,7 @@ static wf_status add_solver_step(wf_cuda_device *device, wf_cuda_executable *exe
 static wf_status add_collective_step(wf_cuda_device *device, wf_cuda_executable *executable,
                                      const wf_step *step, wf_arena *scratch) {
   wf_workspace_part workspace =
-      wf_workspace_take(&executable->workspace, step, WF_NCCL_WORKSPACE_BYTES);
+      wf_workspace_take(&executable->workspace, executable->step_count, WF_NCCL_WORKSPACE_BYTES);
   wf_gpu_launch closing = wf_nccl_closing_launch(step, scratch);
   if (!closing.slots) return out_of_memory();
   wf_status status =
@@ -121,8 +120,8 @@ static wf_status lower_for_blas(const wf_gpu_target *target, const wf_blas_matmu
   wf_status status = WF_OK;
   if (matmul->weight_bytes)
     status = wf_gpu_lower_weights(target, matmul->step, scratch, &lowered->before);
-  if (status != WF_OK || matmul->output) return status;
-  return wf_gpu_lower_epilogue(target, matmul->step, matmul->weight_bytes, scratch,
+  if (status != WF_OK || !matmul->step->epilogue || matmul->bias) return status;
+  return wf_gpu_lower_epilogue(target, matmul->step, matmul->output, matmul->weight_bytes, scratch,
                                &lowered->after);
 }
 
@@ -130,7 +129,7 @@ static wf_status lower_for_dnn(const wf_gpu_target *target, const wf_dnn_call *d
                                wf_arena *scratch, library_step *lowered) {
   lowered->workspace_bytes = dnn->workspace_bytes;
   if (!dnn->step->epilogue) return WF_OK;
-  return wf_gpu_lower_epilogue(target, dnn->step, 0, scratch, &lowered->after);
+  return wf_gpu_lower_epilogue(target, dnn->step, NULL, 0, scratch, &lowered->after);
 }
 
 static wf_status add_commands(wf_cuda_device *device, wf_cuda_executable *executable,
@@ -160,7 +159,7 @@ static wf_status add_library_step(wf_cuda_device *device, wf_cuda_executable *ex
                                   const wf_step *step, segment call, const library_step *lowered,
                                   wf_status status) {
   wf_workspace_part workspace =
-      wf_workspace_take(&executable->workspace, step, lowered->workspace_bytes);
+      wf_workspace_take(&executable->workspace, executable->step_count, lowered->workspace_bytes);
   if (status == WF_OK) status = add_commands(device, executable, &lowered->before, step, workspace);
   if (status != WF_OK) {
     free_call(&call);
@@ -186,7 +185,7 @@ static wf_status add_custom_step(wf_cuda_device *device, wf_cuda_executable *exe
   wf_custom_lowering lowering;
   wf_status status = wf_cuda_lower_custom(step, scratch, &lowering);
   wf_workspace_part workspace =
-      wf_workspace_take(&executable->workspace, step, lowering.workspace_bytes);
+      wf_workspace_take(&executable->workspace, executable->step_count, lowering.workspace_bytes);
   for (int i = 0; i < lowering.launch_count && status == WF_OK; i++) {
     status = add_command(device, executable, &lowering.launches[i], step, workspace);
   }
@@ -218,8 +217,9 @@ static wf_status add_step(wf_cuda_device *device, wf_cuda_executable *executable
     lower_around(&lowering, call.matmul, &lowered);
     return add_library_step(device, executable, step, call, &lowered, WF_OK);
   }
-  return add_commands(device, executable, &lowering, step,
-                      wf_workspace_take(&executable->workspace, step, lowering.workspace_bytes));
+  return add_commands(
+      device, executable, &lowering, step,
+      wf_workspace_take(&executable->workspace, executable->step_count, lowering.workspace_bytes));
 }
 
 static wf_status add_fault_report(wf_cuda_device *device, wf_cuda_executable *executable) {
@@ -232,7 +232,8 @@ static wf_status add_fault_report(wf_cuda_device *device, wf_cuda_executable *ex
                                 .group_size = 1,
                                 .slot_count = WF_COUNT_OF(slots),
                                 .slots = slots};
-  wf_status status = add_command(device, executable, &launch, NULL, (wf_workspace_part){0});
+  const wf_step *last = &executable->steps[executable->step_count - 1];
+  wf_status status = add_command(device, executable, &launch, last, (wf_workspace_part){0});
   if (status != WF_OK) return status;
   const wf_command *report = &executable->commands.items[executable->commands.count - 1];
   executable->ticket_slot = (wf_gpu_slot *)&report->launch.slots[1];  // the arena's copy
@@ -258,9 +259,10 @@ static wf_status lower(wf_cuda_device *device, wf_cuda_executable *executable, c
 }
 
 wf_status wf_cuda_prepare(wf_cuda_device *device, const wf_step *steps, size_t step_count,
-                          wf_cuda_executable **executable, size_t *workspace_bytes) {
+                          wf_cuda_executable **executable, wf_workspace_needs *needs) {
   wf_cuda_executable *made = calloc(1, sizeof *made);
   if (!made) return out_of_memory();
+  made->workspace.needs = needs;
   wf_status status = lower(device, made, steps, step_count);
   if (status == WF_OK) status = wf_kernel_cache_build(&device->compiler.cache);
   if (status != WF_OK) {
@@ -268,7 +270,6 @@ wf_status wf_cuda_prepare(wf_cuda_device *device, const wf_step *steps, size_t s
     return status;
   }
   *executable = made;
-  *workspace_bytes = made->workspace.bytes;
   return WF_OK;
 }
 
@@ -284,12 +285,13 @@ static unsigned set_fault(wf_cuda_device *device, uint32_t mask) {
 }
 
 // Leaves the commands as they are, since a graph is patched only where they change.
-static wf_status launch_timed(wf_cuda_device *device, const wf_command *commands, size_t count,
-                              const wf_run *run, wf_cuda_timer *timer, bool *queued) {
+static wf_status launch_timed(wf_cuda_device *device, const wf_step *steps,
+                              const wf_command *commands, size_t count, const wf_run *run,
+                              wf_cuda_timer *timer, bool *queued) {
   for (const wf_command *command = commands; command < commands + count; command++) {
     uint64_t words[WF_GPU_MAX_SLOTS];
-    wf_gpu_fill_slots(&command->launch, run, device->fault, words);
-    wf_cuda_timer_reach(timer, command->step, device->queue);
+    wf_command_fill(command, run, device->fault, words);
+    wf_cuda_timer_reach(timer, (size_t)(command->step - steps), device->queue);
     unsigned result = wf_launch_command(command, words, device->queue);
     if (result) return wf_cuda_check(result, "launch a kernel");
     *queued = true;
@@ -311,8 +313,8 @@ static wf_status run_matmul(wf_cuda_device *device, const segment *part, const w
 static wf_status run_segment(wf_cuda_device *device, wf_cuda_executable *executable, segment *part,
                              const wf_run *run, wf_cuda_timer *timer, bool *queued) {
   if (timer) wf_cuda_timer_reach(timer, part->step, device->queue);
-  wf_run call = *run;
-  if (part->workspace_offset) call.workspace = (char *)run->workspace + part->workspace_offset;
+  wf_run call = wf_run_of_step(run, &executable->steps[part->step]);
+  if (part->workspace_offset) call.workspace = (char *)call.workspace + part->workspace_offset;
   wf_status status = part->matmul ? run_matmul(device, part, &call, queued) : WF_OK;
   if (part->dnn) {
     status = wf_dnn_run(&device->dnn, part->dnn, &call);
@@ -326,7 +328,9 @@ static wf_status run_segment(wf_cuda_device *device, wf_cuda_executable *executa
   }
   if (status != WF_OK || part->command_count == 0) return status;
   wf_command *commands = executable->commands.items + part->first_command;
-  if (timer) return launch_timed(device, commands, part->command_count, run, timer, queued);
+  if (timer)
+    return launch_timed(device, executable->steps, commands, part->command_count, run, timer,
+                        queued);
   for (size_t i = 0; i < part->command_count; i++)
     wf_command_bind(&commands[i], run, device->fault);
   return wf_cuda_check(

@@ -7,7 +7,7 @@ typedef struct wf_cuda_executable wf_cuda_executable;
 
 // Lowers the steps and builds the kernels that are missing.
 wf_status wf_cuda_prepare(wf_cuda_device *device, const wf_step *steps, size_t step_count,
-                          wf_cuda_executable **executable, size_t *workspace_bytes);
+                          wf_cuda_executable **executable, wf_workspace_needs *needs);
 
 // Queues a run that reports to `ticket`.
 wf_status wf_cuda_launch(const wf_context *context, wf_cuda_executable *executable,

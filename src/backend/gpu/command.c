@@ -38,6 +38,7 @@ bool wf_command_init(wf_command *command, const wf_gpu_launch *launch, const wf_
   size_t count = (size_t)launch->slot_count;
   wf_gpu_slot *slots = wf_arena_copy(arena, launch->slots, count * sizeof *slots);
   *command = (wf_command){.launch = *launch,
+                          .step = step,
                           .words = WF_ARENA_NEW(arena, uint64_t, count),
                           .accesses = WF_ARENA_NEW(arena, wf_access, count)};
   if (!slots || !command->words || !command->accesses) return false;
@@ -61,10 +62,16 @@ bool wf_command_init(wf_command *command, const wf_gpu_launch *launch, const wf_
   return true;
 }
 
+void wf_command_fill(const wf_command *command, const wf_run *run, uint64_t fault_address,
+                     uint64_t *words) {
+  wf_run own = wf_run_of_step(run, command->step);
+  wf_gpu_fill_slots(&command->launch, &own, fault_address, words);
+}
+
 void wf_command_bind(wf_command *command, const wf_run *run, uint64_t fault_address) {
   uint64_t words[WF_GPU_MAX_SLOTS];
   size_t bytes = (size_t)command->launch.slot_count * sizeof *words;
-  wf_gpu_fill_slots(&command->launch, run, fault_address, words);
+  wf_command_fill(command, run, fault_address, words);
   command->changed = memcmp(words, command->words, bytes) != 0;
   command->moved = false;
   if (!command->changed) return;
@@ -93,15 +100,15 @@ bool wf_commands_conflict(const wf_command *first, const wf_command *second) {
   return writes_into(first, second) || writes_into(second, first);
 }
 
-wf_workspace_part wf_workspace_take(wf_workspace *workspace, const wf_step *step, size_t bytes) {
+wf_workspace_part wf_workspace_take(wf_workspace *workspace, size_t step, size_t bytes) {
   enum { RING_BYTES = 8 << 20 };
   bytes = (size_t)wf_round_up((int64_t)bytes, 256);
   if (bytes == 0) return (wf_workspace_part){0};
-  if (bytes > RING_BYTES && bytes <= (size_t)step->spare_bytes)
-    return (wf_workspace_part){step->spare_offset, bytes};
+  wf_workspace_needs *needs = workspace->needs;
+  if (bytes > RING_BYTES) return (wf_workspace_part){0, needs->own_bytes[step] = bytes};
   if (workspace->cursor + bytes > RING_BYTES) workspace->cursor = 0;
   wf_workspace_part part = {(int64_t)workspace->cursor, bytes};
   workspace->cursor += bytes;
-  if (workspace->bytes < workspace->cursor) workspace->bytes = workspace->cursor;
+  if (needs->shared_bytes < workspace->cursor) needs->shared_bytes = workspace->cursor;
   return part;
 }

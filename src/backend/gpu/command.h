@@ -14,8 +14,8 @@ typedef struct wf_access {
 typedef struct wf_command {
   wf_gpu_launch launch;  // without its source
   const wf_cached_kernel *kernel;
-  size_t step;      // which of the plan's it belongs to
-  uint64_t *words;  // one for each slot
+  const wf_step *step;  // the plan's that it belongs to
+  uint64_t *words;      // one for each slot
   int access_count;
   wf_access *accesses;  // all the memory that it may touch
 
@@ -23,23 +23,29 @@ typedef struct wf_command {
   bool changed, moved;
 } wf_command;
 
-// The part of the workspace that a step is given.
+// The part of its workspace that a step is given.
 typedef struct wf_workspace_part {
   int64_t offset;
   size_t bytes;
 } wf_workspace_part;
 
-// Steps take a plan's workspace in turn, as a ring, so that sharing it does not order them. One
-// that needs much takes its spare memory instead, if that is enough. Starts as {0}.
+// Steps take the shared workspace in turn, as a ring, so that sharing it does not order them.
+// Starts with only `needs` set.
 typedef struct wf_workspace {
-  size_t bytes, cursor;
+  wf_workspace_needs *needs;
+  size_t cursor;
 } wf_workspace;
 
-wf_workspace_part wf_workspace_take(wf_workspace *workspace, const wf_step *step, size_t bytes);
+// Once for each step, which is named by its place in the plan.
+wf_workspace_part wf_workspace_take(wf_workspace *workspace, size_t step, size_t bytes);
 
 // Copies a launch of `step` into `arena`, with no kernel yet. False if memory ran out.
 bool wf_command_init(wf_command *command, const wf_gpu_launch *launch, const wf_step *step,
                      wf_workspace_part workspace, wf_arena *arena);
+
+// The words that a run gives it.
+void wf_command_fill(const wf_command *command, const wf_run *run, uint64_t fault_address,
+                     uint64_t *words);
 
 // Sets the words for a run, and notes what changed.
 void wf_command_bind(wf_command *command, const wf_run *run, uint64_t fault_address);

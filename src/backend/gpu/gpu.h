@@ -43,6 +43,7 @@ typedef struct wf_gpu_target {
   bool keeps_loops;          // for GLSL: unrolling would cost more to compile than it saves
   bool may_cut_loops;        // for GLSL: it may end long loops early (see WF_GPU_LOOPS_CUT)
   bool has_byte_dots;        // one instruction sums four products of bytes
+  bool has_half_arithmetic;  // for CUDA: it adds and multiplies float16 and bfloat16 as they are
   // For GLSL: it can be told to keep float32's subnormals; its infinities, NaN and signed zeros;
   // and, if not the first, to convert to and from float16 as IEEE says.
   bool keeps_subnormals, keeps_specials, converts_halves;
@@ -124,11 +125,15 @@ bool wf_gpu_is_winograd(const wf_step *step);
 // An inner matmul as a step in `arena`, whose addresses number its `offsets`; NULL without memory.
 const wf_step *wf_gpu_inner_step(const wf_gpu_inner_matmul *matmul, wf_arena *arena);
 
-// Lowers only the epilogue of a step, for a kernel from elsewhere that leaves its row-major result
-// `result_offset` bytes into the workspace, a multiple of 16. That is not counted in
-// `workspace_bytes`.
+// The store by which an epilogue keeps its kernel's result, row-major, among others; or NULL.
+const wf_operand *wf_gpu_stored_result(const wf_step *step);
+
+// Lowers only the epilogue of a step, for a kernel from elsewhere. That leaves its result in
+// `stored_result` or, if that is NULL, row-major and `result_offset` bytes into the workspace, a
+// multiple of 16. That is not counted in `workspace_bytes`.
 wf_status wf_gpu_lower_epilogue(const wf_gpu_target *target, const wf_step *step,
-                                size_t result_offset, wf_arena *arena, wf_gpu_lowering *lowering);
+                                const wf_operand *stored_result, size_t result_offset,
+                                wf_arena *arena, wf_gpu_lowering *lowering);
 
 // Lowers only the decoding of a quantised product's weights, for a product from elsewhere. They go
 // to the start of the workspace, in the step's dtype and in the order in which they are stored.

@@ -113,12 +113,26 @@ static void print_arithmetic(wf_gpu_builder *builder, const wf_program *program,
   wf_text_printf(text, "; v%d = to_%s(r); }\n", number, wf_dtype_name(instruction->dtype));
 }
 
+// Prints a call of the library's function for this op on halves; false if there is none.
+static bool print_half_arithmetic(wf_gpu_builder *builder, const wf_instruction *instruction) {
+  int op = instruction->op;
+  bool is_half = instruction->dtype == WF_FLOAT16 || instruction->dtype == WF_BFLOAT16;
+  if (!builder->job->target->has_half_arithmetic || !is_half) return false;
+  if (op != WF_OP_ADD && op != WF_OP_SUB && op != WF_OP_MUL && op != WF_OP_ERF) return false;
+  wf_text *text = &builder->functions;
+  wf_text_printf(text, "%s_%s(", wf_scalar_ops[op].name, wf_dtype_name(instruction->dtype));
+  for (int i = 0; i < wf_scalar_ops[op].arity; i++)
+    wf_text_printf(text, "%sv%d", i ? ", " : "", instruction->arguments[i]);
+  wf_text_printf(text, ")");
+  return true;
+}
+
 void wf_gpu_print_instructions(wf_gpu_builder *builder, const wf_gpu_walk *walk) {
   wf_text *text = &builder->functions;
   for (int i = 0; i < walk->program->instruction_count; i++) {
     const wf_instruction *instruction = &walk->program->instructions[i];
     wf_text_printf(text, "    %s v%d = ", wf_gpu_bits_type(instruction->dtype), i);
-    if (print_move(text, walk, instruction)) {
+    if (print_move(text, walk, instruction) || print_half_arithmetic(builder, instruction)) {
       wf_text_printf(text, ";\n");
     } else {
       print_arithmetic(builder, walk->program, i);

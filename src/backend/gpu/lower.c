@@ -125,9 +125,21 @@ wf_status wf_gpu_lower(const wf_gpu_target *target, const wf_step *step, wf_aren
   return lowerers[step->kernel](&job);
 }
 
+const wf_operand *wf_gpu_stored_result(const wf_step *step) {
+  const wf_program *epilogue = step->epilogue;
+  for (int i = 0; i < epilogue->store_count && epilogue->store_count > 1; i++) {
+    const wf_operand *store = &epilogue->stores[i];
+    if (epilogue->instructions[epilogue->stored[i]].op == WF_OP_RESULT &&
+        wf_gpu_is_row_major(store))
+      return store;
+  }
+  return NULL;
+}
+
 // Runs the epilogue as a map, in which the result is one more load.
 wf_status wf_gpu_lower_epilogue(const wf_gpu_target *target, const wf_step *step,
-                                size_t result_offset, wf_arena *arena, wf_gpu_lowering *lowering) {
+                                const wf_operand *stored_result, size_t result_offset,
+                                wf_arena *arena, wf_gpu_lowering *lowering) {
   wf_program program = *step->epilogue;
   wf_instruction instructions[WF_MAX_INSTRUCTIONS];
   for (int i = 0; i < program.instruction_count; i++) {
@@ -140,10 +152,22 @@ wf_status wf_gpu_lower_epilogue(const wf_gpu_target *target, const wf_step *step
   wf_dense_strides(program.ndim, program.shape, strides);
   wf_operand loads[WF_MAX_LOADS + 1];
   for (int i = 0; i < program.load_count; i++) loads[i] = program.loads[i];
-  loads[program.load_count++] = (wf_operand){
-      step->output.dtype, program.ndim, program.shape, strides, WF_GPU_IN_WORKSPACE, 16};
+  loads[program.load_count++] =
+      stored_result ? *stored_result : (wf_operand){step->output.dtype,  program.ndim,
+                                                    program.shape,       strides,
+                                                    WF_GPU_IN_WORKSPACE, 16};
+  wf_operand stores[WF_MAX_STORES];
+  uint8_t stored[WF_MAX_STORES];
+  program.store_count = 0;
+  for (int i = 0; i < step->epilogue->store_count; i++) {
+    if (&program.stores[i] == stored_result) continue;
+    stores[program.store_count] = program.stores[i];
+    stored[program.store_count++] = program.stored[i];
+  }
   program.instructions = instructions;
   program.loads = loads;
+  program.stores = stores;
+  program.stored = stored;
 
   const wf_step map = {.kernel = WF_KERNEL_MAP,
                        .name = step->name,

@@ -22,11 +22,11 @@ static bool takes_epilogue(const wf_context *context, const wf_request *request)
 }
 
 static wf_status prepare(wf_context *context, const wf_step *steps, size_t step_count,
-                         void **executable, size_t *workspace_bytes) {
+                         void **executable, wf_workspace_needs *needs) {
   wf_vulkan_executable *made = NULL;
   wf_status status = wf_vulkan_check_process();
   if (status == WF_OK) {
-    status = wf_vulkan_prepare(context->state, steps, step_count, &made, workspace_bytes);
+    status = wf_vulkan_prepare(context->state, steps, step_count, &made, needs);
   }
   *executable = made;
   return status;

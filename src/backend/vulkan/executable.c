@@ -52,7 +52,6 @@ static wf_status add_command(wf_vulkan_device *device, wf_vulkan_executable *exe
   if (!wf_command_init(&command, launch, step, workspace, &executable->arena)) {
     return wf_out_of_memory();
   }
-  command.step = executable->step_count;
   command.kernel = wf_kernel_cache_request(&device->kernels, launch->source);
   if (!command.kernel || !WF_PUSH(&executable->commands, command)) return wf_out_of_memory();
   for (int i = 0; i < launch->slot_count; i++) {
@@ -67,7 +66,7 @@ static wf_status add_step(wf_vulkan_device *device, wf_vulkan_executable *execut
   wf_gpu_lowering lowering;
   wf_status status = wf_gpu_lower(&device->adapter->target, step, &scratch, &lowering);
   wf_workspace_part workspace =
-      wf_workspace_take(&executable->workspace, step, lowering.workspace_bytes);
+      wf_workspace_take(&executable->workspace, executable->step_count, lowering.workspace_bytes);
   for (int i = 0; status == WF_OK && i < lowering.launch_count; i++) {
     status = add_command(device, executable, &lowering.launches[i], workspace);
   }
@@ -97,9 +96,10 @@ static wf_status place_arguments(const wf_vulkan_device *device, wf_vulkan_execu
 }
 
 wf_status wf_vulkan_prepare(wf_vulkan_device *device, const wf_step *steps, size_t step_count,
-                            wf_vulkan_executable **executable, size_t *workspace_bytes) {
+                            wf_vulkan_executable **executable, wf_workspace_needs *needs) {
   wf_vulkan_executable *made = calloc(1, sizeof *made);
   if (!made) return wf_out_of_memory();
+  made->workspace.needs = needs;
   wf_status status = WF_OK;
   for (made->steps = steps; made->step_count < step_count && status == WF_OK; made->step_count++) {
     status = add_step(device, made, &steps[made->step_count]);
@@ -112,7 +112,6 @@ wf_status wf_vulkan_prepare(wf_vulkan_device *device, const wf_step *steps, size
     return status;
   }
   *executable = made;
-  *workspace_bytes = made->workspace.bytes;
   return WF_OK;
 }
 
@@ -175,7 +174,7 @@ static void record_commands(const wf_vulkan_device *device, const wf_vulkan_exec
     if (place > 0 && (batch->timer || waves[i] != waves[order[place - 1]])) {
       wf_vulkan_barrier(batch, KERNELS, KERNELS);
     }
-    wf_vulkan_reach_step(batch, command->step);
+    wf_vulkan_reach_step(batch, (size_t)(command->step - executable->steps));
     if (bound != command->kernel->handle) {
       bound = command->kernel->handle;
       wf_vk.CmdBindPipeline(batch->commands, VK_PIPELINE_BIND_POINT_COMPUTE, bound);

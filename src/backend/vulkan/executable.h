@@ -7,7 +7,7 @@
 typedef struct wf_vulkan_executable wf_vulkan_executable;
 
 wf_status wf_vulkan_prepare(wf_vulkan_device *device, const wf_step *steps, size_t step_count,
-                            wf_vulkan_executable **executable, size_t *workspace_bytes);
+                            wf_vulkan_executable **executable, wf_workspace_needs *needs);
 
 // Queued runs need nothing of it.
 void wf_vulkan_discard(wf_vulkan_device *device, wf_vulkan_executable *executable);
