@@ -2,6 +2,7 @@
 //
 // Elements are visited in the order of the first store's memory. If a load runs across that order,
 // they are visited in blocks instead, and each block of the load is transposed into the workspace.
+// A copy that only transposes many small matrices, as im2col does, takes them one by one.
 #include <stdlib.h>
 
 #include "backend/cpu/pipeline/pipeline.h"
@@ -14,7 +15,9 @@ enum {
   BLOCK_COLUMNS = WF_TILE < 64 ? 64 : WF_TILE,
   BLOCK_ELEMENTS = 64 * BLOCK_COLUMNS,
   LEAST_TRANSPOSED = 64,
-  LEAST_NARROW_TRANSPOSED = 2048  // where a side is too short for vectors
+  LEAST_NARROW_TRANSPOSED = 2048,  // where a side is too short for vectors
+  MOST_LINES = 128,
+  MOST_INTERLEAVED = 1 << 15  // elements of one matrix
 };
 
 // Blocks span two axes: the columns are the innermost, and the rows are where the crossing loads
@@ -28,13 +31,20 @@ typedef struct blocking {
   size_t scratch_bytes;  // for each thread
 } blocking;
 
+// The store is a run of matrices, each of whose columns is a contiguous line of the load.
+typedef struct interleaving {
+  wf_layout matrices;  // where each starts in the load
+  wf_lines lines;
+} interleaving;
+
 typedef struct map {
   const wf_program *program;
   wf_pipeline pipeline;
-  int64_t count, per_task;  // of elements, or of blocks
+  int64_t count, per_task;  // of elements, blocks or matrices
   wf_task task;
   bool is_copy, streams;  // the second if a transposing copy bypasses the cache
   blocking blocks;
+  const interleaving *interleaving;
 } map;
 
 typedef struct map_run {
@@ -60,6 +70,24 @@ static void copy_range(void *context, int64_t task, int thread) {
   int64_t start = task * self->per_task, size = self->pipeline.ports->layout.element_size;
   size_t bytes = (size_t)(wf_min64(self->per_task, self->count - start) * size);
   if (target != source) memcpy(target + start * size, source + start * size, bytes);
+}
+
+static void interleave_range(void *context, int64_t task, int thread) {
+  (void)thread;
+  const map_run *run = context;
+  const map *self = run->map;
+  const interleaving *how = self->interleaving;
+  int64_t start = task * self->per_task, bytes = 4 * how->lines.count * how->lines.length;
+  char *target = (char *)wf_address_of(run->launch, self->program->stores) + start * bytes;
+  wf_cursor source = {&how->matrices, .base = wf_address_of(run->launch, self->program->loads)};
+  wf_cursor_seek(&source, start);
+  for (int64_t left = wf_min64(self->per_task, self->count - start), count; left; left -= count) {
+    count = wf_min64(left, wf_cursor_left_in_run(&source));
+    wf_interleave_words(target, source.base + source.offset, how->matrices.strides[0], count,
+                        &how->lines);
+    wf_cursor_step(&source, 0, count);
+    target += count * bytes;
+  }
 }
 
 static const wf_operand *operand_of_port(const wf_program *program, int port) {
@@ -273,6 +301,50 @@ static wf_status prepare_range(const wf_step *step, const wf_walk *walk, wf_aren
   return WF_OK;
 }
 
+// How an operand lies along the axes of `walk` from `first` up to `end`.
+static wf_layout layout_along(const wf_operand *operand, const wf_walk *walk, int first, int end) {
+  int64_t strides[WF_MAX_NDIM];
+  for (int i = first; i < end; i++) strides[i] = operand->strides[walk->axes[i]];
+  wf_layout layout;
+  wf_layout_of(end - first, walk->shape + first, strides + first, wf_dtype_size(operand->dtype),
+               &layout);
+  return layout;
+}
+
+// The axis of `walk` along which the lines of an interleaving copy run, or -1 if it is not one.
+static int find_lines(const map *self, const wf_walk *walk) {
+  const wf_operand *load = self->program->loads;
+  if (!self->is_copy || wf_dtype_size(load->dtype) != 4) return -1;
+  wf_layout store = layout_along(self->program->stores, walk, 0, walk->ndim);
+  if (!wf_layout_is_contiguous(&store)) return -1;
+  int64_t count = 1;
+  for (int axis = walk->ndim - 1; axis >= 0 && count <= MOST_LINES; count *= walk->shape[axis--]) {
+    if (load->strides[walk->axes[axis]] != 1) continue;
+    int64_t length = walk->shape[axis];
+    return count > 1 && length >= WF_LANES && length <= MOST_INTERLEAVED / count ? axis : -1;
+  }
+  return -1;
+}
+
+static wf_status prepare_interleaving(const wf_walk *walk, int along, wf_arena *arena, map *self) {
+  const wf_operand *load = self->program->loads;
+  int64_t count = 1;
+  for (int i = along + 1; i < walk->ndim; i++) count *= walk->shape[i];
+  interleaving *how = WF_ARENA_NEW(arena, interleaving, 1);
+  int64_t *lines = WF_ARENA_NEW(arena, int64_t, count);
+  if (!how || !lines) return wf_cpu_out_of_memory();
+  wf_layout starts = layout_along(load, walk, along + 1, walk->ndim);
+  wf_cursor line = {.layout = &starts};
+  for (int64_t i = 0; i < count; i++, wf_cursor_step(&line, 0, 1)) lines[i] = line.offset;
+  *how = (interleaving){layout_along(load, walk, 0, along), {lines, count, walk->shape[along]}};
+  self->interleaving = how;
+  self->count = 1;
+  for (int i = 0; i < along; i++) self->count *= walk->shape[i];
+  self->per_task = wf_items_per_task(self->count, 2 * count * how->lines.length);
+  self->task = interleave_range;
+  return WF_OK;
+}
+
 static bool only_copies(const wf_program *program) {
   for (int i = 1; i < program->instruction_count; i++) {
     const wf_instruction *next = &program->instructions[i];
@@ -289,6 +361,8 @@ static wf_status prepare_map(const wf_step *step, wf_arena *arena, wf_prepared *
   self->program = step->program;
   self->is_copy = only_copies(self->program);
   wf_walk walk = walk_in_store_order(self->program);
+  int along = find_lines(self, &walk);
+  if (along >= 0) return prepare_interleaving(&walk, along, arena, self);
   for (int across = walk.ndim - 2; across >= 0; across--) {
     self->blocks.crossing = crossing_loads(self->program, &walk, across);
     if (!self->blocks.crossing) continue;

@@ -1,6 +1,8 @@
 // Transposes a matrix one square of vector registers at a time.
 #include "backend/cpu/transpose.h"
 
+#include "backend/cpu/prefetch.h"
+
 WF_INLINE u32v load_line(const char *source, int size) {
   return size == 1 ? u32v_from_u8(u8v_load(source)) : u32v_from_u16(u16v_load(source));
 }
@@ -45,6 +47,14 @@ WF_INLINE int64_t square_at(int64_t start, int64_t length) {
   return start + WF_LANES <= length ? start : length - WF_LANES;
 }
 
+// Stores lane i of four vectors as four words in row i.
+WF_INLINE void store_four_columns(char *target, int64_t stride, u32v columns[4]) {
+  transpose_quads(columns);
+  WF_UNROLL for (int64_t row = 0; row < WF_LANES; row++) {
+    memcpy(target + row * stride, (const char *)&columns[row % 4] + row / 4 * 16, 16);
+  }
+}
+
 // The next two are for words, where one side's lines are shorter than a vector and lie end to end.
 // They move four words at a time, and so run on into the following lines. They leave out at least
 // the last three, and return how many they have done.
@@ -75,11 +85,7 @@ static int64_t transpose_few_columns(char *target, const char *source, int64_t s
         if (column + i >= columns) continue;
         quads[i] = u32v_load(source + (column + i) * source_stride + 4 * done);
       }
-      transpose_quads(quads);
-      WF_UNROLL for (int64_t row = 0; row < WF_LANES; row++) {
-        memcpy(target + 4 * ((done + row) * columns + column),
-               (const char *)&quads[row % 4] + row / 4 * 16, 16);
-      }
+      store_four_columns(target + 4 * (done * columns + column), 4 * columns, quads);
     }
   }
   return done;
@@ -127,5 +133,83 @@ void wf_transpose_block(char *target, int64_t target_stride, const char *source,
   case 2: transpose(target, target_stride, source, source_stride, rows, columns, 2); break;
   case 4: transpose(target, target_stride, source, source_stride, rows, columns, 4); break;
   default: transpose(target, target_stride, source, source_stride, rows, columns, 8);
+  }
+}
+
+// Each of the next three interleaves one vector of each line.
+
+WF_INLINE void interleave_pair(char *target, const char *source, const int64_t *starts) {
+  u32v a = u32v_load(source + starts[0]), b = u32v_load(source + starts[1]);
+  i32v lane = i32v_iota(), low = (lane >> 1) + (lane & 1) * WF_LANES;
+  u32v_store(target, u32v_shuffle(a, b, low));
+  u32v_store(target + WF_SIMD_BYTES, u32v_shuffle(a, b, low + WF_LANES / 2));
+}
+
+// For four lines or more. The last four overlap those before them.
+WF_INLINE void interleave_by_fours(char *target, const char *source, const int64_t *starts,
+                                   int64_t count) {
+  for (int64_t j = 0; j < count; j += 4) {
+    int64_t first = j + 4 <= count ? j : count - 4;
+    u32v columns[4];
+    WF_UNROLL for (int i = 0; i < 4; i++) columns[i] = u32v_load(source + starts[first + i]);
+    store_four_columns(target + 4 * first, 4 * count, columns);
+  }
+}
+
+enum { MOST_BLENDED = 9 };
+
+// With an odd count, a line's words all end in different lanes, so one shuffle puts them there.
+// Lane i of each result then comes from the line that is i after its first lane's, which takes a
+// round of blends for each bit of i. The count must be a constant.
+WF_INLINE void interleave_by_blends(char *target, const char *source, const int64_t *starts,
+                                    int count) {
+  const i32v lane = i32v_iota();
+  const int inverse = count * count * count;  // modulo 16
+  u32v lines[MOST_BLENDED], blended[MOST_BLENDED];
+  WF_UNROLL for (int j = 0; j < count; j++) {
+    u32v line = u32v_load(source + starts[j]);
+    lines[j] = u32v_shuffle(line, line, (lane - j) * inverse & (WF_LANES - 1));
+  }
+  WF_UNROLL for (int round = 0; round < __builtin_ctz(WF_LANES); round++) {
+    i32v choice = lane + (lane >> round & 1) * WF_LANES;
+    WF_UNROLL for (int j = 0; j < count; j++) {
+      blended[j] = u32v_shuffle(lines[j], lines[(j + (1 << round)) % count], choice);
+    }
+    WF_UNROLL for (int j = 0; j < count; j++) lines[j] = blended[j];
+  }
+  WF_UNROLL for (int64_t j = 0; j < count; j++) {
+    u32v_store(target + j * WF_SIMD_BYTES, lines[j * WF_LANES % count]);
+  }
+}
+
+// `fixed_count` is that of the lines as a constant, or 0 for any from four up.
+WF_INLINE void interleave(char *target, const char *source, int64_t step, int64_t matrices,
+                          wf_lines lines, int fixed_count) {
+  int64_t count = fixed_count ? fixed_count : lines.count;
+  for (; matrices > 0; matrices--, source += step, target += 4 * count * lines.length) {
+    for (int64_t i = 0; i < lines.length; i += WF_LANES) {
+      int64_t row = square_at(i, lines.length);
+      char *rows = target + 4 * row * count;
+      prefetch_ahead(rows, count * WF_SIMD_BYTES);
+      if (fixed_count == 2) {
+        interleave_pair(rows, source + 4 * row, lines.starts);
+      } else if (fixed_count) {
+        interleave_by_blends(rows, source + 4 * row, lines.starts, fixed_count);
+      } else {
+        interleave_by_fours(rows, source + 4 * row, lines.starts, count);
+      }
+    }
+  }
+}
+
+void wf_interleave_words(char *target, const char *source, int64_t step, int64_t matrices,
+                         const wf_lines *lines) {
+  switch (lines->count) {
+  case 2: interleave(target, source, step, matrices, *lines, 2); break;
+  case 3: interleave(target, source, step, matrices, *lines, 3); break;
+  case 5: interleave(target, source, step, matrices, *lines, 5); break;
+  case 7: interleave(target, source, step, matrices, *lines, 7); break;
+  case 9: interleave(target, source, step, matrices, *lines, 9); break;
+  default: interleave(target, source, step, matrices, *lines, 0);
   }
 }

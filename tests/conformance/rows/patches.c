@@ -205,6 +205,12 @@ static const row patches[] = {
                     "(2,6,1) window=3", "(1,2,3,3,1) window=(2,2,2)", "(0,3,3,2) window=(2,2)",
                     "(1,0,2) window=1 padding=1", "(1,3,3,1) fails=value",
                     "(3,3) window=2 fails=value", "(4,28,28,6) window=(5,5) large")},
+    // With a vector of channels or more, the CPU interleaves the taps in a way for each count.
+    {"im2col/many channels", .call = call_im2col, .reference = im2col, .dtypes = ONLY(WF_FLOAT32),
+     .forms = FORMS("(2,4,5,19) window=(3,3)", "(2,4,16) window=2", "(1,5,17) window=3",
+                    "(1,3,3,33) window=(2,2)", "(1,6,16) window=5", "(1,3,4,18) window=(2,3)",
+                    "(1,8,21) window=7", "(1,5,10,16) window=(5,5) dilation=(1,2)",
+                    "(3,23,21,19) window=(3,3) padding=(1,1) large")},
     {"col2im", .call = call_col2im, .reference = col2im, .dtypes = ALL_DTYPES, .measure = NORM,
      .gradient = SMOOTH,
      .forms =
