@@ -91,6 +91,16 @@ WF_INLINE f32v f32v_exp(f32v x) {
   return (f32v)((i32v)result & ~vanishes);
 }
 
+// Up to this magnitude nothing in an exponential overflows or is subnormal, so the next function
+// gives the same bits as the last.
+#define WF_MODERATE 64.0F
+
+WF_INLINE f32v moderate_exp(f32v x) {
+  exp_parts parts = split_exp(x);
+  f32v scale = power_of_two(parts.n);
+  return f32v_fma(parts.fraction, scale, scale);
+}
+
 // For -87 < x < 88.
 WF_INLINE f32v expm1_in_range(f32v x) {
   exp_parts parts = split_exp(x);
@@ -129,20 +139,28 @@ WF_INLINE f32v f32v_cosh(f32v x) {
   return f32v_patch(0.5F * grown + 0.5F / grown, f32v_abs(x) > 87.0F, cosh, x);
 }
 
-WF_INLINE f32v f32v_sigmoid(f32v x) {
-  f32v small = f32v_exp(-f32v_abs(x));
+WF_INLINE f32v sigmoid_by(f32v (*exponential)(f32v), f32v x) {
+  f32v small = exponential(-f32v_abs(x));
   return quotient(f32v_select(x < 0, small, f32v_splat(1)), 1 + small);
 }
+WF_INLINE f32v f32v_sigmoid(f32v x) { return sigmoid_by(f32v_exp, x); }
+WF_INLINE f32v moderate_sigmoid(f32v x) { return sigmoid_by(moderate_exp, x); }
 
 WF_INLINE f32v f32v_erf(f32v x) {
-  // erf(x) / x - 1 in x^2 below 1; log erfc(x) in x - 1 from there to 4, where erf rounds to 1.
+  // erf(x) / x - 1 in x^2 below 1; log2 erfc(x) in x - 1 from there to 4, where erf rounds to 1.
   static const float near[] = {0.12837917F,  -0.37612626F,   0.11283579F,  -0.026853347F,
                                0.005187162F, -0.0007997853F, 7.806903e-05F};
-  static const float far[] = {-1.8496055F, -2.6389608F,  -0.84321022F,
-                              -0.0410691F, 0.009069441F, -0.0011649233F};
+  static const float far[] = {-2.6684167F,   -3.8072124F,  -1.2165194F,
+                              -0.059187926F, 0.013021814F, -0.0016597186F};
+  // 2^r for |r| <= 1/2. erfc is so far below 1 that it needs no more than this.
+  static const float power[] = {1.0000001F,  0.69314694F,  0.2402212F,
+                                0.05550713F, 0.009675545F, 0.0013276482F};
+  const float rounder = WF_ROUNDER + 127;  // with the exponent's bias
   f32v magnitude = f32v_smaller(f32v_splat(4), f32v_abs(x));
   f32v inner = f32v_fma(WF_POLYNOMIAL(f32v, magnitude * magnitude, near), magnitude, magnitude);
-  f32v outer = -expm1_in_range(WF_POLYNOMIAL(f32v, magnitude - 1, far));
+  f32v exponent = WF_POLYNOMIAL(f32v, magnitude - 1, far), rounded = exponent + rounder;
+  f32v outer = f32v_fma(-WF_POLYNOMIAL(f32v, exponent - (rounded - rounder), power),
+                        (f32v)((u32v)rounded << 23), f32v_splat(1));
   return f32v_copysign(f32v_select(magnitude >= 1, outer, inner), x);
 }
 

@@ -49,8 +49,27 @@ WF_INLINE f32v f32v_logaddexp(f32v a, f32v b) {
   return f32v_patch_pair(result, ~accurate, logaddexp, a, b);
 }
 
-// One row for each op: its name, the kind of stage for float32 (stage.h), and its value in float32
-// and in float64.
+WF_INLINE bool is_moderate(const u32v tile[WF_TILE_VECTORS]) {
+  f32v greatest = {0};
+  WF_UNROLL for (int i = 0; i < WF_TILE_VECTORS; i++) {
+    greatest = f32v_larger(f32v_abs((f32v)tile[i]), greatest);
+  }
+  return !mask_any(greatest > WF_MODERATE);
+}
+
+// As WF_UNARY, for f32v_FUNCTION. A tile of moderate values takes the shorter moderate_FUNCTION.
+#define WF_GUARDED(name, type, function)                                                     \
+  WF_STAGE(name##_any, v[i] = (u32v)f32v_##function((type)v[i]))                             \
+  WF_STAGE(name##_moderate, v[i] = (u32v)moderate_##function((type)v[i]))                    \
+  static const wf_stage *name##_on_a(WF_STAGE_PARAMETERS) {                                  \
+    const u32v v[] = {v0, v1, v2, v3, v4, v5, v6, v7};                                       \
+    if (is_moderate(v)) return name##_moderate(stage, tile, v0, v1, v2, v3, v4, v5, v6, v7); \
+    return name##_any(stage, tile, v0, v1, v2, v3, v4, v5, v6, v7);                          \
+  }                                                                                          \
+  static const wf_lane_op name = {.on_operand = {name##_on_a}};
+
+// One row for each op: its name, the kind of stage for float32, and its value in float32 and in
+// float64.
 // clang-format off
 #define OPS(X)                                                                                    \
   X(neg,     UNARY, -a,                         -a)                                               \
@@ -62,7 +81,7 @@ WF_INLINE f32v f32v_logaddexp(f32v a, f32v b) {
   X(ceil,    LOOP,  f32v_ceil(a),               f64v_ceil(a))                                     \
   X(trunc,   LOOP,  f32v_trunc(a),              f64v_trunc(a))                                    \
   X(rint,    LOOP,  f32v_rint(a),               f64v_rint(a))                                     \
-  X(exp,     UNARY, f32v_exp(a),                f64v_exp(a))                                      \
+  X(exp,     GUARDED, exp,                      f64v_exp(a))                                      \
   X(expm1,   LOOP,  f32v_expm1(a),              f64v_expm1(a))                                    \
   X(log,     LOOP,  f32v_log(a),                f64v_log(a))                                      \
   X(log2,    LOOP,  f32v_log2(a),               f64v_log2(a))                                     \
@@ -82,7 +101,7 @@ WF_INLINE f32v f32v_logaddexp(f32v a, f32v b) {
   X(arctanh, LOOP,  f32v_arctanh(a),            f64v_atanh(a))                                    \
   X(erf,     UNARY, f32v_erf(a),                f64v_erf(a))                                      \
   X(erfinv,  LOOP,  f32v_erfinv(a),             f64v_erfinv(a))                                   \
-  X(sigmoid, UNARY, f32v_sigmoid(a),            f64v_sigmoid(a))                                  \
+  X(sigmoid, GUARDED, sigmoid,                  f64v_sigmoid(a))                                  \
   X(sign, LOOP,                                                                                   \
     f32v_select(a != a, a, f32v_from_i32v((a < 0) - (a > 0))),                                    \
     f64v_select(a != a, a, __builtin_convertvector((a < 0) - (a > 0), f64v)))                     \
