@@ -148,7 +148,10 @@ static bool needs_no_rounding(int op) {
 static forms compute(wf_lowered *out, int op, const forms *operands, wf_dtype dtype) {
   const wf_scalar_info *info = &wf_scalar_ops[op];
   int a = operands[0].number, b = operands[info->arity - 1].number;
-  int value = apply(out, find_op(op, dtype), info->arity, a, b, a);
+  // As a product, a square would need a copy of its operand in a place.
+  bool squares = op == WF_OP_MUL && a == b && class_of(dtype) == WF_CLASS_F32;
+  int value = squares ? unary(out, wf_move_ops.square, a)
+                      : apply(out, find_op(op, dtype), info->arity, a, b, a);
   if (info->rule == WF_RULE_COMPARE) return comparison(out, value, dtype);
   return needs_no_rounding(op) && dtype != WF_FLOAT16 ? exact(value) : rounded(out, value, dtype);
 }

@@ -35,6 +35,7 @@ WF_UNARY(round_float16,     f32v, f32v_from_f16(f32v_to_f16(a)))
 WF_UNARY(round_bfloat16,    f32v, f32v_nearest_bf16(a) & 0xffff0000)
 WF_UNARY(float16_to_bits,   f32v, u32v_from_u16(f32v_to_f16(a)))
 WF_UNARY(float16_from_bits, u32v, f32v_from_f16(u32v_to_u16(a)))
+WF_UNARY(square,            f32v, a * a)
 // clang-format on
 
 static const wf_stage *stream_if_aligned(WF_STAGE_PARAMETERS) {
@@ -135,6 +136,13 @@ static const wf_stage *finish_tile(WF_STAGE_PARAMETERS) {
   return NULL;
 }
 
+static const wf_stage *store_and_finish(WF_STAGE_PARAMETERS) {
+  const u32v v[] = {v0, v1, v2, v3, v4, v5, v6, v7};
+  char *output = tile->places[stage->output];
+  WF_UNROLL for (size_t i = 0; i < WF_TILE_VECTORS; i++) u32v_store(output + i * sizeof *v, v[i]);
+  return NULL;
+}
+
 const wf_moves wf_move_ops = {
     .load = {[WF_BOOL] = &load_bool,
              [WF_UINT8] = &load_uint8,
@@ -169,6 +177,8 @@ const wf_moves wf_move_ops = {
     .where_32 = &(const wf_lane_op){.on_operand = {where_on_condition, where_on_a}},
     .where_64 = &(const wf_lane_op){.loop = where_loop},
     .check_index = &checked_index,
+    .square = &square,
     .pause = pause_tile,
     .finish = finish_tile,
+    .store_and_finish = store_and_finish,
 };

@@ -330,27 +330,43 @@ WF_INLINE void fetch_upcoming(wf_upcoming *upcoming) {
   upcoming->next += BYTES;
 }
 
+// A port whose place moves from tile to tile. Each place is computed from the start: adding to the
+// one in memory stalls some processors at every tile.
+typedef struct mover {
+  char **place, *start;
+  int64_t advance, lead;  // the lead is 0 if it fetches nothing
+} mover;
+
+WF_INLINE void move_to_tile(const mover *port, int64_t tile) {
+  char *place = port->start + tile * port->advance;
+  *port->place = place;
+  if (!port->lead) return;
+  // The usual size is a constant, which unrolls the loop.
+  if (__builtin_expect(port->advance == 4 * WF_TILE, 1)) {
+    prefetch_at(place, port->lead - 4 * WF_TILE, 4 * WF_TILE);
+  } else {
+    prefetch_at(place, port->lead - port->advance, port->advance);
+  }
+}
+
 // Runs `count` elements, which lie within every port's span.
 static void run_tiles(wf_frame *frame, int64_t count) {
   wf_tile *tile = frame->tile;
   const wf_stage *first = frame->pipeline->stages.first;
   wf_upcoming *upcoming = tile->launch->upcoming;
-  int port_count = frame->pipeline->port_count, prefetched_count = 0;
-  int64_t advances[WF_MAX_PORTS];
-  uint8_t prefetched[WF_MAX_PORTS];
-  for (int i = 0; i < port_count; i++) {
-    advances[i] = frame->ports[i].advance;
-    if (frame->ports[i].prefetches) prefetched[prefetched_count++] = (uint8_t)i;
+  mover movers[WF_MAX_PORTS], *end = movers;
+  for (int i = 0; i < frame->pipeline->port_count; i++) {
+    const port_state *state = &frame->ports[i];
+    if (state->advance == 0) continue;
+    *end++ = (mover){&tile->places[i], tile->places[i], state->advance,
+                     state->prefetches ? state->lead : 0};
   }
-  for (; count > 0; count -= WF_TILE) {
-    tile->count = (int)wf_min64(count, WF_TILE);
-    for (int i = 0; i < prefetched_count; i++) {
-      int port = prefetched[i];
-      prefetch_at(tile->places[port], frame->ports[port].lead, advances[port]);
-    }
-    if (upcoming) fetch_upcoming(upcoming);
+  tile->count = WF_TILE;
+  for (int64_t done = 1; count > 0; count -= WF_TILE, done++) {
+    if (__builtin_expect(count < WF_TILE, 0)) tile->count = (int)count;
     for (const wf_stage *stage = first; stage;) stage = wf_start_stage(stage, tile);
-    for (int i = 0; i < port_count; i++) tile->places[i] += advances[i];
+    for (const mover *port = movers; port < end; port++) move_to_tile(port, done);
+    if (upcoming) fetch_upcoming(upcoming);
   }
 }
 

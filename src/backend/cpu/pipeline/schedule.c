@@ -86,9 +86,14 @@ static void schedule_loop(scheduler *self, int index) {
 static void schedule_in_registers(scheduler *self, int index) {
   const wf_value *value = &self->lowered->values[index];
   int side = value->operand_count > 1 && value->operands[1] == self->accumulator;
-  fetch(self, value->operands[side]);
-  spill(self, 1);
-  emit(self, stage_for(self, value, value->op->on_operand[side]));
+  if (value->op->on_places && value->operands[side] != self->accumulator) {
+    spill(self, 0);
+    emit(self, stage_for(self, value, value->op->on_places));
+  } else {
+    fetch(self, value->operands[side]);
+    spill(self, 1);
+    emit(self, stage_for(self, value, value->op->on_operand[side]));
+  }
   self->accumulator = index;
 }
 
@@ -158,6 +163,15 @@ static void schedule_stores(scheduler *self) {
   }
 }
 
+static void finish(scheduler *self) {
+  int last = self->stage_count - 1;
+  if (last >= 0 && self->stages[last].run == wf_move_ops.store[4]) {
+    self->stages[last].run = wf_move_ops.store_and_finish;
+  } else {
+    emit(self, (wf_stage){.run = wf_move_ops.finish});
+  }
+}
+
 // Returns how many uniforms are used.
 static int count_uses(scheduler *self) {
   const wf_lowered *lowered = self->lowered;
@@ -197,7 +211,7 @@ wf_status wf_schedule(const wf_lowered *lowered, wf_arena *arena, wf_stages *sta
     }
   }
   schedule_stores(&self);
-  emit(&self, (wf_stage){.run = wf_move_ops.finish});
+  finish(&self);
 
   *stages = (wf_stages){
       .first = wf_arena_copy(arena, self.stages, (size_t)self.stage_count * sizeof(wf_stage)),

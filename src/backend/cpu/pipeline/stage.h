@@ -46,10 +46,12 @@ struct wf_stage {
   uint16_t inputs[3], output;  // places
 };
 
-// The stages of one operation on tiles; one of the three kinds below.
+// The stages of one operation on tiles: in registers, a load or a loop.
 typedef struct wf_lane_op {
   // Leave the result in the accumulator, which brings that operand; the others come from places.
   wf_stage_function *on_operand[2];
+  // The same with both operands from places, which only a binary op has.
+  wf_stage_function *on_places;
   // Leaves the result in the accumulator, and takes its one operand from a place.
   wf_stage_function *load;
   // Works from places to a place, and loses the accumulator. For 64-bit lanes, and for ops that are
@@ -101,7 +103,10 @@ WF_INLINE const wf_stage *wf_start_stage(const wf_stage *stage, wf_tile *tile) {
 #define WF_BINARY(name, type, expression)                                                        \
   WF_STAGE(name##_on_a, type a = (type)v[i], b = (type)WF_AT(second); v[i] = (u32v)(expression)) \
   WF_STAGE(name##_on_b, type a = (type)WF_AT(first), b = (type)v[i]; v[i] = (u32v)(expression))  \
-  static const wf_lane_op name = {.on_operand = {name##_on_a, name##_on_b}};
+  WF_STAGE(name##_on_places, type a = (type)WF_AT(first), b = (type)WF_AT(second);               \
+           v[i] = (u32v)(expression))                                                            \
+  static const wf_lane_op name = {.on_operand = {name##_on_a, name##_on_b},                      \
+                                  .on_places = name##_on_places};
 
 #define WF_LOOP(name, type, expression)                                                         \
   WF_LOOP_STAGE(name##_loop, WF_SIMD_BYTES / sizeof((type){0}[0]), type a = (type)WF_AT(first); \
@@ -138,8 +143,10 @@ typedef struct wf_moves {
   const wf_lane_op *float16_to_bits, *float16_from_bits;
   const wf_lane_op *where_32, *where_64;  // the condition's lanes are as wide as the values'
   const wf_lane_op *check_index;
+  const wf_lane_op *square;  // of float32
 
-  wf_stage_function *pause, *finish;  // return to the caller
+  wf_stage_function *pause, *finish;    // return to the caller
+  wf_stage_function *store_and_finish;  // store[4], and then finish
 } wf_moves;
 
 #define wf_move_ops WF_ISA_NAME(wf_move_ops)
