@@ -11,6 +11,9 @@
 // How many vectors are summed side by side, to hide the latency of an add.
 enum { STRANDS = 4, SHORT_LINE_BYTES = 8 * WF_SIMD_BYTES };
 
+// How many lines are read side by side. Memory gives several streams faster than one.
+enum { STREAMS = 4 };
+
 typedef struct rule {
   wf_reduce_op op;
   wf_dtype dtype;
@@ -88,28 +91,45 @@ WF_INLINE u32v fold_lanes(rule how, u32v a) {
   return size_of(how.dtype) == 4 ? combine(how, a, u32v_swap(a, 1)) : a;
 }
 
-// Folds a line down to one vector.
-WF_INLINE u32v fold_line(rule how, const char *values, int64_t bytes) {
-  enum { STEP = STRANDS * WF_SIMD_BYTES };
-  u32v total = identity(how);
+// Folds each of `count` lines, which are `pitch` bytes apart, down to one vector.
+WF_INLINE void fold_along(rule how, u32v *totals, int count, const char *values, int64_t pitch,
+                          int64_t bytes) {
+  enum { STEP = 4 * WF_SIMD_BYTES };
+  WF_UNROLL for (int i = 0; i < count; i++) totals[i] = identity(how);
   int64_t at = 0;
-  if (bytes >= STEP) {
-    u32v strands[STRANDS] = {total, total, total, total};
-    for (; at + STEP <= bytes; at += STEP) {
-      WF_UNROLL for (int64_t i = 0; i < STRANDS; i++) {
-        const char *next = values + at + i * WF_SIMD_BYTES;
-        if (i * WF_SIMD_BYTES % WF_CACHE_LINE == 0) prefetch_far(next, WF_LONG_LEAD);
-        strands[i] = combine(how, strands[i], u32v_load(next));
+  for (; at + STEP <= bytes; at += STEP) {
+    WF_UNROLL for (int i = 0; i < count; i++) {
+      u32v four[4];
+      WF_UNROLL for (int64_t j = 0; j < 4; j++) {
+        const char *next = values + i * pitch + at + j * WF_SIMD_BYTES;
+        if (count == 1 && j * WF_SIMD_BYTES % WF_CACHE_LINE == 0) prefetch_far(next, WF_LONG_LEAD);
+        four[j] = u32v_load(next);
       }
+      u32v step = combine(how, combine(how, four[0], four[1]), combine(how, four[2], four[3]));
+      totals[i] = combine(how, totals[i], step);
     }
-    total =
-        combine(how, combine(how, strands[0], strands[1]), combine(how, strands[2], strands[3]));
   }
-  for (; at + WF_SIMD_BYTES <= bytes; at += WF_SIMD_BYTES) {
-    total = combine(how, total, u32v_load(values + at));
+  for (; at < bytes; at += WF_SIMD_BYTES) {
+    WF_UNROLL for (int i = 0; i < count; i++) {
+      const char *next = values + i * pitch + at;
+      u32v rest = at + WF_SIMD_BYTES <= bytes ? u32v_load(next) : load_some(how, next, bytes - at);
+      totals[i] = combine(how, totals[i], rest);
+    }
   }
-  if (at < bytes) total = combine(how, total, load_some(how, values + at, bytes - at));
-  return total;
+}
+
+// Gives the results of `count` lines, from line `first` on, that are `apart` lines apart.
+WF_INLINE void fold_long_lines(rule how, char *results, wf_matrices all, int64_t first, int count,
+                               int64_t apart, bool accumulate) {
+  int64_t size = size_of(how.dtype), pitch = (all.rows + all.gap) * size;
+  u32v totals[STREAMS];
+  fold_along(how, totals, count, all.values + first * pitch, apart * pitch, all.rows * size);
+  WF_UNROLL for (int i = 0; i < count; i++) {
+    char *result = results + (first + i * apart) * size;
+    u32v total = fold_lanes(how, totals[i]);
+    if (accumulate) total = combine(how, u32v_repeat(result, (int)size), total);
+    memcpy(result, &total, (size_t)size);
+  }
 }
 
 // Halves the number of vectors. Lanes with bit `distance` go to the later of each pair.
@@ -149,7 +169,7 @@ WF_INLINE u32v fold_short_lines(rule how, const char *values, int64_t count, int
 
 WF_INLINE void fold_lines(rule how, char *results, wf_matrices all, bool accumulate) {
   int64_t size = size_of(how.dtype), bytes = all.rows * size, i = 0;
-  if (size == 4 && bytes > 0 && bytes <= SHORT_LINE_BYTES) {
+  if (size == 4 && bytes > 0 && bytes <= SHORT_LINE_BYTES && all.gap == 0) {
     for (; (all.count - i - WF_LANES) * bytes >= WF_SIMD_BYTES; i += WF_LANES) {
       prefetch_ahead(all.values + i * bytes, WF_LANES * bytes);
       u32v totals = fold_short_lines(how, all.values + i * bytes, WF_LANES, bytes, true);
@@ -163,14 +183,9 @@ WF_INLINE void fold_lines(rule how, char *results, wf_matrices all, bool accumul
     }
     return;
   }
-  for (; i < all.count; i++) {
-    u32v total = fold_lanes(how, fold_line(how, all.values + i * bytes, bytes)), before = {0};
-    if (accumulate) {
-      memcpy(&before, results + i * size, (size_t)size);
-      total = combine(how, before, total);
-    }
-    memcpy(results + i * size, &total, (size_t)size);
-  }
+  int64_t apart = all.count / STREAMS;
+  for (; i < apart; i++) fold_long_lines(how, results, all, i, STREAMS, apart, accumulate);
+  for (i *= STREAMS; i < all.count; i++) fold_long_lines(how, results, all, i, 1, 0, accumulate);
 }
 
 // `vectors` whole vectors of columns. `stride` is in bytes.
@@ -219,11 +234,11 @@ static bool fold_widened(wf_fold *fold, int64_t size, char *results, const wf_ma
   for (int64_t i = 0; i < all->count; i++) {
     _Alignas(WF_SIMD_BYTES) char totals[STEP * WF_LANES];
     const char *values = all->values + i * all->rows * bytes;
-    fold(totals, &(wf_matrices){values, 1, wide_rows, wide, wide}, false);
+    fold(totals, &(wf_matrices){values, 1, wide_rows, wide, wide, 0}, false);
     int64_t left = all->rows % factor * all->width;
     if (left)
-      fold(totals, &(wf_matrices){values + wide_rows * wide * size, 1, 1, left, left}, true);
-    fold(results + i * bytes, &(wf_matrices){totals, 1, factor, all->width, all->width},
+      fold(totals, &(wf_matrices){values + wide_rows * wide * size, 1, 1, left, left, 0}, true);
+    fold(results + i * bytes, &(wf_matrices){totals, 1, factor, all->width, all->width, 0},
          accumulate);
   }
   return true;
@@ -342,8 +357,12 @@ WF_INLINE void locate(wf_dtype dtype, bool is_max, wf_matrices all, const char *
   for (int64_t i = 0; i < all.count; i++) {
     for (int64_t column = 0; column < all.width; column += lanes) {
       int64_t at = i * all.width + column;
-      wf_matrices strip = {all.values + (i * all.rows * all.stride + column) * size, 1, all.rows,
-                           wf_min64(lanes, all.width - column), all.stride};
+      wf_matrices strip = {all.values + (i * all.rows * all.stride + column) * size,
+                           1,
+                           all.rows,
+                           wf_min64(lanes, all.width - column),
+                           all.stride,
+                           0};
       locate_in_strip(dtype, is_max, strip, best + at * size, first_row,
                       (wf_leaders){leaders.values + at * size, leaders.rows + at});
     }

@@ -11,6 +11,7 @@ typedef struct wf_matrices {
   const char *values;
   int64_t count, rows, width;
   int64_t stride;  // in elements, between rows
+  int64_t gap;     // in elements, from the end of one to the next; only for a fold with stride 1
 } wf_matrices;
 
 // Gives `count * width` results; with `accumulate`, they are combined with those already there.

@@ -142,7 +142,8 @@ static void assign_whole(const indexing *self, char *const at[ARRAYS], int64_t c
 
 static void update_whole(const indexing *self, char *const at[ARRAYS], int64_t count) {
   row current = row_at(self, at);
-  self->fold(indexed_element(&current, 0), &(wf_matrices){current.dense, 1, 1, count, count}, true);
+  self->fold(indexed_element(&current, 0), &(wf_matrices){current.dense, 1, 1, count, count, 0},
+             true);
 }
 
 static void run_part(void *context, int64_t task, int thread) {

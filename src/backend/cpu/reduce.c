@@ -33,6 +33,8 @@ typedef struct reduce {
   int64_t outer, rows, inner;
 
   // A unit is a batch of small matrices, or else one segment of the rows of one strip of columns.
+  // Long single columns that are folded where they lie come in batches too, if units are ample, so
+  // that several are read at once.
   int64_t batch, strip_width, strip_count, segment_rows, segment_count, chunk_rows;
   int64_t unit_count, units_per_task;
 } reduce;
@@ -75,7 +77,7 @@ static wf_matrices read_chunk(const reduce_run *run, wf_frame *frame, const unit
   const reduce *self = run->reduce;
   int64_t rows = wf_min64(self->chunk_rows, work->rows - done);
   int64_t start = (work->matrix * self->rows + work->first_row + done) * self->inner + work->column;
-  wf_matrices chunk = {buffer, work->count, rows, work->width, self->inner};
+  wf_matrices chunk = {buffer, work->count, rows, work->width, self->inner, self->rows - rows};
   if (rows == 0) return chunk;
   if (self->direct) {
     chunk.values = (const char *)wf_address_of(run->launch, self->direct) + start * self->size;
@@ -99,7 +101,7 @@ static const char *fold_unit(const reduce_run *run, wf_frame *frame, const unit 
       bool is_last = done == work->rows;
       if (is_last && terms[level] == 0) continue;
       if (!is_last && terms[level - 1] < CASCADE_TERMS) break;
-      self->fold(memory->levels[level], &(wf_matrices){total, 1, 1, width, width},
+      self->fold(memory->levels[level], &(wf_matrices){total, 1, 1, width, width, 0},
                  terms[level]++ > 0);
       terms[level - 1] = 0;
       total = memory->levels[level];
@@ -167,8 +169,8 @@ static void merge_segments(const reduce_run *run) {
   scratch memory;
   for (int64_t start = 0; start < outputs; start += step) {
     int64_t count = wf_min64(step, outputs - start);
-    wf_matrices segments = {segment_results(run, 0, start).values, 1, self->segment_count, count,
-                            outputs};
+    wf_matrices segments = {
+        segment_results(run, 0, start).values, 1, self->segment_count, count, outputs, 0};
     self->fold(memory.chunk, &segments, false);
     if (!finds_rows(self)) {
       finish(run, memory.chunk, start, count);
@@ -253,6 +255,12 @@ static wf_walk order_axes(const wf_program *program, uint32_t mask, reduce *self
 static void cut_into_units(reduce *self) {
   int64_t chunk = CHUNK_BYTES / self->size;
   self->batch = wf_max64(1, chunk / (wf_max64(self->rows, 1) * self->inner));
+  if (self->direct && self->inner == 1 && !finds_rows(self)) {
+    int64_t most_units =
+        self->outer / self->batch * wf_max64(self->rows / LEAST_SEGMENT_ELEMENTS, 1);
+    int64_t joined = wf_max64(1, wf_min64(most_units / WANTED_UNITS, ROWS_FROM_MEMORY));
+    self->batch = wf_min64(self->batch * joined, chunk);
+  }
   self->strip_width = wf_min64(self->inner, chunk);
   self->strip_count = wf_ceil_div(self->inner, self->strip_width);
   self->chunk_rows = wf_max64(chunk / self->inner, self->direct ? ROWS_FROM_MEMORY : 1);
@@ -265,7 +273,8 @@ static void cut_into_units(reduce *self) {
   self->segment_count = wf_max64(1, wf_ceil_div(self->rows, self->segment_rows));
   self->unit_count = uncut * self->segment_count;
 
-  int64_t elements = self->batch * wf_min64(self->segment_rows, self->rows) * self->strip_width;
+  int64_t elements = wf_min64(self->batch, self->outer) * wf_min64(self->segment_rows, self->rows) *
+                     self->strip_width;
   int64_t cost = self->direct ? 1 : self->pipeline.stages.cost + 1;
   self->units_per_task = wf_items_per_task(self->unit_count, elements * cost);
 }

@@ -142,6 +142,10 @@ static const row reductions[] = {
     // The range keeps float16 sums finite.
     {"sum", .call = call_sum, .reference = expected_sum, .dtypes = FLOATS | COMPLEX,
      .forms = SUM_FORMS, .inputs = {{-0.1, 0.2}}, .measure = NORM, .gradient = SMOOTH},
+    // The CPU reads several such rows side by side, in chunks of which the last is short.
+    {"sum/many long rows", .call = call_sum, .reference = expected_sum, .dtypes = ONLY(WF_FLOAT32),
+     .forms = FORMS("(7,131) axes=1", "(163,4105) axes=1 large"), .inputs = {{-0.1, 0.2}},
+     .measure = NORM},
     {"sum/integers", .call = call_sum, .reference = expected_sum, .dtypes = INTEGRAL,
      .forms = SUM_FORMS},
     {"prod", .call = call_prod, .reference = expected_prod, .dtypes = FLOATS,
