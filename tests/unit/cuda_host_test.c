@@ -102,7 +102,7 @@ static void commands_wait_for_exactly_the_conflicts_seen_so_far(void **state) {
   static wf_access accesses[COMMANDS][ACCESSES];
   static uint64_t words[COMMANDS][ACCESSES];
   static bool needed[COMMANDS][COMMANDS], given[COMMANDS][COMMANDS];
-  static wf_order order;
+  static wf_command_set order[COMMANDS];
   for (int run = 0; run < 40; run++) {
     for (int i = 0; i < COMMANDS; i++) {
       commands[i] = (wf_command){.words = words[i],
@@ -123,10 +123,10 @@ static void commands_wait_for_exactly_the_conflicts_seen_so_far(void **state) {
     }
     close_paths(needed);
 
-    assert_int_equal(wf_order_tighten(&order, commands, COMMANDS), is_new);
+    assert_int_equal(wf_order_tighten(order, commands, COMMANDS), is_new);
     memset(given, 0, sizeof given);
     for (int i = 0, parents[WF_ORDER_MAX_COMMANDS]; i < COMMANDS; i++) {
-      int count = wf_order_parents(&order, i, parents);
+      int count = wf_order_parents(order, i, parents);
       for (int j = 0; j < count; j++) {
         given[i][parents[j]] = true;
         for (int k = 0; k < count; k++) assert_false(needed[parents[k]][parents[j]]);

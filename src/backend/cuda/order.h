@@ -6,19 +6,17 @@
 
 #include "backend/gpu/command.h"
 
-enum { WF_ORDER_MAX_COMMANDS = 256 };
+enum { WF_ORDER_MAX_COMMANDS = 1024 };
 
 typedef struct wf_command_set {
   uint64_t bits[WF_ORDER_MAX_COMMANDS / 64];
 } wf_command_set;
 
-// Starts as {0}, in which nothing waits.
-typedef struct wf_order {
-  wf_command_set earlier[WF_ORDER_MAX_COMMANDS];  // all that a command waits for, directly or not
-} wf_order;
+// An order has a set for each command, of all that it waits for, directly or not. It starts as
+// zeros.
 
 // Adds what the commands that have moved now need. Returns whether that was anything.
-bool wf_order_tighten(wf_order *order, const wf_command *commands, int count);
+bool wf_order_tighten(wf_command_set *order, const wf_command *commands, int count);
 
 // Lists the fewest commands that `command` must be told to wait for, and returns how many.
-int wf_order_parents(const wf_order *order, int command, int parents[WF_ORDER_MAX_COMMANDS]);
+int wf_order_parents(const wf_command_set *order, int command, int parents[WF_ORDER_MAX_COMMANDS]);

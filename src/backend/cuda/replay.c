@@ -83,7 +83,7 @@ static bool build_first(wf_replay *replay, wf_command *commands, int count) {
   replay->nodes = (wf_cu_node *)calloc((size_t)count, sizeof(wf_cu_node));
   if (!replay->nodes) return false;
   if (count <= WF_ORDER_MAX_COMMANDS && !is_set_to("chain")) {
-    replay->order = calloc(1, sizeof *replay->order);
+    replay->order = calloc((size_t)count, sizeof *replay->order);
   }
   if (replay->order) {
     for (int i = 0; i < count; i++) commands[i].moved = true;

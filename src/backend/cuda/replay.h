@@ -11,7 +11,7 @@ typedef struct wf_replay {
   wf_cu_graph graph;  // patching names its nodes, so it outlives instantiation
   wf_cu_instance instance;
   wf_cu_node *nodes;
-  wf_order *order;  // NULL when the graph is one chain
+  wf_command_set *order;  // NULL when the graph is one chain
   int build_count;
 } wf_replay;
 
