@@ -45,15 +45,20 @@ static wf_allocation *take_cached(wf_allocator *allocator, wf_allocation **link)
   return block;
 }
 
-// The bytes of the block that `bytes` get, and in `*link` its place in the cache, where NULL means
-// a new one. If the class has only smaller blocks, sizes vary, and the new one should suit them
-// all.
-static int64_t choose_block(wf_allocator *allocator, int64_t bytes, wf_allocation ***link) {
-  int size_class = class_of(bytes);
-  *link = &allocator->cached[size_class];
-  if (!**link) return wf_min64(class_bytes(size_class), wf_round_up(bytes, LARGE_PAGE));
-  while (**link && (**link)->bytes < bytes) *link = &(**link)->next;
-  return **link ? (**link)->bytes : class_bytes(size_class);
+// The place in the cache of the smallest block with `least` bytes or more; or NULL.
+static wf_allocation **find_cached(wf_allocator *allocator, int64_t least) {
+  wf_allocation **best = NULL;
+  for (wf_allocation **link = &allocator->cached[class_of(least)]; *link; link = &(*link)->next) {
+    if ((*link)->bytes == least) return link;
+    if ((*link)->bytes > least && (!best || (*link)->bytes < (*best)->bytes)) best = link;
+  }
+  return best;
+}
+
+// If the class has only smaller blocks, sizes vary, and a new one should suit them all.
+static int64_t fresh_bytes(const wf_allocator *allocator, int64_t least) {
+  int size_class = class_of(least);
+  return allocator->cached[size_class] ? class_bytes(size_class) : least;
 }
 
 static int stalest_class(const wf_allocator *allocator) {
@@ -103,15 +108,25 @@ static wf_allocation *allocate_fresh(wf_context *context, int64_t bytes, wf_memo
   return NULL;
 }
 
+static int64_t least_block(size_t bytes) {
+  const uint64_t most = UINT64_C(1) << 62;
+  int64_t wanted = wf_max64((int64_t)(bytes < most ? bytes : most), 1);
+  return wf_min64(class_bytes(class_of(wanted)), wf_round_up(wanted, LARGE_PAGE));
+}
+
 wf_allocation *wf_allocate(wf_context *context, size_t bytes) {
   wf_allocator *allocator = context->allocator;
-  wf_allocation **link;
-  wf_lock_allocators();
-  int64_t rounded =
-      choose_block(allocator, wf_max64(wf_min64((int64_t)bytes, INT64_C(1) << 62), 1), &link);
   wf_memory_usage *usage = &allocator->usage;
-  bool fits = rounded <= usage->limit - usage->active;
-  wf_allocation *block = fits && *link ? take_cached(allocator, link) : NULL;
+  int64_t least = least_block(bytes);
+
+  wf_lock_allocators();
+  wf_allocation **link = find_cached(allocator, least);
+  int64_t room = usage->limit - usage->active;
+  int64_t rounded = link ? (*link)->bytes : fresh_bytes(allocator, least);
+  // What the cache happens to hold must not decide whether the limit is passed.
+  if (rounded > room) rounded = least, link = NULL;
+  bool fits = rounded <= room;
+  wf_allocation *block = link ? take_cached(allocator, link) : NULL;
   if (fits) usage->active += rounded;
   if (block) usage->peak = wf_max64(usage->peak, usage->active);
   wf_memory_usage seen = *usage;

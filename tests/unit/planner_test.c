@@ -297,6 +297,28 @@ TEST(large_blocks_are_rounded_up_only_once_their_sizes_vary) {
   wf_free_cached_memory();
 }
 
+TEST(a_large_block_is_the_smallest_in_the_cache_that_will_do) {
+  wf_free_cached_memory();
+  assert_int_equal(megabytes_for(66), 66);
+  assert_int_equal(megabytes_for(68), 68);
+  assert_int_equal(megabytes_for(66), 66);
+  wf_free_cached_memory();
+}
+
+TEST(a_large_block_that_fits_the_limit_is_not_rounded_past_it) {
+  wf_device device = wf_default_stream().device;
+  wf_memory_usage usage = {.size = sizeof usage};
+  assert_ok(wf_get_memory_usage(device, &usage));
+  for (int64_t cached = 130; cached <= 136; cached += 6) {
+    wf_free_cached_memory();
+    assert_int_equal(megabytes_for(cached), cached);
+    assert_ok(wf_set_memory_limit(device, active_memory() + (133 << 20)));
+    assert_int_equal(megabytes_for(132), 132);
+    assert_ok(wf_set_memory_limit(device, usage.limit));
+  }
+  wf_free_cached_memory();
+}
+
 TEST(a_held_chain_that_is_never_asked_for_does_not_grow) {
   wf_array state = wf_retain(FLOATS(0));
   int64_t plans = statistics().plans;
@@ -417,6 +439,8 @@ int main(void) {
       cmocka_unit_test(one_plan_attends_to_any_filled_part_of_a_cache),
       cmocka_unit_test(plans_outlast_cached_memory),
       cmocka_unit_test(large_blocks_are_rounded_up_only_once_their_sizes_vary),
+      cmocka_unit_test(a_large_block_is_the_smallest_in_the_cache_that_will_do),
+      cmocka_unit_test(a_large_block_that_fits_the_limit_is_not_rounded_past_it),
       cmocka_unit_test(a_held_chain_that_is_never_asked_for_does_not_grow),
       cmocka_unit_test(a_held_chain_of_views_does_not_grow),
       cmocka_unit_test(every_link_of_a_long_chain_of_views_can_be_read),
