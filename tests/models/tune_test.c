@@ -202,6 +202,18 @@ TEST(a_folder_of_version_1_still_loads_and_resumes) {
   end_run(&rest);
 }
 
+TEST(a_checkpoint_of_a_later_version_is_refused) {
+  tiny_run run = small_run();
+  wf_dict *file = wf_load(WEFT_TEST_DATA "/tuner_1/checkpoint.safetensors");
+  assert_string_equal(wf_dict_get_metadata(file, "extra/tuner"), "1");
+  assert_false(mkdir("later", 0777));
+  assert_ok(wf_dict_set_metadata(file, "extra/tuner", "2") ||
+            wf_save("later/checkpoint.safetensors", file));
+  assert_fails(wf_tuner_resume(run.tuner, "later"), WF_UNSUPPORTED_ERROR, "version 2");
+  wf_dict_free(file);
+  end_run(&run);
+}
+
 // Each of the five examples has 8 + 5 * row ids, of which max(row, 1) are not predicted.
 TEST(an_epoch_takes_every_example_once) {
   tiny_run run = START(tiny_lm(LLAMA), wf_sgd(0), .batch_size = 2, .layers = 1);
@@ -300,6 +312,7 @@ int main(void) {
       cmocka_unit_test(a_resumed_run_ends_with_the_same_bits),
       cmocka_unit_test(a_save_touches_nothing_that_is_in_its_way),
       cmocka_unit_test(a_folder_of_version_1_still_loads_and_resumes),
+      cmocka_unit_test(a_checkpoint_of_a_later_version_is_refused),
       cmocka_unit_test(an_epoch_takes_every_example_once),
       cmocka_unit_test(a_cache_is_for_the_adapters_that_filled_it),
       cmocka_unit_test(options_that_do_not_fit_are_refused),
