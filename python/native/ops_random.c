@@ -24,7 +24,6 @@ OP(random_split, (key, num), wf_random_split(ARRAY(key), INT(num)))
 #define KEY .key = ARRAY(key)
 #define DRAWN .dtype = DTYPE(dtype), KEY
 
-// An array of the shape that two have together, or the error that they have none.
 // The shape that two arrays broadcast to. The scope owns it.
 static wf_ints common_shape(wf_array a, wf_array b) {
   wf_array both[2];
