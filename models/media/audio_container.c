@@ -120,23 +120,40 @@ wf_container_state wf_container_inspect(wf_audio_file *file) {
   return end && more_frames_follow(file, end) ? WF_CONTAINER_JOINED : WF_CONTAINER_WHOLE;
 }
 
-wf_status wf_container_explain(wf_audio_file *file) {
+const char *wf_container_foreign_kind(wf_audio_file *file) {
+  enum { OGG_PACKET = 28 };  // the first, which names the first stream's codec
   static const struct {
     size_t offset;
     const char *mark, *kind;
-  } others[] = {{4, "ftyp", "an MP4 or M4A"}, {0, "\x1A\x45\xDF\xA3", "a WebM or Matroska"},
-                {0, "\xFF\xF1", "an AAC"},    {0, "\xFF\xF9", "an AAC"},
-                {8, "AVI ", "an AVI"},        {0, "\x30\x26\xB2\x75", "a WMA"},
-                {0, "#!AMR", "an AMR"}};
-  uint8_t head[512] = {0};
-  int64_t count = wf_audio_file_read(file, 0, head, sizeof head);
+  } others[] = {{4, "ftyp", "an MP4 or M4A"},
+                {0, "\x1A\x45\xDF\xA3", "a WebM or Matroska"},
+                {0, "\xFF\xF1", "an AAC"},
+                {0, "\xFF\xF9", "an AAC"},
+                {8, "AVI ", "an AVI"},
+                {0, "\x30\x26\xB2\x75", "a WMA"},
+                {0, "#!AMR", "an AMR"},
+                {OGG_PACKET, "\177FLAC", "an Ogg FLAC"},
+                {OGG_PACKET, "Speex   ", "an Ogg Speex"},
+                {OGG_PACKET, "\200theora", "an Ogg Theora"},
+                {OGG_PACKET, "fishead", "an Ogg Skeleton"}};
+  uint8_t head[64] = {0};
+  wf_audio_file_read(file, 0, head, sizeof head);
   for (size_t i = 0; i < WF_COUNT_OF(others); i++) {
-    if (!spells(head + others[i].offset, others[i].mark)) continue;
+    if (spells(head + others[i].offset, others[i].mark)) return others[i].kind;
+  }
+  return NULL;
+}
+
+wf_status wf_container_explain(wf_audio_file *file) {
+  const char *kind = wf_container_foreign_kind(file);
+  if (kind) {
     return wf_fail(WF_IO_ERROR,
                    "it is %s file, which libsndfile does not read; convert it, as with "
                    "`ffmpeg -i FILE sound.wav`",
-                   others[i].kind);
+                   kind);
   }
+  uint8_t head[512];
+  int64_t count = wf_audio_file_read(file, 0, head, sizeof head);
   const char *impostor = wf_impostor((wf_bytes){head, (size_t)count});
   if (impostor) return wf_fail(WF_IO_ERROR, "it is %s", impostor);
   return wf_fail(WF_IO_ERROR, "it is not audio in a known format, such as WAV, FLAC, MP3 or Ogg");

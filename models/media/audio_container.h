@@ -20,5 +20,9 @@ wf_container_state wf_container_inspect(wf_audio_file *file);
 // and the first frame's, and stops there even if there is more.
 bool wf_mpeg_states_length(wf_audio_file *file);
 
+// The kind of a file that libsndfile cannot decode, such as "an AVI"; or NULL. It calls some of
+// these damaged, and not unknown.
+const char *wf_container_foreign_kind(wf_audio_file *file);
+
 // Fails with what a file that libsndfile does not know seems to be, and what to do about it.
 wf_status wf_container_explain(wf_audio_file *file);

@@ -13,6 +13,10 @@ int64_t wf_audio_file_read(wf_audio_file *file, int64_t offset, void *bytes, int
     if (more > 0) done += more;
     if (more < 0 && errno != EINTR) file->error = errno;
   }
+  for (int64_t i = 0; i < file->patch.count; i++) {
+    int64_t at = file->patch.offset + i - offset;
+    if (at >= 0 && at < done) ((uint8_t *)bytes)[at] = file->patch.bytes[i];
+  }
   return done;
 }
 

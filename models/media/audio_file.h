@@ -9,6 +9,12 @@ typedef struct wf_audio_file {
   int64_t start, size;  // of the bytes that count; offsets begin there
   int error;            // the errno of the first read that failed, or 0
 
+  // Bytes that are read in place of the file's own.
+  struct {
+    int64_t offset, count;
+    uint8_t bytes[32];
+  } patch;
+
   int64_t place;       // that libsndfile has come to
   bool is_overstated;  // it is told a size so large that no length estimated from it is too small
 } wf_audio_file;

@@ -91,7 +91,9 @@ static wf_status open_decoder(wf_audio_reader *reader, bool overstates, wf_sndfi
   if (is_pipe) {
     return wf_fail(WF_IO_ERROR, "the pipe carries no WAV; save another format as a file first");
   }
-  return error == WF_SF_ERR_UNRECOGNISED_FORMAT ? wf_container_explain(&reader->file) : WF_IO_ERROR;
+  bool is_unknown =
+      error == WF_SF_ERR_UNRECOGNISED_FORMAT || wf_container_foreign_kind(&reader->file);
+  return is_unknown ? wf_container_explain(&reader->file) : WF_IO_ERROR;
 }
 
 static wf_status describe(wf_audio_reader *reader, const wf_sndfile_info *format) {

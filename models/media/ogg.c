@@ -14,7 +14,7 @@ enum { LONGEST_PAGE = HEAD + 255 + 255 * 255 };
 
 typedef struct walk {
   wf_audio_file *file;
-  int64_t offset;
+  int64_t offset, length;    // the page that was read last ends at the first, and has the second
   uint32_t remainders[256];  // for the checksum
   uint8_t page[LONGEST_PAGE];
 } walk;
@@ -34,11 +34,12 @@ static void fill_remainders(walk *w) {
   }
 }
 
-static bool checksum_matches(walk *w, int64_t length) {
-  uint32_t stated = (uint32_t)field(w, CHECKSUM, 4), sum = 0;
+// It leaves zeros in the page's own checksum.
+static uint32_t checksum(walk *w) {
+  uint32_t sum = 0;
   memset(w->page + CHECKSUM, 0, 4);
-  for (int64_t i = 0; i < length; i++) sum = sum << 8 ^ w->remainders[sum >> 24 ^ w->page[i]];
-  return sum == stated;
+  for (int64_t i = 0; i < w->length; i++) sum = sum << 8 ^ w->remainders[sum >> 24 ^ w->page[i]];
+  return sum;
 }
 
 // Reads the bytes of the page from `start` up to `end`.
@@ -69,7 +70,20 @@ static wf_container_state read_page(walk *w) {
   for (int64_t i = HEAD; i < body; i++) end += w->page[i];
   if (!read_part(w, body, end)) return WF_CONTAINER_CUT;
   w->offset += end;
-  return checksum_matches(w, end) ? WF_CONTAINER_WHOLE : WF_CONTAINER_DAMAGED;
+  w->length = end;
+  uint64_t stated = field(w, CHECKSUM, 4);
+  return checksum(w) == stated ? WF_CONTAINER_WHOLE : WF_CONTAINER_DAMAGED;
+}
+
+// Only a page that ends an Opus stream may leave out its last samples, and libsndfile fails on any
+// other that does. But ffmpeg marks no end in the files that it cuts a sound into.
+static void mark_end(walk *w) {
+  w->page[FLAGS] |= ENDS_STREAM;
+  uint32_t sum = checksum(w);
+  for (int i = 0; i < 4; i++) w->page[CHECKSUM + i] = (uint8_t)(sum >> 8 * i);
+  w->file->patch.offset = w->offset - w->length;
+  w->file->patch.count = HEAD;
+  memcpy(w->file->patch.bytes, w->page, HEAD);
 }
 
 // Two departures from the standard are let through, since recordings of live streams have them: the
@@ -80,7 +94,8 @@ wf_container_state wf_ogg_inspect(wf_audio_file *file) {
   fill_remainders(&w);
   uint64_t stream = 0;
   uint32_t next_number = 0;
-  bool all_have_started = false, has_sound = false, has_ended = false;
+  bool all_have_started = false, has_ended = false, is_opus = false;
+  int64_t sound_pages = 0;
   for (int64_t expected = 0; expected < file->size; expected = w.offset) {
     // A tag may follow the end.
     if (!find_page(&w)) return has_ended ? WF_CONTAINER_WHOLE : WF_CONTAINER_CUT;
@@ -93,11 +108,16 @@ wf_container_state wf_ogg_inspect(wf_audio_file *file) {
     if (has_skipped) return WF_CONTAINER_DAMAGED;
     all_have_started = !starts;
     has_ended = w.page[FLAGS] & ENDS_STREAM;
-    if (expected == 0) stream = field(&w, STREAM, 4);
+    if (expected == 0) {
+      stream = field(&w, STREAM, 4);
+      is_opus = memcmp(w.page + HEAD + 1, "OpusHead", 8) == 0;
+    }
     if (field(&w, STREAM, 4) != stream) continue;
-    if (has_sound && field(&w, NUMBER, 4) != next_number) return WF_CONTAINER_DAMAGED;
+    if (sound_pages && field(&w, NUMBER, 4) != next_number) return WF_CONTAINER_DAMAGED;
     next_number = (uint32_t)field(&w, NUMBER, 4) + 1;
-    has_sound |= (int64_t)field(&w, POSITION, 8) > 0;
+    sound_pages += (int64_t)field(&w, POSITION, 8) > 0;
   }
+  // A lone page with that mark would have to start at time zero.
+  if (is_opus && !has_ended && sound_pages > 1) mark_end(&w);
   return WF_CONTAINER_WHOLE;
 }

@@ -138,6 +138,40 @@ def test_an_ogg_file_with_a_hole_is_refused_unless_allowed(tmp_path, kind):
     assert 50_000 < wf.numpy(wf.audio_load(path)).size < 200_000
 
 
+def with_checksum(page):
+    blank, total = page[:22] + bytes(4) + page[26:], 0
+    for byte in blank:
+        total ^= byte << 24
+        for _ in range(8):
+            total = total << 1 ^ (total >> 31) * 0x104C11DB7
+    return page[:22] + struct.pack("<I", total) + page[26:]
+
+
+def test_an_opus_file_whose_last_page_is_trimmed_but_not_marked_is_whole(tmp_path):
+    """So is the last file that ffmpeg cuts a sound into."""
+    path = saved(tmp_path / "sound", "opus", noise(1, 50_000))
+    wanted, data = soundfile.read(path, dtype="float32")[0], path.read_bytes()
+    last = data.rindex(b"OggS\0\4")
+    path.write_bytes(data[:last] + with_checksum(b"OggS\0\0" + data[last + 6 :]))
+    assert_close(wf.numpy(wf.audio_load(path))[0], wanted)
+
+
+@pytest.mark.parametrize(
+    ("packet", "name"),
+    [
+        (b"\x7fFLAC", "FLAC"),
+        (b"Speex   ", "Speex"),
+        (b"\x80theora", "Theora"),
+        (b"fishead\0", "Skeleton"),
+    ],
+)
+def test_an_ogg_file_of_another_codec_is_named_and_not_called_damaged(tmp_path, packet, name):
+    page = b"OggS\0\2" + bytes(20) + bytes([1, 64]) + packet.ljust(64, b"\0")
+    (tmp_path / "sound").write_bytes(with_checksum(page))
+    with pytest.raises(WeftError, match=f"an Ogg {name} file.*ffmpeg"):
+        wf.audio_load(tmp_path / "sound")
+
+
 @pytest.mark.parametrize("dtype", ["int16", "float32"])
 def test_soundfile_reads_a_saved_file(tmp_path, dtype):
     wf.audio_save(tmp_path / "a.wav", noise(3, 9001), 22050, dtype=dtype)

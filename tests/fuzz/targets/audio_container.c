@@ -10,7 +10,7 @@
 
 // Each argument is one byte. The checksum is left to mend_ogg_checksums.
 #define OGG_PAGE(flags, position, stream, number) \
-  "OggS\0" flags position "\0\0\0\0\0\0\0" stream "\0\0\0" number "\0\0\0sum.\2\4\5leftright"
+  "OggS\0" flags position "\0\0\0\0\0\0\0" stream "\0\0\0" number "\0\0\0sum.\1\10OpusHead"
 
 static void add_seeds(void) {
   ADD_SEED("RIFF\x1a\0\0\0WAVELIST\1\0\0\0x\0data\4\0\0\0left");
@@ -21,7 +21,7 @@ static void add_seeds(void) {
   ADD_SEED(OGG_PAGE("\2", "\0", "a", "\0") OGG_PAGE("\0", "\1", "a", "\1")
                OGG_PAGE("\4", "\2", "a", "\2") "TAG and a title");
   ADD_SEED(OGG_PAGE("\2", "\0", "a", "\0") OGG_PAGE("\2", "\0", "b", "\0")
-               OGG_PAGE("\4", "\1", "b", "\1") OGG_PAGE("\4", "\1", "a", "\1"));
+               OGG_PAGE("\0", "\1", "a", "\1") OGG_PAGE("\0", "\2", "a", "\2"));
   ADD_SEED(
       "ID3\4\0\0\0\0\0\2..\xff\xfb\x90\0Xing\0\0\0\3\0\0\0\1\0\0\0\x38"
       "and the rest of the first frame, in MP3.");
@@ -54,6 +54,7 @@ static wf_container_state inspect(const uint8_t *data, size_t size) {
   REQUIRE(file.descriptor >= 0);
   wf_container_skip_tags(&file);
   wf_container_state state = wf_container_inspect(&file);
+  REQUIRE(!file.patch.count || wf_container_inspect(&file) == state);  // it spoils no page
   wf_mpeg_states_length(&file);
   REQUIRE(wf_container_explain(&file) == WF_IO_ERROR && !file.error);
   close(file.descriptor);
