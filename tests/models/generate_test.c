@@ -254,6 +254,31 @@ TEST(progress_can_end_the_prefill) {
   assert_int_equal(calls, 1);
 }
 
+static bool stop_at_the_end(int64_t done, int64_t total, void *unused) {
+  (void)unused;
+  return done < total;
+}
+
+// The last token joins the last chunk, unless that is full.
+TEST(a_prompt_may_end_anywhere_in_a_chunk_and_be_given_up_there) {
+  const wf_lm *models[] = {large, sliding, recurrent};
+  for (int i = 0; i < 3; i++) {
+    for (size_t length = 8; length <= 10; length++) {
+      wf_tokens prompt = part(0, length);
+      wf_lm_cache *cache = wf_lm_cache_new(models[i]);
+      answer expected = plain_loop(models[i], prompt, COUNT, 100);
+      answer none =
+          generate(models[i], prompt,
+                   CAPPED(.cache = cache, .prefill_chunk = 4, .progress = stop_at_the_end));
+      assert_int_equal(none.count, 0);
+      answer resumed = generate(models[i], prompt, CAPPED(.cache = cache, .sampling = PENALTY));
+      answer fresh = generate(models[i], prompt, CAPPED(.prefill_chunk = 4, .sampling = PENALTY));
+      assert_true(are_same(resumed, expected) && are_same(fresh, expected));
+      wf_lm_cache_free(cache);
+    }
+  }
+}
+
 static wf_status refusal(wf_tokens prompt, const wf_generate_options *options) {
   wf_generation *generation = (wf_generate_tokens)(large, &prompt, 1, options);
   assert_null(generation);
@@ -308,6 +333,7 @@ int main(void) {
       cmocka_unit_test(a_conversation_goes_on_in_a_sliding_or_recurrent_cache),
       cmocka_unit_test(decoding_plans_nothing_once_it_is_under_way),
       cmocka_unit_test(progress_can_end_the_prefill),
+      cmocka_unit_test(a_prompt_may_end_anywhere_in_a_chunk_and_be_given_up_there),
       cmocka_unit_test(bad_prompts_and_options_are_refused),
       cmocka_unit_test(perplexity_is_that_of_the_plain_loop),
   };
