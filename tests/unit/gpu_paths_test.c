@@ -109,12 +109,12 @@ static wf_array products(void) {
 static wf_array half_products(void) {
   wf_array layer = wf_add(wf_matmul(HALVES(1288, 72), HALVES(72, 2568)), HALVES(2568));
   wf_array first = whole_numbers(WF_INT32, WF_SHAPE(3), 0, 1);
-  return joined(
-      WF_ARRAYS(layer, wf_matmul(wf_transpose(HALVES(43, 1288)), wf_transpose(HALVES(1321, 43))),
-                wf_matmul(HALVES(13001, 40), wf_transpose(HALVES(56, 40))),
-                wf_matmul(HALVES(9, 136), HALVES(136, 7002)),
-                wf_matmul(HALVES(2, 24, 4104), HALVES(4104, 24)),
-                wf_gather_mm(HALVES(3, 520, 48), HALVES(2, 48, 1032), .rhs_indices = first)));
+  return joined(WF_ARRAYS(
+      layer, wf_matmul(wf_transpose(HALVES(43, 1288)), wf_transpose(HALVES(1321, 43))),
+      wf_matmul(HALVES(13001, 40), wf_transpose(HALVES(56, 40))),
+      wf_matmul(HALVES(9, 136), HALVES(136, 7002)), wf_matmul(HALVES(633, 72), HALVES(72, 704)),
+      wf_matmul(HALVES(2, 24, 4104), HALVES(4104, 24)),
+      wf_gather_mm(HALVES(3, 520, 48), HALVES(2, 48, 1032), .rhs_indices = first)));
 }
 
 // Rounding to bytes changes none of these activations.

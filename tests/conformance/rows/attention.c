@@ -174,6 +174,7 @@ static const row attentions[] = {
      .forms = FORMS("(2,9,7) (1,11,7) (1,11,19) (2,9,19) causal=1",
                     "(2,70,7) (1,211,7) (1,211,19) (2,70,19) large",
                     "(2,70,72) (1,99,72) (1,99,8) (2,70,8) causal=1 large",
+                    "(1,40,256) (1,45,256) (1,45,256) (1,40,256) large",
                     "(1,263,7) (1,230,7) (1,230,19) (1,263,19) causal=1 window=100 large")},
     {NAME "/decoding", ATTENTION(plain), .inputs = {TAME, TAME, TAME},
      .forms = FORMS(
@@ -190,6 +191,8 @@ static const row attentions[] = {
      .measure = NORM,
      .forms = FORMS("(4,4,1,16) (4,2,21,16) (4,2,21,24) (4)",
                     "(8,1,128) (2,1100,128) (2,1100,128) () large",
+                    "(67,8,1,16) (67,2,21,16) (67,2,21,16) (67) large",
+                    "(45,3,1,16) (45,1,530,16) (45,1,530,16) (45) large",
                     "(4,3,3,40) (4,1,700,40) (4,1,700,8) (4) causal=1 window=400 large")},
     {NAME "/prefill", .call = call_limited, .reference = expect_limited, .dtypes = HALVES,
      .inputs = {TAME, TAME, TAME, {.dtype = WF_INT32, .fill = fill_lengths}}, .measure = NORM,

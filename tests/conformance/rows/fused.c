@@ -131,12 +131,15 @@ static void centred(const tensor *x, tensor *y, form *f) {
 }
 
 // Large enough, these steps take turns on bands of rows. `then` adds a use of an intermediate that
-// no band can serve: 1 reads it across the rows, and 2 reads its last row first.
+// no band can serve: 1 reads it across the rows, and 2 reads its last row first. One can serve 3,
+// which transposes within each row.
 static wf_array call_banded(const wf_array *x, form *f) {
+  int64_t axis = option(f, "axis", -1);
   wf_array product = wf_mul(x[0], x[1]);
-  wf_array below = wf_sub(product, wf_max(product, .axes = WF_AXES(-1), .keepdims = true));
-  wf_array scaled = wf_mul(below, wf_min(below, .axes = WF_AXES(-1), .keepdims = true));
+  wf_array below = wf_sub(product, wf_max(product, .axes = WF_AXES(axis), .keepdims = true));
+  wf_array scaled = wf_mul(below, wf_neg(wf_min(below, .axes = WF_AXES(axis), .keepdims = true)));
   if (option(f, "then", 0) == 1) return wf_add(scaled, wf_min(below, .axes = WF_AXES(0)));
+  if (option(f, "then", 0) == 3) return wf_add(scaled, wf_swapaxes(below, 1, 2));
   return option(f, "then", 0) ? wf_add(scaled, wf_slice(below, .step = WF_INTS(-1))) : scaled;
 }
 
@@ -146,10 +149,12 @@ static tensor least(tensor t, int64_t axis) {
 }
 
 static tensor banded(const tensor *x, form *f) {
+  int64_t axis = option(f, "axis", -1);
   tensor product = ref_mul(x[0], x[1]);
-  tensor below = ref_sub(product, ref_max(product, WF_AXES(-1), true));
-  tensor scaled = ref_mul(below, least(below, -1));
+  tensor below = ref_sub(product, ref_max(product, WF_AXES(axis), true));
+  tensor scaled = ref_mul(below, ref_mul(least(below, axis), constant(-1, below.dtype)));
   if (option(f, "then", 0) == 1) return ref_add(scaled, least(below, 0));
+  if (option(f, "then", 0) == 3) return ref_add(scaled, ref_swapaxes(below, 1, 2));
   slice upward = whole_slice(below.shape);
   upward.start.at[0] = below.shape.at[0] - 1;
   upward.step.at[0] = -1;
@@ -226,7 +231,8 @@ static const row programs[] = {
      .any_zero_sign = true},
     {"fused/in bands", .call = call_banded, .reference = banded, .dtypes = ONLY(WF_FLOAT32),
      .forms = FORMS("(7,19) (19)", "(1031,521) (521) large", "(9,6007,10) (9,6007,1) large",
-                    "(1031,521) (1031,521) then=1 large", "(1031,521) number then=2 large"),
+                    "(1031,521) (1031,521) then=1 large", "(1031,521) number then=2 large",
+                    "(131,241,19) (19) axis=1 large", "(131,67,67) (67) then=3 large"),
      .inputs = {{-2, 2, .is_tame = true}, {-2, 2, .is_tame = true}}, .any_zero_sign = true},
     // Axes too short for a vector are read and written through tables.
     {"fused/short rows", .call = call_total, .reference = total, .dtypes = NUMBERS,

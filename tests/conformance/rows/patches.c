@@ -220,6 +220,8 @@ static const row patches[] = {
                "(6,38) shape=(1,7,19) window=2", "(3,38) shape=(1,6,19) window=2 stride=2",
                "(1,3) shape=(1,4,1) window=3 stride=2147483647",
                "(0,8) shape=(0,3,3,2) window=(2,2)", "(40,18) shape=(1,10,21,1) window=(9,2) large",
+               "(180,18) shape=(1,17,21,1) window=(9,2) large",
+               "(380,9) shape=(2,12,21,1) window=(3,3) large",
                "(4,3) shape=(1,3,3,1) window=(2,2) fails=value",
                "(2304,150) shape=(4,28,28,6) window=(5,5) large")},
 };
