@@ -19,7 +19,9 @@ if(cmocka_FOUND)
     weft_add_unit_test(${source} weft_static)
   endforeach()
   add_subdirectory(cuda)
+  # It takes all of a GPU's memory, which `make test` must not do to the other programs there.
   set_property(TEST cuda_exhaustion_test PROPERTY RUN_SERIAL TRUE)
+  set_property(TEST cuda_exhaustion_test APPEND PROPERTY LABELS slow)
   # Without a GPU, lavapipe takes a minute to compile its kernels.
   set_property(TEST gpu_paths_test APPEND PROPERTY LABELS slow)
   add_subdirectory(distributed)
