@@ -7,7 +7,8 @@ enum {
   SMALL_RESULT = 32768,  // elements
   MOST_PARTS = 16,
   LEAST_PART_DEPTH = 1024,
-  FETCH_WORK = 12  // for an element of A
+  FETCH_WORK = 12,   // for an element of A
+  SHARING_WORK = 64  // for an element of a row of results that several threads write
 };
 
 static int64_t result_rows(const wf_blocks *self) { return self->products * self->a.rows; }
@@ -110,7 +111,8 @@ static void choose_parts(wf_blocks *self) {
 // How long the last thread works, if the blocks have this size.
 static double time_with(const wf_blocks *self, int64_t rows, int64_t columns, int speed) {
   int64_t batch = self->products * self->parts, threads = wf_thread_count();
-  int64_t blocks = batch * wf_ceil_div(self->a.rows, rows) * wf_ceil_div(self->b.columns, columns);
+  int64_t row_blocks = batch * wf_ceil_div(self->a.rows, rows);
+  int64_t blocks = row_blocks * wf_ceil_div(self->b.columns, columns);
   int64_t row_work = FETCH_WORK + (self->a.column_stride == 1 ? 0 : WF_PACK_WORK);
   double work =
       (double)(rows * padded(columns)) / speed + (double)(rows * row_work + columns * WF_PACK_WORK);
@@ -118,7 +120,10 @@ static double time_with(const wf_blocks *self, int64_t rows, int64_t columns, in
   // block while the others can no longer help.
   double lateness = threads > 2 ? 1 - 2 / (double)threads : 0;
   double turns = (double)wf_ceil_div(blocks, threads) + lateness;
-  return turns * work * (double)self->part_depth + (blocks > batch ? WF_TASK_WORK : 0);
+  // The steps before and after are shared out by rows, so whole rows stay in one thread's cache.
+  bool shares_rows = row_blocks < wf_min64(blocks, threads);
+  double sharing = shares_rows ? (double)(rows * columns) * SHARING_WORK / speed : 0;
+  return turns * (work * (double)self->part_depth + sharing) + (blocks > batch ? WF_TASK_WORK : 0);
 }
 
 void wf_blocks_choose(wf_blocks *self, const wf_block_sizes *sizes) {
