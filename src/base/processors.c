@@ -110,3 +110,8 @@ int64_t wf_uncacheable_bytes(void) {
   known = bytes <= 0 ? MOST : wf_min64(wf_max64(bytes, LEAST), MOST);
   return known;
 }
+
+int64_t wf_scratch_stride(int64_t bytes) {
+  enum { ALIGNMENT = 256, GAP = 16384 };
+  return bytes == 0 ? 0 : wf_round_up(bytes, ALIGNMENT) + GAP;
+}

@@ -16,3 +16,7 @@ int wf_requested_threads(void);
 
 // The size from which an array will have left the caches by the time that it is read again.
 int64_t wf_uncacheable_bytes(void);
+
+// From one thread's `bytes` of scratch to the next thread's. A processor fetches far past what it
+// reads, and would keep taking a neighbour's lines away, so they lie some kilobytes apart.
+int64_t wf_scratch_stride(int64_t bytes);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/pool.h"
+#include "base/processors.h"
 #include "base/util.h"
 #include "plan/draft.h"
 
@@ -154,7 +155,7 @@ static void adopt(wf_draft *draft, const run *steps, int64_t band_rows) {
     wf_slot *home = use->home;
     if (home->kind == WF_SLOT_ARENA && home->first_step >= steps->first &&
         home->last_step < steps->end) {
-      home->bytes = use->row_bytes * band_rows * wf_thread_count();
+      home->bytes = wf_scratch_stride(use->row_bytes * band_rows) * wf_thread_count();
       for (int i = 0; i < plan->address_count; i++) {
         is_local[i] |= &plan->slots[plan->slots[plan->addresses[i].slot].home] == home;
       }

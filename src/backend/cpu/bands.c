@@ -6,6 +6,7 @@
 
 #include "backend/cpu/kernel.h"
 #include "backend/cpu/tasks.h"
+#include "base/processors.h"
 
 extern wf_cpu_kernel_table WF_ISA_NAME(wf_cpu_kernels);
 
@@ -37,8 +38,9 @@ static void run_band(void *context, int64_t band, int thread) {
   void *addresses[WF_MAX_BANDED_OPERANDS];
   for (int i = 0; i < self->source_count; i++) {
     const source *from = &self->sources[i];
-    int64_t first_row = (from->is_local ? thread : band) * bands->band_rows;
-    addresses[i] = (char *)launch.run->addresses[from->address] + first_row * from->row_bytes;
+    int64_t bytes = bands->band_rows * from->row_bytes;
+    int64_t offset = from->is_local ? thread * wf_scratch_stride(bytes) : band * bytes;
+    addresses[i] = (char *)launch.run->addresses[from->address] + offset;
   }
   wf_run run = *launch.run;
   run.addresses = addresses;
@@ -134,7 +136,7 @@ static wf_status prepare_steps(banded *self, int64_t rows, wf_arena *arena, cons
         WF_ISA_NAME(wf_cpu_kernels)[steps[i].kernel]->prepare(&steps[i], arena, &prepared);
     if (status != WF_OK) return status;
     (*states)[i] = prepared.state;
-    size_t bytes = (size_t)wf_round_up((int64_t)prepared.workspace_bytes, 256);
+    size_t bytes = (size_t)wf_scratch_stride((int64_t)prepared.workspace_bytes);
     if (bytes > self->workspace_bytes) self->workspace_bytes = bytes;
   }
   return WF_OK;

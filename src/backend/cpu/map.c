@@ -368,6 +368,7 @@ static wf_status prepare_map(const wf_step *step, wf_arena *arena, wf_prepared *
     if (!self->blocks.crossing) continue;
     lay_out_blocks(&walk, across, &self->blocks);
     wf_status status = prepare_blocks(step, arena, self);
+    self->blocks.scratch_bytes = (size_t)wf_scratch_stride((int64_t)self->blocks.scratch_bytes);
     prepared->workspace_bytes = self->blocks.scratch_bytes * (size_t)wf_thread_count();
     return status;
   }

@@ -3,6 +3,7 @@
 
 #include "backend/cpu/kernel.h"
 #include "base/pool.h"
+#include "base/processors.h"
 #include "base/util.h"
 
 // Work is counted in the multiply-adds of a matrix product. A task has at least this much, which
@@ -46,9 +47,14 @@ static inline wf_scratch wf_reserve(wf_prepared *prepared, int64_t copies, int64
   return scratch;
 }
 
+static inline wf_scratch wf_reserve_for_threads(wf_prepared *prepared, int64_t bytes) {
+  int64_t threads = wf_thread_count();
+  return wf_reserve(prepared, threads, threads > 1 ? wf_scratch_stride(bytes) : bytes);
+}
+
 static inline wf_scratch wf_reserve_per_thread(wf_prepared *prepared, int64_t tasks,
                                                int64_t bytes) {
-  return wf_reserve(prepared, tasks == 1 ? 1 : wf_thread_count(), bytes);
+  return tasks == 1 ? wf_reserve(prepared, 1, bytes) : wf_reserve_for_threads(prepared, bytes);
 }
 
 static inline void *wf_scratch_at(const wf_launch *launch, wf_scratch scratch, int64_t copy) {

@@ -9,6 +9,7 @@
 #include "backend/cpu/lanes.h"
 #include "backend/cpu/prefetch.h"
 #include "backend/cpu/tasks.h"
+#include "base/processors.h"
 
 enum { LONGEST_IN_ONE_PASS = 2048, SHORTEST_IN_TWO_PASSES = 128, PACKING_RUN = 64 * WF_LANES };
 enum { LONGEST_CACHED = 1 << 16, LEAST_ROWS_PER_THREAD = 4 };
@@ -382,7 +383,8 @@ static wf_status prepare_fft(const wf_step *step, wf_arena *arena, wf_prepared *
                 .pass_count = fills_lanes && length <= LONGEST_IN_ONE_PASS ? 1 : 2};
   self->by_rows = length <= LONGEST_CACHED && rows / LEAST_ROWS_PER_THREAD >= wf_thread_count();
   int64_t factors[2] = {1, 1};
-  self->tile_length = wf_fft_split(length, self->pass_count, factors) + WF_LANES / 2;
+  int64_t points = wf_fft_split(length, self->pass_count, factors) + WF_LANES / 2;
+  self->tile_length = wf_scratch_stride(points * (int64_t)sizeof(c32v)) / (int64_t)sizeof(c32v);
   bool is_ready = make_root_table(transform.length, arena, &self->roots) &&
                   wf_plan_tile(factors[0], arena, &self->passes[0]);
   if (is_ready && self->pass_count == 2) {

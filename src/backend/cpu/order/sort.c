@@ -2,6 +2,7 @@
 // of the places that are wanted. Elements become keys on their way to the output, and change back.
 #include "backend/cpu/order/network.h"
 #include "backend/cpu/tasks.h"
+#include "base/processors.h"
 #include "core/kernels/order.h"
 
 enum { ELEMENT_COST = 16, LEAST_SHARED_ROW = 1 << 15, MAX_PIECES = 128 };
@@ -149,7 +150,7 @@ static row row_at(const sorter *self, const wf_launch *launch, int64_t index, in
   return (row){.sorter = self,
                .source = (char *)wf_address_of(launch, &self->step->inputs[0]) + index * bytes,
                .keys = (char *)wf_address_of(launch, &self->step->output) + index * bytes,
-               .spare = (char *)launch->run->workspace + thread * wf_round_up(bytes, 256)};
+               .spare = (char *)launch->run->workspace + thread * wf_scratch_stride(bytes)};
 }
 
 typedef struct sort_run {
@@ -241,7 +242,7 @@ static wf_status prepare_sort(const wf_step *step, wf_arena *arena, wf_prepared 
   self->rows_per_task = wf_items_per_task(self->rows, self->length * ELEMENT_COST);
   self->shares_rows = self->rows < wf_thread_count() && self->length >= LEAST_SHARED_ROW;
   prepared->state = self;
-  prepared->workspace_bytes = (size_t)wf_round_up(self->length * key_size(self->wide), 256) *
+  prepared->workspace_bytes = (size_t)wf_scratch_stride(self->length * key_size(self->wide)) *
                               (size_t)(self->shares_rows ? 1 : wf_thread_count());
   return WF_OK;
 }

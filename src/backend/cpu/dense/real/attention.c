@@ -151,10 +151,10 @@ static wf_status prepare(const wf_step *step, wf_arena *arena, wf_prepared *prep
   double items = (double)(shared->head_count * state->block_count);
   state->task_count = (int64_t)fmax(fmin(work / WF_TASK_WORK, items), 1);
 
-  int64_t threads = wf_thread_count(), row_bytes = state->block_rows * REAL_BYTES;
-  state->queries = wf_reserve(prepared, threads, width * row_bytes);
-  state->scores = wf_reserve(prepared, threads, PANEL_WIDTH * REAL_BYTES * TILE_KEYS);
-  state->sums = wf_reserve(prepared, threads, value_width * row_bytes);
+  int64_t row_bytes = state->block_rows * REAL_BYTES;
+  state->queries = wf_reserve_for_threads(prepared, width * row_bytes);
+  state->scores = wf_reserve_for_threads(prepared, PANEL_WIDTH * REAL_BYTES * TILE_KEYS);
+  state->sums = wf_reserve_for_threads(prepared, value_width * row_bytes);
   return WF_OK;
 }
 

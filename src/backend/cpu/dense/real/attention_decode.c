@@ -185,7 +185,7 @@ static bool has_adjacent_features(const wf_operand *operand) {
 wf_status wf_decoding_prepare(const wf_attention *shared, wf_arena *arena, wf_prepared *prepared,
                               const wf_decoding **decoding) {
   *decoding = NULL;
-  int64_t rows = shared->row_count, threads = wf_thread_count();
+  int64_t rows = shared->row_count;
   if (rows > MOST_ROWS || !has_adjacent_features(shared->inputs[WF_ATTENTION_KEYS]) ||
       !has_adjacent_features(shared->inputs[WF_ATTENTION_VALUES])) {
     return WF_OK;
@@ -199,11 +199,11 @@ wf_status wf_decoding_prepare(const wf_attention *shared, wf_arena *arena, wf_pr
   int64_t shares = shared->head_count * wf_ceil_div(shared->key_count, plan->stretch_keys);
   int64_t sum_bytes = rows * plan->stride * REAL_BYTES;
   plan->shares = wf_reserve(prepared, shares, (int64_t)sizeof(share) + sum_bytes);
-  plan->queries = wf_reserve(prepared, threads, rows * padded(shared->keys.width) * REAL_BYTES);
-  plan->scores = wf_reserve(prepared, threads, rows * RUN_KEYS * REAL_BYTES);
-  plan->mixed = wf_reserve(prepared, threads, sum_bytes);
-  plan->matvec = wf_reserve(prepared, threads,
-                            wf_matvec_scratch_bytes(rows, wf_max64(RUN_KEYS, plan->stride)));
+  plan->queries = wf_reserve_for_threads(prepared, rows * padded(shared->keys.width) * REAL_BYTES);
+  plan->scores = wf_reserve_for_threads(prepared, rows * RUN_KEYS * REAL_BYTES);
+  plan->mixed = wf_reserve_for_threads(prepared, sum_bytes);
+  plan->matvec = wf_reserve_for_threads(
+      prepared, wf_matvec_scratch_bytes(rows, wf_max64(RUN_KEYS, plan->stride)));
   *decoding = plan;
   return WF_OK;
 }

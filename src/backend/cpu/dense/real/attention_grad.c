@@ -156,11 +156,11 @@ static void choose_tasks(backward *state) {
 
 static side reserve_side(const backward *state, int64_t width, wf_arena *arena,
                          wf_prepared *prepared) {
-  int64_t threads = wf_thread_count(), row_bytes = PANEL_WIDTH * REAL_BYTES;
+  int64_t row_bytes = PANEL_WIDTH * REAL_BYTES;
   side made = {width, padded(width), .sum_rows = wf_multiples(arena, TILE_KEYS, padded(width))};
-  made.rows = wf_reserve(prepared, threads, made.stride * row_bytes);
-  made.lanes = wf_reserve(prepared, threads, made.stride * row_bytes);
-  made.dots = wf_reserve(prepared, threads, TILE_KEYS * row_bytes);
+  made.rows = wf_reserve_for_threads(prepared, made.stride * row_bytes);
+  made.lanes = wf_reserve_for_threads(prepared, made.stride * row_bytes);
+  made.dots = wf_reserve_for_threads(prepared, TILE_KEYS * row_bytes);
   made.sums = wf_reserve_per_thread(prepared, task_count(state),
                                     state->share_keys * made.stride * REAL_BYTES);
   return made;
@@ -178,7 +178,7 @@ static wf_status prepare(const wf_step *step, wf_arena *arena, wf_prepared *prep
   state->values = reserve_side(state, shared->values.width, arena, prepared);
   state->lane_offsets = wf_multiples(arena, PANEL_WIDTH, 1);
   state->query_sums =
-      wf_reserve(prepared, wf_thread_count(), state->keys.width * PANEL_WIDTH * REAL_BYTES);
+      wf_reserve_for_threads(prepared, state->keys.width * PANEL_WIDTH * REAL_BYTES);
   bool succeeded = state->keys.sum_rows && state->values.sum_rows && state->lane_offsets;
   return succeeded ? WF_OK : wf_cpu_out_of_memory();
 }

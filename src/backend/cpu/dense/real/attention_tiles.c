@@ -10,8 +10,7 @@ static bool lay_out_tiles(const wf_operand *operand, wf_arena *arena, wf_prepare
   const int64_t widened[] = {padded(width), 1};
   if (operand->dtype != WF_REAL) {
     strides = widened;
-    layout->widened =
-        wf_reserve(prepared, wf_thread_count(), TILE_KEYS * padded(width) * REAL_BYTES);
+    layout->widened = wf_reserve_for_threads(prepared, TILE_KEYS * padded(width) * REAL_BYTES);
   }
   layout->width = width;
   layout->key_offsets = wf_multiples(arena, TILE_KEYS, strides[0]);
@@ -39,7 +38,7 @@ wf_status wf_attention_prepare(const wf_step *step, wf_arena *arena, wf_prepared
   state->row_count = state->group * state->query_count;
   int64_t longest = padded(wf_max64(TILE_KEYS, wf_max64(width_of(keys), width_of(values))));
   state->panel_rows = wf_multiples(arena, longest, PANEL_WIDTH);
-  state->staging = wf_reserve(prepared, wf_thread_count(), 2 * PANEL_WIDTH * longest * REAL_BYTES);
+  state->staging = wf_reserve_for_threads(prepared, 2 * PANEL_WIDTH * longest * REAL_BYTES);
   bool succeeded = state->panel_rows && lay_out_tiles(keys, arena, prepared, &state->keys) &&
                    lay_out_tiles(values, arena, prepared, &state->values);
   return succeeded ? WF_OK : wf_cpu_out_of_memory();
