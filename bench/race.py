@@ -14,6 +14,7 @@ from roster import COMPILED, PYTORCH, VULKAN, WEFT, Roster
 CHECK_STEPS = 3  # momentum takes part from the second, and so does the replay of a plan
 LIMIT = "limit"
 COLD_ROUNDS = 2
+FEWEST_QUEUED_STEPS = 10  # on a GPU, where in a loop the host prepares a step during the last
 KERNEL_CACHES = ["WEFT_CACHE_DIR", "CUDA_CACHE_PATH", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"]
 
 
@@ -108,7 +109,8 @@ class Race:
         steps = 1
         while (seconds := self.time(entry, steps)) * steps < self.settings.turn_seconds / 4:
             steps *= 4
-        return max(round(self.settings.turn_seconds / seconds), 1)
+        fewest = 1 if self.settings.device == "cpu" else FEWEST_QUEUED_STEPS
+        return max(round(self.settings.turn_seconds / seconds), fewest)
 
     def measure(self) -> None:
         steps: dict[str, int] = {}
