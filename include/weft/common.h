@@ -10,7 +10,8 @@
 // - Options travel in a struct whose first member is its size, so that it can grow. A member left
 //   at zero takes its default, and a NULL struct takes every default.
 // - A function of an object is wf_OBJECT_VERB, and takes the object first. A list is a pointer and
-//   then its count. Options come last. A flag that turns a default off begins with `no_`.
+//   then its count. Options come last. A flag that turns a default off begins with `no_`, or with
+//   `ignore_` if it passes over something in the input.
 // - A function named wf_get_... or wf_..._get_... that fills a struct needs its `size` set.
 // - An axis or index below zero counts from the end.
 #ifndef WEFT_COMMON_H

@@ -76,7 +76,7 @@ typedef struct wf_stft_options {
 
   // Frame t is centred on sample t * hop, and the signal is extended by its reflection. These make
   // it start at that sample, with no extension, or extend the signal by zeros or by its ends.
-  bool uncentered, pad_with_zeros, pad_with_edges;
+  bool no_centering, pad_with_zeros, pad_with_edges;
 
   bool two_sided;  // has all `length` frequencies, as a complex signal needs
   wf_fft_norm norm;

@@ -14,19 +14,19 @@
 
 #include <weft/array.h>
 
-typedef struct wf_norm_options {
+typedef struct wf_linalg_norm_options {
   size_t size;
   wf_optional_float order;  // default: the root of the sum of squares, over any number of axes
   wf_ints axes;             // default: all of them
   bool keepdims;
   bool nuclear;  // in place of an order: the sum of a matrix's singular values
-} wf_norm_options;
+} wf_linalg_norm_options;
 
 // With an order p and one axis, sum(|a|^p)^(1/p): the count of nonzeros for 0, and the greatest or
 // least |a| for INFINITY or -INFINITY. With two axes, rows and then columns, p is 1 for the
 // greatest column sum of |a|, INFINITY for the greatest row sum, 2 for the greatest singular value,
 // or the negative of one of those for the least. The gradient of a norm that is zero is zero.
-WF_API wf_array wf_linalg_norm(wf_array a, const wf_norm_options *options);
+WF_API wf_array wf_linalg_norm(wf_array a, const wf_linalg_norm_options *options);
 
 typedef struct wf_cross_options {
   size_t size;
@@ -112,7 +112,7 @@ WF_API wf_status wf_linalg_eig(wf_array a, wf_array *values, wf_array *vectors);
 WF_API wf_array wf_linalg_eigvals(wf_array a);
 
 #ifdef WF_SUGAR
-#define wf_linalg_norm(...) WF_CALL_1(wf_linalg_norm, wf_norm_options, __VA_ARGS__, )
+#define wf_linalg_norm(...) WF_CALL_1(wf_linalg_norm, wf_linalg_norm_options, __VA_ARGS__, )
 #define wf_linalg_cross(...) WF_CALL_2(wf_linalg_cross, wf_cross_options, __VA_ARGS__, )
 #define wf_linalg_solve_triangular(...) \
   WF_CALL_2(wf_linalg_solve_triangular, wf_triangle_options, __VA_ARGS__, )

@@ -132,7 +132,7 @@ static void free_network(void *network) {
 
 wf_array wf_whisper_log_mel(const wf_whisper *whisper, wf_array signal) {
   wf_array power =
-      wf_spectrogram(signal, whisper->frame_length, .hop = whisper->hop, .uncentered = true);
+      wf_spectrogram(signal, whisper->frame_length, .hop = whisper->hop, .no_centering = true);
   return wf_log10(wf_maximum(wf_matmul(power, whisper->mel_filters), 1e-10));
 }
 

@@ -25,8 +25,8 @@ OP(ifftshift, (a, axes), wf_ifftshift(ARRAY(a), .axes = INTS(axes)))
 OP(fftfreq, (n, d), wf_fftfreq(INT(n), REAL(d)))
 OP(rfftfreq, (n, d), wf_rfftfreq(INT(n), REAL(d)))
 
-#define FRAMING                                                                      \
-  .hop = POSITIVE(hop_length), .window = ARRAY(window), .uncentered = !FLAG(center), \
+#define FRAMING                                                                        \
+  .hop = POSITIVE(hop_length), .window = ARRAY(window), .no_centering = !FLAG(center), \
   .two_sided = !FLAG(onesided), NORM
 #define PADDING CHOICE(pad_mode, "reflect", "constant", "edge")
 

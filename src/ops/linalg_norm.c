@@ -53,7 +53,8 @@ static wf_array vector_norm(wf_array a, int axis, double order) {
   return power_norm(sizes, axis, order);
 }
 
-static wf_array singular_norm(wf_array a, int rows, int columns, const wf_norm_options *given) {
+static wf_array singular_norm(wf_array a, int rows, int columns,
+                              const wf_linalg_norm_options *given) {
   WF_PROPAGATE(a);
   int64_t axes[WF_MAX_NDIM];
   size_t count = 0;
@@ -68,7 +69,8 @@ static wf_array singular_norm(wf_array a, int rows, int columns, const wf_norm_o
   return wf_where(wf_equal(result, 0), 0.0, result);
 }
 
-static wf_array matrix_norm(wf_array a, int rows, int columns, const wf_norm_options *given) {
+static wf_array matrix_norm(wf_array a, int rows, int columns,
+                            const wf_linalg_norm_options *given) {
   double order = given->order.value;
   if (given->nuclear || fabs(order) == 2) return singular_norm(a, rows, columns, given);
   if (fabs(order) == 1) return extreme(total(wf_abs(a), WF_AXES(rows)), columns, order);
@@ -78,7 +80,7 @@ static wf_array matrix_norm(wf_array a, int rows, int columns, const wf_norm_opt
                         order);
 }
 
-static wf_array norm(wf_array a, const wf_norm_options *given) {
+static wf_array norm(wf_array a, const wf_linalg_norm_options *given) {
   WF_PROPAGATE(a);
   if (!given->order.is_set && !given->nuclear) return euclidean(a, given->axes);
   size_t count = given->axes.items ? given->axes.count : (size_t)a->ndim;
@@ -98,9 +100,9 @@ static wf_array norm(wf_array a, const wf_norm_options *given) {
                     : matrix_norm(a, axes[0], axes[1], given);
 }
 
-wf_array(wf_linalg_norm)(wf_array a, const wf_norm_options *options) {
+wf_array(wf_linalg_norm)(wf_array a, const wf_linalg_norm_options *options) {
   WF_PROPAGATE(a);
-  wf_norm_options given;
+  wf_linalg_norm_options given;
   wf_copy_options(&given, sizeof given, options);
   uint32_t reduced;
   if (wf_resolve_axes("norm", given.axes, a->ndim, &reduced)) return wf_last_error_array();

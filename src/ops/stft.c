@@ -57,13 +57,13 @@ wf_array(wf_stft)(wf_array signal, int64_t length, const wf_stft_options *option
   if (wf_check(signal) || settle("stft", length, options, &how)) {
     return wf_escape(wf_last_error_array());
   }
-  if (wf_dim(signal, -1) < (how.uncentered ? length : 1)) {
+  if (wf_dim(signal, -1) < (how.no_centering ? length : 1)) {
     return wf_escape(wf_error_array(WF_VALUE_ERROR,
                                     "[stft] %" PRId64 " samples do not fill a frame of %" PRId64,
                                     wf_dim(signal, -1), length));
   }
   signal = wf_astype(signal, signal->dtype == WF_COMPLEX64 ? WF_COMPLEX64 : WF_FLOAT32);
-  if (!how.uncentered) {
+  if (!how.no_centering) {
     wf_pad_mode mode = how.pad_with_zeros   ? WF_PAD_CONSTANT
                        : how.pad_with_edges ? WF_PAD_EDGE
                                             : WF_PAD_REFLECT;
@@ -110,7 +110,7 @@ wf_array(wf_istft)(wf_array spectrum, int64_t length, const wf_stft_options *opt
   wf_array signal = wf_div(sums, wf_where(wf_greater(coverage, 1e-11), coverage, INFINITY));
   if (wf_failed(signal)) return wf_escape(signal);
 
-  int64_t margin = how.uncentered ? 0 : length / 2, found = wf_dim(signal, -1) - margin;
+  int64_t margin = how.no_centering ? 0 : length / 2, found = wf_dim(signal, -1) - margin;
   int64_t wanted = how.samples ?: found - margin;
   signal = wf_narrow(signal, -1, margin, wf_min64(wanted, found));
   return wf_escape(wanted > found ? padded(signal, 0, wanted - found, WF_PAD_CONSTANT) : signal);

@@ -128,7 +128,7 @@ TEST(the_inverse_stft_restores_a_batch) {
   wf_array restored = wf_istft(spectrum, 15, .hop = 4, .window = window, .samples = 101);
   assert_near(distance(restored, signal), 0, 1e-5);
   assert_fails(wf_check(wf_istft(spectrum, 16)), WF_VALUE_ERROR, "(..., frames, 9)");
-  assert_fails(wf_check(wf_stft(signal, 102, .uncentered = true)), WF_VALUE_ERROR, "101 samples");
+  assert_fails(wf_check(wf_stft(signal, 102, .no_centering = true)), WF_VALUE_ERROR, "101 samples");
   assert_fails(wf_check(wf_stft(signal, 8, .window = window)), WF_VALUE_ERROR, "does not fit");
 }
 

@@ -202,7 +202,7 @@ def test_stft_and_its_inverse(length, hop, points, mode):
         "window": window,
         "center": bool(mode),
     }
-    ours = {"hop": hop, "window": window.numpy(), "uncentered": not mode}
+    ours = {"hop": hop, "window": window.numpy(), "no_centering": not mode}
     wanted = torch.stft(torch.tensor(signal), **theirs, pad_mode=mode, return_complex=True)
     got = wf.stft(signal, length, **ours, pad_with_zeros=mode == "constant")
     assert_close(wf.numpy(got), wanted.mT.numpy(), 1e-5)

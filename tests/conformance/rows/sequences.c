@@ -56,7 +56,7 @@ static double complex sample_at(const element *line, int64_t length, int64_t j, 
 
 static tensor stft(const tensor *x, form *f) {
   wf_stft_options how = framing(NULL, f);
-  int64_t n = option(f, "n", 0), pad = option(f, "pad", 0), margin = how.uncentered ? 0 : n / 2;
+  int64_t n = option(f, "n", 0), pad = option(f, "pad", 0), margin = how.no_centering ? 0 : n / 2;
   dims shape = x->shape;
   int64_t length = shape.at[shape.count - 1], bins = how.two_sided ? n : n / 2 + 1;
   int64_t frames = shape.at[shape.count - 1] = (length + 2 * margin - n) / how.hop + 1;
