@@ -1,4 +1,5 @@
 // jvp, vmap, checkpoints and custom rules, alone and nested. The conformance table checks each op.
+#include <stdlib.h>
 #include "unit/expect.h"
 
 static wf_array matrix(void) { return wf_reshape(FLOATS(1, 2, 3, 4, 5, 6), WF_SHAPE(2, 3)); }
@@ -119,15 +120,6 @@ TEST(a_gradient_goes_through_nested_vmaps_and_what_they_capture) {
 
 enum { SIDE = 64, ROWS = 1024, BLOCKS = 8, LAYERS = 8 };
 
-// The peak, less the scratch of any CPU threads past the second.
-static int64_t peak_of(const wf_memory_usage *usage) {
-  enum { SCRATCH_BYTES = 256 << 10 };
-  wf_cpu_info cpu = {.size = sizeof cpu};
-  assert_ok(wf_get_cpu_info(&cpu));
-  bool has_more = wf_default_stream().device.kind == WF_CPU && cpu.threads > 2;
-  return usage->peak - usage->active - (has_more ? (int64_t)(cpu.threads - 2) * SCRATCH_BYTES : 0);
-}
-
 static void block(const wf_array *x, wf_array *y, void *weight) {
   y[0] = x[0];
   for (int i = 0; i < LAYERS; i++) y[0] = wf_relu(wf_matmul(y[0], *(wf_array *)weight));
@@ -158,7 +150,7 @@ TEST(checkpoints_give_the_same_gradient_in_less_memory) {
     wf_memory_usage usage = {.size = sizeof usage};
     assert_ok(wf_reset_peak_memory(device) || WF_EVAL(value, gradient) ||
               wf_get_memory_usage(device, &usage));
-    peaks[i] = peak_of(&usage);
+    peaks[i] = usage.peak - usage.active;
     // Each of the layers gives every weight 1 / SIDE.
     assert_values(wf_stack(WF_ARRAYS(wf_min(gradient), wf_max(gradient)), 0), 1, 1);
   }
@@ -183,7 +175,7 @@ TEST(a_gradient_keeps_only_the_input_of_a_formula) {
   assert_ok(wf_reset_peak_memory(device) || WF_EVAL(value, gradient) ||
             wf_get_memory_usage(device, &usage));
   // Two arrays for each layer, its input and its product, and a few for the backward pass.
-  assert_true(peak_of(&usage) < (int64_t)sizeof(float) * ROWS * SIDE * (2 * LAYERS + 7));
+  assert_true(usage.peak - usage.active < (int64_t)sizeof(float) * ROWS * SIDE * (2 * LAYERS + 7));
   // The formula takes 1 to 1 with a slope of 1.5, so layer i from the end adds 1.5^i / SIDE.
   double expected = 3 * (pow(1.5, LAYERS) - 1) / SIDE;
   expect_values(wf_stack(WF_ARRAYS(wf_min(gradient), wf_max(gradient)), 0), 1e-4,
@@ -207,7 +199,7 @@ TEST(a_gradient_keeps_only_the_input_of_a_norm) {
   assert_ok(wf_reset_peak_memory(device) || WF_EVAL(value, gradients[0], gradients[1]) ||
             wf_get_memory_usage(device, &usage));
   // One array for each layer and some for the backward pass, where the norms' results would make 3.
-  assert_true(peak_of(&usage) < (int64_t)sizeof(float) * ROWS * SIDE * (LAYERS + 10));
+  assert_true(usage.peak - usage.active < (int64_t)sizeof(float) * ROWS * SIDE * (LAYERS + 10));
   // A norm undoes any scaling of a row, so only the last layer gives the weights anything.
   expect_values(wf_stack(WF_ARRAYS(wf_mean(gradients[0]), wf_mean(gradients[1])), 0), 1e-4,
                 NUMBERS(1.0 / SIDE, 1.0 / SIDE));
@@ -283,6 +275,7 @@ TEST(a_custom_rule_with_a_wrong_shape_is_an_error) {
 }
 
 int main(void) {
+  setenv("WEFT_THREADS", "2", 1);  // the bounds on memory leave no room for more threads' scratch
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(jvp_goes_through_where_and_gives_zeros_for_integers),
       cmocka_unit_test(a_jvp_of_a_gradient_is_a_hessian_product),
