@@ -2,7 +2,8 @@
 //
 // The input's axes are put in the order (outer, reduced, inner), which makes it `outer` matrices
 // that are each reduced over their rows. The pipeline computes them a chunk at a time. How the work
-// is cut up depends on the shape alone, so the result is the same on any number of threads.
+// is cut up depends on the shape and on whether the input is read where it lies, but never on the
+// number of threads, so the result is the same on any.
 #include <stdlib.h>
 
 #include "backend/cpu/epilogue.h"
