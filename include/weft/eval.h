@@ -35,7 +35,7 @@ WF_API wf_status wf_update(wf_array *state, wf_array next);
 WF_API bool wf_undo_update(wf_array *state);
 
 // Turns fusion on or off for later evals, and returns the earlier setting. It starts on, unless
-// WEFT_FUSION=0. Fusing maps changes no bit of any result; this is for measuring and testing.
+// WEFT_FUSION=0. It is for measuring and testing: maps keep every bit, but sums may be reordered.
 WF_API bool wf_set_fusion(bool enabled);
 
 // Running totals for the process.

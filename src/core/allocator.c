@@ -124,7 +124,10 @@ wf_allocation *wf_allocate(wf_context *context, size_t bytes) {
   int64_t room = usage->limit - usage->active;
   int64_t rounded = link ? (*link)->bytes : fresh_bytes(allocator, least);
   // What the cache happens to hold must not decide whether the limit is passed.
-  if (rounded > room) rounded = least, link = NULL;
+  if (rounded > room) {
+    rounded = least;
+    link = NULL;
+  }
   bool fits = rounded <= room;
   wf_allocation *block = link ? take_cached(allocator, link) : NULL;
   if (fits) usage->active += rounded;
