@@ -319,6 +319,7 @@ static void compile_with_glslang(wf_step step) {
   wf_gpu_target target = hopper;
   target.dialect = WF_GPU_GLSL;
   target.matrices = glsl_matrices;
+  target.has_half_arithmetic = false;
   target.keeps_specials = target.converts_halves = true;
   const char *source = lower(&target, step).launches[0].source;
   assert_non_null(strstr(source, "#define MATRICES"));
