@@ -12,6 +12,12 @@
 
 enum { RATE = 8000, LENGTH = 9000 };  // which is more than two of the reader's blocks
 
+// libsndfile does not free its decoder when it fails to read a Vorbis header, and gives no handle.
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void) { return "leak:vorbis_info_init"; }
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
 static const char *path;
 static wf_array wanted;  // what a run with no fault reads; other tests check its values
 
